@@ -35,9 +35,10 @@ typedef struct kw_compile_options {
     const char *target;    /* "llvm -mtriple=... -mcpu=... -mattr=...", JSON, or "native" */
     const char *device;    /* "cpu", "vulkan" or "vulkan:N" */
     kw_names llvm_options; /* LLVM's global options, for this compile only: "-unroll-count=4" */
-    bool check;            /* check the bounds of every access */
+    bool check;            /* add the checks that cost more, such as for freed memory */
     bool fast_math;        /* let floating point assume finite values and reorder freely */
     bool plain_loops;      /* lower linalg to its plain loops, with no schedule */
+    bool unchecked;        /* leave out the checks of bounds */
 } kw_compile_options;
 
 #endif

@@ -20,7 +20,8 @@ class Options(TypedDict, total=False):
     target: Target | str | Mapping[str, Any] | None  # by default, that of `with Target(...)`
     device: str | None  # "cpu", "vulkan" or "vulkan:N"
     threads: int | None  # the most that one call uses
-    check: bool  # check the bounds of every access
+    check: bool  # add the checks that cost more, such as for freed memory
+    unchecked: bool  # leave out the checks of bounds
     fast_math: bool
     plain_loops: bool  # lower linalg to its plain loops, with no schedule
     passes: str | None  # a pass pipeline in place of the default

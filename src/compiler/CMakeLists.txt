@@ -6,23 +6,10 @@ kw_require(library KW_LLD_ELF liblld-22-dev liblldELF.a PATHS ${KW_LLVM_LIB} NO_
 file(GLOB mlir ${KW_LLVM_LIB}/libMLIR*.a)
 list(FILTER mlir EXCLUDE REGEX Test)
 
-add_executable(compiler
-  answer.c compile.c entries.c main.c source.c unit.c
-  ir/build.c ir/flow.c ir/inspect.c ir/map.c ir/passes.c ir/require.c
-  lower/bounds.c lower/carried.c lower/census.c lower/dma.c lower/expansions.c lower/indexing.c
-  lower/lifetimes.c lower/namesakes.c lower/parse.c lower/pipeline.c lower/repair.c lower/respell.c
-  lower/signatures.c lower/sizes.c lower/split.c lower/tosa.c lower/transforms.c lower/translate.c lower/vectors.c
-  math/choose.c math/define.c math/exponential.c math/functions.c math/lanes.c
-  math/polynomials.c math/trigonometric.c
-  codegen/bulk.c codegen/codegen.c codegen/constants.c
-  codegen/emit.c codegen/guards.c codegen/import.c codegen/lines.c codegen/link.c
-  codegen/export.c codegen/libraries.c codegen/localize.c codegen/machine.c codegen/opt.c
-  codegen/parts.c codegen/threads.c codegen/values.c codegen/wrappers.c
-  ../bridge/codegen.cpp ../bridge/dwarf.cpp ../bridge/mlir.cpp
-)
-kw_embed(compiler lower/rewrites.mlir)
-add_subdirectory(schedule)
-add_subdirectory(spirv)
+add_executable(compiler answer.c compile.c entries.c main.c source.c unit.c)
+foreach(folder checks codegen import ir lower math memory schedule spirv)
+  add_subdirectory(${folder})
+endforeach()
 
 set(backends X86 AArch64 RISCV)
 kw_link_backends(compiler TABLES ${backends})

@@ -40,7 +40,13 @@ typedef struct kw_unit {
     KW_VEC(kw_note) remarks;
     KW_VEC(kw_rt_site) sites; /* of the requirements in the module; see ir/require.h */
     kw_error *diagnostic;     /* the first error that MLIR reported, until it is taken */
+
+    /* May be NULL. It is shown the module after each step and each pass, by name. */
+    void (*observer)(struct kw_unit *unit, const char *step);
 } kw_unit;
+
+/* One step of the lowering. lower/pipeline.c puts them in order. */
+typedef kw_error *kw_step(kw_unit *unit);
 
 /* Tells the user of a choice that was made. Remarks are kept with the compiled object. */
 void kw_remark(kw_unit *unit, kw_location location, const char *format, ...) KW_PRINTF(3, 4);

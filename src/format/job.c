@@ -11,6 +11,7 @@ static void describe_options(kw_wire *wire, kw_compile_options *options) {
     kw_wire_flag(wire, &options->check);
     kw_wire_flag(wire, &options->fast_math);
     kw_wire_flag(wire, &options->plain_loops);
+    kw_wire_flag(wire, &options->unchecked);
 }
 
 static void describe_job(kw_wire *wire, kw_job *job) {

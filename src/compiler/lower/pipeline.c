@@ -2,13 +2,15 @@
  * a program pays for the dialects that it uses and no others. */
 #include "compiler/lower/lower.h"
 
-#include "bridge/mlir.h"
 #include "compiler/answer.h"
+#include "compiler/checks/checks.h"
+#include "compiler/import/import.h"
+#include "compiler/ir/census.h"
 #include "compiler/ir/passes.h"
-#include "compiler/lower/census.h"
 #include "compiler/lower/steps.h"
 #include "compiler/lower/translate.h"
 #include "compiler/math/math.h"
+#include "compiler/memory/memory.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/spirv/spirv.h"
 
@@ -40,12 +42,6 @@ static kw_error *run_callers_passes(kw_unit *unit) {
         pipeline = (kw_span){inner.data, inner.size - 1};
     KW_TRY(kw_run_passes(unit, unit->module, kw_arena_string(&unit->arena, pipeline)));
     return kw_verify(unit, unit->module);
-}
-
-static kw_error *sparsify(kw_unit *unit) {
-    unit->manages_memory = true;
-    bool with_iterators = kw_contains(unit->module, "sparse_tensor.extract_iteration_space");
-    return kw_run_pass(unit, unit->module, kw_bridge_create_sparsifier(with_iterators));
 }
 
 /* Affine operations usually stay until the end. Some must first become those of other dialects,
@@ -88,17 +84,7 @@ static const step steps[] = {
 
     /* Front ends' dialects become linalg on tensors. */
     {"arith.xori arith.cmpi", KW_HAS_TENSORS, .run = kw_respell},
-    {"tosa.", .run = kw_lower_unsigned_tosa},
-    {"tosa.", .passes = "tosa-to-scf, tosa-to-mlprogram,"
-                        "func.func(tosa-optional-decompositions, canonicalize, tosa-infer-shapes,"
-                        "  tosa-make-broadcastable, tosa-to-linalg-named, canonicalize,"
-                        "  tosa-layerwise-constant-fold, tosa-make-broadcastable, tosa-to-linalg,"
-                        "  tosa-to-arith{include-apply-rescale}),"
-                        "tosa-to-tensor, canonicalize"},
-    {"builtin.unrealized_conversion_cast", KW_HAS_TENSORS, .run = kw_lower_unsigned_tosa},
-    {"quant.", .passes = "func.func(lower-quant-ops), strip-func-quant-types, canonicalize"},
-    {"shape.",
-     .passes = "shape-to-shape-lowering, convert-shape-constraints, convert-shape-to-std"},
+    {"tosa. quant. shape. builtin.unrealized_conversion_cast", .run = kw_import_dialects},
     {"cf.br cf.cond_br cf.switch", KW_HAS_TENSORS, .passes = "lift-cf-to-scf, canonicalize"},
     {"affine.", .run = lower_affine_if_awaited},
     {"memref.dma_start memref.dma_wait", .run = kw_lower_dma},
@@ -121,15 +107,7 @@ static const step steps[] = {
     {"tensor.expand_shape tensor.collapse_shape", 0, KW_HAS_SPARSE_TENSORS, TUNED_FOR_CPU,
      .run = kw_schedule_reshapes},
     {"linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED, .run = kw_schedule_tensors},
-    {NULL, KW_HAS_SPARSE_TENSORS,
-     .passes = "func.func(linalg-generalize-named-ops, linalg-fuse-elementwise-ops)",
-     .run = sparsify},
-    {"sparse_tensor.", .passes = "sparse-storage-specifier-to-llvm, canonicalize"},
-    {NULL, KW_HAS_TENSORS,
-     .passes = "eliminate-empty-tensors,"
-               "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops"
-               "  function-boundary-type-conversion=identity-layout-map"
-               "  unknown-type-conversion=identity-layout-map}"},
+    {NULL, KW_HAS_TENSORS, .run = kw_bufferize},
     {NULL, KW_HAS_MAPPED_LAYOUTS, .passes = "normalize-memrefs"},
     {"memref. vector. affine.", .run = kw_check_bounds},
     {"linalg.", .passes = "canonicalize, cse, canonicalize"},
@@ -224,7 +202,7 @@ static kw_error *name_culprit(const kw_unit *unit, kw_error *error) {
 static kw_error *run_step(kw_unit *unit, const step *s) {
     if (s->passes)
         KW_TRY(name_culprit(unit, kw_run_passes(unit, unit->module, s->passes)));
-    return s->run ? s->run(unit) : NULL;
+    return s->run ? name_culprit(unit, s->run(unit)) : NULL;
 }
 
 kw_error *kw_lower(kw_unit *unit, kw_span source, LLVMContextRef context, LLVMModuleRef *module,

@@ -4,11 +4,6 @@
 
 #include "compiler/unit.h"
 
-typedef kw_error *kw_step(kw_unit *unit);
-
-/* parse.c */
-kw_error *kw_parse_source(kw_unit *unit, kw_span source);
-
 /* signatures.c */
 kw_step kw_read_entries;
 kw_step kw_drop_unreached;
@@ -23,7 +18,6 @@ kw_step kw_lower_scans;
 
 /* Each of these has a file to itself. */
 kw_step kw_rename_namesakes;
-kw_step kw_lower_unsigned_tosa;
 kw_step kw_lower_dma;
 kw_step kw_lower_indexing;
 kw_step kw_respell;
@@ -31,19 +25,5 @@ kw_step kw_respell_vectors;
 kw_step kw_respell_expansions;
 kw_step kw_split_functions;
 kw_step kw_repair_conversions;
-
-/* sizes.c */
-kw_step kw_check_sizes;
-kw_step kw_simplify_checks;
-
-/* bounds.c */
-kw_step kw_check_bounds;
-kw_step kw_check_allocation_sizes;
-kw_step kw_lower_assertions;
-
-/* lifetimes.c */
-kw_step kw_mark_own_buffers;
-kw_step kw_free_buffers;
-kw_step kw_name_allocators;
 
 #endif

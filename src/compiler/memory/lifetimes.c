@@ -8,8 +8,8 @@
 #include "compiler/ir/build.h"
 #include "compiler/ir/flow.h"
 #include "compiler/ir/passes.h"
-#include "compiler/lower/carried.h"
-#include "compiler/lower/steps.h"
+#include "compiler/memory/carried.h"
+#include "compiler/memory/memory.h"
 
 /* A location is all that survives from an allocation to the call that it becomes. */
 #define LASTING "lasting"

@@ -1,6 +1,6 @@
 /* A buffer that reaches an iteration came either from before the loop or from an earlier iteration.
  * Its address tells which. One of the second kind that this iteration does not hand on is dead. */
-#include "compiler/lower/carried.h"
+#include "compiler/memory/carried.h"
 
 #include "compiler/ir/build.h"
 

@@ -1,8 +1,8 @@
 /* Requirements on buffers: the source's own assertions, the sizes of allocations, and with
  * `--check` the bounds of every access. */
+#include "compiler/checks/checks.h"
 #include "compiler/ir/passes.h"
 #include "compiler/ir/require.h"
-#include "compiler/lower/steps.h"
 
 #include <mlir-c/AffineExpr.h>
 

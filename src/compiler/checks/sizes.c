@@ -3,10 +3,10 @@
  * MLIR verifies static sizes and trusts dynamic ones: a matmul takes its loops' lengths from one
  * operand and reads the other past its end. The checks go in first, while each operation still
  * stands as the user wrote it. */
+#include "compiler/checks/checks.h"
 #include "compiler/ir/map.h"
 #include "compiler/ir/passes.h"
 #include "compiler/ir/require.h"
-#include "compiler/lower/steps.h"
 
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/Dialect/Linalg.h>

@@ -1,5 +1,5 @@
-#ifndef KW_COMPILER_LOWER_CARRIED_H
-#define KW_COMPILER_LOWER_CARRIED_H
+#ifndef KW_COMPILER_MEMORY_CARRIED_H
+#define KW_COMPILER_MEMORY_CARRIED_H
 
 #include "compiler/ir/inspect.h"
 #include "compiler/ir/map.h"

@@ -1,4 +1,4 @@
-#include "compiler/lower/census.h"
+#include "compiler/ir/census.h"
 
 #include "compiler/ir/map.h"
 

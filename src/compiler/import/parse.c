@@ -1,7 +1,7 @@
 /* Parses the source. MLIR's syntax changes with each release, and its parser knows only the latest,
  * so a refusal is reworded to name the operation, and what became of a spelling that is gone. */
+#include "compiler/import/import.h"
 #include "compiler/ir/passes.h"
-#include "compiler/lower/steps.h"
 
 #include <ctype.h>
 

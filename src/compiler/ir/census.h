@@ -1,6 +1,6 @@
 /* What a module holds, so that the steps for what it lacks cost nothing. */
-#ifndef KW_COMPILER_LOWER_CENSUS_H
-#define KW_COMPILER_LOWER_CENSUS_H
+#ifndef KW_COMPILER_IR_CENSUS_H
+#define KW_COMPILER_IR_CENSUS_H
 
 #include "compiler/ir/inspect.h"
 

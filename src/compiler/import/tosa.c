@@ -1,7 +1,7 @@
 /* Unsigned tensors in TOSA. MLIR's lowering strips their signs, and then computes as if they were
  * signed. So casts are lowered here, and whatever else would compute on them is refused. */
+#include "compiler/import/import.h"
 #include "compiler/ir/build.h"
-#include "compiler/lower/steps.h"
 
 #include <math.h>
 

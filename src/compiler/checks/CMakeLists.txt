@@ -1,0 +1,4 @@
+# Sizes, bounds and assertions.
+target_sources(compiler PRIVATE
+  bounds.c sizes.c
+)

@@ -1,0 +1,16 @@
+/* The steps that make a kernel test what it cannot be proved to get right. */
+#ifndef KW_COMPILER_CHECKS_CHECKS_H
+#define KW_COMPILER_CHECKS_CHECKS_H
+
+#include "compiler/unit.h"
+
+/* sizes.c */
+kw_step kw_check_sizes;
+kw_step kw_simplify_checks;
+
+/* bounds.c */
+kw_step kw_check_bounds;
+kw_step kw_check_allocation_sizes;
+kw_step kw_lower_assertions;
+
+#endif

@@ -1,0 +1,4 @@
+# Parsing, and front ends' dialects.
+target_sources(compiler PRIVATE
+  dialects.c parse.c tosa.c
+)

@@ -1,0 +1,12 @@
+/* Who owns each buffer, and for how long. */
+#ifndef KW_COMPILER_MEMORY_MEMORY_H
+#define KW_COMPILER_MEMORY_MEMORY_H
+
+#include "compiler/unit.h"
+
+kw_step kw_mark_own_buffers;
+kw_step kw_bufferize;
+kw_step kw_free_buffers;
+kw_step kw_name_allocators;
+
+#endif
