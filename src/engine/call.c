@@ -232,7 +232,7 @@ static kw_error *receive_array(kw_rt_call *running, kw_element element, kw_rt_un
         array->shape[i] = memref->extents[i];
         array->strides[i] = memref->extents[array->rank + i];
     }
-    if (!kw_rt_call_release(running, memref->allocated))
+    if (!kw_rt_buffers_release(&running->buffers, memref->allocated))
         return kw_array_clone(array, array);
     array->memory = memref->allocated;
     return NULL;
@@ -258,7 +258,7 @@ static kw_error *receive(kw_rt_call *running, const kw_type *type, void *slot, k
                              &result->array);
     kw_rt_unranked *unranked = slot;
     kw_error *error = receive_array(running, type->element, *unranked, &result->array);
-    kw_rt_call_release(running, unranked->ranked);
+    kw_rt_buffers_release(&running->buffers, unranked->ranked);
     free(unranked->ranked);
     return error;
 }
@@ -318,9 +318,9 @@ kw_error *kw_function_call_packed(const kw_function *function, void **slots) {
         void *slot = slots[signature->argument_count + i];
         keep_all |= type->kind == KW_TYPE_OPAQUE;
         if (is_array(type) && type->rank == KW_UNRANKED)
-            kw_rt_call_release(&running, slot = ((kw_rt_unranked *)slot)->ranked);
+            kw_rt_buffers_release(&running.buffers, slot = ((kw_rt_unranked *)slot)->ranked);
         if (is_array(type))
-            kw_rt_call_release(&running, ((kw_rt_memref *)slot)->allocated);
+            kw_rt_buffers_release(&running.buffers, ((kw_rt_memref *)slot)->allocated);
     }
     kw_rt_call_end(&running, keep_all);
     return error;

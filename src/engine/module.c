@@ -7,7 +7,7 @@
 #include "format/elf.h"
 #include "runtime/async.h"
 #include "runtime/heap.h"
-#include "runtime/offspring.h"
+#include "runtime/spawn.h"
 #include "runtime/tls.h"
 
 enum { NAMES_LISTED = 12 };

@@ -2,15 +2,17 @@
 target_sources(kw_core PRIVATE
   amx.c
   async.c
+  buffers.c
   call.c
+  failure.c
   half.c
   heap.c
   inspect.c
   memref.c
-  offspring.c
   openmp.c
   print.c
   random.c
+  spawn.c
   symbols.c
   threads.c
   time.c

@@ -185,14 +185,14 @@ _Noreturn static void fail_for_threads(void) {
 }
 
 static void dismiss(kw_rt_call *call) {
-    crew *team = call->crew;
+    crew *team = call->task_group;
     take_lock();
     team->closing = true;
     pthread_cond_broadcast(&team->news);
     pthread_cond_broadcast(&progress);
     while (team->workers)
         pthread_cond_wait(&progress, &lock);
-    call->dismiss_crew = NULL;
+    call->join_tasks = NULL;
     drop_lock();
     while (team->ready.first)
         pop(&team->ready);
@@ -205,17 +205,17 @@ static void execute(void *handle, void (*resume)(void *)) {
     pthread_once(&once, guard_forks);
     kw_rt_call *call = kw_rt_current_call();
     task *added = create_task(handle, resume);
-    crew *spare = call && !call->dismiss_crew ? allocate(sizeof *spare) : NULL;
+    crew *spare = call && !call->join_tasks ? allocate(sizeof *spare) : NULL;
 
     take_lock();
-    if (spare && !call->dismiss_crew) {
+    if (spare && !call->join_tasks) {
         *spare = (crew){call, .news = PTHREAD_COND_INITIALIZER};
-        call->crew = spare;
-        call->dismiss_crew = dismiss;
+        call->task_group = spare;
+        call->join_tasks = dismiss;
     } else {
         free(spare);
     }
-    crew *team = call ? call->crew : &without_call;
+    crew *team = call ? call->task_group : &without_call;
     /* A task's own tasks go first, so that few are ever left blocked and holding a thread. */
     if (employer && team->ready.first) {
         added->next = team->ready.first;

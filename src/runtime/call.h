@@ -13,12 +13,12 @@
 #define KW_RUNTIME_CALL_H
 
 #include "runtime/abi.h"
+#include "runtime/buffers.h"
+#include "runtime/failure.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
-
-enum { KW_RT_FIRST_SLOTS = 8 };
 
 typedef struct kw_rt_call {
     unsigned threads;   /* the most that it may use; 0 for the default */
@@ -28,26 +28,20 @@ typedef struct kw_rt_call {
 
     /* Async tasks and the kernel's own threads may use the stack of its first part. So that part
      * calls these two, where they are set, before it returns or fails. */
-    void (*_Atomic dismiss_crew)(struct kw_rt_call *call);
-    void (*_Atomic part_from_children)(struct kw_rt_call *call);
-    void *crew;
+    void (*_Atomic join_tasks)(struct kw_rt_call *call);
+    void (*_Atomic join_spawned)(struct kw_rt_call *call);
+    void *task_group;
     const void *first_part;
 
     /* The first failure. */
     const kw_rt_site *site;
     int64_t a, b;
-
-    /* The live buffers from kw_rt_alloc: a hash set, in `first` while it is small. */
     atomic_bool locked;
-    size_t count, capacity;
-    void **slots;
-    void *first[KW_RT_FIRST_SLOTS];
+
+    kw_rt_buffers buffers;
 } kw_rt_call;
 
 void kw_rt_call_begin(kw_rt_call *call, unsigned threads);
-
-/* Hands a buffer over to the caller. False if the call does not hold it. */
-bool kw_rt_call_release(kw_rt_call *call, void *memory);
 
 /* Notes a failure, unless the call has one. */
 void kw_rt_call_fail(kw_rt_call *call, const kw_rt_site *site, int64_t a, int64_t b);
@@ -66,12 +60,6 @@ bool kw_rt_run(kw_rt_call *call, void (*body)(void *), void *argument);
 
 /* If any part of `call` has failed, so does the part that this thread is running. */
 void kw_rt_propagate(kw_rt_call *call);
-
-/* Words a failure, without its place, as snprintf would. */
-int kw_rt_describe(const kw_rt_site *site, int64_t a, int64_t b, char *text, size_t size);
-
-/* Reports a failure that has no call to return from. */
-_Noreturn void kw_rt_abort(const kw_rt_site *site, int64_t a, int64_t b);
 
 /* When set, each thread calls this before it runs a part of a call. */
 extern void (*_Atomic kw_rt_prepare_thread)(void);

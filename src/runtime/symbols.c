@@ -1,8 +1,8 @@
 #include "runtime/symbols.h"
 
 #include "runtime/abi.h"
-#include "runtime/offspring.h"
 #include "runtime/openmp.h"
+#include "runtime/spawn.h"
 #include "runtime/threads.h"
 
 #include <string.h>

@@ -218,7 +218,7 @@ TEST(tracks_many_buffers) {
     size_t live = 0;
     kw_rt_call_begin(&call, 0);
     assert_true(kw_rt_run(&call, churn, &live));
-    assert_int_equal(call.count, live);
+    assert_int_equal(call.buffers.count, live);
     kw_rt_call_end(&call, false);
 }
 

@@ -1,4 +1,4 @@
-/* Sends the module's own threads through the runtime (runtime/offspring.h and runtime/openmp.h), so
+/* Sends the module's own threads through the runtime (runtime/spawn.h and runtime/openmp.h), so
  * that a failure on one of them is the call's. */
 #include "compiler/codegen/module.h"
 

@@ -2,7 +2,7 @@
  * thread that has failed never reaches the barrier or frees the lock that the others may wait for,
  * and nothing here can tell such a wait from work. So each side gives the other some seconds, and
  * then reports the failure and aborts rather than hang. */
-#include "runtime/offspring.h"
+#include "runtime/spawn.h"
 
 #include "runtime/call.h"
 
@@ -69,7 +69,7 @@ static bool has_children(const kw_rt_call *call) {
     return each != NULL;
 }
 
-static void part_from_children(kw_rt_call *call) {
+static void join_spawned(kw_rt_call *call) {
     struct timespec deadline = end_of_patience();
     take_lock();
     while (call->failed && has_children(call)) {
@@ -143,7 +143,7 @@ int kw_rt_thread_create(pthread_t *thread, const pthread_attr_t *attributes, voi
     *created = (child){.body = body, .argument = argument, .parent = parent};
     kw_rt_call_begin(&created->call, parent ? parent->threads : 0);
     if (parent)
-        parent->part_from_children = part_from_children;
+        parent->join_spawned = join_spawned;
 
     take_lock();
     int failure = pthread_create(&created->thread, attributes, begin_child, created);

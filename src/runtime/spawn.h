@@ -1,7 +1,7 @@
 /* Threads that a kernel starts itself. The compiler turns its calls of pthread_create and
  * pthread_join into these. */
-#ifndef KW_RUNTIME_OFFSPRING_H
-#define KW_RUNTIME_OFFSPRING_H
+#ifndef KW_RUNTIME_SPAWN_H
+#define KW_RUNTIME_SPAWN_H
 
 #include <pthread.h>
 #include <stdbool.h>

@@ -1,0 +1,33 @@
+/* The buffers that a call has allocated and not yet freed, so that its end can free them. */
+#ifndef KW_RUNTIME_BUFFERS_H
+#define KW_RUNTIME_BUFFERS_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+enum { KW_RT_FIRST_SLOTS = 8 };
+
+/* A hash set, in `first` while it is small. All of a call's threads share it. */
+typedef struct kw_rt_buffers {
+    atomic_bool locked;
+    size_t count, capacity;
+    void **slots;
+    void *first[KW_RT_FIRST_SLOTS];
+} kw_rt_buffers;
+
+static inline void kw_rt_buffers_init(kw_rt_buffers *set) {
+    atomic_init(&set->locked, false);
+    set->count = 0;
+    set->capacity = KW_RT_FIRST_SLOTS;
+    set->slots = memset(set->first, 0, sizeof set->first);
+}
+
+/* Hands a buffer over to the caller. False if the set does not hold it. */
+bool kw_rt_buffers_release(kw_rt_buffers *set, void *memory);
+
+/* Frees the buffers that remain, unless told to `keep` them. */
+void kw_rt_buffers_destroy(kw_rt_buffers *set, bool keep);
+
+#endif
