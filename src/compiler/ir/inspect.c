@@ -6,6 +6,16 @@ void kw_append_ref(MlirStringRef string, void *text) {
     kw_text_append(text, string.data, string.length);
 }
 
+bool kw_is_listed(kw_span word, const char *list) {
+    while (*list) {
+        size_t size = strcspn(list, " ");
+        if (size == word.size && memcmp(list, word.data, size) == 0)
+            return true;
+        list += size + (list[size] == ' ');
+    }
+    return false;
+}
+
 /* MLIR stores an identifier with a NUL after it. */
 static const char *identifier_text(MlirIdentifier identifier) {
     MlirStringRef text = mlirIdentifierStr(identifier);

@@ -34,6 +34,9 @@ static inline kw_span kw_span_of_ref(MlirStringRef string) {
 /* An MlirStringCallback that appends to a kw_text. */
 void kw_append_ref(MlirStringRef string, void *text);
 
+/* Whether `word` is one of `list`, which has spaces between its words. */
+bool kw_is_listed(kw_span word, const char *list);
+
 /* "arith.addi". It lives as long as the context. */
 const char *kw_op_name(MlirOperation op);
 

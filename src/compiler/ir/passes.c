@@ -1,7 +1,10 @@
 #include "compiler/ir/passes.h"
 
 #include "bridge/mlir.h"
+#include "bridge/rewrites.h"
+#include "compiler/answer.h"
 #include "compiler/ir/inspect.h"
+#include "compiler/ir/simplify.h"
 
 #include <mlir-c/Diagnostics.h>
 #include <mlir-c/Dialect/LLVM.h>
@@ -59,6 +62,7 @@ void kw_open_context(kw_unit *unit) {
     unit->context = mlirContextCreateWithRegistry(registry, false);
     mlirRegisterAllLLVMTranslations(unit->context);
     mlirContextAttachDiagnosticHandler(unit->context, on_diagnostic, unit, NULL);
+    kw_register_simplify();
 
     /* A module that is already lowered needs only these. */
     mlirRegisterTransformsSymbolDCE();
@@ -78,7 +82,25 @@ static MlirPassManager create_manager(const kw_unit *unit, MlirOperation op) {
     return manager;
 }
 
+/* What a crash outside any pass is blamed on. */
+static const char *step_activity = "lowering";
+
+void kw_begin_step(kw_unit *unit, const char *name) {
+    step_activity = kw_arena_format(&unit->arena, "running the step '%s'", name);
+    kw_set_activity(step_activity);
+}
+
+static void on_pass(MlirStringRef pass, bool finished, void *context) {
+    kw_unit *unit = context;
+    const char *name = kw_arena_string(&unit->arena, kw_span_of_ref(pass));
+    if (finished && unit->observer)
+        unit->observer(unit, name);
+    kw_set_activity(finished ? step_activity
+                             : kw_arena_format(&unit->arena, "running the pass '%s'", name));
+}
+
 static kw_error *run_manager(kw_unit *unit, MlirOperation op, MlirPassManager manager) {
+    kw_bridge_listen_to_passes(manager, on_pass, unit);
     bool succeeded = mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(manager, op));
     mlirPassManagerDestroy(manager);
     return outcome(unit, succeeded, "a lowering pass failed without saying why");

@@ -12,7 +12,11 @@ void kw_open_context(kw_unit *unit);
 /* Parses text or bytecode. Text must have a NUL after its end. */
 kw_error *kw_parse_module(kw_unit *unit, kw_source source, MlirOperation *module);
 
-/* Runs a pipeline such as "cse, func.func(canonicalize)" on `op`, without verifying. */
+/* Names what is being done between passes, for the report of a crash. */
+void kw_begin_step(kw_unit *unit, const char *name);
+
+/* Runs a pipeline such as "cse, func.func(simplify)" on `op`, without verifying. The unit's
+ * observer is called after each pass. */
 kw_error *kw_run_passes(kw_unit *unit, MlirOperation op, const char *pipeline);
 kw_error *kw_run_pass(kw_unit *unit, MlirOperation op, MlirPass pass);
 

@@ -2,13 +2,13 @@
  * a program pays for the dialects that it uses and no others. */
 #include "compiler/lower/lower.h"
 
-#include "compiler/answer.h"
 #include "compiler/checks/checks.h"
 #include "compiler/import/import.h"
 #include "compiler/ir/census.h"
 #include "compiler/ir/passes.h"
 #include "compiler/lower/steps.h"
 #include "compiler/lower/translate.h"
+#include "compiler/lower/workarounds.h"
 #include "compiler/math/math.h"
 #include "compiler/memory/memory.h"
 #include "compiler/schedule/schedule.h"
@@ -24,6 +24,7 @@ typedef enum scope {
 } scope;
 
 typedef struct step {
+    const char *name; /* for `verify` and the report of a crash */
     const char *when; /* it runs if one of these operations is present; NULL for always... */
     unsigned with;    /* ...and the module has these traits, */
     unsigned without; /* and none of these */
@@ -40,7 +41,7 @@ static kw_error *run_callers_passes(kw_unit *unit) {
     kw_span pipeline = kw_span_trim(kw_span_of(unit->options->passes)), inner = pipeline;
     if (kw_span_skip(&inner, "builtin.module(") && pipeline.data[pipeline.size - 1] == ')')
         pipeline = (kw_span){inner.data, inner.size - 1};
-    KW_TRY(kw_run_passes(unit, unit->module, kw_arena_string(&unit->arena, pipeline)));
+    KW_TRY(kw_run_stock_passes(unit, kw_arena_string(&unit->arena, pipeline)));
     return kw_verify(unit, unit->module);
 }
 
@@ -73,102 +74,123 @@ static kw_error *refuse_huge_vector(kw_unit *unit) {
 
 static const step steps[] = {
     {.stage = "input"},
-    {.scope = EVERY_LOWERING, .run = kw_read_entries},
-    {"transform.", .scope = EVERY_LOWERING, .run = kw_apply_own_schedule},
-    {.scope = EVERY_LOWERING, .run = run_callers_passes},
-    {"transform.", .scope = EVERY_LOWERING, .run = kw_erase_schedules},
-    {.scope = EVERY_LOWERING, .run = kw_drop_unreached},
-    {NULL, KW_HAS_HUGE_VECTORS, .scope = EVERY_LOWERING, .run = refuse_huge_vector},
-    {"func.func", .run = kw_rename_namesakes},
-    {"func.func", .run = kw_mark_own_buffers},
+    {"read-entries", .scope = EVERY_LOWERING, .run = kw_read_entries},
+    {"transform schedule", "transform.", .scope = EVERY_LOWERING, .run = kw_apply_own_schedule},
+    {"--passes", .scope = EVERY_LOWERING, .run = run_callers_passes},
+    {"erase-schedules", "transform.", .scope = EVERY_LOWERING, .run = kw_erase_schedules},
+    {"drop-unreached", .scope = EVERY_LOWERING, .run = kw_drop_unreached},
+    {"refuse-huge-vector", NULL, KW_HAS_HUGE_VECTORS, .scope = EVERY_LOWERING,
+     .run = refuse_huge_vector},
+    {"rename-namesakes", "func.func", .run = kw_rename_namesakes},
+    {"mark-own-buffers", "func.func", .run = kw_mark_own_buffers},
 
     /* Front ends' dialects become linalg on tensors. */
-    {"arith.xori arith.cmpi", KW_HAS_TENSORS, .run = kw_respell},
-    {"tosa. quant. shape. builtin.unrealized_conversion_cast", .run = kw_import_dialects},
-    {"cf.br cf.cond_br cf.switch", KW_HAS_TENSORS, .passes = "lift-cf-to-scf, canonicalize"},
-    {"affine.", .run = lower_affine_if_awaited},
-    {"memref.dma_start memref.dma_wait", .run = kw_lower_dma},
-    {"ub.poison tensor.bitcast linalg.softmax complex.bitcast bufferization.to_tensor",
+    {"respell", "arith.xori arith.cmpi", KW_HAS_TENSORS, .run = kw_respell},
+    {"import-dialects", "tosa. quant. shape. builtin.unrealized_conversion_cast",
+     .run = kw_import_dialects},
+    {"lift-cf-to-scf", "cf.br cf.cond_br cf.switch", KW_HAS_TENSORS,
+     .passes = "lift-cf-to-scf, simplify"},
+    {"lower-affine-if-awaited", "affine.", .run = lower_affine_if_awaited},
+    {"lower-dma", "memref.dma_start memref.dma_wait", .run = kw_lower_dma},
+    {"respell", "ub.poison tensor.bitcast linalg.softmax complex.bitcast bufferization.to_tensor",
      .run = kw_respell},
-    {"vector.", .run = kw_respell_vectors},
-    {"tensor.gather tensor.scatter linalg.pack linalg.unpack", .run = kw_lower_indexing},
-    {"gpu.", .scope = FOR_VULKAN, .run = kw_adopt_gpu_memory},
-    {"linalg.softmax", .run = kw_decompose_softmax},
-    {"linalg.pack linalg.unpack", .run = kw_decompose_packs},
-    {"linalg.winograd_filter_transform linalg.winograd_input_transform "
+    {"respell-vectors", "vector.", .run = kw_respell_vectors},
+    {"lower-indexing", "tensor.gather tensor.scatter linalg.pack linalg.unpack",
+     .run = kw_lower_indexing},
+    {"adopt-gpu-memory", "gpu.", .scope = FOR_VULKAN, .run = kw_adopt_gpu_memory},
+    {"decompose-softmax", "linalg.softmax", .run = kw_decompose_softmax},
+    {"decompose-packs", "linalg.pack linalg.unpack", .run = kw_decompose_packs},
+    {"decompose-winograd",
+     "linalg.winograd_filter_transform linalg.winograd_input_transform "
      "linalg.winograd_output_transform",
      .run = kw_decompose_winograd},
-    {"linalg. tensor. memref. bufferization. arith. math. complex.", .run = kw_check_sizes},
-    {"arith. math. complex.", KW_HAS_TENSORS, .passes = "convert-elementwise-to-linalg"},
-    {"func.call", .run = kw_simplify_checks},
+    {"check-sizes", "linalg. tensor. memref. bufferization. arith. math. complex.",
+     .run = kw_check_sizes},
+    {"elementwise-to-linalg", "arith. math. complex.", KW_HAS_TENSORS,
+     .passes = "convert-elementwise-to-linalg"},
+    {"simplify-checks", "func.call", .run = kw_simplify_checks},
     {.stage = "tensors"},
 
     /* Tensors become buffers. */
-    {"tensor.expand_shape tensor.collapse_shape", 0, KW_HAS_SPARSE_TENSORS, TUNED_FOR_CPU,
-     .run = kw_schedule_reshapes},
-    {"linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED, .run = kw_schedule_tensors},
-    {NULL, KW_HAS_TENSORS, .run = kw_bufferize},
-    {NULL, KW_HAS_MAPPED_LAYOUTS, .passes = "normalize-memrefs"},
-    {"memref. vector. affine.", .run = kw_check_bounds},
-    {"linalg.", .passes = "canonicalize, cse, canonicalize"},
-    {"memref.alloc", .run = kw_check_allocation_sizes},
-    {"linalg. memref.copy", .scope = TUNED_FOR_CPU, .run = kw_schedule_buffers},
-    {.scope = FOR_VULKAN, .run = kw_schedule_launches},
-    {"memref.alloc memref.realloc", .run = kw_free_buffers},
-    {"bufferization.",
+    {"schedule-reshapes", "tensor.expand_shape tensor.collapse_shape", 0, KW_HAS_SPARSE_TENSORS,
+     TUNED_FOR_CPU, .run = kw_schedule_reshapes},
+    {"schedule-tensors", "linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED,
+     .run = kw_schedule_tensors},
+    {"bufferize", NULL, KW_HAS_TENSORS, .run = kw_bufferize},
+    {"normalize-memrefs", NULL, KW_HAS_MAPPED_LAYOUTS, .passes = "normalize-memrefs"},
+    {"check-bounds", "memref. vector. affine.", .run = kw_check_bounds},
+    {"simplify", "linalg.", .passes = "simplify, cse, simplify"},
+    {"check-allocation-sizes", "memref.alloc", .run = kw_check_allocation_sizes},
+    {"schedule-buffers", "linalg. memref.copy", .scope = TUNED_FOR_CPU, .run = kw_schedule_buffers},
+    {"schedule-launches", .scope = FOR_VULKAN, .run = kw_schedule_launches},
+    {"free-buffers", "memref.alloc memref.realloc", .run = kw_free_buffers},
+    {"bufferization-lower-deallocations", "bufferization.",
      .passes = "bufferization-lower-deallocations, convert-bufferization-to-memref"},
     {.stage = "buffers"},
 
     /* Kernels for a device leave the module, as SPIR-V. */
-    {"cf.assert", .scope = FOR_VULKAN, .run = kw_lower_assertions},
-    {"gpu.launch", .scope = FOR_VULKAN, .run = kw_outline_launches},
+    {"lower-assertions", "cf.assert", .scope = FOR_VULKAN, .run = kw_lower_assertions},
+    {"outline-launches", "gpu.launch", .scope = FOR_VULKAN, .run = kw_outline_launches},
     {.stage = "gpu"},
-    {"func.func", .scope = FOR_VULKAN, .run = kw_offload_launches},
+    {"offload-launches", "func.func", .scope = FOR_VULKAN, .run = kw_offload_launches},
     {.stage = "spirv"},
 
     /* Whatever is structured becomes loops over scalars and flat vectors. */
-    {"linalg.", .passes = "convert-linalg-to-loops"},
-    {"math.isinf math.isnormal memref.atomic_rmw", .run = kw_respell},
-    {"memref.realloc", .passes = "expand-realloc"},
-    {"vector.mask", .passes = "func.func(lower-vector-mask)"},
-    {"vector.multi_reduction", .passes = "func.func(lower-vector-multi-reduction)"},
-    {"vector.scan", .run = kw_lower_scans},
-    {"vector.transfer_read vector.transfer_write", .passes = "convert-vector-to-scf{full-unroll}"},
-    {"vector.transfer_read vector.transfer_write vector.print", .passes = "convert-vector-to-scf"},
-    {"memref.reshape memref.atomic_rmw", .passes = "memref-expand"},
-    {"memref.expand_shape", .run = kw_respell_expansions},
-    {"memref.subview memref.expand_shape memref.collapse_shape memref.extract_strided_metadata",
+    {"linalg-to-loops", "linalg.", .passes = "convert-linalg-to-loops"},
+    {"respell", "math.isinf math.isnormal memref.atomic_rmw", .run = kw_respell},
+    {"expand-realloc", "memref.realloc", .passes = "expand-realloc"},
+    {"lower-vector-mask", "vector.mask", .passes = "func.func(lower-vector-mask)"},
+    {"lower-vector-multi-reduction", "vector.multi_reduction",
+     .passes = "func.func(lower-vector-multi-reduction)"},
+    {"lower-scans", "vector.scan", .run = kw_lower_scans},
+    {"vector-to-scf", "vector.transfer_read vector.transfer_write",
+     .passes = "convert-vector-to-scf{full-unroll}"},
+    {"vector-to-scf", "vector.transfer_read vector.transfer_write vector.print",
+     .passes = "convert-vector-to-scf"},
+    {"memref-expand", "memref.reshape memref.atomic_rmw", .passes = "memref-expand"},
+    {"respell-expansions", "memref.expand_shape", .run = kw_respell_expansions},
+    {"expand-strided-metadata",
+     "memref.subview memref.expand_shape memref.collapse_shape memref.extract_strided_metadata",
      .passes = "expand-strided-metadata"},
-    {"affine.delinearize_index affine.linearize_index", .passes = "affine-expand-index-ops"},
-    {"affine.", .passes = "lower-affine"},
+    {"affine-expand-index-ops", "affine.delinearize_index affine.linearize_index",
+     .passes = "affine-expand-index-ops"},
+    {"lower-affine", "affine.", .passes = "lower-affine"},
     {.stage = "loops"},
 
     /* And all of that becomes the LLVM dialect. */
-    {"async.", .passes = "async-func-to-async-runtime, async-to-async-runtime,"
-                         "func.func(async-runtime-ref-counting, async-runtime-ref-counting-opt),"
-                         "convert-async-to-llvm"},
-    {"cf.assert", .run = kw_lower_assertions},
-    {"scf.forall", .scope = TUNED_FOR_CPU, .passes = "scf-forall-to-parallel"},
-    {"scf.parallel", .scope = TUNED_FOR_CPU, .passes = "canonicalize",
+    {"async-func-to-async-runtime", "async.",
+     .passes = "async-func-to-async-runtime, async-to-async-runtime,"
+               "func.func(async-runtime-ref-counting, async-runtime-ref-counting-opt),"
+               "convert-async-to-llvm"},
+    {"lower-assertions", "cf.assert", .run = kw_lower_assertions},
+    {"scf-forall-to-parallel", "scf.forall", .scope = TUNED_FOR_CPU,
+     .passes = "scf-forall-to-parallel"},
+    {"schedule-parallel-loops", "scf.parallel", .scope = TUNED_FOR_CPU, .passes = "simplify",
      .run = kw_schedule_parallel_loops},
-    {"scf.for scf.while", .scope = TUNED_FOR_CPU, .run = kw_split_functions},
-    {"complex.", .passes = "convert-complex-to-standard"},
-    {"arith.", KW_HAS_TINY_FLOATS, .passes = "arith-expand{include-f4e2m1 include-f8e8m0}"},
-    {"arith.", KW_HAS_TINY_FLOATS, .passes = "convert-arith-to-apfloat"},
-    {"math.", .run = kw_choose_inline_math},
-    {"math.ipowi math.fpowi", .passes = "convert-math-to-funcs"},
-    {"math.clampf", .passes = "math-expand-ops{ops=clampf}"},
-    {"math.", .passes = "convert-math-to-llvm{approximate-log1p=false}"},
-    {"math.", .passes = "convert-math-to-libm"},
-    {"scf.", .passes = "convert-scf-to-cf"},
-    {"x86vector. amx.", .passes = "convert-vector-to-llvm{enable-x86vector enable-amx}"},
-    {"arm_neon. arm_sve.", .passes = "convert-vector-to-llvm{enable-arm-neon enable-arm-sve}"},
-    {"vector.", .passes = "convert-vector-to-llvm{vector-contract-lowering=outerproduct}"},
-    {"memref.", .passes = "finalize-memref-to-llvm{use-generic-functions}"},
-    {"func. arith. cf. index. ub. complex. vector.", .passes = "convert-to-llvm"},
-    {"builtin.unrealized_conversion_cast", .passes = "reconcile-unrealized-casts"},
-    {"llvm.call llvm.cmpxchg", .run = kw_repair_conversions},
-    {"llvm.call", .run = kw_name_allocators},
+    {"split-functions", "scf.for scf.while", .scope = TUNED_FOR_CPU, .run = kw_split_functions},
+    {"complex-to-standard", "complex.", .passes = "convert-complex-to-standard"},
+    {"arith-expand", "arith.", KW_HAS_TINY_FLOATS,
+     .passes = "arith-expand{include-f4e2m1 include-f8e8m0}"},
+    {"arith-to-apfloat", "arith.", KW_HAS_TINY_FLOATS, .passes = "convert-arith-to-apfloat"},
+    {"choose-inline-math", "math.", .run = kw_choose_inline_math},
+    {"math-to-funcs", "math.ipowi math.fpowi", .passes = "convert-math-to-funcs"},
+    {"math-expand-ops", "math.clampf", .passes = "math-expand-ops{ops=clampf}"},
+    {"math-to-llvm", "math.", .passes = "convert-math-to-llvm{approximate-log1p=false}"},
+    {"math-to-libm", "math.", .passes = "convert-math-to-libm"},
+    {"scf-to-cf", "scf.", .passes = "convert-scf-to-cf"},
+    {"vector-to-llvm", "x86vector. amx.",
+     .passes = "convert-vector-to-llvm{enable-x86vector enable-amx}"},
+    {"vector-to-llvm", "arm_neon. arm_sve.",
+     .passes = "convert-vector-to-llvm{enable-arm-neon enable-arm-sve}"},
+    {"vector-to-llvm", "vector.",
+     .passes = "convert-vector-to-llvm{vector-contract-lowering=outerproduct}"},
+    {"finalize-memref-to-llvm", "memref.",
+     .passes = "finalize-memref-to-llvm{use-generic-functions}"},
+    {"to-llvm", "func. arith. cf. index. ub. complex. vector.", .passes = "convert-to-llvm"},
+    {"reconcile-unrealized-casts", "builtin.unrealized_conversion_cast",
+     .passes = "reconcile-unrealized-casts"},
+    {"repair-conversions", "llvm.call llvm.cmpxchg", .run = kw_repair_conversions},
+    {"name-allocators", "llvm.call", .run = kw_name_allocators},
     {.stage = "llvm-dialect"},
 };
 
@@ -200,14 +222,20 @@ static kw_error *name_culprit(const kw_unit *unit, kw_error *error) {
 }
 
 static kw_error *run_step(kw_unit *unit, const step *s) {
+    kw_begin_step(unit, s->name);
     if (s->passes)
         KW_TRY(name_culprit(unit, kw_run_passes(unit, unit->module, s->passes)));
-    return s->run ? name_culprit(unit, s->run(unit)) : NULL;
+    if (s->run)
+        KW_TRY(name_culprit(unit, s->run(unit)));
+    if (s->run && unit->observer)
+        unit->observer(unit, s->name);
+    return NULL;
 }
 
 kw_error *kw_lower(kw_unit *unit, kw_span source, LLVMContextRef context, LLVMModuleRef *module,
                    kw_text *output) {
     kw_open_context(unit);
+    kw_block_faulty_rewrites();
     KW_TRY(kw_parse_source(unit, source));
 
     kw_census census = {0};
@@ -217,12 +245,11 @@ kw_error *kw_lower(kw_unit *unit, kw_span source, LLVMContextRef context, LLVMMo
             mlirOperationPrint(unit->module, kw_append_ref, output);
             return kw_verify(unit, unit->module);
         }
-        if (s->stage) {
-            kw_set_activity(kw_arena_format(&unit->arena, "lowering the stage '%s'", s->stage));
-        } else if (applies(unit, &census, s)) {
+        if (!s->stage && applies(unit, &census, s)) {
             KW_TRY(run_step(unit, s));
             kw_census_take(unit->module, &census);
         }
     }
+    kw_begin_step(unit, "translate-to-llvm-ir");
     return kw_translate(unit, context, module);
 }

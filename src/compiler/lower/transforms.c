@@ -2,6 +2,7 @@
 #include "compiler/ir/inspect.h"
 #include "compiler/ir/passes.h"
 #include "compiler/lower/steps.h"
+#include "compiler/lower/workarounds.h"
 
 extern const char kw_embedded_rewrites_mlir[];
 
@@ -19,7 +20,7 @@ kw_error *kw_apply_own_schedule(kw_unit *unit) {
                   "the schedule has no @__transform_main, so it was not applied");
         return NULL;
     }
-    KW_TRY(kw_run_passes(unit, unit->module, "transform-interpreter"));
+    KW_TRY(kw_run_stock_passes(unit, "transform-interpreter"));
     return kw_verify(unit, unit->module);
 }
 
