@@ -231,8 +231,7 @@ static void bury(burial dead) {
 /* MLIR's analysis refuses some modules half way through, so it works on a copy. */
 static bool try_ownership_analysis(kw_unit *unit) {
     MlirOperation copy = mlirOperationClone(unit->module);
-    kw_error *refusal = kw_run_passes(
-        unit, copy, "buffer-deallocation-pipeline, func.func(optimize-allocation-liveness)");
+    kw_error *refusal = kw_run_passes(unit, copy, "buffer-deallocation-pipeline");
     mlirOperationDestroy(refusal ? copy : unit->module);
     if (!refusal)
         unit->module = copy;
