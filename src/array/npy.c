@@ -165,7 +165,7 @@ static kw_error *read_elements(reader *in, const header *fields, kw_array *array
     }
     if (kw_span_starts_with(fields->descr, ">"))
         swap_bytes(array->data, size, kw_elements[element].alignment);
-    /* To NumPy any other byte than 0 is true, but a kernel looks only at the lowest bit. */
+    /* To NumPy any other byte than 0 is true, but C's bool may hold only 1. */
     for (size_t i = 0; element == KW_BOOL && i < size; i++)
         ((uint8_t *)array->data)[i] = ((uint8_t *)array->data)[i] != 0;
     for (int32_t i = 0; fields->fortran_order && i < array->rank; i++)
@@ -213,7 +213,9 @@ static kw_error *read_array(reader *in, kw_array *array) {
 }
 
 kw_error *kw_npy_read(const char *path, kw_array *array) {
-    reader in = {path, fopen(strcmp(path, "-") == 0 ? "/dev/stdin" : path, "rbe"), SIZE_MAX};
+    int fd =
+        kw_fd_private(open(strcmp(path, "-") == 0 ? "/dev/stdin" : path, O_RDONLY | O_CLOEXEC));
+    reader in = {path, fd < 0 ? NULL : fdopen(fd, "rb"), SIZE_MAX};
     struct stat status;
     if (in.stream && fstat(fileno(in.stream), &status) == 0 && S_ISREG(status.st_mode))
         in.left = status.st_size;

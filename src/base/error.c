@@ -1,6 +1,7 @@
 #include "base/error.h"
 
 #include "base/memory.h"
+#include "base/printable.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -30,6 +31,7 @@ static kw_error *create(kw_error_kind kind, kw_location at, const char *cause, c
     kw_text_vprintf(&block, format, arguments);
     if (cause)
         kw_text_printf(&block, ": %s", cause);
+    kw_make_printable(block.data + report, block.size - report);
 
     kw_error *error = (kw_error *)block.data;
     at.file = at.file ? (const char *)(error + 1) : NULL;

@@ -31,6 +31,14 @@ static kw_error *make_room(kw_text *content, size_t room, const char *name) {
     return NULL;
 }
 
+int kw_fd_private(int fd) {
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return moved;
+}
+
 kw_error *kw_fd_read_all(int fd, const char *name, size_t limit, kw_text *content) {
     struct stat status;
     size_t expected = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
@@ -56,7 +64,7 @@ kw_error *kw_fd_read_all(int fd, const char *name, size_t limit, kw_text *conten
 kw_error *kw_file_read(const char *path, size_t limit, kw_text *content) {
     if (is_standard_stream(path))
         return kw_fd_read_all(STDIN_FILENO, "standard input", limit, content);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = kw_fd_private(open(path, O_RDONLY | O_CLOEXEC));
     if (fd < 0)
         return kw_error_from_errno("cannot read %s", path);
     kw_error *error = kw_fd_read_all(fd, path, limit, content);
@@ -106,11 +114,11 @@ kw_error *kw_draft_open(const char *path, unsigned mode, kw_draft *draft) {
     *draft = (kw_draft){.fd = -1, .path = resolved ? resolved : kw_strdup(path)};
 
     if (is_standard_stream(path))
-        draft->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+        draft->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     else if (exists && !S_ISREG(old.st_mode))
-        draft->fd = open(path, O_WRONLY | O_CLOEXEC);
+        draft->fd = kw_fd_private(open(path, O_WRONLY | O_CLOEXEC));
     else if (!exists || access(path, W_OK) == 0)
-        draft->fd = open_temporary(draft, mode);
+        draft->fd = kw_fd_private(open_temporary(draft, mode));
 
     if (draft->fd < 0) {
         kw_error *error = cannot_write(path);

@@ -6,6 +6,11 @@
 
 #include <kernwright/error.h>
 
+/* Every descriptor that we open passes through this. In a process that has closed a standard
+ * stream, a new one takes its number, and would get what is printed or be replaced by dup2. Gives
+ * `fd`, or moves it above those numbers; -1 passes through with its `errno`. */
+int kw_fd_private(int fd);
+
 /* Appends all that is left in `fd`. More than `limit` bytes is an error; `name` is for messages. */
 kw_error *kw_fd_read_all(int fd, const char *name, size_t limit, kw_text *content);
 kw_error *kw_file_read(const char *path, size_t limit, kw_text *content);

@@ -5,6 +5,7 @@
 #include "cli/guard.h"
 #include "cli/kernel.h"
 #include "cli/output.h"
+#include "cli/stdout.h"
 
 #include <kernwright/bench.h>
 
@@ -55,10 +56,11 @@ static void print_json(const bench *job) {
 
 static void print_text(const bench *job) {
     const kw_timing *timing = &job->timing;
-    printf("@%s: minimum %s, median %s, spread %.1f%% (%" PRIu64 " samples)\n",
-           job->kernel.signature->name, kw_duration(timing->min_seconds, job->kernel.arena),
-           kw_duration(timing->median_seconds, job->kernel.arena), 100 * timing->spread,
-           timing->samples);
+    kw_print_safely(stdout, "@%s: minimum %s, median %s, spread %.1f%% (%" PRIu64 " samples)\n",
+                    job->kernel.signature->name,
+                    kw_duration(timing->min_seconds, job->kernel.arena),
+                    kw_duration(timing->median_seconds, job->kernel.arena), 100 * timing->spread,
+                    timing->samples);
     const kw_device_usage *device = &timing->device;
     kw_arena *arena = job->kernel.arena;
     if (device->launches)

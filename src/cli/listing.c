@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/vec.h"
+#include "cli/stdout.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -36,8 +37,9 @@ static void print_line(const kw_hotspot *spot, uint32_t number, kw_span text) {
         text.size--;
     if (spot)
         printf("%6.1f%%", 100 * spot->share);
-    printf("%*u  %.*s%s\n", spot ? 6 : 13, number, (int)KW_MIN(text.size, WIDEST_LINE),
-           text.size ? text.data : "", text.size > WIDEST_LINE ? "..." : "");
+    kw_print_safely(stdout, "%*u  %.*s%s\n", spot ? 6 : 13, number,
+                    (int)KW_MIN(text.size, WIDEST_LINE), text.size ? text.data : "",
+                    text.size > WIDEST_LINE ? "..." : "");
 }
 
 /* `spots` are one file's, in order of line. */
@@ -78,7 +80,7 @@ void kw_print_listing(const kw_hotspots *lines, kw_source kernel, kw_arena *aren
             continue;
         qsort(spots, count, sizeof *spots, by_line);
         kw_text content = {0};
-        printf("\n%s\n", first->origin.location.file);
+        kw_print_safely(stdout, "\n%s\n", first->origin.location.file);
         annotate(read_source(kernel, &first->origin, &content), spots, count);
         kw_text_destroy(&content);
     }

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "cli/kernel.h"
+#include "cli/stdout.h"
 
 #include <stdio.h>
 
@@ -45,7 +46,7 @@ static kw_error *optimize(kw_kernel *kernel, const char *path) {
     KW_TRY(kw_compile(kernel->source, &kernel->options, kernel->remarks ? "opt-remarks" : "opt",
                       &answer, &size));
     kw_span ir = kw_span_of(answer);
-    fputs(answer + ir.size + 1, stderr);
+    kw_print_safely(stderr, "%s", answer + ir.size + 1);
     kw_error *error = kw_file_write(path ? path : "-", 0666, ir);
     free(answer);
     return error;

@@ -6,6 +6,7 @@
 #include "cli/kernel.h"
 #include "cli/listing.h"
 #include "cli/output.h"
+#include "cli/stdout.h"
 
 #include <kernwright/block.h>
 #include <kernwright/profile.h>
@@ -117,7 +118,8 @@ static void print_json(const profile *job) {
 /* A flame graph takes a count as a weight, and samples of two clocks weigh differently. */
 static void print_folded(const kw_profile *taken) {
     KW_EACH (stack, &taken->stacks)
-        printf("%s %.0f\n", stack->stack, KW_MAX(stack->share * (double)taken->samples, 1));
+        kw_print_safely(stdout, "%s %.0f\n", stack->stack,
+                        KW_MAX(stack->share * (double)taken->samples, 1));
 }
 
 static void print_instructions(const profile *job) {
@@ -125,20 +127,22 @@ static void print_instructions(const profile *job) {
     for (size_t i = 0; i < KW_MIN(job->instructions, job->taken->instructions.count); i++) {
         const kw_hotspot *spot = &job->taken->instructions.items[i];
         kw_code_function function = function_of(job, spot->address);
-        printf("%6.1f%%  %-44s %s+0x%" PRIxPTR, 100 * spot->share, disassemble(job, spot->address),
-               function.name, spot->address - function.address);
+        kw_print_safely(stdout, "%6.1f%%  %-44s %s+0x%" PRIxPTR, 100 * spot->share,
+                        disassemble(job, spot->address), function.name,
+                        spot->address - function.address);
         if (spot->origin.location.line)
-            printf("  %s:%u", spot->origin.location.file, spot->origin.location.line);
+            kw_print_safely(stdout, "  %s:%u", spot->origin.location.file,
+                            spot->origin.location.line);
         putchar('\n');
     }
 }
 
 static void print_text(const profile *job) {
     const kw_profile *taken = job->taken;
-    printf("@%s: %" PRIu64 " call%s of %s; %" PRIu64 " samples on %u thread%s\n",
-           job->kernel.signature->name, taken->calls, taken->calls == 1 ? "" : "s",
-           kw_duration(taken->seconds_per_call, job->kernel.arena), taken->samples, taken->threads,
-           taken->threads == 1 ? "" : "s");
+    kw_print_safely(stdout, "@%s: %" PRIu64 " call%s of %s; %" PRIu64 " samples on %u thread%s\n",
+                    job->kernel.signature->name, taken->calls, taken->calls == 1 ? "" : "s",
+                    kw_duration(taken->seconds_per_call, job->kernel.arena), taken->samples,
+                    taken->threads, taken->threads == 1 ? "" : "s");
     kw_print_listing(&taken->lines, job->kernel.source, job->kernel.arena);
     if (taken->unplaced_share > 0)
         printf("\n%6.1f%%  in code with no source line\n", 100 * taken->unplaced_share);

@@ -1,8 +1,8 @@
 #include "compiler/answer.h"
 
 #include "base/file.h"
-#include "base/limit.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "format/job.h"
 
 #include <llvm-c/ErrorHandling.h>

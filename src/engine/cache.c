@@ -103,7 +103,7 @@ static folder open_folder(bool create) {
     if (create)
         make_folders(in.path);
     struct stat status;
-    in.fd = open(in.path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    in.fd = kw_fd_private(open(in.path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     if (in.fd < 0) {
         in.problem = "the folder cannot be made or opened";
     } else if (fstat(in.fd, &status) != 0 || !is_private(&status)) {
@@ -134,7 +134,8 @@ static bool unseal(kw_key key, kw_object *object) {
 bool kw_cache_fetch(kw_key key, kw_object *object) {
     folder in = open_folder(false);
     int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
-    *object = (kw_object){.fd = in.fd < 0 ? -1 : openat(in.fd, entry_for(key).name, flags)};
+    *object = (kw_object){
+        .fd = in.fd < 0 ? -1 : kw_fd_private(openat(in.fd, entry_for(key).name, flags))};
     close_folder(&in);
 
     struct stat status;
@@ -152,7 +153,8 @@ bool kw_cache_fetch(kw_key key, kw_object *object) {
 /* Also removes the drafts of writers that were killed. */
 static entries list_entries(const folder *in) {
     entries found = {0};
-    DIR *listing = in->fd < 0 ? NULL : opendir(in->path);
+    DIR *listing =
+        in->fd < 0 ? NULL : fdopendir(kw_fd_private(openat(in->fd, ".", O_RDONLY | O_CLOEXEC)));
     for (struct dirent *file; listing && (file = readdir(listing));) {
         const char *name = file->d_name;
         struct stat status;
@@ -205,7 +207,7 @@ static bool add_to_tally(int tally, uint64_t size) {
 
 static void account_for(const folder *in, uint64_t size, uint64_t limit) {
     int flags = O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC;
-    int tally = openat(in->fd, tally_name, flags, 0600);
+    int tally = kw_fd_private(openat(in->fd, tally_name, flags, 0600));
     struct stat status;
     if (tally < 0)
         return;

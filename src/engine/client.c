@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,6 +22,7 @@ static struct {
     pthread_mutex_t lock;
     pid_t process; /* 0 while there is none */
     int socket;
+    struct stat folder; /* its working folder, which was the caller's when it started */
 } idle = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void lock_idle(void) {
@@ -76,11 +78,23 @@ static int spawn(char *path, int socket, pid_t *process) {
     return failure;
 }
 
+static bool open_socket_pair(int type, int ends[2]) {
+    if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) != 0)
+        return false;
+    ends[0] = kw_fd_private(ends[0]);
+    ends[1] = kw_fd_private(ends[1]);
+    if (ends[0] >= 0 && ends[1] >= 0)
+        return true;
+    if (ends[0] >= 0 || ends[1] >= 0)
+        close(KW_MAX(ends[0], ends[1]));
+    return false;
+}
+
 static kw_error *start_idle(void) {
     char *path;
     KW_TRY(kw_home_find(compiler_part, &path));
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
+    if (open_socket_pair(SOCK_SEQPACKET, ends)) {
         int failure = spawn(path, ends[1], &idle.process);
         idle.socket = ends[0];
         close(ends[1]);
@@ -110,16 +124,22 @@ static bool send_descriptor(int socket, int descriptor) {
     return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) == 1;
 }
 
-/* Hands `stream` to the idle compiler, replacing one that has died. */
+/* Hands `stream` to the idle compiler, replacing one that has died, or that would look for a
+ * source's relative paths in a folder that the caller has left. */
 static kw_error *start_job(int stream) {
+    struct stat here = {0};
+    stat(".", &here);
     if (idle.process) {
-        if (send_descriptor(idle.socket, stream))
+        if (here.st_dev == idle.folder.st_dev && here.st_ino == idle.folder.st_ino &&
+            send_descriptor(idle.socket, stream))
             return NULL;
+        shutdown(idle.socket, SHUT_RDWR);
         close(idle.socket);
         TEMP_FAILURE_RETRY(waitpid(idle.process, NULL, 0));
         idle.process = 0;
     }
     KW_TRY(start_idle());
+    idle.folder = here;
     if (!send_descriptor(idle.socket, stream))
         return kw_error_create(
             KW_ERROR_SYSTEM, "the compiler was killed as it started, as by a low limit on memory");
@@ -176,7 +196,7 @@ kw_error *kw_compiler_run(const kw_job *job, const kw_module_options *options, k
     /* The lock keeps a fork from inheriting the job's end, which would hide the job's exit. */
     int ends[2];
     lock_idle();
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    if (!open_socket_pair(SOCK_STREAM, ends)) {
         unlock_idle();
         return kw_error_from_errno("cannot reach the compiler");
     }
@@ -196,7 +216,7 @@ kw_error *kw_compiler_identity(kw_text *identity) {
     char *path;
     KW_TRY(kw_home_find(compiler_part, &path));
     kw_error *error = NULL;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = kw_fd_private(open(path, O_RDONLY | O_CLOEXEC));
     if (fd >= 0 && read(fd, kw_text_reserve(identity, HEADERS_SIZE), HEADERS_SIZE) == HEADERS_SIZE)
         identity->size += HEADERS_SIZE;
     else

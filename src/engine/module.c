@@ -2,6 +2,7 @@
 #include "engine/module.h"
 
 #include "base/error.h"
+#include "base/printable.h"
 #include "base/suggest.h"
 #include "engine/lifetime.h"
 #include "format/elf.h"
@@ -12,6 +13,13 @@
 
 enum { NAMES_LISTED = 12 };
 
+static const char *printable(kw_module *module, const char *text) {
+    char *copy = text ? kw_arena_string(&module->arena, kw_span_of(text)) : NULL;
+    if (copy)
+        kw_make_printable(copy, strlen(copy));
+    return copy;
+}
+
 static kw_error *read_manifest(kw_module *module, kw_provenance provenance) {
     kw_span bytes;
     if (!kw_elf_section(module->object.bytes, KW_MANIFEST_SECTION, &bytes))
@@ -21,10 +29,11 @@ static kw_error *read_manifest(kw_module *module, kw_provenance provenance) {
     KW_TRY(kw_manifest_decode(bytes, &module->arena, manifest));
 
     kw_remark *remarks = kw_arena_alloc(&module->arena, manifest->remarks.count, sizeof *remarks);
-    for (size_t i = 0; i < manifest->remarks.count; i++)
-        remarks[i] =
-            (kw_remark){manifest->remarks.items[i].text, manifest->remarks.items[i].location,
-                        manifest->remarks.items[i].warning};
+    for (size_t i = 0; i < manifest->remarks.count; i++) {
+        const kw_note *note = &manifest->remarks.items[i];
+        remarks[i] = (kw_remark){printable(module, note->text), note->location, note->warning};
+        remarks[i].location.file = printable(module, note->location.file);
+    }
     module->info = (kw_module_info){.object = module->object.bytes,
                                     .triple = manifest->triple,
                                     .cpu = manifest->cpu,

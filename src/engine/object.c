@@ -1,6 +1,7 @@
 #include "engine/object.h"
 
 #include "base/error.h"
+#include "base/file.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -19,7 +20,7 @@ bool kw_object_map(int fd, size_t size, kw_object *object) {
 }
 
 kw_error *kw_object_open(const char *path, kw_object *object) {
-    *object = (kw_object){.fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    *object = (kw_object){.fd = kw_fd_private(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK))};
     struct stat status;
     if (object->fd < 0)
         return kw_error_from_errno("cannot read %s", path);

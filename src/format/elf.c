@@ -46,6 +46,34 @@ bool kw_elf_section(kw_span image, const char *name, kw_span *content) {
     return false;
 }
 
+kw_elf_symbols kw_elf_symbols_at(kw_span image, size_t section) {
+    Elf64_Shdr header;
+    kw_elf_symbols table = {.section = section};
+    if (!kw_elf_section_at(image, section, &header, &table.entries) ||
+        !kw_elf_section_at(image, header.sh_link, &header, &table.names) || !table.names.size ||
+        table.names.data[table.names.size - 1])
+        return (kw_elf_symbols){0};
+    table.count = table.entries.size / sizeof(Elf64_Sym);
+    return table;
+}
+
+kw_elf_symbols kw_elf_symbols_of_type(kw_span image, uint32_t type) {
+    Elf64_Shdr header;
+    for (size_t i = 0; kw_elf_section_at(image, i, &header, &(kw_span){0}); i++)
+        if (header.sh_type == type)
+            return kw_elf_symbols_at(image, i);
+    return (kw_elf_symbols){0};
+}
+
+bool kw_elf_symbol_at(const kw_elf_symbols *table, size_t index, kw_elf_symbol *symbol) {
+    if (index >= table->count)
+        return false;
+    memcpy(&symbol->entry, table->entries.data + index * sizeof(Elf64_Sym), sizeof(Elf64_Sym));
+    size_t name = symbol->entry.st_name;
+    symbol->name = name < table->names.size ? table->names.data + name : "";
+    return true;
+}
+
 /* Returns the offset at which the bytes landed. */
 static size_t append_aligned(kw_text *image, kw_span bytes) {
     size_t offset = kw_round_up(image->size, 8);

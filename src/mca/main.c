@@ -14,15 +14,16 @@ enum { FLUSH_SIZE = 64 << 10, HEAP_STEP = 16 << 20 };
 static void print_warning(void *context, kw_location at, const char *message) {
     (void)context;
     if (at.line)
-        fprintf(stderr, "%s:%u: warning: %s\n", at.file, at.line, message);
+        kw_print_safely(stderr, "%s:%u: warning: %s\n", at.file, at.line, message);
     else
-        fprintf(stderr, "%s: warning: %s\n", at.file, message);
+        kw_print_safely(stderr, "%s: warning: %s\n", at.file, message);
 }
 
 static kw_error *flush(kw_report *report, kw_draft *output) {
     kw_text *text = &report->page.text;
     size_t size = text->size;
     text->size = report->page.line = 0;
+    kw_make_printable(text->data, size);
     return kw_draft_write(output, text->data, size);
 }
 

@@ -1,6 +1,7 @@
 # The optimizer alone. The archive leaves LLVM to whoever links it; the shared library names the
 # system's shared LLVM, which a process holds only once.
-set(sources opt.c ../base/error.c ../base/memory.c ../base/text.c ../base/vec.c)
+set(sources opt.c ../base/error.c ../base/memory.c ../base/printable.c ../base/text.c
+  ../base/vec.c)
 add_library(kernwright-opt SHARED ${sources})
 add_library(kernwright-opt_static STATIC ${sources})
 

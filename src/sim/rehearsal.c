@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/limit.h"
 #include "base/memory.h"
+#include "base/process.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -62,26 +62,14 @@ static bool find_code(const kw_binary *binary, size_t index, code_section *code)
     return header.sh_flags & SHF_EXECINSTR;
 }
 
-typedef struct symbol_table {
-    kw_span symbols, names;
-} symbol_table;
-
-static symbol_table open_symbols(const kw_binary *binary, size_t index) {
-    Elf64_Shdr header;
-    symbol_table table;
-    bool sound = kw_elf_section_at(binary->image, index, &header, &table.symbols) &&
-                 kw_elf_section_at(binary->image, header.sh_link, &header, &table.names) &&
-                 table.names.size && !table.names.data[table.names.size - 1];
-    return sound ? table : (symbol_table){0};
-}
-
 /* Gives a symbol in code its address here, and any other the address 0. */
-static bool read_symbol(const kw_binary *binary, symbol_table table, size_t index,
+static bool read_symbol(const kw_binary *binary, kw_elf_symbols table, size_t index,
                         Elf64_Sym *symbol, const char **name) {
-    if (index >= table.symbols.size / sizeof *symbol)
+    kw_elf_symbol stored;
+    if (!kw_elf_symbol_at(&table, index, &stored))
         return false;
-    memcpy(symbol, table.symbols.data + index * sizeof *symbol, sizeof *symbol);
-    *name = symbol->st_name < table.names.size ? table.names.data + symbol->st_name : "";
+    *symbol = stored.entry;
+    *name = stored.name;
     code_section code;
     if (!find_code(binary, symbol->st_shndx, &code))
         symbol->st_value = 0;
@@ -90,7 +78,7 @@ static bool read_symbol(const kw_binary *binary, symbol_table table, size_t inde
     return true;
 }
 
-static void read_labels(kw_binary *binary, symbol_table table, kw_names wanted) {
+static void read_labels(kw_binary *binary, kw_elf_symbols table, kw_names wanted) {
     Elf64_Sym symbol;
     const char *name;
     for (size_t i = 1; read_symbol(binary, table, i, &symbol, &name); i++) {
@@ -115,7 +103,7 @@ static void read_references(kw_binary *binary, const Elf64_Shdr *header, kw_span
     if (binary->linked && !(header->sh_flags & SHF_ALLOC) &&
         !find_code(binary, header->sh_info, &(code_section){0}))
         return;
-    symbol_table table = open_symbols(binary, header->sh_link);
+    kw_elf_symbols table = kw_elf_symbols_at(binary->image, header->sh_link);
     for (Elf64_Rela row; rows.size >= sizeof row; rows.size -= sizeof row) {
         memcpy(&row, rows.data + rows.size - sizeof row, sizeof row);
         Elf64_Sym symbol;
@@ -199,7 +187,7 @@ void kw_binary_open(kw_span image, kw_tools tools, kw_names wanted, kw_binary *b
         if (!kw_elf_section_at(image, i, &header, &content))
             continue;
         if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
-            read_labels(binary, open_symbols(binary, i), wanted);
+            read_labels(binary, kw_elf_symbols_at(binary->image, i), wanted);
         else if (header.sh_type == SHT_RELA)
             read_references(binary, &header, content);
         else if (unwinding.data && content.data == unwinding.data)

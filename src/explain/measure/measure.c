@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "explain/blocks.h"
 
 #ifdef __x86_64__
@@ -16,9 +17,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 static const double default_seconds = 2, most_seconds = 1e6;
 
@@ -65,21 +63,23 @@ static kw_error *read_report(const kw_timing_report *report, const kw_block *blo
 static _Atomic unsigned patience_ms = 2000;
 enum { LEAST_PATIENCE_MS = 500, MOST_PATIENCE_MS = 8000 };
 
+typedef struct timing_job {
+    kw_program *program;
+    kw_timing_limits limits;
+    kw_timing_report *report;
+} timing_job;
+
+static void time_program(void *context) {
+    const timing_job *job = context;
+    kw_time_program(job->program, job->limits, job->report);
+}
+
 static kw_error *run_child(kw_program *program, kw_measure_options options,
                            kw_timing_report *report) {
     const kw_family *family = kw_host_family();
     kw_timing_limits limits = {family ? family->renamer.width : 0, options.seconds,
                                options.patience > 0 ? options.patience : patience_ms / 1e3};
-    pid_t child = fork();
-    if (child < 0)
-        return kw_error_from_errno("cannot start a process to run the block");
-    if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        kw_time_program(program, limits, report);
-        _exit(0);
-    }
-    while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    KW_TRY(kw_child_run(time_program, &(timing_job){program, limits, report}, &(int){0}));
     if (report->outcome == KW_TIMING_DONE && options.patience == 0)
         patience_ms = report->measurement.disturbed ? KW_MAX(patience_ms / 2, LEAST_PATIENCE_MS)
                                                     : MOST_PATIENCE_MS;
@@ -99,10 +99,8 @@ kw_error *kw_measure(const kw_block *block, const kw_measure_options *given,
         return kw_error_create(KW_ERROR_USAGE, "a time limit must be from 0 to %.0f seconds",
                                most_seconds);
     options.seconds = options.seconds > 0 ? options.seconds : default_seconds;
-    kw_timing_report *report =
-        mmap(NULL, sizeof *report, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (report == MAP_FAILED)
-        return kw_error_from_errno("cannot map memory for a measurement");
+    kw_timing_report *report;
+    KW_TRY(kw_map_shared(sizeof *report, (void **)&report));
 
     kw_arena arena = {0};
     kw_program program;

@@ -1,6 +1,7 @@
 /* The report for a terminal: the one or two loops that matter in full, a line for each of the next
  * few, and the CPUs side by side if there are several. */
 #include "base/text.h"
+#include "base/printable.h"
 #include "base/vec.h"
 #include "explain/report/phrases.h"
 
@@ -39,16 +40,12 @@ static void put_span(printer *p, ink colour, kw_span text) {
     static const char *const codes[] = {"0", "1", "2", "1;31", "32", "1;36"};
     if (p->style.colour && colour != PLAIN)
         kw_text_printf(&p->text, "\033[%sm", codes[colour]);
-    for (size_t i = 0; i < text.size; i++) {
-        unsigned char byte = text.data[i];
-        bool wide_control = byte == 0xc2 && i + 1 < text.size && (text.data[i + 1] & 0xe0) == 0x80;
-        i += wide_control;
-        kw_text_repeat(&p->text,
-                       byte == '\t'                                 ? ' '
-                       : byte < ' ' || byte == 0x7f || wide_control ? '?'
-                                                                    : byte,
+    size_t start = p->text.size;
+    for (size_t i = 0; i < text.size; i++)
+        kw_text_repeat(&p->text, text.data[i] == '\t' || text.data[i] == '\n' ? ' ' : text.data[i],
                        1);
-    }
+    if (text.size)
+        kw_make_printable(p->text.data + start, text.size);
     if (p->style.colour && colour != PLAIN)
         kw_text_put(&p->text, "\033[0m");
 }

@@ -4,19 +4,16 @@
 #include "explain/run/trial.h"
 
 #include "base/error.h"
+#include "base/process.h"
 #include "engine/module.h"
 
 #include <kernwright/bench.h>
 #include <kernwright/fault.h>
 #include <kernwright/profile.h>
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { PATIENCE_SECONDS = 30, FREQUENCY = 4000, MOST_SPOTS = 1 << 16, LONGEST_TEXT = 1024 };
@@ -44,6 +41,7 @@ typedef struct child {
     const kw_disassembly *disassembly;
     const kw_explain_options *options;
     findings *found;
+    bool counts_loops;
     kw_module *module;
     const kw_function *function;
     const kw_signature *signature;
@@ -65,22 +63,6 @@ static void on_fault(void *context, const kw_fault *fault) {
 static void on_kernel_exit(int status, void *context) {
     (void)status;
     give_up(context, KW_ERROR_FAULT, "it calls exit");
-}
-
-static void isolate(findings *found, double seconds) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    int nowhere = open("/dev/null", O_RDWR);
-    for (int fd = STDIN_FILENO; nowhere >= 0 && fd <= STDERR_FILENO; fd++)
-        dup2(nowhere, fd);
-    on_exit(on_kernel_exit, found);
-    kw_faults_catch(on_fault, found);
-
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGALRM, SIG_DFL);
-    signal(SIGINT, SIG_DFL);
-    alarm(PATIENCE_SECONDS + (unsigned)(2 * seconds));
 }
 
 /* A C program gets its name and nothing more. */
@@ -167,7 +149,7 @@ static kw_error *profile(child *c, double seconds) {
     return NULL;
 }
 
-static kw_error *try_kernel(child *c, bool count, double seconds) {
+static kw_error *try_kernel(child *c, double seconds) {
     kw_names entries = c->options->module.compile.entries;
     if (entries.count > 1)
         return kw_error_create(KW_ERROR_USAGE, "more than one entry is named");
@@ -178,7 +160,7 @@ static kw_error *try_kernel(child *c, bool count, double seconds) {
     KW_TRY(make_arguments(c));
     KW_TRY(call_once(c));
     KW_TRY(profile(c, seconds));
-    if (count) {
+    if (c->counts_loops) {
         c->module->threads = 1;
         kw_count_loops(c->disassembly, kw_module_code(c->module), c->found->tallies);
         KW_TRY(call_once(c));
@@ -187,13 +169,24 @@ static kw_error *try_kernel(child *c, bool count, double seconds) {
     return NULL;
 }
 
+static void run_child(void *context) {
+    child *c = context;
+    double seconds = c->options->seconds > 0 ? c->options->seconds : default_seconds;
+    on_exit(on_kernel_exit, c->found);
+    kw_faults_catch(on_fault, c->found);
+    alarm(PATIENCE_SECONDS + (unsigned)(2 * seconds));
+    kw_error *error = try_kernel(c, seconds);
+    if (error)
+        give_up(c->found, error->kind, error->message);
+}
+
 /* A kernel that strays may have written anything here. */
-static kw_error *read_findings(findings *found, int status, kw_disassembly *disassembly,
+static kw_error *read_findings(findings *found, int signal, kw_disassembly *disassembly,
                                kw_arena *arena, kw_trial *trial) {
     found->entry[LONGEST_TEXT - 1] = found->message[LONGEST_TEXT - 1] = '\0';
     if (!found->profiled && found->error_kind)
         return kw_error_create(found->error_kind, "%s", found->message);
-    if (!found->profiled && WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
+    if (!found->profiled && signal == SIGALRM)
         return kw_error_create(KW_ERROR_LIMIT, "two calls take more than %d seconds",
                                PATIENCE_SECONDS);
     if (!found->profiled)
@@ -217,23 +210,13 @@ static kw_error *read_findings(findings *found, int status, kw_disassembly *disa
 kw_error *kw_trial_run(kw_disassembly *disassembly, const kw_explain_options *options, bool count,
                        kw_arena *arena, kw_trial *trial) {
     size_t size = sizeof(findings) + disassembly->cycle_count * sizeof(kw_tally);
-    findings *found = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (found == MAP_FAILED)
-        return kw_error_from_errno("cannot share memory with a child process");
-    pid_t pid = fork();
-    if (pid == 0) {
-        double seconds = options->seconds > 0 ? options->seconds : default_seconds;
-        isolate(found, seconds);
-        kw_error *error = try_kernel(&(child){disassembly, options, found}, count, seconds);
-        if (error)
-            give_up(found, error->kind, error->message);
-        _exit(0);
-    }
-    int status = 0;
-    while (pid > 0 && waitpid(pid, &status, 0) < 0 && errno == EINTR)
-        ;
-    kw_error *error = pid < 0 ? kw_error_from_errno("cannot start a child process")
-                              : read_findings(found, status, disassembly, arena, trial);
+    findings *found;
+    KW_TRY(kw_map_shared(size, (void **)&found));
+    int signal;
+    kw_error *error =
+        kw_child_run(run_child, &(child){disassembly, options, found, count}, &signal);
+    if (!error)
+        error = read_findings(found, signal, disassembly, arena, trial);
     munmap(found, size);
     return error;
 }
