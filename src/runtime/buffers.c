@@ -83,6 +83,12 @@ void *kw_rt_alloc(int64_t size, const kw_rt_site *site) {
     return memory;
 }
 
+void kw_rt_keep(void *memory) {
+    kw_rt_call *call = kw_rt_current_call();
+    if (call)
+        kw_rt_buffers_release(&call->buffers, memory);
+}
+
 void kw_rt_free(void *memory) {
     kw_rt_call *call = kw_rt_current_call();
     if (call)
