@@ -42,6 +42,7 @@ kw_scalar kw_scalar_from_real(kw_element element, double real) {
 double kw_scalar_real(const kw_scalar *scalar) {
     switch (scalar->element) {
     case KW_BOOL:
+        return scalar->u8 != 0;
     case KW_U8:
         return scalar->u8;
     case KW_U16:

@@ -6,7 +6,7 @@ set(KW_SIMULATED_BACKENDS AArch64 AMDGPU ARM Mips PowerPC RISCV SystemZ X86 CACH
 add_library(kw_assembler OBJECT assembler.cpp instructions.cpp scheduling.cpp)
 target_link_libraries(kw_assembler PRIVATE kw_llvm_headers)
 
-add_library(kernwright-mc SHARED objects.cpp)
+add_library(kernwright-mc SHARED init_hook.cpp objects.cpp)
 target_link_libraries(kernwright-mc PRIVATE kw_assembler kw_base)
 kw_link_backends(kernwright-mc TABLES ${KW_ALL_BACKENDS} ASSEMBLY ${KW_SIMULATED_BACKENDS})
 kw_shared_library(kernwright-mc)

@@ -6,7 +6,7 @@ kw_require(library KW_LLD_ELF liblld-22-dev liblldELF.a PATHS ${KW_LLVM_LIB} NO_
 file(GLOB mlir ${KW_LLVM_LIB}/libMLIR*.a)
 list(FILTER mlir EXCLUDE REGEX Test)
 
-add_executable(compiler answer.c compile.c entries.c main.c source.c unit.c)
+add_executable(compiler answer.c compile.c entries.c inputs.c main.c source.c unit.c)
 foreach(folder checks codegen import ir lower math memory schedule spirv)
   add_subdirectory(${folder})
 endforeach()
@@ -28,6 +28,7 @@ endforeach()
 file(CONFIGURE OUTPUT absent_backends.c CONTENT "${starters}")
 target_sources(compiler PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/absent_backends.c)
 
-target_link_options(compiler PRIVATE -static LINKER:--build-id=fast)
+target_link_options(compiler PRIVATE -static LINKER:--build-id=fast
+  LINKER:--wrap=open,--wrap=opendir) # for inputs.c
 set_target_properties(compiler PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/kernwright INSTALL_RPATH "")

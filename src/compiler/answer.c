@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/process.h"
+#include "compiler/inputs.h"
 #include "format/job.h"
 
 #include <llvm-c/ErrorHandling.h>
@@ -106,6 +107,7 @@ static void size_stack(void) {
 void kw_answer_to(int fd) {
     answer_fd = fd;
     size_stack();
+    kw_watch_inputs();
     int printed = memfd_create("printed", 0);
     dup2(printed, STDOUT_FILENO);
     dup2(printed, STDERR_FILENO);

@@ -3,14 +3,26 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "engine/cache.h"
+#include "cache/cache.h"
 #include "engine/client.h"
+#include "engine/key.h"
 #include "format/elf.h"
 #include "format/export.h"
+#include "format/inputs.h"
 
 #include <unistd.h>
 
 static const kw_module_options defaults;
+
+static bool fetch_if_current(kw_key key, kw_object *object) {
+    kw_span inputs;
+    if (!kw_cache_fetch(key, object))
+        return false;
+    if (!kw_elf_section(object->bytes, KW_INPUTS_SECTION, &inputs) || kw_inputs_unchanged(inputs))
+        return true;
+    kw_object_destroy(object);
+    return false;
+}
 
 static kw_error *run_job(const kw_job *job, const kw_module_options *options, kw_object *object,
                          bool *hit) {
@@ -18,7 +30,7 @@ static kw_error *run_job(const kw_job *job, const kw_module_options *options, kw
     kw_key key = {0};
     if (cached) {
         KW_TRY(kw_key_of_job(job, &key));
-        if ((*hit = kw_cache_fetch(key, object)))
+        if ((*hit = fetch_if_current(key, object)))
             return NULL;
     }
     kw_text output = {0};
@@ -26,7 +38,7 @@ static kw_error *run_job(const kw_job *job, const kw_module_options *options, kw
     if (!error && cached)
         kw_cache_store(key, kw_text_span(&output));
     /* Even a new object is mapped from its entry, where a profiler can find its symbols. */
-    if (error || (cached && kw_cache_fetch(key, object)))
+    if (error || (cached && fetch_if_current(key, object)))
         kw_text_destroy(&output);
     else
         *object = (kw_object){{output.data, output.size}, .fd = -1};

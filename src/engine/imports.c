@@ -5,7 +5,8 @@
 #include "base/error.h"
 #include "base/home.h"
 #include "engine/device.h"
-#include "engine/nonshared.h"
+#include "loader/nonshared.h"
+#include "loader/tls.h"
 #include "runtime/symbols.h"
 
 #include <dlfcn.h>
@@ -38,11 +39,11 @@ static const struct provider {
      "install libmlir-22, or name libmlir_c_runner_utils.so with -shared-libs"},
     {MLIR("apfloat_wrappers"), OF_MLIR, "_mlir_apfloat_*", "install libmlir-22"},
     {"libm.so.6", SYSTEM, "*"},
-    {"libatomic.so.1", SYSTEM, "__atomic_*", "install libatomic1"},
+    {"libatomic.so.1", SYSTEM, "?(__)atomic_*", "install libatomic1"},
     {OPENMP, SYSTEM, "@(__kmp?(c)|omp)_*", "install libomp5"},
     {"libmvec.so.1", SYSTEM, "_ZGV*"},
     {"libgcc_s.so.1", SYSTEM, "_@(_|Unwind_)*"},
-    {"libstdc++.so.6", SYSTEM, "_@(Z|_cxa_|_gxx_|_dynamic_cast)*"},
+    {"libstdc++.so.6", SYSTEM, "_@(Z|_cxa_|_gxx_|_dynamic_cast|_once_proxy)*"},
     {MLIR("runner_utils"), OF_MLIR},
     {MLIR("async_runtime"), OF_MLIR},
     {MLIR("float16_utils"), OF_MLIR},
@@ -170,8 +171,7 @@ static void *ask_libraries(const linking *link, const char *name) {
     return address;
 }
 
-static kw_error *bind_import(void *context, const char *name, bool weak, void **address) {
-    linking *link = context;
+static kw_error *find_import(linking *link, const char *name, bool weak, void **address) {
     link->imports->uses_device |= strcmp(name, "kw_vk_enter") == 0;
     link->imports->escapes |= kw_is_among(name, keepers);
     link->imports->starts_tasks |= strcmp(name, "mlirAsyncRuntimeExecute") == 0;
@@ -189,6 +189,18 @@ static kw_error *bind_import(void *context, const char *name, bool weak, void **
     return kw_error_create_at(
         KW_ERROR_NOT_FOUND, place_of(link, name),
         "undefined symbol '%s'; define it, or name a shared library that does", name);
+}
+
+static kw_error *bind_import(void *context, const char *name, bool weak, void **address) {
+    linking *link = context;
+    kw_span variable = kw_span_of(name);
+    bool is_thread_local = kw_span_skip(&variable, KW_RT_TLS_PREFIX);
+    KW_TRY(find_import(link, variable.data, weak, address));
+    if (is_thread_local && *address && !(*address = kw_tls_import(*address, &link->imports->arena)))
+        return kw_error_create_at(KW_ERROR_INPUT, place_of(link, variable.data),
+                                  "'%s' is declared thread-local, but its definition is not",
+                                  variable.data);
+    return NULL;
 }
 
 kw_error *kw_imports_link(kw_image *image, const kw_manifest *manifest,

@@ -3,9 +3,9 @@
 #define KW_ENGINE_IMPORTS_H
 
 #include "base/vec.h"
-#include "engine/image.h"
-#include "engine/library.h"
 #include "format/manifest.h"
+#include "loader/image.h"
+#include "loader/library.h"
 
 #include <kernwright/module.h>
 
@@ -16,6 +16,7 @@ typedef struct kw_imports {
     bool uses_device;               /* it calls the Vulkan runtime as our own lowering does */
     bool starts_tasks;              /* of the async dialect */
     bool escapes;                   /* something may keep a pointer into it after it is destroyed */
+    kw_arena arena; /* what the image points into; for its owner to destroy once it is unmapped */
 } kw_imports;
 
 kw_error *kw_imports_link(kw_image *image, const kw_manifest *manifest,

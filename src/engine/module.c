@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "base/printable.h"
 #include "base/suggest.h"
-#include "engine/lifetime.h"
 #include "format/elf.h"
+#include "loader/lifetime.h"
 #include "runtime/async.h"
 #include "runtime/heap.h"
 #include "runtime/spawn.h"
@@ -80,6 +80,7 @@ static kw_error *link_module(kw_module *module, kw_provenance provenance,
 static void free_module(kw_module *module) {
     kw_imports_destroy(&module->imports);
     kw_image_unmap(&module->image);
+    kw_arena_destroy(&module->imports.arena);
     kw_object_destroy(&module->object);
     kw_arena_destroy(&module->arena);
     free(module);

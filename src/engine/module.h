@@ -3,8 +3,8 @@
 #define KW_ENGINE_MODULE_H
 
 #include "engine/imports.h"
-#include "engine/object.h"
 #include "listeners/listener.h"
+#include "loader/object.h"
 #include "runtime/call.h"
 
 struct kw_function {

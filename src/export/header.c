@@ -4,8 +4,10 @@
 #include "export/header.h"
 
 #include "base/error.h"
+#include "base/printable.h"
 #include "base/vec.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 extern const char kw_embedded_preamble_h_in[];
@@ -30,13 +32,30 @@ static const struct {
     [KW_C128] = {"c128"},
 };
 
+/* What a prefix, an underscore and a kernel's name can spell by chance: the header's own names,
+ * keywords of C and C++, and names in the standard headers that a caller needs. */
+static const char *const own_suffixes[] = {"kw_check", "kw_call", "KW_FORMAT", "KW_FEATURES"};
+static const char *const reserved[] = {
+    "KW_EXPORTED_*_H",
+    "@(and|not|or|xor)_eq",
+    "@(const|dynamic|reinterpret|static)_cast",
+    "co_@(await|return|yield)",
+    "@(static_assert|contract_assert|thread_local|typeof_unqual)",
+    "@(size|ssize|ptrdiff|wchar|max_align|nullptr|char8|char16|char32|off|fpos|?(l|ll)div)_t",
+    "?(u|u_)int?(_least|_fast)@(8|16|32|64|ptr|max)_t",
+    "?(U)INT?(_LEAST|_FAST)@(8|16|32|64|PTR|MAX)_@(MIN|MAX|WIDTH|C)",
+    "@(PTRDIFF|SIZE|SIG_ATOMIC|WCHAR|WINT|RAND)_@(MIN|MAX|WIDTH)",
+    "@(aligned_alloc|posix_memalign|?(at_)quick_exit|on_exit|rand_r|va_list|fd_set)",
+    "@(EXIT_SUCCESS|EXIT_FAILURE|SEEK_SET|SEEK_CUR|SEEK_END)",
+};
+
 typedef struct header {
     const kw_manifest *manifest;
     const char *prefix;
     uint32_t interface;
     kw_text *out;
     kw_arena arena;
-    kw_strings declared; /* the names of structs */
+    kw_strings declared; /* the names that are taken so far */
 } header;
 
 const char *kw_identifier(kw_span text, kw_arena *arena) {
@@ -49,9 +68,10 @@ const char *kw_identifier(kw_span text, kw_arena *arena) {
 
 /* The source's own words, made unable to end the comment that they stand in. */
 static void put_remark(header *h, const char *text) {
+    size_t start = h->out->size;
     for (; *text; text++)
-        kw_text_repeat(
-            h->out, *text == '/' || *text == '\\' || (unsigned char)*text < ' ' ? '_' : *text, 1);
+        kw_text_repeat(h->out, strchr("/\\\r\n", *text) ? '_' : *text, 1);
+    kw_make_printable(h->out->data + start, h->out->size - start);
 }
 
 static void put_preamble(header *h) {
@@ -131,27 +151,63 @@ static void put_signature(header *h, const kw_signature *entry) {
     kw_text_put(h->out, " */\n");
 }
 
-/* Two names that differ only in their punctuation are told apart by number. */
+static bool is_reserved(const char *name) {
+    for (size_t i = 0; i < KW_COUNT(reserved); i++)
+        if (fnmatch(reserved[i], name, FNM_EXTMATCH) == 0)
+            return true;
+    return false;
+}
+
+static bool is_another_entry(const header *h, const kw_signature *entry, const char *name) {
+    KW_EACH (other, &h->manifest->entries)
+        if (other != entry && strcmp(other->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* Two names that differ only in their punctuation are told apart by number. A name that is still
+ * taken gets underscores after it. */
 static const char *function_name(header *h, const kw_signature *entry) {
     const char *name = kw_identifier(kw_span_of(entry->name), &h->arena);
-    bool taken = false;
+    bool has_twin = false;
     if (strcmp(name, entry->name) != 0)
         KW_EACH (other, &h->manifest->entries)
-            taken |= other != entry && strlen(other->name) == strlen(name) &&
-                     strcmp(kw_identifier(kw_span_of(other->name), &h->arena), name) == 0;
-    return kw_arena_format(&h->arena, taken ? "%s_%s_%td" : "%s_%s", h->prefix, name,
-                           entry - h->manifest->entries.items);
+            has_twin |= other != entry && strlen(other->name) == strlen(name) &&
+                        strcmp(kw_identifier(kw_span_of(other->name), &h->arena), name) == 0;
+    if (has_twin)
+        name = kw_arena_format(&h->arena, "%s_%td", name, entry - h->manifest->entries.items);
+    for (;; name = kw_arena_format(&h->arena, "%s_", name)) {
+        const char *full = kw_arena_format(&h->arena, "%s_%s", h->prefix, name);
+        if (!is_reserved(full) && !is_another_entry(h, entry, name) && is_new(h, full))
+            return full;
+    }
+}
+
+static bool is_callable(const kw_signature *entry) {
+    for (size_t i = 0; i < entry->argument_count + entry->result_count; i++)
+        if (parameter(entry, i)->kind == KW_TYPE_OPAQUE)
+            return false;
+    return true;
+}
+
+/* These come before any function, which must yield to their names. */
+static void declare_types(header *h) {
+    for (size_t i = 0; i < KW_COUNT(own_suffixes); i++)
+        kw_vec_push(&h->declared, kw_arena_format(&h->arena, "%s_%s", h->prefix, own_suffixes[i]));
+    KW_EACH (entry, &h->manifest->entries) {
+        size_t count = is_callable(entry) ? entry->argument_count + entry->result_count : 0;
+        for (size_t i = 0; i < count; i++)
+            declare(h, parameter(entry, i));
+    }
 }
 
 /* False if the entry has a type that C cannot pass. */
 static bool put_function(header *h, const kw_signature *entry) {
     size_t count = entry->argument_count + entry->result_count;
-    for (size_t i = 0; i < count; i++) {
-        if (parameter(entry, i)->kind == KW_TYPE_OPAQUE) {
-            put_signature(h, entry);
-            kw_text_put(h->out, "/* It has a type that C cannot pass. */\n");
-            return false;
-        }
+    if (!is_callable(entry)) {
+        put_signature(h, entry);
+        kw_text_put(h->out, "/* It has a type that C cannot pass. */\n");
+        return false;
     }
     kw_text parameters = {0}, slots = {0};
     for (size_t i = 0; i < count; i++) {
@@ -176,6 +232,7 @@ static bool put_function(header *h, const kw_signature *entry) {
 kw_error *kw_write_header(const kw_manifest *manifest, const char *prefix, kw_text *out) {
     header h = {manifest, prefix, kw_export_interface(manifest), out};
     put_preamble(&h);
+    declare_types(&h);
     bool any = false;
     KW_EACH (entry, &manifest->entries)
         any |= put_function(&h, entry);

@@ -4,9 +4,10 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "engine/lifetime.h"
+#include "base/printable.h"
 #include "format/manifest.h"
 #include "listeners/unwind.h"
+#include "loader/lifetime.h"
 #include "runtime/call.h"
 
 #include <kernwright/listener.h>
@@ -205,6 +206,7 @@ static void on_signal(int signal, siginfo_t *info, void *context) {
     report out = {0};
     kw_fault fault = {signal, .report = out.text};
     fault.in_kernel = describe(kind, info, context, &out);
+    kw_make_printable(out.text, out.size);
     kw_fault_handler *handler = user_handler;
     if (handler)
         handler(user_context, &fault);

@@ -54,30 +54,31 @@ static bool is_loaded(const copy *of, const Elf64_Sym *symbol) {
     return symbol->st_shndx < of->count && of->sections[symbol->st_shndx].sh_flags & SHF_ALLOC;
 }
 
-static void move_symbols(const copy *of, const Elf64_Shdr *table) {
-    Elf64_Sym *symbols = (Elf64_Sym *)(of->file + table->sh_offset);
-    for (size_t i = 0; i < table->sh_size / sizeof *symbols; i++)
-        if (is_loaded(of, &symbols[i]))
-            symbols[i].st_value += of->base;
+static void move_symbols(const copy *of, size_t section) {
+    kw_elf_symbols table = kw_elf_symbols_at(of->object, section);
+    Elf64_Sym *moved = (Elf64_Sym *)(of->file + of->sections[section].sh_offset);
+    kw_elf_symbol symbol;
+    for (size_t i = 0; kw_elf_symbol_at(&table, i, &symbol); i++)
+        if (is_loaded(of, &symbol.entry))
+            moved[i].st_value += of->base;
 }
 
 /* In DWARF, a relocation against a loaded section is always a whole address. */
 static void move_dwarf(const copy *of, const Elf64_Shdr *header, kw_span relocations) {
-    if (header->sh_info >= of->count || header->sh_link >= of->count)
+    if (header->sh_info >= of->count)
         return;
-    const Elf64_Shdr *target = &of->sections[header->sh_info],
-                     *table = &of->sections[header->sh_link];
+    const Elf64_Shdr *target = &of->sections[header->sh_info];
     if (target->sh_type != SHT_PROGBITS || target->sh_flags & SHF_ALLOC ||
-        target->sh_size < sizeof(uint64_t) || table->sh_type != SHT_SYMTAB)
+        target->sh_size < sizeof(uint64_t))
         return;
-    const Elf64_Sym *symbols = (const Elf64_Sym *)(of->file + table->sh_offset);
+    kw_elf_symbols table = kw_elf_symbols_at(of->object, header->sh_link);
     for (size_t i = 0; i < relocations.size / sizeof(Elf64_Rela); i++) {
         Elf64_Rela relocation;
         uint64_t address;
         memcpy(&relocation, relocations.data + i * sizeof relocation, sizeof relocation);
-        size_t index = ELF64_R_SYM(relocation.r_info);
-        if (index >= table->sh_size / sizeof *symbols || !is_loaded(of, &symbols[index]) ||
-            relocation.r_offset > target->sh_size - sizeof address)
+        kw_elf_symbol symbol;
+        if (!kw_elf_symbol_at(&table, ELF64_R_SYM(relocation.r_info), &symbol) ||
+            !is_loaded(of, &symbol.entry) || relocation.r_offset > target->sh_size - sizeof address)
             continue;
         char *field = of->file + target->sh_offset + relocation.r_offset;
         memcpy(&address, field, sizeof address);
@@ -137,7 +138,7 @@ static entry *create_entry(const kw_code *code) {
     kw_span content;
     for (size_t i = 1; kw_elf_section_at(code->object, i, &section, &content); i++) {
         if (of.sections[i].sh_type == SHT_SYMTAB)
-            move_symbols(&of, &of.sections[i]);
+            move_symbols(&of, i);
         else if (section.sh_type == SHT_RELA)
             move_dwarf(&of, &section, content);
     }

@@ -39,7 +39,7 @@ static struct {
 static kw_error *begin_dump(const char *path) {
     if (dump.fd >= 0)
         close(dump.fd);
-    dump.fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    dump.fd = kw_fd_private(open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     const struct {
         uint32_t magic, version, size, machine, padding, process;
         uint64_t time, flags;

@@ -2,7 +2,7 @@
 #include "listeners/listener.h"
 
 #include "base/error.h"
-#include "engine/lock.h"
+#include "loader/lock.h"
 
 #include <ctype.h>
 
@@ -94,7 +94,7 @@ bool kw_code_next_piece(const kw_code *code, size_t function, kw_code_piece *pie
 
 void kw_code_announce(kw_loaded_code *loaded, const char *name, kw_span object, kw_image *image) {
     kw_lines lines = kw_lines_of(object);
-    kw_engine_lock();
+    kw_loader_lock();
     *loaded = (kw_loaded_code){
         {name ? name : "", (uintptr_t)image->base, image->size, object, lines.functions.count},
         lines,
@@ -106,17 +106,17 @@ void kw_code_announce(kw_loaded_code *loaded, const char *name, kw_span object, 
     KW_EACH (each, &listeners)
         if ((*each)->loaded)
             (*each)->loaded((*each)->context, &loaded->code);
-    kw_engine_unlock();
+    kw_loader_unlock();
 }
 
 void kw_code_withdraw(kw_loaded_code *loaded) {
-    kw_engine_lock();
+    kw_loader_lock();
     KW_EACH (each, &listeners)
         if ((*each)->unloading)
             (*each)->unloading((*each)->context, &loaded->code);
     *(loaded->older ? &loaded->older->newer : &oldest) = loaded->newer;
     *(loaded->newer ? &loaded->newer->older : &newest) = loaded->older;
-    kw_engine_unlock();
+    kw_loader_unlock();
 }
 
 static const kw_listener **find_listener(const kw_listener *listener) {
@@ -127,24 +127,24 @@ static const kw_listener **find_listener(const kw_listener *listener) {
 }
 
 void kw_listener_add(const kw_listener *listener) {
-    kw_engine_lock();
+    kw_loader_lock();
     if (!find_listener(listener)) {
         kw_vec_push(&listeners, listener);
         for (const kw_loaded_code *each = oldest; each && listener->loaded; each = each->newer)
             listener->loaded(listener->context, &each->code);
     }
-    kw_engine_unlock();
+    kw_loader_unlock();
 }
 
 void kw_listener_remove(const kw_listener *listener) {
-    kw_engine_lock();
+    kw_loader_lock();
     const kw_listener **place = find_listener(listener);
     if (place) {
         memmove(place, place + 1, (listeners.items + --listeners.count - place) * sizeof *place);
         for (const kw_loaded_code *each = newest; each && listener->unloading; each = each->older)
             listener->unloading(listener->context, &each->code);
     }
-    kw_engine_unlock();
+    kw_loader_unlock();
 }
 
 /* People also write "perf-map" and "VTune". */
@@ -204,17 +204,17 @@ static kw_error *apply_defaults(void) {
 
 kw_error *kw_listeners_start(void) {
     static bool started;
-    kw_engine_lock();
+    kw_loader_lock();
     kw_error *error = started ? NULL : apply_defaults();
     started = !error;
-    kw_engine_unlock();
+    kw_loader_unlock();
     return error;
 }
 
 kw_error *kw_listen(const char *names) {
     KW_TRY(kw_listeners_start());
-    kw_engine_lock();
+    kw_loader_lock();
     kw_error *error = turn_on_each(names);
-    kw_engine_unlock();
+    kw_loader_unlock();
     return error;
 }

@@ -2,8 +2,8 @@
 #ifndef KW_LISTENERS_LISTENER_H
 #define KW_LISTENERS_LISTENER_H
 
-#include "engine/image.h"
 #include "format/lines.h"
+#include "loader/image.h"
 
 /* What every `kw_code *` points at. */
 typedef struct kw_loaded_code {

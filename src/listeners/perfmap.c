@@ -16,7 +16,8 @@
 static kw_error *append(kw_span lines) {
     char path[32];
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    int fd = kw_fd_private(
+        open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
     if (fd < 0)
         return kw_error_from_errno("cannot write %s", path);
     struct stat status;

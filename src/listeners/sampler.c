@@ -5,9 +5,10 @@
 #include "listeners/sampler.h"
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/memory.h"
-#include "engine/lifetime.h"
 #include "listeners/unwind.h"
+#include "loader/lifetime.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -57,7 +58,7 @@ static bool start_clock(pid_t thread) {
     if (slot >= MOST_CLOCKS)
         return false;
     int fd = sampler.clocks[slot].fd =
-        (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+        kw_fd_private((int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC));
     if (fd < 0 || fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, thread}) != 0 ||
         fcntl(fd, F_SETSIG, SIGPROF) != 0 || fcntl(fd, F_SETFL, O_ASYNC) != 0)
         return false;

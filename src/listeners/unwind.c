@@ -3,7 +3,7 @@
  * matter to a backtrace: the stack pointer, the frame pointer and the return address. */
 #include "listeners/unwind.h"
 
-#include "engine/lifetime.h"
+#include "loader/lifetime.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -5,7 +5,7 @@
 #ifndef KW_LISTENERS_UNWIND_H
 #define KW_LISTENERS_UNWIND_H
 
-#include "engine/image.h"
+#include "loader/image.h"
 
 #include <ucontext.h>
 

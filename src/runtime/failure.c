@@ -1,8 +1,11 @@
 #include "runtime/failure.h"
 
+#include "base/printable.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 int kw_rt_describe(const kw_rt_site *site, int64_t a, int64_t b, char *text, size_t size) {
     const char *what = site->text ? site->text : "";
@@ -26,10 +29,12 @@ int kw_rt_describe(const kw_rt_site *site, int64_t a, int64_t b, char *text, siz
 }
 
 void kw_rt_abort(const kw_rt_site *site, int64_t a, int64_t b) {
-    char text[512];
+    char text[512], report[2048];
     kw_rt_describe(site, a, b, text, sizeof text);
+    snprintf(report, sizeof report, "%s:%u:%u: error: %s", site->file ? site->file : "<kernel>",
+             site->line, site->column, text);
+    kw_make_printable(report, strlen(report));
     fflush(stdout);
-    fprintf(stderr, "%s:%u:%u: error: %s\n", site->file ? site->file : "<kernel>", site->line,
-            site->column, text);
+    fprintf(stderr, "%s\n", report);
     abort();
 }

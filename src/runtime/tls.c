@@ -6,17 +6,9 @@
 #include "runtime/symbols.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* As LLVM lays it out. */
-typedef struct control {
-    size_t size, alignment;
-    atomic_size_t number; /* 0 until first used */
-    const void *initial;  /* NULL for zeros */
-} control;
 
 typedef struct table {
     void **items;
@@ -72,7 +64,7 @@ static void set_up(void) {
     pthread_atfork(take_lock, drop_lock, drop_lock);
 }
 
-static void *create_copy(control *variable) {
+static void *create_copy(kw_rt_tls_control *variable) {
     pthread_once(&once, set_up);
     size_t alignment = variable->alignment, size = (variable->size / alignment + 1) * alignment;
     void *copy = surely(aligned_alloc(alignment, size));
@@ -100,12 +92,12 @@ static void *create_copy(control *variable) {
     return copy;
 }
 
-static void *address_of(control *variable) {
+static void *address_of(kw_rt_tls_control *variable) {
     size_t number = atomic_load_explicit(&variable->number, memory_order_acquire);
     table *copies = number ? pthread_getspecific(own_table) : NULL;
     if (copies && number < copies->count && copies->items[number])
         return copies->items[number];
-    return create_copy(variable);
+    return variable->alignment ? create_copy(variable) : variable->locate(variable);
 }
 
 void kw_rt_tls_forget(const void *start, size_t size) {

@@ -18,7 +18,7 @@ target_include_directories(kw_vulkan SYSTEM PUBLIC ${KW_VULKAN_HEADERS} ${KW_SPI
 
 # What it shares with libkernwright, which it cannot assume to be there.
 kw_internal_library(kw_vulkan_support
-  ../engine/cache.c ../engine/hash.c ../engine/object.c ../format/offload.c ../format/wire.c)
+  ../cache/cache.c ../format/hash.c ../loader/object.c ../format/offload.c ../format/wire.c)
 set_target_properties(kw_vulkan_support PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(kernwright-vulkan SHARED $<TARGET_OBJECTS:kw_vulkan>)

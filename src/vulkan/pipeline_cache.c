@@ -1,6 +1,6 @@
 #include "vulkan/pipeline_cache.h"
 
-#include "engine/cache.h"
+#include "cache/cache.h"
 
 static kw_key key_of(const kw_vulkan_device *device, const kw_shader *shader) {
     const VkPhysicalDeviceProperties *properties = &device->adapter.base.properties;

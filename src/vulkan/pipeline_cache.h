@@ -3,7 +3,7 @@
 #ifndef KW_VULKAN_PIPELINE_CACHE_H
 #define KW_VULKAN_PIPELINE_CACHE_H
 
-#include "engine/key.h"
+#include "format/hash.h"
 #include "vulkan/device.h"
 #include "vulkan/shader.h"
 

@@ -3,7 +3,7 @@
 #include "fuzz.h"
 
 #include "base/file.h"
-#include "engine/cache.h"
+#include "cache/cache.h"
 
 #include <kernwright/cache.h>
 

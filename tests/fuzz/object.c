@@ -1,10 +1,10 @@
 /* All that is done with a compiled object, short of running its code. */
 #include "fuzz.h"
 
-#include "engine/lifetime.h"
 #include "engine/module.h"
 #include "format/elf.h"
 #include "listeners/unwind.h"
+#include "loader/lifetime.h"
 
 #include <signal.h>
 #include <sys/resource.h>

@@ -4,6 +4,7 @@
 #include "compiler/codegen/lines.h"
 #include "compiler/codegen/module.h"
 #include "compiler/codegen/values.h"
+#include "compiler/inputs.h"
 #include "compiler/math/math.h"
 
 #include <llvm-c/Transforms/PassBuilder.h>
@@ -54,6 +55,8 @@ kw_error *kw_link_for_engine(kw_codegen *g, const kw_objects *objects, kw_text *
     static const char *const flags[] = {"-zcommon-page-size=65536"};
     KW_TRY(kw_link(g, objects, (kw_names){flags, KW_COUNT(flags)}, output));
     kw_add_lines(output);
+    if (!kw_is_export(g->unit))
+        KW_TRY(kw_attach_inputs(output));
     return add_manifest(g, output);
 }
 
@@ -61,6 +64,8 @@ static kw_error *prepare(kw_codegen *g) {
     kw_set_activity("preparing LLVM IR");
     kw_insert_guards(g);
     kw_adopt_threads(g);
+    if (g->unit->module.ptr)
+        kw_widen_bool_accesses(g);
     kw_define_inline_math(g->module, g->unit->target);
     if (g->unit->module.ptr)
         kw_keep_names(g->module);

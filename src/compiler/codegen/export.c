@@ -34,10 +34,10 @@ static void describe_entries(kw_codegen *g) {
                                       .entries = {unit->entries.items, unit->entries.count}},
                        &bytes);
     LLVMValueRef manifest = LLVMConstStringInContext2(g->context, bytes.data, bytes.size, true);
-    LLVMSetSection(define(g, "kw_export_manifest", manifest), KW_EXPORT_MANIFEST_SECTION);
-    define(g, "kw_export_manifest_size",
+    LLVMSetSection(define(g, "kw.export.manifest", manifest), KW_EXPORT_MANIFEST_SECTION);
+    define(g, "kw.export.manifest_size",
            LLVMConstInt(LLVMInt64TypeInContext(g->context), bytes.size, false));
-    define(g, "kw_export_entries",
+    define(g, "kw.export.entries",
            LLVMConstArray2(LLVMPointerTypeInContext(g->context, 0), packed.items, packed.count));
 }
 
@@ -68,8 +68,8 @@ static kw_error *find_runtime(kw_codegen *g, char **path) {
 
 /* Joins the kernel's objects and hides their names, so that none can clash with the runtime's. */
 static kw_error *join_kernel(kw_codegen *g, const kw_objects *objects, kw_text *output) {
-    static const char *const shown[] = {"kw_export_manifest", "kw_export_manifest_size",
-                                        "kw_export_entries"};
+    static const char *const shown[] = {"kw.export.manifest", "kw.export.manifest_size",
+                                        "kw.export.entries"};
     KW_TRY(kw_link_partly(g, objects, (kw_names){0}, output));
     kw_localize_symbols(output, (kw_names){shown, KW_COUNT(shown)});
     return NULL;
@@ -103,11 +103,14 @@ kw_error *kw_export_code(kw_codegen *g, kw_text *output) {
     KW_TRY(check_target(g->unit->target));
     KW_TRY(find_runtime(g, &runtime));
 
-    kw_objects objects = {0};
+    kw_objects objects = {0}, joined = {0};
     kw_text kernel = {0}, object = {0}, loadable = {0};
     describe_entries(g);
+    KW_TRY(kw_emit_tls_imports(g, &joined));
     KW_TRY(kw_emit_objects(g, &objects));
-    KW_TRY(join_kernel(g, &objects, &kernel));
+    KW_EACH (part, &objects)
+        kw_vec_push(&joined, *part);
+    KW_TRY(join_kernel(g, &joined, &kernel));
     KW_TRY(link_runtime(g, kw_text_span(&kernel), runtime, prefix, shared ? &object : output));
     if (!shared)
         return NULL;

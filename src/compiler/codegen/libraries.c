@@ -10,11 +10,12 @@
 static const struct {
     const char *name, *pattern;
 } libraries[] = {
-    {"libstdc++.so.6", "_@(Z[!G]|_cxa_[!af]|_gxx_)*"},
+    {"libstdc++.so.6", "_@(Z[!G]|_cxa_[!af]|_gxx_|_dynamic_cast|_once_proxy)*"},
     {"libmvec.so.1", "_ZGV[a-z]*"},
     {"libomp.so.5", "@(__kmp?(c)|omp)_*"},
-    {"libatomic.so.1", "__atomic_*"},
-    {"libgcc_s.so.1", "@(__+([a-z])[0-9]|__@(fix|float)*|_Unwind_*)"},
+    {"libatomic.so.1", "?(__)atomic_*"},
+    {"libgcc_s.so.1",
+     "@(__+([a-z])[0-9]|__@(fix|float|cpu_|clear_cache|gcc_personality)*|_Unwind_*)"},
     {"libm.so.6", "*"},
     {"libc.so.6", "*"},
 };
@@ -45,16 +46,11 @@ static const struct {
 };
 
 static bool imports_any(kw_span object, const char *pattern) {
-    kw_span symbols = {0}, names = {0};
-    kw_elf_section(object, ".symtab", &symbols);
-    kw_elf_section(object, ".strtab", &names);
-    for (size_t at = sizeof(Elf64_Sym); at < symbols.size; at += sizeof(Elf64_Sym)) {
-        Elf64_Sym symbol;
-        memcpy(&symbol, symbols.data + at, sizeof symbol);
-        if (symbol.st_shndx == SHN_UNDEF &&
-            fnmatch(pattern, names.data + symbol.st_name, FNM_EXTMATCH) == 0)
+    kw_elf_symbols table = kw_elf_symbols_of_type(object, SHT_SYMTAB);
+    kw_elf_symbol symbol;
+    for (size_t i = 1; kw_elf_symbol_at(&table, i, &symbol); i++)
+        if (symbol.entry.st_shndx == SHN_UNDEF && fnmatch(pattern, symbol.name, FNM_EXTMATCH) == 0)
             return true;
-    }
     return false;
 }
 

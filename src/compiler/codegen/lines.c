@@ -102,16 +102,13 @@ static void add_range(void *context, uint32_t call, uint64_t start, uint64_t end
 }
 
 static void add_functions(kw_span object, kw_lines *lines) {
-    kw_span symbols, names;
-    if (!kw_elf_section(object, ".symtab", &symbols) || !kw_elf_section(object, ".strtab", &names))
-        return;
-    for (size_t i = 0; i < symbols.size / sizeof(Elf64_Sym); i++) {
-        const Elf64_Sym *symbol = (const Elf64_Sym *)symbols.data + i;
-        if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_size)
+    kw_elf_symbols table = kw_elf_symbols_of_type(object, SHT_SYMTAB);
+    kw_elf_symbol symbol;
+    for (size_t i = 0; kw_elf_symbol_at(&table, i, &symbol); i++)
+        if (ELF64_ST_TYPE(symbol.entry.st_info) == STT_FUNC && symbol.entry.st_size)
             kw_vec_push(&lines->functions,
-                        (kw_lines_function){symbol->st_value, symbol->st_size,
-                                            add_string(lines, names.data + symbol->st_name)});
-    }
+                        (kw_lines_function){symbol.entry.st_value, symbol.entry.st_size,
+                                            add_string(lines, symbol.name)});
 }
 
 /* For functions and rows alike, which begin with their address. */

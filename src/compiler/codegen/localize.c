@@ -4,29 +4,29 @@
  * pointed at its symbol's new place. */
 #include "compiler/codegen/module.h"
 
-#include <elf.h>
+#include "format/elf.h"
 
-static bool stays_global(const Elf64_Sym *symbol, const char *name, kw_names kept) {
-    bool stays = symbol->st_shndx == SHN_UNDEF;
+static bool stays_global(const kw_elf_symbol *symbol, kw_names kept) {
+    bool stays = symbol->entry.st_shndx == SHN_UNDEF;
     KW_EACH (wanted, &kept)
-        stays |= strcmp(name, *wanted) == 0;
-    return stays && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL;
+        stays |= strcmp(symbol->name, *wanted) == 0;
+    return stays && ELF64_ST_BIND(symbol->entry.st_info) != STB_LOCAL;
 }
 
 /* Gives the number of local symbols, and in `places` the new index of each old one. */
-static size_t sort_symbols(Elf64_Sym *symbols, size_t count, const char *names, kw_names kept,
+static size_t sort_symbols(const kw_elf_symbols *table, Elf64_Sym *symbols, kw_names kept,
                            uint32_t *places) {
     KW_VEC(Elf64_Sym) globals = {0};
     KW_VEC(size_t) origins = {0};
     size_t locals = 0;
-    for (size_t i = 0; i < count; i++) {
-        Elf64_Sym symbol = symbols[i];
-        if (stays_global(&symbol, names + symbol.st_name, kept)) {
-            kw_vec_push(&globals, symbol);
+    kw_elf_symbol symbol;
+    for (size_t i = 0; kw_elf_symbol_at(table, i, &symbol); i++) {
+        if (stays_global(&symbol, kept)) {
+            kw_vec_push(&globals, symbol.entry);
             kw_vec_push(&origins, i);
         } else {
-            symbol.st_info = ELF64_ST_INFO(STB_LOCAL, ELF64_ST_TYPE(symbol.st_info));
-            symbols[places[i] = locals++] = symbol;
+            symbol.entry.st_info = ELF64_ST_INFO(STB_LOCAL, ELF64_ST_TYPE(symbol.entry.st_info));
+            symbols[places[i] = locals++] = symbol.entry;
         }
     }
     for (size_t i = 0; i < globals.count; i++)
@@ -39,13 +39,10 @@ static size_t sort_symbols(Elf64_Sym *symbols, size_t count, const char *names, 
 void kw_localize_symbols(kw_text *object, kw_names kept) {
     char *bytes = object->data;
     const Elf64_Ehdr *file = (Elf64_Ehdr *)bytes;
-    Elf64_Shdr *sections = (Elf64_Shdr *)(bytes + file->e_shoff), *table = sections;
-    while (table->sh_type != SHT_SYMTAB)
-        table++;
-    size_t count = table->sh_size / sizeof(Elf64_Sym);
-    uint32_t *places = kw_alloc(count, sizeof *places);
-    table->sh_info = sort_symbols((Elf64_Sym *)(bytes + table->sh_offset), count,
-                                  bytes + sections[table->sh_link].sh_offset, kept, places);
+    kw_elf_symbols table = kw_elf_symbols_of_type(kw_text_span(object), SHT_SYMTAB);
+    Elf64_Shdr *sections = (Elf64_Shdr *)(bytes + file->e_shoff), *own = &sections[table.section];
+    uint32_t *places = kw_alloc(table.count, sizeof *places);
+    own->sh_info = sort_symbols(&table, (Elf64_Sym *)(bytes + own->sh_offset), kept, places);
 
     for (const Elf64_Shdr *section = sections; section < sections + file->e_shnum; section++) {
         if (section->sh_type != SHT_RELA)

@@ -29,6 +29,9 @@ void kw_insert_guards(kw_codegen *g);
 /* threads.c: makes a failure on a thread of the module's own, or of OpenMP's, the call's. */
 void kw_adopt_threads(kw_codegen *g);
 
+/* bools.c: loads and stores each i1 as a byte, of which any but 0 is true. */
+void kw_widen_bool_accesses(kw_codegen *g);
+
 /* wrappers.c: adds each entry's packed form (format/manifest.h), and hides all else. */
 kw_error *kw_wrap_entries(kw_codegen *g);
 
@@ -61,6 +64,9 @@ void kw_localize_symbols(kw_text *object, kw_names kept);
 
 /* libraries.c: makes a shared library of an exported object. */
 kw_error *kw_link_library(kw_codegen *g, kw_span object, kw_text *output);
+
+/* tls.c: for an export, adds an object that reaches the thread-locals which the module imports. */
+kw_error *kw_emit_tls_imports(kw_codegen *g, kw_objects *objects);
 
 /* export.c: emits and links a file that carries its own runtime. */
 kw_error *kw_export_code(kw_codegen *g, kw_text *output);

@@ -7,14 +7,13 @@
 #include "compiler/codegen/module.h"
 
 #include "base/file.h"
+#include "base/process.h"
 #include "bridge/codegen.h"
 #include "compiler/answer.h"
 #include "compiler/codegen/lines.h"
 #include "compiler/codegen/values.h"
 
 #include <sched.h>
-#include <signal.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -138,19 +137,28 @@ static kw_error *emit_part(kw_codegen *g, const plan *p, size_t part, bool optim
     return kw_emit_code(g, LLVMObjectFile, object);
 }
 
+typedef struct part_job {
+    kw_codegen *g;
+    const plan *plan;
+    size_t part;
+    bool optimize;
+    int answer;
+} part_job;
+
 /* A part answers its parent as a job answers the library. */
+static void run_part(void *context) {
+    const part_job *job = context;
+    kw_answer_to(job->answer);
+    kw_text object = {0};
+    kw_error *error = emit_part(job->g, job->plan, job->part, job->optimize, &object);
+    kw_answer(error, kw_text_span(&object));
+}
+
 static kw_error *start_part(kw_codegen *g, const plan *p, size_t part, bool optimize, int *answer) {
     int ends[2];
-    pid_t child = pipe(ends) == 0 ? fork() : -1;
-    if (child < 0)
+    if (pipe(ends) != 0)
         return kw_error_from_errno("cannot start a part of the compile");
-    if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        kw_answer_to(ends[1]);
-        kw_text object = {0};
-        kw_error *error = emit_part(g, p, part, optimize, &object);
-        kw_answer(error, kw_text_span(&object));
-    }
+    KW_TRY(kw_child_start(run_part, &(part_job){g, p, part, optimize, ends[1]}, &(pid_t){0}));
     close(ends[1]);
     *answer = ends[0];
     return NULL;

@@ -13,10 +13,11 @@
 
 enum { FEW_VALUES = 8 };
 
-/* The compiler defines these, and gives the two functions their public names. */
-extern const char kw_export_manifest[];
-extern const size_t kw_export_manifest_size;
-extern void (*const kw_export_entries[])(void **slots);
+/* The compiler defines these, under names that no kernel has by chance, and gives the two
+ * functions their public names. */
+extern const char kw_export_manifest[] __asm__("kw.export.manifest");
+extern const size_t kw_export_manifest_size __asm__("kw.export.manifest_size");
+extern void (*const kw_export_entries[])(void **slots) __asm__("kw.export.entries");
 const char *kw_export_check(void);
 const char *kw_export_call(uint32_t interface, size_t entry, void **slots);
 

@@ -1,9 +1,9 @@
 /* What the system's loader does for a library once it is linked: constructors, exit handlers,
  * unwinding, and knowing which image an address is in. */
-#ifndef KW_ENGINE_LIFETIME_H
-#define KW_ENGINE_LIFETIME_H
+#ifndef KW_LOADER_LIFETIME_H
+#define KW_LOADER_LIFETIME_H
 
-#include "engine/image.h"
+#include "loader/image.h"
 
 /* Makes a linked image known, so that it can be unwound and found by address. It must not move
  * afterwards. The system's unwinder is costly to load, and is told only if `unwinds`. */

@@ -1,9 +1,9 @@
 /* Each handler is registered under its image's base, so that it goes when the image does. */
-#include "engine/nonshared.h"
+#include "loader/nonshared.h"
 
 #include "base/memory.h"
-#include "engine/lifetime.h"
-#include "engine/lock.h"
+#include "loader/lifetime.h"
+#include "loader/lock.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): libc exports these, but has no header for them. */
 int __cxa_atexit(void (*handler)(void *), void *argument, void *handle);
@@ -16,12 +16,12 @@ extern char __cpu_model[], __cpu_features2[], __cpu_indicator_init[];
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 static void *handle_for(const void *address) {
-    kw_engine_lock();
+    kw_loader_lock();
     kw_image *image = kw_image_containing((uintptr_t)address);
     if (image)
         image->has_exit_handlers = true;
     void *handle = image ? image->base : NULL;
-    kw_engine_unlock();
+    kw_loader_unlock();
     return handle;
 }
 

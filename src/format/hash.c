@@ -1,5 +1,4 @@
-/* Apart from key.c, since libkernwright-vulkan has this and no compiler. */
-#include "engine/key.h"
+#include "format/hash.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

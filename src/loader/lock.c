@@ -1,4 +1,4 @@
-#include "engine/lock.h"
+#include "loader/lock.h"
 
 #include <pthread.h>
 
@@ -7,17 +7,17 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local unsigned depth;
 
 static void guard_forks(void) {
-    pthread_atfork(kw_engine_lock, kw_engine_unlock, kw_engine_unlock);
+    pthread_atfork(kw_loader_lock, kw_loader_unlock, kw_loader_unlock);
 }
 
-void kw_engine_lock(void) {
+void kw_loader_lock(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, guard_forks);
     if (depth++ == 0)
         pthread_mutex_lock(&mutex);
 }
 
-void kw_engine_unlock(void) {
+void kw_loader_unlock(void) {
     if (--depth == 0)
         pthread_mutex_unlock(&mutex);
 }

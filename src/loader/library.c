@@ -1,50 +1,40 @@
-#include "engine/library.h"
+#include "loader/library.h"
 
 #include "base/error.h"
+#include "base/home.h"
 #include "base/memory.h"
-#include "engine/lifetime.h"
-#include "engine/lock.h"
-#include "engine/object.h"
+#include "base/vec.h"
+#include "bridge/init_hook.h"
+#include "loader/lifetime.h"
+#include "loader/lock.h"
+#include "loader/object.h"
+
+#include <kernwright/module.h>
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/stat.h>
 #include <unistd.h>
-
-/* An llvm::StringMap<void *>, in which an init hook leaves the symbols that it exports. */
-typedef struct export_map {
-    struct export {
-        size_t name_size;
-        void *address;
-        char name[];
-    } **buckets;
-    unsigned bucket_count, count, tombstones, item_size;
-} export_map;
 
 struct kw_library {
     kw_library *next;
     void *handle; /* from dlopen, or NULL when we loaded it ourselves */
-    char *path;   /* when we did */
+    char *path;   /* absolute, unless the system's loader searched for it */
+    struct stat file;
     kw_image image;
     unsigned users;
-    export_map exports;
+    KW_VEC(kw_symbol) exports; /* of its init hook */
     void (*destroy_hook)(void);
 };
 
 static kw_library *libraries;
 
-static struct export *export_at(const export_map *map, unsigned bucket) {
-    enum { TOMBSTONE = -8 };
-    return (intptr_t)map->buckets[bucket] == TOMBSTONE ? NULL : map->buckets[bucket];
-}
-
 void *kw_library_symbol(const kw_library *library, const char *name) {
     if (!library->handle)
         return kw_image_symbol(&library->image, name);
-    for (unsigned i = 0; i < library->exports.bucket_count; i++) {
-        const struct export *entry = export_at(&library->exports, i);
-        if (entry && strcmp(entry->name, name) == 0)
-            return entry->address;
-    }
+    KW_EACH (symbol, &library->exports)
+        if (strcmp(symbol->name, name) == 0)
+            return symbol->address;
     /* dlsym also searches the library's dependencies, and so finds libc's `malloc` or `stdout` in
      * any library. What the process uses in place of those must win. */
     void *address = dlsym(library->handle, name), *general;
@@ -56,49 +46,106 @@ void *kw_library_symbol(const kw_library *library, const char *name) {
     return address;
 }
 
-static void run_init_hook(kw_library *library) {
-    void (*init_hook)(export_map *) = dlsym(library->handle, "__mlir_execution_engine_init");
-    library->destroy_hook = dlsym(library->handle, "__mlir_execution_engine_destroy");
-    library->exports = (export_map){.item_size = sizeof(struct export)};
-    if (init_hook)
-        init_hook(&library->exports);
+static void add_export(void *context, kw_span name, void *address) {
+    kw_library *library = context;
+    kw_vec_push(&library->exports, (kw_symbol){kw_format("%.*s", KW_SPAN_ARGS(name)), address});
 }
 
-kw_error *kw_library_open(const char *path, bool shared, kw_library **library) {
-    /* A bare name means the file in this folder if there is one, as it does to mlir-runner. */
-    char *local = !strchr(path, '/') && access(path, F_OK) == 0 ? kw_format("./%s", path) : NULL;
-    int mode = RTLD_NOW | RTLD_NODELETE | (shared ? RTLD_GLOBAL : RTLD_LOCAL);
-    void *handle = dlopen(local ? local : path, mode);
-    free(local);
-    if (!handle)
-        return kw_error_create(KW_ERROR_NOT_FOUND, "cannot load a library: %s", dlerror());
+/* The hook takes one of LLVM's types, so the part that has LLVM calls it. */
+static kw_error *run_init_hook(kw_library *library) {
+    void *hook = dlsym(library->handle, "__mlir_execution_engine_init");
+    library->destroy_hook = dlsym(library->handle, "__mlir_execution_engine_destroy");
+    if (!hook)
+        return NULL;
+    __typeof__(kw_llvm_run_init_hook) *run;
+    KW_TRY(kw_home_load("lib/libkernwright-mc.so", "kw_llvm_run_init_hook", (void **)&run));
+    run(hook, add_export, library);
+    return NULL;
+}
 
-    kw_engine_lock();
+/* A bare name means the file in this folder if there is one, as it does to mlir-runner. */
+static char *make_absolute(const char *path) {
+    bool is_relative = *path != '/' && (strchr(path, '/') || access(path, F_OK) == 0);
+    char *folder = is_relative ? getcwd(NULL, 0) : NULL;
+    char *absolute = folder ? kw_format("%s/%s", folder, path) : kw_strdup(path);
+    free(folder);
+    return absolute;
+}
+
+static void replace_path(kw_library *library, char *path) {
+    free(library->path);
+    library->path = path;
+}
+
+static bool is_taken(const char *path) {
+    const kw_library *known = libraries;
+    while (known && !(known->handle && strcmp(known->path, path) == 0))
+        known = known->next;
+    return known != NULL;
+}
+
+/* dlopen answers a name that it has seen with the library of that time, whatever file has the name
+ * now. So a file keeps its first name, and a new file at an old path gets a new spelling of it:
+ * "/./a.so", then "/././a.so". */
+static void choose_spelling(kw_library *wanted) {
+    const kw_library *known = libraries;
+    while (known &&
+           (known->file.st_dev != wanted->file.st_dev || known->file.st_ino != wanted->file.st_ino))
+        known = known->next;
+    if (known)
+        replace_path(wanted, kw_strdup(known->path));
+    while (!known && is_taken(wanted->path))
+        replace_path(wanted, kw_format("/.%s", wanted->path));
+}
+
+/* Takes the path of `opened`. */
+static kw_error *add_user(const kw_library *opened, kw_library **library) {
     kw_library *found = libraries;
-    while (found && found->handle != handle)
+    while (found && found->handle != opened->handle)
         found = found->next;
-    if (!found) {
+    if (found) {
+        free(opened->path);
+    } else {
         found = kw_alloc(1, sizeof *found);
-        *found = (kw_library){libraries, handle};
+        *found = *opened;
+        found->next = libraries;
         libraries = found;
     }
-    if (found->users++ == 0)
-        run_init_hook(found);
-    kw_engine_unlock();
+    if (found->users == 0)
+        KW_TRY(run_init_hook(found));
+    found->users++;
     *library = found;
     return NULL;
 }
 
+kw_error *kw_library_open(const char *path, bool shared, kw_library **library) {
+    kw_library opened = {.path = make_absolute(path)};
+    kw_loader_lock();
+    if (*opened.path == '/' && stat(opened.path, &opened.file) == 0)
+        choose_spelling(&opened);
+    kw_loader_unlock();
+    opened.handle =
+        dlopen(opened.path, RTLD_NOW | RTLD_NODELETE | (shared ? RTLD_GLOBAL : RTLD_LOCAL));
+    if (!opened.handle) {
+        free(opened.path);
+        return kw_error_create(KW_ERROR_NOT_FOUND, "cannot load a library: %s", dlerror());
+    }
+    kw_loader_lock();
+    kw_error *error = add_user(&opened, library);
+    kw_loader_unlock();
+    return error;
+}
+
 void kw_library_close(kw_library *library) {
-    kw_engine_lock();
+    kw_loader_lock();
     if (library->handle && --library->users == 0) {
         if (library->destroy_hook)
             library->destroy_hook();
-        for (unsigned i = 0; i < library->exports.bucket_count; i++)
-            free(export_at(&library->exports, i));
-        free(library->exports.buckets);
+        KW_EACH (symbol, &library->exports)
+            free((char *)symbol->name);
+        kw_vec_destroy(&library->exports);
     }
-    kw_engine_unlock();
+    kw_loader_unlock();
 }
 
 /* MLIR's sparse runtime is linked against libMLIR and libLLVM, which take longer to load than most
@@ -158,15 +205,15 @@ static kw_library *load_lean(char *path) {
 
 kw_error *kw_library_open_lean(const char *path, kw_library **library) {
     char *real = realpath(path, NULL);
-    kw_engine_lock();
+    kw_loader_lock();
     kw_library *found = real ? libraries : NULL;
-    while (found && !(found->path && strcmp(found->path, real) == 0))
+    while (found && (found->handle || strcmp(found->path, real) != 0))
         found = found->next;
     if (found)
         free(real);
     else if (real)
         found = load_lean(real);
-    kw_engine_unlock();
+    kw_loader_unlock();
     *library = found;
     return found ? NULL : kw_library_open(path, false, library);
 }

@@ -1,4 +1,4 @@
-#include "engine/object.h"
+#include "loader/object.h"
 
 #include "base/error.h"
 #include "base/file.h"

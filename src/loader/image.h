@@ -3,8 +3,8 @@
  *
  * Mapping and linking run none of the object's code and are safe on any bytes. lifetime.h then
  * starts the image. */
-#ifndef KW_ENGINE_IMAGE_H
-#define KW_ENGINE_IMAGE_H
+#ifndef KW_LOADER_IMAGE_H
+#define KW_LOADER_IMAGE_H
 
 #include "base/text.h"
 

@@ -7,7 +7,7 @@
  * folder, and if its seal is the hash of its key and content. Entries appear by rename and are
  * never changed, and the tally is only appended to, so nothing needs a lock. The folder is listed
  * only when the tally passes the limit. */
-#include "engine/cache.h"
+#include "cache/cache.h"
 
 #include "base/error.h"
 #include "base/file.h"

@@ -1,7 +1,7 @@
 /* Shared libraries that kernels import from. One that has been opened stays in the process, since
  * it may have started threads. Safe from any thread. */
-#ifndef KW_ENGINE_LIBRARY_H
-#define KW_ENGINE_LIBRARY_H
+#ifndef KW_LOADER_LIBRARY_H
+#define KW_LOADER_LIBRARY_H
 
 #include <kernwright/error.h>
 

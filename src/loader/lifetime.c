@@ -1,8 +1,8 @@
 /* Exit handlers and destructors go on libc's own list, under the image's base as their handle. So
  * they run in the right order, exactly once, whether the image is unloaded or the process exits. */
-#include "engine/lifetime.h"
+#include "loader/lifetime.h"
 
-#include "engine/lock.h"
+#include "loader/lock.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -66,20 +66,20 @@ void kw_image_enter(kw_image *image, bool unwinds) {
     pthread_once(&once, guard_forks);
     if (unwinds && image->frames.index)
         register_frames(image);
-    kw_engine_lock();
+    kw_loader_lock();
     image->older = newest;
     if (newest)
         newest->newer = image;
     newest = image;
-    kw_engine_unlock();
+    kw_loader_unlock();
 }
 
 void kw_image_leave(kw_image *image) {
-    kw_engine_lock();
+    kw_loader_lock();
     *(image->newer ? &image->newer->older : &newest) = image->older;
     if (image->older)
         image->older->newer = image->newer;
-    kw_engine_unlock();
+    kw_loader_unlock();
     while (holders)
         sched_yield();
     if (image->registered_frames)

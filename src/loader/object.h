@@ -1,6 +1,6 @@
 /* The bytes of a compiled object: a mapped file, or else memory from malloc. */
-#ifndef KW_ENGINE_OBJECT_H
-#define KW_ENGINE_OBJECT_H
+#ifndef KW_LOADER_OBJECT_H
+#define KW_LOADER_OBJECT_H
 
 #include <kernwright/error.h>
 

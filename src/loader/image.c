@@ -1,7 +1,7 @@
 /* lld has already done the hard part of linking, so what is left is small: map a few segments, and
  * store an address in each place that the dynamic relocations name. Every address that the object
  * gives goes through kw_image_at. */
-#include "engine/image.h"
+#include "loader/image.h"
 
 #include "base/error.h"
 #include "base/memory.h"
