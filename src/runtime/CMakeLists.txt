@@ -11,7 +11,9 @@ target_sources(kw_core PRIVATE
   memref.c
   openmp.c
   print.c
+  quarantine.c
   random.c
+  references.c
   spawn.c
   symbols.c
   threads.c

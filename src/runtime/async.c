@@ -1,8 +1,9 @@
 /* What MLIR's async dialect lowers to: coroutines that run on threads, and wait for one another.
  *
  * MLIR's own library for this needs libLLVM, and its threads know nothing of our calls. Here each
- * call has a crew of its own, hired as tasks appear, and does not end until that has gone. So a
- * failure in a task is the call's failure, and no task outlives the memory that it uses.
+ * call has a task group, which gains workers as tasks appear, and does not end until they have
+ * left. So a failure in a task is the call's failure, and no task outlives the memory that it uses.
+ * All memory here is the call's, so one that fails with tasks half run leaks nothing.
  *
  * Tokens, values and groups are all one thing: a count of events that have yet to happen. */
 #include "runtime/async.h"
@@ -16,6 +17,7 @@
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* A coroutine to resume, or else a group to tell. */
@@ -37,28 +39,28 @@ typedef struct future {
     _Alignas(16) char value[];
 } future;
 
-typedef struct crew {
+typedef struct task_group {
     kw_rt_call *call;
     queue ready;
     int64_t queued, idle, blocked;
     _Atomic int64_t workers; /* read without the lock too */
     bool closing;            /* a worker that finds no task leaves */
-    pthread_cond_t news;
-} crew;
+    pthread_cond_t wakeup;
+} task_group;
 
-/* A thread, which rests between crews. */
+/* A thread, which is idle between task groups. */
 typedef struct worker {
     struct worker *next;
     pthread_t thread;
-    crew *team; /* NULL sends it home */
-    sem_t hired;
+    task_group *tasks; /* NULL stops it */
+    sem_t assigned;
 } worker;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t progress = PTHREAD_COND_INITIALIZER; /* a future is ready, or a worker gone */
-static crew without_call = {.closing = true, .news = PTHREAD_COND_INITIALIZER};
-static worker *resting;
-static _Thread_local crew *employer;
+static task_group without_call = {.closing = true, .wakeup = PTHREAD_COND_INITIALIZER};
+static worker *idle_workers;
+static _Thread_local task_group *current_group;
 
 static void take_lock(void) {
     pthread_mutex_lock(&lock);
@@ -69,9 +71,9 @@ static void drop_lock(void) {
 }
 
 static void start_afresh(void) {
-    without_call = (crew){.closing = true, .news = PTHREAD_COND_INITIALIZER};
+    without_call = (task_group){.closing = true, .wakeup = PTHREAD_COND_INITIALIZER};
     pthread_cond_init(&progress, NULL);
-    resting = NULL;
+    idle_workers = NULL;
     drop_lock();
 }
 
@@ -81,7 +83,31 @@ static void guard_forks(void) {
 
 static void *allocate(size_t size) {
     static const kw_rt_site site = {.failure = KW_RT_OUT_OF_MEMORY};
-    return kw_rt_alloc_lasting((int64_t)size, &site);
+    return kw_rt_alloc((int64_t)size, &site);
+}
+
+/* A worker is part of no call between its tasks, so the call is named. */
+static void deallocate(kw_rt_call *call, void *memory) {
+    if (call)
+        kw_rt_buffers_release(&call->buffers, memory);
+    free(memory);
+}
+
+/* The allocator's own pointer is kept just before the frame. */
+static void *allocate_frame(uint64_t alignment, uint64_t size) {
+    char *memory = allocate(sizeof memory + alignment + size), *frame = memory + sizeof memory;
+    frame += -(uintptr_t)frame % alignment;
+    memcpy(frame - sizeof memory, &memory, sizeof memory);
+    return frame;
+}
+
+/* NULL is a frame that LLVM has put on the stack. */
+static void free_frame(const char *frame) {
+    if (!frame)
+        return;
+    void *memory;
+    memcpy(&memory, frame - sizeof memory, sizeof memory);
+    deallocate(kw_rt_current_call(), memory);
 }
 
 static task *create_task(void *handle, void (*resume)(void *)) {
@@ -96,9 +122,9 @@ static void push(queue *onto, task *added) {
 }
 
 /* Takes the first task by value. */
-static task pop(queue *from) {
+static task pop(kw_rt_call *call, queue *from) {
     task first = *from->first;
-    free(from->first);
+    deallocate(call, from->first);
     from->first = first.next;
     return first;
 }
@@ -108,73 +134,74 @@ static bool has_failed(const kw_rt_call *call) {
 }
 
 static void serve(worker *self) {
-    crew *team = employer = self->team;
+    task_group *tasks = current_group = self->tasks;
     take_lock();
-    while (team->queued || !team->closing) {
-        if (!team->queued) {
-            team->idle++;
-            pthread_cond_wait(&team->news, &lock);
-            team->idle--;
+    while (tasks->queued || !tasks->closing) {
+        if (!tasks->queued) {
+            tasks->idle++;
+            pthread_cond_wait(&tasks->wakeup, &lock);
+            tasks->idle--;
             continue;
         }
-        task next = pop(&team->ready);
-        team->queued--;
+        task next = pop(tasks->call, &tasks->ready);
+        tasks->queued--;
         drop_lock();
-        bool succeeded = !has_failed(team->call) && kw_rt_run(team->call, next.resume, next.handle);
+        bool succeeded =
+            !has_failed(tasks->call) && kw_rt_run(tasks->call, next.resume, next.handle);
         take_lock();
         if (!succeeded)
             pthread_cond_broadcast(&progress);
     }
-    self->next = resting;
-    resting = self;
-    if (--team->workers == 0)
+    self->next = idle_workers;
+    idle_workers = self;
+    if (--tasks->workers == 0)
         pthread_cond_broadcast(&progress);
     drop_lock();
 }
 
 static void *work(void *argument) {
     for (worker *self = argument;; serve(self)) {
-        TEMP_FAILURE_RETRY(sem_wait(&self->hired));
-        if (!self->team)
+        TEMP_FAILURE_RETRY(sem_wait(&self->assigned));
+        if (!self->tasks)
             return NULL;
     }
 }
 
-static void hire(crew *team) {
-    worker *next = resting;
+static void add_worker(task_group *tasks) {
+    worker *next = idle_workers;
     if (next) {
-        resting = next->next;
-    } else if (!(next = calloc(1, sizeof *next)) || sem_init(&next->hired, 0, 0) != 0 ||
+        idle_workers = next->next;
+    } else if (!(next = calloc(1, sizeof *next)) || sem_init(&next->assigned, 0, 0) != 0 ||
                pthread_create(&next->thread, NULL, work, next) != 0) {
         free(next);
         return;
     }
-    next->team = team;
-    team->workers++;
-    sem_post(&next->hired);
+    next->tasks = tasks;
+    tasks->workers++;
+    sem_post(&next->assigned);
 }
 
 /* The threads must be gone before an exported library's code is unmapped. */
-__attribute__((destructor)) static void send_home(void) {
+__attribute__((destructor)) static void stop_workers(void) {
     take_lock();
-    worker *next = resting;
-    resting = NULL;
+    worker *next = idle_workers;
+    idle_workers = NULL;
     drop_lock();
     for (worker *leaving; (leaving = next); free(leaving)) {
         next = leaving->next;
-        leaving->team = NULL;
-        sem_post(&leaving->hired);
+        leaving->tasks = NULL;
+        sem_post(&leaving->assigned);
         pthread_join(leaving->thread, NULL);
     }
 }
 
 /* A worker that is blocked does not count, since what it waits for may still be in the queue. False
  * if there are tasks and nobody to run them. */
-static bool staff(crew *team) {
-    if (team->queued > team->idle && team->workers - team->blocked < kw_rt_threads())
-        hire(team);
-    pthread_cond_signal(&team->news);
-    return !team->queued || team->workers > team->blocked;
+static bool ensure_workers(task_group *tasks) {
+    if (tasks->queued > tasks->idle && tasks->workers - tasks->blocked < kw_rt_threads())
+        add_worker(tasks);
+    pthread_cond_signal(&tasks->wakeup);
+    return !tasks->queued || tasks->workers > tasks->blocked;
 }
 
 _Noreturn static void fail_for_threads(void) {
@@ -184,20 +211,20 @@ _Noreturn static void fail_for_threads(void) {
     kw_rt_fail(&site, 0, 0);
 }
 
-static void dismiss(kw_rt_call *call) {
-    crew *team = call->task_group;
+static void join_tasks(kw_rt_call *call) {
+    task_group *tasks = call->task_group;
     take_lock();
-    team->closing = true;
-    pthread_cond_broadcast(&team->news);
+    tasks->closing = true;
+    pthread_cond_broadcast(&tasks->wakeup);
     pthread_cond_broadcast(&progress);
-    while (team->workers)
+    while (tasks->workers)
         pthread_cond_wait(&progress, &lock);
     call->join_tasks = NULL;
     drop_lock();
-    while (team->ready.first)
-        pop(&team->ready);
-    pthread_cond_destroy(&team->news);
-    free(team);
+    while (tasks->ready.first)
+        pop(tasks->call, &tasks->ready);
+    pthread_cond_destroy(&tasks->wakeup);
+    deallocate(call, tasks);
 }
 
 static void execute(void *handle, void (*resume)(void *)) {
@@ -205,26 +232,26 @@ static void execute(void *handle, void (*resume)(void *)) {
     pthread_once(&once, guard_forks);
     kw_rt_call *call = kw_rt_current_call();
     task *added = create_task(handle, resume);
-    crew *spare = call && !call->join_tasks ? allocate(sizeof *spare) : NULL;
+    task_group *spare = call && !call->join_tasks ? allocate(sizeof *spare) : NULL;
 
     take_lock();
     if (spare && !call->join_tasks) {
-        *spare = (crew){call, .news = PTHREAD_COND_INITIALIZER};
+        *spare = (task_group){call, .wakeup = PTHREAD_COND_INITIALIZER};
         call->task_group = spare;
-        call->join_tasks = dismiss;
-    } else {
-        free(spare);
+        call->join_tasks = join_tasks;
+    } else if (spare) {
+        deallocate(call, spare);
     }
-    crew *team = call ? call->task_group : &without_call;
+    task_group *tasks = call ? call->task_group : &without_call;
     /* A task's own tasks go first, so that few are ever left blocked and holding a thread. */
-    if (employer && team->ready.first) {
-        added->next = team->ready.first;
-        team->ready.first = added;
+    if (current_group && tasks->ready.first) {
+        added->next = tasks->ready.first;
+        tasks->ready.first = added;
     } else {
-        push(&team->ready, added);
+        push(&tasks->ready, added);
     }
-    team->queued++;
-    if (!staff(team))
+    tasks->queued++;
+    if (!ensure_workers(tasks))
         fail_for_threads();
     drop_lock();
 }
@@ -258,7 +285,7 @@ static void add_references(future *object, int64_t count) {
 
 static void drop_references(future *object, int64_t count) {
     if ((object->references -= count) == 0)
-        free(object);
+        deallocate(kw_rt_current_call(), object);
 }
 
 /* Notes one event, and drops a reference. The last event runs those who wait, on this thread. */
@@ -273,7 +300,7 @@ static void advance(future *object, bool error) {
     }
     drop_lock();
     while (woken.first) {
-        task next = pop(&woken);
+        task next = pop(kw_rt_current_call(), &woken);
         if (next.resume)
             next.resume(next.handle);
         else
@@ -298,7 +325,7 @@ static bool defer(future *object, void *handle, void (*resume)(void *)) {
     if (waits)
         push(&object->waiting, later);
     else
-        free(later);
+        deallocate(kw_rt_current_call(), later);
     drop_lock();
     return waits;
 }
@@ -318,22 +345,22 @@ static int64_t add_to_group(future *token, future *group) {
 
 static void await(future *object) {
     kw_rt_call *call = kw_rt_current_call();
-    crew *team = employer;
+    task_group *tasks = current_group;
     take_lock();
-    if (team && object->pending > 0) {
-        team->blocked++;
-        if (!staff(team)) {
-            team->blocked--;
+    if (tasks && object->pending > 0) {
+        tasks->blocked++;
+        if (!ensure_workers(tasks)) {
+            tasks->blocked--;
             fail_for_threads();
         }
     } else {
-        team = NULL;
+        tasks = NULL;
     }
     object->blocks_threads = true;
     while (object->pending > 0 && !has_failed(call))
         pthread_cond_wait(&progress, &lock);
-    if (team)
-        team->blocked--;
+    if (tasks)
+        tasks->blocked--;
     drop_lock();
     kw_rt_propagate(call);
 }
@@ -355,6 +382,8 @@ static void print_thread(void) {
 }
 
 #define HELPERS(X)                                                                                 \
+    X(kw_rt_alloc_frame, allocate_frame)                                                           \
+    X(kw_rt_free_frame, free_frame)                                                                \
     X(mlirAsyncRuntimeCreateToken, create_token)                                                   \
     X(mlirAsyncRuntimeCreateValue, create_value)                                                   \
     X(mlirAsyncRuntimeCreateGroup, create_group)                                                   \

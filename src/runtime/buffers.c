@@ -60,6 +60,10 @@ bool kw_rt_buffers_release(kw_rt_buffers *set, void *memory) {
 }
 
 void kw_rt_buffers_destroy(kw_rt_buffers *set, bool keep) {
+    if (set->quarantine)
+        kw_rt_quarantine_destroy(set->quarantine);
+    if (set->references.items)
+        free(set->references.items);
     for (size_t i = 0; set->count && !keep && i < set->capacity; i++)
         kw_rt_recycle(set->slots[i]);
     if (set->slots != set->first)
@@ -93,5 +97,8 @@ void kw_rt_free(void *memory) {
     kw_rt_call *call = kw_rt_current_call();
     if (call)
         kw_rt_buffers_release(&call->buffers, memory);
-    kw_rt_recycle(memory);
+    if (call && call->buffers.quarantine)
+        kw_rt_quarantine_add(call->buffers.quarantine, memory);
+    else
+        kw_rt_recycle(memory);
 }

@@ -38,7 +38,8 @@ bool kw_rt_buffers_release(kw_rt_buffers *set, void *memory);
 /* Frees the buffers that remain, unless told to `keep` them. */
 void kw_rt_buffers_destroy(kw_rt_buffers *set, bool keep);
 
-/* Lets a buffer from kw_rt_alloc outlive this call, since the kernel may keep it for a later one. */
+/* Lets a buffer from kw_rt_alloc outlive this call, since the kernel may keep it for a later one.
+ */
 void kw_rt_keep(void *memory);
 
 #endif

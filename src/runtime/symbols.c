@@ -1,6 +1,7 @@
 #include "runtime/symbols.h"
 
 #include "runtime/abi.h"
+#include "runtime/buffers.h"
 #include "runtime/openmp.h"
 #include "runtime/spawn.h"
 #include "runtime/threads.h"
@@ -15,6 +16,10 @@ static const kw_rt_symbol own[] = {
     OWN(kw_rt_alloc)
     OWN(kw_rt_alloc_lasting)
     OWN(kw_rt_free)
+    OWN(kw_rt_keep)
+    OWN(kw_rt_retain)
+    OWN(kw_rt_release)
+    OWN(kw_rt_is_allocated)
     OWN(kw_rt_threads)
     OWN(kw_rt_parallel)
     OWN(kw_rt_open_amx)

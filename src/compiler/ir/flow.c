@@ -2,6 +2,10 @@
 
 #include "bridge/mlir.h"
 
+#define CALLS "func.call async.call"
+#define COUNTED_LOOPS "scf.for affine.for"
+#define BRANCHES "scf.if scf.index_switch scf.execute_region affine.if memref.alloca_scope"
+
 typedef struct node {
     MlirOperation function;
     kw_op_list calls;
@@ -15,13 +19,13 @@ static node *node_named(const kw_call_graph *graph, MlirOperation op, const char
 kw_call_graph kw_call_graph_of(MlirOperation module) {
     kw_call_graph graph = {0};
     KW_EACH_OP (op, kw_body(module)) {
-        if (kw_op_is(op, "func.func") && kw_body(op).ptr) {
+        if (kw_op_is(op, "func.func async.func") && kw_body(op).ptr) {
             node *added = kw_alloc(1, sizeof *added);
             added->function = op;
             kw_map_put(&graph.functions, kw_string_attribute(op, "sym_name").data, added);
         }
     }
-    kw_op_list calls = kw_collect(module, "func.call");
+    kw_op_list calls = kw_collect(module, CALLS);
     KW_EACH (call, &calls) {
         node *callee = node_named(&graph, *call, "callee");
         if (callee)
@@ -36,108 +40,241 @@ MlirOperation kw_callee(const kw_call_graph *graph, MlirOperation call) {
     return callee ? callee->function : (MlirOperation){0};
 }
 
+const kw_op_list *kw_callers(const kw_call_graph *graph, MlirOperation function) {
+    static const kw_op_list none;
+    const node *own = node_named(graph, function, "sym_name");
+    return own ? &own->calls : &none;
+}
+
+static bool calls_runtime(MlirOperation op) {
+    kw_span name = kw_string_attribute(op, "callee");
+    return kw_span_starts_with(name, "printMemref") || kw_span_starts_with(name, "kw_rt_") ||
+           kw_span_is(name, "kw_require");
+}
+
+bool kw_is_foreign_call(const kw_call_graph *graph, MlirOperation op) {
+    return kw_op_is(op, "func.call_indirect") ||
+           (kw_op_is(op, CALLS) && !kw_callee(graph, op).ptr && !calls_runtime(op));
+}
+
+bool kw_is_view(MlirOperation op) {
+    return kw_op_is(op, "memref.subview memref.cast memref.expand_shape memref.collapse_shape "
+                        "memref.reinterpret_cast memref.reshape memref.transpose "
+                        "memref.assume_alignment memref.extract_strided_metadata");
+}
+
+MlirValue kw_view_root(MlirValue value) {
+    while (kw_is_view(kw_definer(value)))
+        value = kw_operand(kw_definer(value), 0);
+    return value;
+}
+
+bool kw_takes_address(MlirOperation op) {
+    if (!kw_op_is(op, "memref.extract_aligned_pointer_as_index"))
+        return kw_op_is(op, "ptr. builtin.unrealized_conversion_cast");
+    KW_EACH_USE (use, mlirOperationGetResult(op, 0)) {
+        MlirOperation user = mlirOpOperandGetOwner(use);
+        if (!kw_op_is(user, "arith.cmpi") && !(kw_op_is(user, "func.call") && calls_runtime(user)))
+            return true;
+    }
+    return false;
+}
+
+static MlirBlock block_of(MlirOperation op, intptr_t region) {
+    return mlirRegionGetFirstBlock(mlirOperationGetRegion(op, region));
+}
+
+/* An operation's forwarded operands come last, and so do the values that receive them. So places
+ * are counted from the end. */
+static void add_argument(kw_value_list *receivers, MlirBlock block, intptr_t from_end) {
+    kw_vec_push(receivers, mlirBlockGetArgument(block, mlirBlockGetNumArguments(block) - from_end));
+}
+
+static void add_result(kw_value_list *receivers, MlirOperation op, intptr_t from_end) {
+    kw_vec_push(receivers, mlirOperationGetResult(op, mlirOperationGetNumResults(op) - from_end));
+}
+
+static void add_successor_argument(kw_value_list *receivers, MlirOperation branch,
+                                   intptr_t from_end) {
+    for (intptr_t i = mlirOperationGetNumSuccessors(branch) - 1;; i--) {
+        MlirBlock successor = mlirOperationGetSuccessor(branch, i);
+        if (from_end <= mlirBlockGetNumArguments(successor)) {
+            add_argument(receivers, successor, from_end);
+            return;
+        }
+        from_end -= mlirBlockGetNumArguments(successor);
+    }
+}
+
+static bool find_yield_receivers(const kw_call_graph *graph, MlirOperation yield, intptr_t from_end,
+                                 kw_value_list *receivers) {
+    MlirOperation parent = mlirOperationGetParentOperation(yield);
+    if (kw_op_is(yield, "func.return async.return")) {
+        KW_EACH (call, kw_callers(graph, parent))
+            add_result(receivers, *call, from_end);
+    } else if (kw_op_is(yield, "scf.condition")) {
+        add_argument(receivers, block_of(parent, 1), from_end);
+        add_result(receivers, parent, from_end);
+    } else if (kw_op_is(parent, "scf.while")) {
+        add_argument(receivers, kw_body(parent), from_end);
+    } else if (kw_op_is(parent, COUNTED_LOOPS)) {
+        add_argument(receivers, kw_body(parent), from_end);
+        add_result(receivers, parent, from_end);
+    } else if (kw_op_is(parent, BRANCHES " async.execute")) {
+        add_result(receivers, parent, from_end);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool is_terminator(MlirOperation op) {
+    return mlirBlockGetTerminator(mlirOperationGetBlock(op)).ptr == op.ptr;
+}
+
+bool kw_find_receivers(const kw_call_graph *graph, MlirOperation op, intptr_t operand,
+                       kw_value_list *receivers) {
+    intptr_t from_end = mlirOperationGetNumOperands(op) - operand;
+    if (kw_op_is(op, "cf.br cf.cond_br cf.switch")) {
+        add_successor_argument(receivers, op, from_end);
+    } else if (is_terminator(op)) {
+        return find_yield_receivers(graph, op, from_end, receivers);
+    } else if (kw_op_is(op, COUNTED_LOOPS)) {
+        add_argument(receivers, kw_body(op), from_end);
+        add_result(receivers, op, from_end);
+    } else if (kw_op_is(op, "scf.while async.execute")) {
+        add_argument(receivers, kw_body(op), from_end);
+    } else if (kw_op_is(op, "async.await")) {
+        add_result(receivers, op, from_end);
+    } else if (kw_op_is(op, "async.call") && kw_callee(graph, op).ptr) {
+        add_argument(receivers, kw_body(kw_callee(graph, op)), from_end);
+    } else {
+        return false;
+    }
+    return true;
+}
+
 typedef struct search {
     const kw_call_graph *graph;
     kw_flow flow;
     kw_map seen;
-    kw_value_list pending;
+    kw_value_list receivers;
 } search;
 
 static void reach(search *s, MlirValue alias) {
     if (kw_map_add(&s->seen, alias.ptr))
-        kw_vec_push(&s->pending, alias);
+        kw_vec_push(&s->flow.aliases, alias);
 }
 
-static void reach_arguments(search *s, MlirBlock block, MlirType type) {
-    for (intptr_t i = 0; i < mlirBlockGetNumArguments(block); i++)
-        if (mlirTypeEqual(mlirValueGetType(mlirBlockGetArgument(block, i)), type))
-            reach(s, mlirBlockGetArgument(block, i));
-}
-
-/* Control flow hands a value on unchanged, so only to those of its own type. */
-static void pass_through_regions(search *s, MlirOperation op, MlirType type) {
-    for (intptr_t i = 0; i < mlirOperationGetNumRegions(op); i++) {
-        MlirBlock entry = mlirRegionGetFirstBlock(mlirOperationGetRegion(op, i));
-        if (entry.ptr)
-            reach_arguments(s, entry, type);
+/* For an operation that is not known to be a view, but may be. */
+static void reach_results(search *s, MlirOperation op) {
+    for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
+        if (kw_is_memref(kw_result_type(op, i))) {
+            reach(s, mlirOperationGetResult(op, i));
+            s->flow.rebased = true;
+        }
     }
-    for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
-        if (mlirTypeEqual(kw_result_type(op, i), type))
-            reach(s, mlirOperationGetResult(op, i));
 }
 
-static void pass_to_views(search *s, MlirOperation op) {
-    for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
-        if (kw_is_memref(kw_result_type(op, i)))
-            reach(s, mlirOperationGetResult(op, i));
+/* For control flow of an unknown kind, which can hand a value only to those of its type. */
+static void reach_arguments(search *s, MlirOperation op, MlirType type) {
+    for (intptr_t i = 0; i < mlirOperationGetNumRegions(op); i++) {
+        MlirBlock entry = block_of(op, i);
+        for (intptr_t j = 0; entry.ptr && j < mlirBlockGetNumArguments(entry); j++) {
+            if (mlirTypeEqual(mlirValueGetType(mlirBlockGetArgument(entry, j)), type)) {
+                reach(s, mlirBlockGetArgument(entry, j));
+                s->flow.lost = true;
+            }
+        }
+    }
 }
 
-static void pass_to_callee(search *s, MlirOperation call, unsigned position) {
-    MlirOperation callee =
-        kw_op_is(call, "func.call") ? kw_callee(s->graph, call) : (MlirOperation){0};
-    if (callee.ptr && kw_attribute(callee, KW_BORROWS).ptr) {
+static void follow_call(search *s, MlirOperation call, intptr_t position) {
+    MlirOperation callee = kw_callee(s->graph, call);
+    if (kw_is_foreign_call(s->graph, call)) {
+        s->flow.written = true;
+        s->flow.lost |= kw_op_is(call, "async.call");
+        reach_results(s, call);
+    } else if (callee.ptr && kw_attribute(callee, KW_BORROWS).ptr) {
         s->flow.written = true;
     } else if (callee.ptr) {
         reach(s, mlirBlockGetArgument(kw_body(callee), position));
-    } else if (!kw_span_starts_with(kw_string_attribute(call, "callee"), "printMemref")) {
-        s->flow.foreign = s->flow.written = true;
-        pass_to_views(s, call);
     }
 }
 
-static void pass_to_callers(search *s, MlirOperation ret, unsigned position) {
-    const node *function = node_named(s->graph, mlirOperationGetParentOperation(ret), "sym_name");
-    if (function)
-        KW_EACH (call, &function->calls)
-            reach(s, mlirOperationGetResult(*call, position));
+static void follow_other_use(search *s, MlirValue value, MlirOperation op, intptr_t position) {
+    kw_flow *flow = &s->flow;
+    if (kw_op_is(op, CALLS " func.call_indirect")) {
+        follow_call(s, op, position);
+    } else if (kw_op_is(op, "memref.dealloc memref.realloc bufferization.dealloc gpu.dealloc")) {
+        flow->freed = true;
+    } else if (kw_takes_address(op)) {
+        flow->addressed = flow->written = true;
+        reach_results(s, op);
+    } else if (position == 0 && kw_op_is(op, "memref.store affine.store")) {
+        flow->stored = flow->written = true;
+    } else if (kw_op_is(op, "bufferization.to_tensor")) {
+        flow->written |= kw_attribute(op, "writable").ptr != NULL;
+    } else if (kw_op_is(op, "async.") || is_terminator(op)) {
+        flow->lost = flow->written = true;
+        reach_results(s, mlirOperationGetParentOperation(op));
+    } else if (kw_is_view(op) || kw_op_is(op, "arith.select")) {
+        if (position == 0 || kw_op_is(op, "arith.select"))
+            reach(s, mlirOperationGetResult(op, 0));
+    } else if (!kw_op_is(op, "memref.load affine.load")) {
+        flow->written |= kw_bridge_may_write(op, value);
+        reach_arguments(s, op, mlirValueGetType(value));
+        reach_results(s, op);
+    }
+}
+
+/* An `async.value` that holds a buffer is followed where each of its uses runs exactly once. */
+static bool is_unwrapped_once(MlirValue future, MlirOperation user) {
+    MlirOperation producer = kw_definer(future);
+    return producer.ptr && kw_op_is(user, "async.await async.execute") &&
+           mlirOperationGetBlock(producer).ptr == mlirOperationGetBlock(user).ptr &&
+           (kw_op_is(producer, "async.execute") ||
+            !mlirOpOperandGetNextUse(mlirValueGetFirstUse(future)).ptr);
+}
+
+static bool is_in_deferred_task(MlirValue value, MlirOperation user) {
+    MlirOperation task = kw_enclosing(user, "omp.task omp.taskloop omp.target");
+    return task.ptr && !kw_ancestor_in(kw_definer(value), kw_body(task)).ptr;
 }
 
 static void follow_use(search *s, MlirValue value, MlirOpOperand use) {
     MlirOperation op = mlirOpOperandGetOwner(use);
-    unsigned position = mlirOpOperandGetOperandNumber(use);
-    MlirType type = mlirValueGetType(value);
+    intptr_t position = mlirOpOperandGetOperandNumber(use);
     kw_flow *flow = &s->flow;
+    kw_vec_push(&flow->uses, use);
+    flow->lost |= is_in_deferred_task(value, op) ||
+                  (!kw_is_memref(mlirValueGetType(value)) && !is_unwrapped_once(value, op));
 
-    if (kw_op_is(op, "func.call func.call_indirect")) {
-        pass_to_callee(s, op, position);
-    } else if (kw_op_is(op, "func.return")) {
-        pass_to_callers(s, op, position);
-    } else if (kw_op_is(op, "memref.dealloc memref.realloc")) {
-        flow->freed = true;
-    } else if (kw_op_is(op, "memref.extract_aligned_pointer_as_index ptr. "
-                            "builtin.unrealized_conversion_cast")) {
-        flow->addressed = flow->written = true;
-        pass_to_views(s, op);
-    } else if (kw_op_is(op, "async.") ||
-               (position == 0 && kw_op_is(op, "memref.store affine.store"))) {
-        flow->stored = flow->written = true;
-    } else if (kw_op_is(op, "bufferization.to_tensor")) {
-        flow->written |= kw_attribute(op, "writable").ptr != NULL;
-    } else if (mlirOperationGetNumSuccessors(op)) {
-        for (intptr_t i = 0; i < mlirOperationGetNumSuccessors(op); i++)
-            reach_arguments(s, mlirOperationGetSuccessor(op, i), type);
-    } else if (mlirBlockGetTerminator(mlirOperationGetBlock(op)).ptr == op.ptr) {
-        pass_through_regions(s, mlirOperationGetParentOperation(op), type);
-    } else {
-        flow->written |= kw_bridge_may_write(op, value);
-        if (mlirOperationGetNumRegions(op))
-            pass_through_regions(s, op, type);
-        else
-            pass_to_views(s, op);
+    s->receivers.count = 0;
+    if (!kw_find_receivers(s->graph, op, position, &s->receivers)) {
+        follow_other_use(s, value, op, position);
+        return;
     }
+    flow->forwarded = true;
+    flow->lost |= kw_enclosing(op, "gpu.launch").ptr != NULL;
+    KW_EACH (receiver, &s->receivers)
+        reach(s, *receiver);
 }
 
 kw_flow kw_follow(const kw_call_graph *graph, MlirValue buffer) {
     search s = {graph};
     reach(&s, buffer);
-    while (s.pending.count) {
-        MlirValue value = s.pending.items[--s.pending.count];
-        KW_EACH_USE (use, value) {
-            kw_vec_push(&s.flow.uses, use);
+    for (size_t i = 0; i < s.flow.aliases.count; i++) {
+        MlirValue value = s.flow.aliases.items[i];
+        KW_EACH_USE (use, value)
             follow_use(&s, value, use);
-        }
     }
     kw_map_destroy(&s.seen);
-    kw_vec_destroy(&s.pending);
+    kw_vec_destroy(&s.receivers);
     return s.flow;
+}
+
+void kw_flow_destroy(kw_flow *flow) {
+    kw_vec_destroy(&flow->aliases);
+    kw_vec_destroy(&flow->uses);
 }

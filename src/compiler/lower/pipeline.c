@@ -83,6 +83,7 @@ static const step steps[] = {
      .run = refuse_huge_vector},
     {"rename-namesakes", "func.func", .run = kw_rename_namesakes},
     {"mark-own-buffers", "func.func", .run = kw_mark_own_buffers},
+    {"check-freed-memory", "memref.dealloc memref.realloc", .run = kw_check_freed_memory},
 
     /* Front ends' dialects become linalg on tensors. */
     {"respell", "arith.xori arith.cmpi", KW_HAS_TENSORS, .run = kw_respell},
@@ -123,9 +124,7 @@ static const step steps[] = {
     {"check-allocation-sizes", "memref.alloc", .run = kw_check_allocation_sizes},
     {"schedule-buffers", "linalg. memref.copy", .scope = TUNED_FOR_CPU, .run = kw_schedule_buffers},
     {"schedule-launches", .scope = FOR_VULKAN, .run = kw_schedule_launches},
-    {"free-buffers", "memref.alloc memref.realloc", .run = kw_free_buffers},
-    {"bufferization-lower-deallocations", "bufferization.",
-     .passes = "bufferization-lower-deallocations, convert-bufferization-to-memref"},
+    {"free-buffers", "memref.alloc memref.realloc bufferization.", .run = kw_free_buffers},
     {.stage = "buffers"},
 
     /* Kernels for a device leave the module, as SPIR-V. */
@@ -138,7 +137,6 @@ static const step steps[] = {
     /* Whatever is structured becomes loops over scalars and flat vectors. */
     {"linalg-to-loops", "linalg.", .passes = "convert-linalg-to-loops"},
     {"respell", "math.isinf math.isnormal memref.atomic_rmw", .run = kw_respell},
-    {"expand-realloc", "memref.realloc", .passes = "expand-realloc"},
     {"lower-vector-mask", "vector.mask", .passes = "func.func(lower-vector-mask)"},
     {"lower-vector-multi-reduction", "vector.multi_reduction",
      .passes = "func.func(lower-vector-multi-reduction)"},
@@ -190,7 +188,7 @@ static const step steps[] = {
     {"reconcile-unrealized-casts", "builtin.unrealized_conversion_cast",
      .passes = "reconcile-unrealized-casts"},
     {"repair-conversions", "llvm.call llvm.cmpxchg", .run = kw_repair_conversions},
-    {"name-allocators", "llvm.call", .run = kw_name_allocators},
+    {"track-coroutine-frames", "llvm.intr.coro.begin", .run = kw_track_coroutine_frames},
     {.stage = "llvm-dialect"},
 };
 

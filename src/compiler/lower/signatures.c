@@ -145,7 +145,7 @@ static kw_error *read_signature(kw_unit *unit, const kw_call_graph *graph, MlirO
             arguments[i].text =
                 kw_arena_format(&unit->arena, "a %s that it may free", arguments[i].text);
         }
-        free(flow.uses.items);
+        kw_flow_destroy(&flow);
     }
     for (size_t i = 0; i < entry->result_count; i++)
         KW_TRY(read_type(unit, mlirFunctionTypeGetResult(type, i), &results[i]));

@@ -1,4 +1,4 @@
-# Who owns each buffer, and for how long.
+# Which buffer each tensor gets, who owns each buffer, and for how long.
 target_sources(compiler PRIVATE
-  bufferize.c carried.c lifetimes.c
+  bufferize.c coroutines.c deallocate.c escapes.c freed.c ownership.c
 )

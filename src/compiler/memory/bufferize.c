@@ -7,7 +7,6 @@
 static kw_error *sparsify(kw_unit *unit) {
     KW_TRY(kw_run_passes(unit, unit->module,
                          "func.func(linalg-generalize-named-ops, linalg-fuse-elementwise-ops)"));
-    unit->manages_memory = true;
     bool with_iterators = kw_contains(unit->module, "sparse_tensor.extract_iteration_space");
     return kw_run_pass(unit, unit->module, kw_bridge_create_sparsifier(with_iterators));
 }
@@ -18,7 +17,7 @@ kw_error *kw_bufferize(kw_unit *unit) {
     if (census.traits & KW_HAS_SPARSE_TENSORS)
         KW_TRY(sparsify(unit));
     if (kw_contains(unit->module, "sparse_tensor."))
-        KW_TRY(kw_run_passes(unit, unit->module, "sparse-storage-specifier-to-llvm, canonicalize"));
+        KW_TRY(kw_run_passes(unit, unit->module, "sparse-storage-specifier-to-llvm, simplify"));
     kw_census_take(unit->module, &census);
     if (!(census.traits & KW_HAS_TENSORS))
         return NULL;

@@ -1,12 +1,14 @@
-/* Who owns each buffer, and for how long. */
+/* Which buffer each tensor gets, who owns each buffer, and for how long. */
 #ifndef KW_COMPILER_MEMORY_MEMORY_H
 #define KW_COMPILER_MEMORY_MEMORY_H
 
 #include "compiler/unit.h"
 
+/* In the order in which they run. */
 kw_step kw_mark_own_buffers;
+kw_step kw_check_freed_memory;
 kw_step kw_bufferize;
 kw_step kw_free_buffers;
-kw_step kw_name_allocators;
+kw_step kw_track_coroutine_frames;
 
 #endif

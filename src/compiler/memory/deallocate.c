@@ -1,0 +1,157 @@
+/* Writes the frees and reference counts that ownership.c plans. The runtime frees whatever is left
+ * when a call ends or fails (runtime/abi.h). */
+#include "compiler/ir/build.h"
+#include "compiler/ir/passes.h"
+#include "compiler/memory/memory.h"
+#include "compiler/memory/ownership.h"
+
+enum { LARGEST_ON_STACK = 128 /* elements */ };
+
+static MlirValue address_of(kw_builder *b, MlirValue buffer) {
+    return kw_build_typed(b, "memref.extract_aligned_pointer_as_index",
+                          mlirIndexTypeGet(b->context), KW_VALUES(buffer));
+}
+
+/* Gives whether that was the last reference. */
+static MlirValue build_release(kw_builder *b, MlirValue buffer) {
+    MlirOperation call = kw_build_call(b, "kw_rt_release", KW_VALUES(address_of(b, buffer)),
+                                       KW_TYPES(mlirIntegerTypeGet(b->context, 1)));
+    return mlirOperationGetResult(call, 0);
+}
+
+static void free_if_last(kw_builder *b, MlirValue buffer) {
+    MlirOperation branch = KW_BUILD(b, "scf.if", KW_VALUES(build_release(b, buffer)), .regions = 2);
+    kw_builder then = kw_build_at_end(kw_add_block(branch, 0, (kw_types){0}), b->location);
+    KW_BUILD(&then, "memref.dealloc", KW_VALUES(buffer));
+    KW_BUILD(&then, "scf.yield");
+}
+
+static bool fits_stack(const kw_flow *flow) {
+    MlirOperation op = kw_definer(flow->aliases.items[0]);
+    MlirOperation function = mlirOperationGetParentOperation(op);
+    MlirType type = kw_result_type(op, 0);
+    if (flow->forwarded || mlirOperationGetNumOperands(op) || !kw_has_plain_layout(type) ||
+        mlirTypeIsAVector(kw_element_of(type)) || !kw_op_is(function, "func.func") ||
+        mlirOperationGetBlock(op).ptr != kw_body(function).ptr)
+        return false;
+    KW_EACH (use, &flow->uses)
+        if (kw_enclosing(mlirOpOperandGetOwner(*use), "async.execute").ptr)
+            return false;
+    double count = 1;
+    for (intptr_t i = 0; i < mlirShapedTypeGetRank(type); i++)
+        count *= mlirShapedTypeGetDimSize(type, i);
+    return count <= LARGEST_ON_STACK;
+}
+
+static void move_to_stack(MlirOperation op) {
+    kw_builder b = kw_build_before(op);
+    MlirAttribute alignment = kw_attribute(op, "alignment");
+    MlirValue local = KW_BUILD_VALUE(
+        &b, "memref.alloca", .results = KW_TYPES(kw_result_type(op, 0)),
+        .attributes = {{"operandSegmentSizes", mlirDenseI32ArrayGet(b.context, 2, (int32_t[2]){0})},
+                       {alignment.ptr ? "alignment" : NULL, alignment}});
+    kw_replace(op, KW_VALUES(local));
+}
+
+static void move_small_buffers_to_stack(kw_flow_list *managed) {
+    size_t left = 0;
+    KW_EACH (flow, managed) {
+        if (fits_stack(flow)) {
+            move_to_stack(kw_definer(flow->aliases.items[0]));
+            kw_flow_destroy(flow);
+        } else {
+            managed->items[left++] = *flow;
+        }
+    }
+    managed->count = left;
+}
+
+/* Moves an entry's body to a function of its own, for its callers in the module. Gives the entry's
+ * new `func.return`. */
+static MlirOperation separate_from_callers(kw_unit *unit, const kw_call_graph *graph,
+                                           MlirOperation entry) {
+    kw_builder b = kw_build_after(entry);
+    MlirAttribute signature = kw_attribute(entry, "function_type");
+    const char *name = kw_arena_format(&unit->arena, "%.*s.body",
+                                       KW_SPAN_ARGS(kw_string_attribute(entry, "sym_name")));
+    MlirAttribute callee = mlirFlatSymbolRefAttrGet(b.context, kw_ref(name));
+    MlirOperation inner =
+        KW_BUILD(&b, "func.func", .regions = 1,
+                 .attributes = {{"sym_name", mlirStringAttrGet(b.context, kw_ref(name))},
+                                {"sym_visibility", mlirStringAttrGet(b.context, kw_ref("private"))},
+                                {"function_type", signature}});
+    mlirRegionTakeBody(mlirOperationGetRegion(inner, 0), mlirOperationGetRegion(entry, 0));
+    KW_EACH (call, kw_callers(graph, entry))
+        mlirOperationSetAttributeByName(*call, kw_ref("callee"), callee);
+
+    MlirType type = mlirTypeAttrGetValue(signature);
+    b = kw_build_at_end(kw_add_block(entry, 0, (kw_types){0}), b.location);
+    size_t inputs = mlirFunctionTypeGetNumInputs(type),
+           outputs = mlirFunctionTypeGetNumResults(type);
+    MlirValue *values = kw_arena_alloc(&unit->arena, inputs + outputs, sizeof *values);
+    MlirType *types = kw_arena_alloc(&unit->arena, outputs, sizeof *types);
+    for (size_t i = 0; i < inputs; i++)
+        values[i] = mlirBlockAddArgument(b.block, mlirFunctionTypeGetInput(type, i), b.location);
+    for (size_t i = 0; i < outputs; i++)
+        types[i] = mlirFunctionTypeGetResult(type, i);
+    MlirOperation call =
+        KW_BUILD(&b, "func.call", {values, inputs}, {types, outputs}, {{"callee", callee}});
+    for (size_t i = 0; i < outputs; i++)
+        values[i] = mlirOperationGetResult(call, i);
+    return KW_BUILD(&b, "func.return", {values, outputs});
+}
+
+/* An entry's caller counts no references. It is left the first one of each new buffer. */
+static void uncount_results(kw_unit *unit, const kw_call_graph *graph, const kw_ownership *plan,
+                            MlirOperation entry) {
+    kw_op_list returns = kw_collect(entry, "func.return");
+    KW_VEC(intptr_t) positions = {0};
+    for (intptr_t i = 0; returns.count && i < mlirOperationGetNumOperands(returns.items[0]); i++) {
+        bool counted = false;
+        KW_EACH (ret, &returns)
+            counted |= kw_map_get(&plan->counted, kw_operand(*ret, i).ptr) != NULL;
+        if (counted && kw_returns_reference(plan, entry, i))
+            kw_vec_push(&positions, i);
+    }
+    if (positions.count && kw_callers(graph, entry)->count) {
+        returns.items[0] = separate_from_callers(unit, graph, entry);
+        returns.count = 1;
+    }
+    KW_EACH (ret, &returns) {
+        kw_builder b = kw_build_before(*ret);
+        KW_EACH (position, &positions)
+            build_release(&b, kw_operand(*ret, *position));
+    }
+    kw_vec_destroy(&positions);
+    kw_vec_destroy(&returns);
+}
+
+kw_error *kw_free_buffers(kw_unit *unit) {
+    if (kw_contains(unit->module, "bufferization."))
+        KW_TRY(kw_run_passes(unit, unit->module,
+                             "bufferization-lower-deallocations, convert-bufferization-to-memref"));
+    if (kw_contains(unit->module, "memref.realloc"))
+        KW_TRY(kw_run_passes(unit, unit->module, "expand-realloc"));
+
+    kw_call_graph graph = kw_call_graph_of(unit->module);
+    kw_flow_list managed = kw_find_managed_buffers(unit, &graph);
+    move_small_buffers_to_stack(&managed);
+    if (managed.count == 0)
+        return NULL;
+    kw_ownership plan = kw_plan_ownership(unit->module, &graph, &managed);
+    KW_EACH (retain, &plan.retains) {
+        kw_builder b = kw_build_before(retain->before);
+        kw_build_call(&b, "kw_rt_retain", KW_VALUES(address_of(&b, retain->buffer)), (kw_types){0});
+    }
+    KW_EACH (release, &plan.releases) {
+        kw_builder b = kw_build_before(release->before);
+        if (kw_map_get(&plan.counted, release->buffer.ptr))
+            free_if_last(&b, release->buffer);
+        else
+            KW_BUILD(&b, "memref.dealloc", KW_VALUES(release->buffer));
+    }
+    KW_EACH_OP (op, kw_body(unit->module))
+        if (kw_op_is(op, "func.func") && kw_find_entry(unit, kw_string_attribute(op, "sym_name")))
+            uncount_results(unit, &graph, &plan, op);
+    return NULL;
+}

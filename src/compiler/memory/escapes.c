@@ -1,0 +1,108 @@
+#include "compiler/memory/escapes.h"
+
+#include "compiler/ir/build.h"
+#include "compiler/memory/memory.h"
+
+/* Marks a call to foreign code that is given one of the source's own buffers, and may keep it. A
+ * tensor's buffer is only ever lent. */
+#define KEEPS "kw.keeps"
+
+static void mark_keepers(const kw_call_graph *graph, MlirValue buffer) {
+    kw_flow flow = kw_follow(graph, buffer);
+    KW_EACH (use, &flow.uses) {
+        MlirOperation user = mlirOpOperandGetOwner(*use);
+        if (kw_is_foreign_call(graph, user))
+            mlirOperationSetAttributeByName(user, kw_ref(KEEPS),
+                                            mlirUnitAttrGet(mlirOperationGetContext(user)));
+    }
+    kw_flow_destroy(&flow);
+}
+
+kw_error *kw_mark_own_buffers(kw_unit *unit) {
+    kw_call_graph graph = kw_call_graph_of(unit->module);
+    kw_op_list ops =
+        kw_collect(unit->module, "memref.alloc memref.realloc bufferization.dealloc_tensor ptr. "
+                                 "memref.extract_aligned_pointer_as_index "
+                                 "builtin.unrealized_conversion_cast");
+    KW_EACH (op, &ops) {
+        /* Which buffer a tensor gets is our choice, and so is when that is freed. */
+        if (kw_op_is(*op, "bufferization.dealloc_tensor"))
+            mlirOperationDestroy(*op);
+        else if (kw_op_is(*op, "memref.alloc memref.realloc"))
+            mark_keepers(&graph, mlirOperationGetResult(*op, 0));
+        else if (mlirOperationGetNumOperands(*op) && kw_is_memref(kw_operand_type(*op, 0)))
+            unit->takes_addresses |= kw_takes_address(*op);
+    }
+    kw_vec_destroy(&ops);
+    return NULL;
+}
+
+static bool may_be_kept(const kw_unit *unit, const kw_flow *flow) {
+    bool kept = flow->stored || (flow->addressed && unit->takes_addresses);
+    KW_EACH (use, &flow->uses)
+        kept |= kw_attribute(mlirOpOperandGetOwner(*use), KEEPS).ptr != NULL;
+    return kept;
+}
+
+/* Whether the block that allocates a buffer also frees it, or returns it to an entry's caller, who
+ * then owns it. */
+static bool ends_with_call(const kw_unit *unit, MlirValue buffer, const kw_flow *flow) {
+    MlirBlock block = mlirOperationGetBlock(kw_definer(buffer));
+    kw_span function = kw_string_attribute(mlirBlockGetParentOperation(block), "sym_name");
+    KW_EACH (use, &flow->uses) {
+        MlirOperation user = mlirOpOperandGetOwner(*use);
+        if (mlirOperationGetBlock(user).ptr == block.ptr &&
+            mlirValueEqual(kw_view_root(mlirOpOperandGetValue(*use)), buffer) &&
+            (kw_op_is(user, "memref.dealloc") ||
+             (kw_op_is(user, "func.return") && !flow->stored && kw_find_entry(unit, function))))
+            return true;
+    }
+    return false;
+}
+
+/* The pointer that came from the allocator is the first field of a lowered memref, and no operation
+ * on memrefs gives it. */
+static void build_keep(MlirValue buffer) {
+    kw_builder b = kw_build_after(kw_definer(buffer));
+    mlirContextGetOrLoadDialect(b.context, kw_ref("llvm"));
+    MlirType type = mlirValueGetType(buffer), plain = kw_parse_type(b.context, "!llvm.ptr");
+    MlirAttribute space = mlirMemRefTypeGetMemorySpace(type);
+    int number =
+        space.ptr && mlirAttributeIsAInteger(space) ? mlirIntegerAttrGetValueInt(space) : 0;
+    int rank = mlirShapedTypeGetRank(type);
+    char *extents = kw_format(", array<%d x i64>, array<%d x i64>", rank, rank);
+    MlirType lowered = kw_parse_type(b.context, "!llvm.struct<(ptr<%d>, ptr<%d>, i64%s)>", number,
+                                     number, rank ? extents : "");
+    free(extents);
+    MlirValue descriptor =
+        kw_build_typed(&b, "builtin.unrealized_conversion_cast", lowered, KW_VALUES(buffer));
+    MlirValue memory =
+        KW_BUILD_VALUE(&b, "llvm.extractvalue", KW_VALUES(descriptor),
+                       KW_TYPES(kw_parse_type(b.context, "!llvm.ptr<%d>", number)),
+                       {{"position", mlirDenseI64ArrayGet(b.context, 1, &(int64_t){0})}});
+    if (number)
+        memory = kw_build_typed(&b, "llvm.addrspacecast", plain, KW_VALUES(memory));
+    kw_build_call(&b, "kw_rt_keep", KW_VALUES(memory), (kw_types){0});
+}
+
+kw_flow_list kw_find_managed_buffers(kw_unit *unit, const kw_call_graph *graph) {
+    kw_flow_list managed = {0};
+    kw_op_list allocations = kw_collect(unit->module, "memref.alloc");
+    KW_EACH (op, &allocations) {
+        MlirOperation function = kw_enclosing(*op, "func.func async.func llvm.func");
+        if (!function.ptr || kw_attribute(function, KW_BORROWS).ptr)
+            continue;
+        MlirValue buffer = mlirOperationGetResult(*op, 0);
+        kw_flow flow = kw_follow(graph, buffer);
+        bool kept = may_be_kept(unit, &flow);
+        if (kept && !ends_with_call(unit, buffer, &flow) && !kw_enclosing(*op, "gpu.").ptr)
+            build_keep(buffer);
+        /* References are counted by aligned pointer. */
+        if (kept || flow.freed || flow.lost || (flow.forwarded && flow.rebased))
+            kw_flow_destroy(&flow);
+        else
+            kw_vec_push(&managed, flow);
+    }
+    kw_vec_destroy(&allocations);
+    return managed;
+}

@@ -1,0 +1,32 @@
+/* Where each reference to a buffer is taken, handed on and released.
+ *
+ * An *owner* is a value that holds one reference: an allocation, or the result or block argument
+ * that receives a buffer from a loop, branch, callee or task. Views and a function's arguments only
+ * borrow. An owner's reference is released after the last use of it or of what borrows from it. If
+ * that use hands the buffer on, the reference moves with it; any other use that hands it on takes a
+ * new one. A buffer that never has two references needs no count, and its release is a plain free.
+ */
+#ifndef KW_COMPILER_MEMORY_OWNERSHIP_H
+#define KW_COMPILER_MEMORY_OWNERSHIP_H
+
+#include "compiler/memory/escapes.h"
+
+typedef struct kw_reference {
+    MlirValue buffer;
+    MlirOperation before;
+} kw_reference;
+
+typedef struct kw_ownership {
+    KW_VEC(kw_reference) retains, releases; /* at one place, the retains come first */
+    kw_map managed;                         /* values that may be a managed buffer */
+    kw_map counted;                         /* values whose buffer may have other references */
+} kw_ownership;
+
+/* Its only change to the module is a block on each edge that may need a release. */
+kw_ownership kw_plan_ownership(MlirOperation module, const kw_call_graph *graph,
+                               const kw_flow_list *managed);
+
+/* Whether a function's callers become owners of that result. */
+bool kw_returns_reference(const kw_ownership *plan, MlirOperation function, intptr_t position);
+
+#endif
