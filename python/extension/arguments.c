@@ -6,6 +6,8 @@
 #include "core.h"
 #include "dlpack.h"
 #include "ndarray.h"
+#include "repack.h"
+#include "torch.h"
 
 #include <kernwright/device.h>
 
@@ -29,56 +31,28 @@ static bool read_element(const PyArray_Descr *dtype, kw_element *element) {
     return false;
 }
 
-/* False if the array's bytes do not lie as whole, native elements. */
-static bool view_ndarray(PyArrayObject *from, kw_array *array) {
-    npy_intp size = PyArray_ITEMSIZE(from), remainders = 0;
-    array->rank = PyArray_NDIM(from);
-    array->data = PyArray_DATA(from);
-    array->memory = NULL;
-    array->read_only = !PyArray_ISWRITEABLE(from);
-    for (int i = 0; i < array->rank; i++) {
-        array->shape[i] = PyArray_DIM(from, i);
-        array->strides[i] = PyArray_STRIDE(from, i) >> __builtin_ctzl(size);
-        remainders |= PyArray_STRIDE(from, i) & (size - 1);
-    }
-    return !remainders && PyArray_ISALIGNED(from) && PyArray_ISNOTSWAPPED(from);
-}
-
-/* Gives a copy in native order, which is written back on release if `written`. */
-static PyObject *repack(PyArrayObject *from, bool written) {
-    PyArray_Descr *native = PyArray_DescrNewByteorder(PyArray_DESCR(from), NPY_NATIVE);
-    int flags = NPY_ARRAY_CARRAY | NPY_ARRAY_ENSURECOPY | (written ? NPY_ARRAY_WRITEBACKIFCOPY : 0);
-    return native ? PyArray_FromArray(from, native, flags) : NULL;
-}
-
 /* The array is kept, since another thread could resize it while the kernel runs. */
-static bool read_ndarray(PyArrayObject *from, const kw_type *type, kw_array *array,
-                         PyObject **keeper) {
+static bool read_ndarray(PyArrayObject *from, kw_py_arguments *arguments, size_t index) {
+    kw_array *array = &arguments->values[index].array;
     if (PyArray_NDIM(from) > KW_MAX_RANK)
         return refuse("it has too many dimensions");
     if (!read_element(PyArray_DESCR(from), &array->element))
         return false;
-    if (view_ndarray(from, array)) {
-        *keeper = Py_NewRef(from);
-        return true;
-    }
-    bool read_only = array->read_only;
-    if (!(*keeper = repack(from, type->written && !read_only)))
-        return false;
-    view_ndarray((PyArrayObject *)*keeper, array);
-    array->read_only = read_only;
+    arguments->needs_repacking |= !kw_py_view_ndarray(from, array);
+    arguments->keepers[index] = Py_NewRef(from);
     return true;
 }
 
-static bool read_foreign_array(PyObject *object, const kw_type *type, kw_array *array,
-                               PyObject **keeper) {
-    if (PyObject_HasAttrString(object, "__dlpack__"))
-        return (*keeper = kw_py_borrow_dlpack(object, array)) != NULL;
+static bool read_foreign_array(PyObject *object, kw_py_arguments *arguments, size_t index) {
+    if (PyObject_HasAttrString(object, "__dlpack__")) {
+        arguments->keepers[index] = kw_py_borrow_dlpack(object, &arguments->values[index].array);
+        return arguments->keepers[index] != NULL;
+    }
     if (!PyObject_CheckBuffer(object))
         return refuse("it is neither a number nor an array");
     PyObject *buffer = PyMemoryView_FromObject(object);
     PyObject *ndarray = buffer ? PyArray_FromAny(buffer, NULL, 0, 0, 0, NULL) : NULL;
-    bool read = ndarray && read_ndarray((PyArrayObject *)ndarray, type, array, keeper);
+    bool read = ndarray && read_ndarray((PyArrayObject *)ndarray, arguments, index);
     Py_XDECREF(ndarray);
     Py_XDECREF(buffer);
     return read;
@@ -142,7 +116,16 @@ static bool read_number(PyObject *object, const kw_type *type, kw_scalar *scalar
     return read_real(number.real, number.imag, type->element == KW_C64 ? KW_C64 : KW_C128, scalar);
 }
 
-static bool read_value(PyObject *object, const kw_type *type, kw_value *value, PyObject **keeper) {
+/* An array from `tensor.numpy()`, and any view of that, has the tensor for its last base. */
+static bool note_write(PyObject *object) {
+    while (object && PyArray_Check(object))
+        object = PyArray_BASE((PyArrayObject *)object);
+    return !object || kw_py_bump_torch_version(object);
+}
+
+static bool read_value(PyObject *object, const kw_type *type, kw_py_arguments *arguments,
+                       size_t index) {
+    kw_value *value = &arguments->values[index];
     value->name = NULL;
     if (type->kind == KW_TYPE_POINTER && (object == Py_None || PyLong_CheckExact(object))) {
         value->kind = KW_VALUE_POINTER;
@@ -153,14 +136,14 @@ static bool read_value(PyObject *object, const kw_type *type, kw_value *value, P
     value->kind = KW_VALUE_SCALAR;
     if (PyLong_Check(object) || PyFloat_CheckExact(object) || PyComplex_CheckExact(object))
         return read_number(object, type, &value->scalar);
-    if (PyArray_ImportNumPyAPI() < 0)
+    if (!kw_py_import_numpy())
         return false;
     if (!PyArray_Check(object) && PyArray_IsScalar(object, Generic))
         return read_numpy_scalar(object, &value->scalar);
     value->kind = KW_VALUE_ARRAY;
-    return PyArray_Check(object)
-               ? read_ndarray((PyArrayObject *)object, type, &value->array, keeper)
-               : read_foreign_array(object, type, &value->array, keeper);
+    bool read = PyArray_Check(object) ? read_ndarray((PyArrayObject *)object, arguments, index)
+                                      : read_foreign_array(object, arguments, index);
+    return read && (!kw_py_may_write(type) || value->array.read_only || note_write(object));
 }
 
 /* Turns the pending exception into one that names the argument. */
@@ -198,7 +181,7 @@ static bool read_argument(const kw_py_callee *callee, size_t i, PyObject *object
     const kw_type *type = &callee->signature->arguments[i];
     PyObject *host = kw_py_unwrap_kept(object);
     arguments->on_device |= host != NULL;
-    return read_value(host ? host : object, type, &arguments->values[i], &arguments->keepers[i]) &&
+    return read_value(host ? host : object, type, arguments, i) &&
            (!host || check_kept(callee, type, &arguments->values[i].array));
 }
 
@@ -225,7 +208,8 @@ bool kw_py_read_arguments(const kw_py_callee *callee, PyObject *const *objects, 
     arguments->values = few ? arguments->few_values : PyMem_New(kw_value, count);
     arguments->keepers = few ? arguments->few_keepers : PyMem_New(PyObject *, count);
     arguments->count = 0;
-    arguments->on_device = false;
+    arguments->write_backs = NULL;
+    arguments->on_device = arguments->needs_repacking = false;
     bool read = arguments->values && arguments->keepers;
     if (!read)
         PyErr_NoMemory();
@@ -236,24 +220,18 @@ bool kw_py_read_arguments(const kw_py_callee *callee, PyObject *const *objects, 
         else if (!(read = read_argument(callee, i, objects[i], arguments)))
             blame_argument(signature, i, objects[i]);
     }
-    read = read && (!arguments->on_device || fetch_aliased(signature, arguments));
+    read = read && (!arguments->needs_repacking || kw_py_repack(signature, arguments)) &&
+           (!arguments->on_device || fetch_aliased(signature, arguments));
     if (!read)
         kw_py_arguments_release(arguments);
     return read;
 }
 
 void kw_py_arguments_release(kw_py_arguments *arguments) {
-    for (size_t i = 0; i < arguments->count; i++) {
-        PyObject *keeper = arguments->keepers[i];
-        /* Only a copy of ours has no other holder. */
-        if (keeper && Py_REFCNT(keeper) == 1 && PyArray_Check(keeper)) {
-            if (PyErr_Occurred())
-                PyArray_DiscardWritebackIfCopy((PyArrayObject *)keeper);
-            else
-                PyArray_ResolveWritebackIfCopy((PyArrayObject *)keeper);
-        }
-        Py_XDECREF(keeper);
-    }
+    if (arguments->write_backs)
+        kw_py_write_back(arguments);
+    for (size_t i = 0; i < arguments->count; i++)
+        Py_XDECREF(arguments->keepers[i]);
     if (arguments->values != arguments->few_values) {
         PyMem_Free(arguments->values);
         PyMem_Free(arguments->keepers);

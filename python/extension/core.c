@@ -1,6 +1,8 @@
 /* The extension's entry point, and the conversions that all its files share. */
 #include "core.h"
 
+#include "base/printable.h"
+
 PyObject *kw_py_text(const char *text) {
     return text ? PyUnicode_DecodeFSDefault(text) : Py_NewRef(Py_None);
 }
@@ -9,8 +11,31 @@ PyObject *kw_py_location(kw_location location) {
     return Py_BuildValue("(NII)", kw_py_text(location.file), location.line, location.column);
 }
 
+PyObject *kw_py_import(const char *name) {
+    PyObject *imports = PyImport_ImportModule("kernwright._imports"); /* the package has it */
+    PyObject *module = imports ? PyObject_CallMethod(imports, "load", "s", name) : NULL;
+    Py_XDECREF(imports);
+    return module;
+}
+
+PyObject *kw_py_printable(PyObject *text) {
+    PyObject *bytes = text ? PyUnicode_AsEncodedString(text, "utf-8", "surrogateescape") : NULL;
+    PyObject *copy = bytes ? PyByteArray_FromObject(bytes) : NULL;
+    if (copy)
+        kw_make_printable(PyByteArray_AS_STRING(copy), PyByteArray_GET_SIZE(copy));
+    PyObject *shown = copy ? PyUnicode_FromEncodedObject(copy, "utf-8", "surrogateescape") : NULL;
+    Py_XDECREF(copy);
+    Py_XDECREF(bytes);
+    Py_XDECREF(text);
+    return shown;
+}
+
+static PyObject *printable(PyObject *Py_UNUSED(core), PyObject *text) {
+    return kw_py_printable(Py_NewRef(text));
+}
+
 PyObject *kw_py_exception(const kw_error *error) {
-    PyObject *errors = PyImport_ImportModule("kernwright.errors");
+    PyObject *errors = kw_py_import("kernwright.errors");
     if (!errors)
         return NULL;
     PyObject *exception =
@@ -91,7 +116,9 @@ int kw_py_read_strings(PyObject *object, void *address) {
     return read ? Py_CLEANUP_SUPPORTED : 0;
 }
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "kernwright._core", .m_size = -1};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "kernwright._core", .m_size = -1,
+                                 .m_methods =
+                                     (PyMethodDef[]){{"printable", printable, METH_O}, {0}}};
 
 PyMODINIT_FUNC PyInit__core(void); /* NOLINT(bugprone-reserved-identifier): Python's name */
 

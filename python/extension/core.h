@@ -19,6 +19,12 @@
 /* For a PyMethodDef whose function has another type than PyCFunction. */
 #define KW_PY_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
+/* Imports a module in a way that is safe from a fork in another thread. */
+PyObject *kw_py_import(const char *name);
+
+/* A str that is safe to show on a terminal. Consumes `text`, and passes NULL through. */
+PyObject *kw_py_printable(PyObject *text);
+
 /* The error as one of kernwright.errors. */
 PyObject *kw_py_exception(const kw_error *error);
 
@@ -67,13 +73,19 @@ typedef struct kw_py_callee {
     bool uses_device;
 } kw_py_callee;
 
+static inline bool kw_py_may_write(const kw_type *type) {
+    return type->written || type->kind == KW_TYPE_POINTER;
+}
+
 /* The arguments of one call, as C sees them. */
 enum { KW_PY_FEW_VALUES = 8 };
 typedef struct kw_py_arguments {
     kw_value *values;
     PyObject **keepers; /* what keeps each value's memory alive, or NULL */
     size_t count;
-    bool on_device; /* one of them is a DeviceArray */
+    PyObject *write_backs; /* a list of (array, its copy), or NULL */
+    bool needs_repacking;  /* some NumPy array is not made of whole, native elements */
+    bool on_device;        /* one of them is a DeviceArray */
     kw_value few_values[KW_PY_FEW_VALUES];
     PyObject *few_keepers[KW_PY_FEW_VALUES];
 } kw_py_arguments;

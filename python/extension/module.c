@@ -118,7 +118,7 @@ static PyObject *function_repr(function_object *self) {
                          : NULL;
     Py_XDECREF(arguments);
     Py_XDECREF(results);
-    return text;
+    return kw_py_printable(text);
 }
 
 /* A function is pickled as its code and its name. */

@@ -4,14 +4,16 @@
 static PyArray_Descr *dtype_of(kw_element element) {
     if (element != KW_BF16)
         return PyArray_DescrFromType(kw_py_type_numbers[element]);
-    PyObject *package = PyImport_ImportModule("ml_dtypes");
+    static PyArray_Descr *dtype;
+    if (dtype)
+        return (PyArray_Descr *)Py_NewRef(dtype);
+    PyObject *package = kw_py_import("ml_dtypes");
     PyObject *type = package ? PyObject_GetAttrString(package, "bfloat16") : NULL;
-    PyArray_Descr *dtype = NULL;
     if (type)
         PyArray_DescrConverter(type, &dtype);
     Py_XDECREF(type);
     Py_XDECREF(package);
-    return dtype;
+    return (PyArray_Descr *)Py_XNewRef(dtype);
 }
 
 /* NumPy frees an array's data through the array's own allocator. A kernel aligns a result inside a
@@ -70,7 +72,7 @@ static PyObject *from_array(kw_array *array) {
     npy_intp strides[KW_MAX_RANK];
     for (int i = 0; i < array->rank; i++)
         strides[i] = array->strides[i] * kw_element_size(array->element);
-    PyArray_Descr *dtype = PyArray_ImportNumPyAPI() < 0 ? NULL : dtype_of(array->element);
+    PyArray_Descr *dtype = kw_py_import_numpy() ? dtype_of(array->element) : NULL;
     PyObject *view = dtype ? PyArray_NewFromDescr(&PyArray_Type, dtype, array->rank, array->shape,
                                                   strides, array->data, NPY_ARRAY_WRITEABLE, NULL)
                            : NULL;

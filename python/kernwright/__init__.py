@@ -6,6 +6,7 @@
 
 from . import _core
 from ._core import DeviceArray, Function
+from ._imports import importing
 from .module import Module, compile, emit, export, load
 
 __version__ = _core.version
@@ -55,7 +56,8 @@ else:
     def __getattr__(name):
         if name not in _HOMES:
             raise AttributeError(f"module 'kernwright' has no attribute '{name}'")
-        home = __import__(f"kernwright.{_HOMES[name]}", fromlist=[name])
+        with importing:
+            home = __import__(f"kernwright.{_HOMES[name]}", fromlist=[name])
         globals()[name] = home if name == _HOMES[name] else getattr(home, name)
         return globals()[name]
 

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import _core
+from ._imports import importing
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -41,7 +42,8 @@ def usage() -> Usage:
 
 def to_device(array: "ArrayLike", device: str = "vulkan") -> _core.DeviceArray:
     """Copies an array to the device, for functions that were compiled for it."""
-    import numpy as np
+    with importing:
+        import numpy as np
 
     given = np.asarray(array)
     native = given.dtype if given.dtype.isnative else given.dtype.newbyteorder()

@@ -7,6 +7,7 @@ import sys
 import weakref
 
 from . import _core
+from ._imports import importing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,7 +36,8 @@ def _read(source: Source) -> tuple[bytes, bytes]:
         return source.encode(errors="surrogateescape"), b"<string>"
     with open(os.fspath(source), "rb") as file:
         if os.fstat(file.fileno()).st_size > _LARGEST_SOURCE:
-            from .errors import LimitError
+            with importing:
+                from .errors import LimitError
 
             raise LimitError(f"{source} is larger than the limit of {_LARGEST_SOURCE >> 20} MiB")
         return file.read(), os.fsencode(source)
@@ -46,7 +48,8 @@ def _plain(options: Options) -> dict[str, Any]:
     plain: dict[str, Any] = dict(options)
     spec = options.get("target")
     if not isinstance(spec, str) and (spec is not None or "kernwright.target" in sys.modules):
-        from .target import Target
+        with importing:
+            from .target import Target
 
         target = Target.current() if spec is None else Target(spec)
         plain["target"] = target and target.text
@@ -54,7 +57,8 @@ def _plain(options: Options) -> dict[str, Any]:
         if key in plain and not isinstance(plain[key], str | os.PathLike):
             plain[key] = list(plain[key])
     if symbols := options.get("symbols"):
-        import ctypes
+        with importing:
+            import ctypes
 
         plain["symbols"] = {
             name: ctypes.cast(value, ctypes.c_void_p).value or 0 for name, value in symbols.items()
@@ -94,7 +98,8 @@ def _open(content: bytes, name: bytes, options: dict[str, Any]) -> _Code:
 
 
 def _restore(built: bytes, source: bytes | None, name: bytes, options: dict[str, Any]) -> _Code:
-    from .errors import UnsupportedError
+    with importing:
+        from .errors import UnsupportedError
 
     try:
         return _create(built, source, name, options)
@@ -102,7 +107,8 @@ def _restore(built: bytes, source: bytes | None, name: bytes, options: dict[str,
         if source is None:
             raise
     if options.get("target"):
-        from .target import Target
+        with importing:
+            from .target import Target
 
         options = {**options, "target": Target(options["target"]).on_host().text}
     return _create(None, source, name, options)
@@ -147,14 +153,16 @@ class Module:
         return Module, (self.__code,)
 
     def __repr__(self) -> str:
-        return f"<kernwright.Module {os.fsdecode(self.__code.name)}: {', '.join(self)}>"
+        text = f"<kernwright.Module {os.fsdecode(self.__code.name)}: {', '.join(self)}>"
+        return _core.printable(text)
 
 
 def _wrap(code: _Code, options: Options) -> Module:
     code.callbacks = list(options.get("symbols", {}).values())
     for text, (file, line, _), is_warning in code.describe()[3]:
         if is_warning:
-            import warnings
+            with importing:
+                import warnings
 
             warnings.warn(f"{file}:{line}: {text}" if file else text, RuntimeWarning, stacklevel=3)
     return Module(code)

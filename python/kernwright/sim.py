@@ -178,7 +178,7 @@ class Analysis:
         return Analysis, (SimpleNamespace(**views), self._units)
 
     def __str__(self) -> str:
-        return self._raw.text
+        return _core.printable(self._raw.text)
 
     def __repr__(self) -> str:
         return f"<kernwright.sim.Analysis: {self.cycles_per_iteration:.2f} cycles per iteration>"

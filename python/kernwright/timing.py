@@ -45,7 +45,8 @@ class Profile(NamedTuple):
     seconds_per_call: float
 
     def __str__(self) -> str:
-        return "\n".join(f"{spot.share:6.1%}  {spot.file}:{spot.line}" for spot in self.lines)
+        rows = (f"{spot.share:6.1%}  {spot.file}:{spot.line}" for spot in self.lines)
+        return _core.printable("\n".join(rows))
 
 
 def _check(seconds: float, name: str, count: int) -> None:

@@ -28,9 +28,11 @@ void kw_watch_inputs(void) {
     fcntl(list, F_SETFL, O_APPEND);
 }
 
-/* In /proc are the objects that we hand to lld, and the CPU's description, which is in the key. */
+/* In /proc are the objects that we hand to lld, and the CPU's description, which is in the key.
+ * LLVM seeds the names of temporary files from /dev/urandom. */
 static void note(const char *path) {
-    if (list < 0 || hashing || kw_is_among(path, "/proc/self/fd/* /proc/cpuinfo /dev/null"))
+    if (list < 0 || hashing ||
+        kw_is_among(path, "/proc/self/fd/* /proc/cpuinfo /dev/null /dev/urandom"))
         return;
     kw_text input = {0};
     hashing = true;

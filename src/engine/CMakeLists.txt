@@ -4,6 +4,7 @@ target_sources(kw_core PRIVATE
   call.c
   client.c
   compile.c
+  copies.c
   device.c
   features.c
   imports.c

@@ -23,16 +23,5 @@ KW_ERROR_MAKER kw_error *kw_wrong_call(const kw_function *function, size_t argum
                                        size_t result_count);
 KW_ERROR_MAKER kw_error *kw_wrong_argument(const kw_function *function, size_t index,
                                            const kw_value *value);
-KW_ERROR_MAKER kw_error *kw_wrong_aliasing(const kw_function *function, size_t first,
-                                           size_t second);
-
-/* Makes room for a copy of `array` in the layout that `type` demands. */
-kw_error *kw_array_create_for(const kw_array *array, const kw_type *type, kw_array *copy);
-
-/* Whether they span some of the same addresses, as two columns of one matrix do. */
-bool kw_arrays_overlap(const kw_array *a, const kw_array *b);
-
-/* The exact question, which costs as much as a copy. When in doubt, it says yes. */
-bool kw_arrays_share_elements(const kw_array *a, const kw_array *b);
 
 #endif

@@ -6,6 +6,7 @@
 #include "engine/arguments.h"
 
 #include "base/error.h"
+#include "engine/copies.h"
 #include "runtime/call.h"
 #include "runtime/memref.h"
 
@@ -47,7 +48,7 @@ void kw_function_plan_calls(kw_function *function) {
         function->frame_words += 1 + words_for(type);
         function->opaque |= type->kind == KW_TYPE_OPAQUE;
         reads_tensor |= argument && type->kind == KW_TYPE_TENSOR;
-        writes |= argument && type->kind == KW_TYPE_MEMREF && type->written;
+        writes |= argument && kw_may_write_through(type);
     }
     function->may_alias = reads_tensor && writes;
 }
@@ -88,8 +89,9 @@ static bool is_overwritten(const frame *call, const kw_array *tensor) {
     const kw_signature *signature = call->function->signature;
     for (size_t i = 0; i < signature->argument_count; i++) {
         const kw_value *other = &call->arguments[i];
-        if (is_written(&signature->arguments[i]) && other->kind == KW_VALUE_ARRAY &&
-            kw_array_fits(&other->array, &signature->arguments[i]) &&
+        if (kw_may_write_through(&signature->arguments[i]) && other->kind == KW_VALUE_ARRAY &&
+            (unsigned)other->array.rank <= KW_MAX_RANK &&
+            (unsigned)other->array.element < KW_ELEMENT_COUNT &&
             kw_arrays_overlap(tensor, &other->array))
             return true;
     }
@@ -164,19 +166,6 @@ static bool pass_word(const kw_value *value, const kw_type *type, void *slot) {
     return true;
 }
 
-/* Two memrefs that share an element must go on sharing it, or a write through one would be lost. */
-static kw_error *check_copies(const frame *call) {
-    const kw_signature *signature = call->function->signature;
-    const kw_type *types = signature->arguments;
-    for (size_t i = 0; i < signature->argument_count; i++)
-        for (size_t j = 0; types[i].kind == KW_TYPE_MEMREF && j < i; j++)
-            if (types[j].kind == KW_TYPE_MEMREF && (types[i].written || types[j].written) &&
-                call->copies[i].data != call->copies[j].data &&
-                kw_arrays_share_elements(&call->arguments[i].array, &call->arguments[j].array))
-                return kw_wrong_aliasing(call->function, j, i);
-    return NULL;
-}
-
 static kw_error *fill_slots(frame *call) {
     const kw_signature *signature = call->function->signature;
     for (size_t i = 0; i < signature->argument_count; i++) {
@@ -192,7 +181,7 @@ static kw_error *fill_slots(frame *call) {
         words[0] = words[1] = 0;
         call->slots[signature->argument_count + i] = words;
     }
-    return call->copies ? check_copies(call) : NULL;
+    return call->copies ? kw_check_copies(call->function, call->arguments, call->copies) : NULL;
 }
 
 kw_error *kw_invoke(const kw_module *module, void (*body)(void *), void *argument,

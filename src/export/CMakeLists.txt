@@ -5,7 +5,7 @@ kw_embed(kw_core preamble.h.in)
 # function has a section of its own, so that the linker keeps only what a kernel uses.
 set(carried
   export/inside/cpu.c export/inside/entry.c export/inside/nonshared.c
-  engine/arguments.c engine/call.c array/array.c array/element.c
+  engine/arguments.c engine/call.c engine/copies.c array/array.c array/element.c
   format/export.c format/manifest.c format/wire.c)
 file(GLOB whole_folders CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
   ../base/*.c ../runtime/*.c)

@@ -142,7 +142,7 @@ char *kw_explanation_json(const kw_explanation *explanation) {
         json_array_append_new(others, kw_report_json(&explanation->reports[i], SIZE_MAX));
     json_object_set_new(object, "other_cpus", others);
     kw_explanation_add_json(explanation, object);
-    char *text = json_dumps(object, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    char *text = json_dumps(object, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
     json_decref(object);
     return text;
 }
