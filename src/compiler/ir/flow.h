@@ -6,9 +6,6 @@
 #include "compiler/ir/inspect.h"
 #include "compiler/ir/map.h"
 
-/* MLIR's own mark for an allocation that is freed by hand. */
-#define KW_MANUAL "bufferization.manual_deallocation"
-
 /* Marks a function that is done with its arguments, and has freed its own buffers, on return. */
 #define KW_BORROWS "kw.borrows"
 

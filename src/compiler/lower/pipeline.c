@@ -120,6 +120,7 @@ static const step steps[] = {
     {"bufferize", NULL, KW_HAS_TENSORS, .run = kw_bufferize},
     {"normalize-memrefs", NULL, KW_HAS_MAPPED_LAYOUTS, .passes = "normalize-memrefs"},
     {"check-bounds", "memref. vector. affine.", .run = kw_check_bounds},
+    {"widen-half-sums", "linalg.", .scope = TUNED, .run = kw_widen_half_sums},
     {"simplify", "linalg.", .passes = "simplify, cse, simplify"},
     {"check-allocation-sizes", "memref.alloc", .run = kw_check_allocation_sizes},
     {"schedule-buffers", "linalg. memref.copy", .scope = TUNED_FOR_CPU, .run = kw_schedule_buffers},

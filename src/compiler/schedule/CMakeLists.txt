@@ -1,6 +1,6 @@
 # Fast code for linalg. schedule.h tells how the parts fit together.
 target_sources(compiler PRIVATE
-  buffers.c parallel.c reshapes.c runs.c tensors.c
+  buffers.c half_sums.c parallel.c reshapes.c runs.c tensors.c
   fuse.c nest.c overlap.c padding.c read.c reduction.c rewrite.c view.c
   band.c collapse.c contraction.c launch.c machine.c outline.c tiling.c
   argmax.c rows.c sweep.c sweep_plan.c

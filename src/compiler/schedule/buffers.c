@@ -35,7 +35,6 @@ static bool rewrite_each(kw_arena *arena, const kw_machine *machine, kw_builder 
 
 static void fuse_and_rewrite(kw_arena *arena, const kw_machine *machine, kw_builder *site,
                              kw_nests *nests) {
-    rewrite_each(arena, machine, site, nests, kw_widen_sums, AFTER);
     kw_forward_padding(arena, machine, nests);
     kw_fuse_elementwise(arena, machine, nests);
     if (rewrite_each(arena, machine, site, nests, kw_turn_result, AFTER))

@@ -5,7 +5,6 @@
  * and at last of the task. */
 #include "compiler/schedule/launch.h"
 
-#include "compiler/ir/flow.h"
 #include "compiler/schedule/argmax.h"
 #include "compiler/schedule/outline.h"
 #include "compiler/schedule/product.h"
@@ -125,8 +124,6 @@ static MlirValue provide_scratch(launch *l) {
     MlirValue total = kw_value_of(b, kw_multiply(b, l->scratch_bytes, l->tiling.workers));
     total = kw_build_typed(b, "arith.index_cast", index, KW_VALUES(total));
     MlirValue buffer = kw_allocate(b, kw_parse_type(b->context, "memref<?xi8>"), KW_VALUES(total));
-    mlirOperationSetAttributeByName(kw_definer(buffer), kw_ref(KW_MANUAL),
-                                    mlirUnitAttrGet(b->context));
     MlirValue start =
         kw_build_typed(b, "memref.extract_aligned_pointer_as_index", index, KW_VALUES(buffer));
     kw_number own =
@@ -294,8 +291,7 @@ void kw_launch_band(kw_arena *arena, const kw_machine *machine, MlirSymbolTable 
 
     kw_outline_launch(&l.outline, l.tiling.tiles, l.tiling.workers);
     if (buffer.ptr)
-        KW_BUILD(b, "memref.dealloc", .operands = KW_VALUES(buffer),
-                 .attributes = {{KW_MANUAL, mlirUnitAttrGet(b->context)}});
+        KW_BUILD(b, "memref.dealloc", .operands = KW_VALUES(buffer));
     kw_outline_end(&l.outline);
     kw_vec_destroy(&l.arrays);
 }

@@ -83,14 +83,6 @@ void kw_nest_prepend(kw_nest *nest, kw_node leaf) {
     nest->nodes.items[0] = leaf;
 }
 
-int kw_nest_apply(kw_nest *nest, const char *name, MlirType type, int first, int second) {
-    MlirOperationState state = mlirOperationStateGet(kw_ref(name), nest->location);
-    mlirOperationStateAddResults(&state, 1, &type);
-    return kw_nest_add(nest, (kw_node){KW_NODE_APPLY, type, .op = mlirOperationCreate(&state),
-                                       .operand_count = second == KW_NONE ? 1 : 2,
-                                       .operands = {first, KW_MAX(second, 0)}});
-}
-
 void kw_nest_mark(const kw_nest *nest, int node, bool *needed) {
     if (node == KW_NONE || needed[node])
         return;

@@ -98,9 +98,6 @@ int kw_nest_add_load(kw_nest *nest, const kw_access *access);
 /* Makes a leaf the node numbered 0. */
 void kw_nest_prepend(kw_nest *nest, kw_node leaf);
 
-/* Adds an operation on one node, or on two unless `second` is KW_NONE. */
-int kw_nest_apply(kw_nest *nest, const char *name, MlirType type, int first, int second);
-
 /* Sets `needed` for a node and all that it is computed from. */
 void kw_nest_mark(const kw_nest *nest, int node, bool *needed);
 

@@ -1,7 +1,6 @@
 #include "compiler/schedule/rewrite.h"
 
 #include "compiler/schedule/product.h"
-#include "compiler/schedule/reduction.h"
 
 #include <math.h>
 
@@ -16,51 +15,21 @@ static kw_nest *nest_over(kw_arena *arena, const kw_nest *nest, kw_dims dims) {
     return part;
 }
 
-/* Sends the sums to a temporary, whose last axis is `last` unless that is KW_NONE. Returns the nest
- * that moves them on to the result. */
-static kw_nest *divert_sums(kw_arena *arena, kw_builder *b, kw_nest *nest, MlirType type,
-                            int last) {
+/* Sends the sums to a temporary whose last axis is `last`. Returns the nest that moves them on to
+ * the result. */
+static kw_nest *divert_sums(kw_arena *arena, kw_builder *b, kw_nest *nest, int last) {
     const kw_access *result = nest->outputs[0].access;
     int order[KW_MAX_DIMS], rank = 0;
     for (int axis = 0; axis < result->view->rank; axis++)
         if (result->subscripts[axis].whole != last)
             order[rank++] = result->subscripts[axis].whole;
-    if (last != KW_NONE)
-        order[rank++] = last;
-    nest->outputs[0].access = kw_nest_allocate(arena, b, nest, type, order, rank);
+    order[rank++] = last;
+    nest->outputs[0].access = kw_nest_allocate(arena, b, nest, result->view->element, order, rank);
 
     kw_nest *move = nest_over(arena, nest, ~nest->reductions);
     int value = kw_nest_add_load(move, nest->outputs[0].access);
-    if (!mlirTypeEqual(type, result->view->element))
-        value = kw_nest_apply(move, "arith.truncf", result->view->element, value, KW_NONE);
     move->outputs[move->output_count++] = (kw_output){result, value, KW_NONE};
     return move;
-}
-
-kw_nest *kw_widen_sums(kw_arena *arena, const kw_machine *machine, kw_builder *b, kw_nest *nest) {
-    enum { NEW_NODES = 6 };
-    (void)machine;
-    kw_output *sums = nest->outputs;
-    int term = kw_nest_term(nest, sums->value, "arith.addf");
-    if (term == KW_NONE || nest->output_count > 1 || !kw_combiner_of(nest, 0) ||
-        kw_bytes_of(sums->access->view->element) != 2 ||
-        nest->nodes.count + NEW_NODES > KW_MAX_NODES)
-        return NULL;
-
-    MlirType f32 = mlirF32TypeGet(b->context);
-    kw_node product = nest->nodes.items[term];
-    if (kw_op_is(product.op, "arith.mulf")) {
-        int x = kw_nest_apply(nest, "arith.extf", f32, product.operands[0], KW_NONE);
-        int y = kw_nest_apply(nest, "arith.extf", f32, product.operands[1], KW_NONE);
-        term = kw_nest_apply(nest, "arith.mulf", f32, x, y);
-    } else {
-        term = kw_nest_apply(nest, "arith.extf", f32, term, KW_NONE);
-    }
-    int running = kw_nest_add(nest, (kw_node){KW_NODE_RUNNING, f32});
-    sums->value = kw_nest_apply(nest, "arith.addf", f32, running, term);
-    sums->start = kw_nest_apply(nest, "arith.extf", f32, sums->start, KW_NONE);
-    kw_nest_prune(nest);
-    return divert_sums(arena, b, nest, f32, KW_NONE);
 }
 
 static bool is_constant(const kw_nest *nest, int factor) {
@@ -101,7 +70,7 @@ kw_nest *kw_turn_result(kw_arena *arena, const kw_machine *machine, kw_builder *
     if (cost_along(nest, &c, c.left, c.row) + turning >
         0.85 * cost_along(nest, &c, c.right, c.column))
         return NULL;
-    return divert_sums(arena, b, nest, c.type, c.row);
+    return divert_sums(arena, b, nest, c.row);
 }
 
 kw_nest *kw_turn_narrow_factor(kw_arena *arena, const kw_machine *machine, kw_builder *b,

@@ -9,9 +9,6 @@
 typedef kw_nest *kw_rewrite(kw_arena *arena, const kw_machine *machine, kw_builder *b,
                             kw_nest *nest);
 
-/* Sums of f16 or bf16 gather in f32, and a nest after this one rounds them. */
-kw_rewrite kw_widen_sums;
-
 /* A product whose rows make better vectors than its columns gives its result transposed, and a nest
  * after it turns that back. */
 kw_rewrite kw_turn_result;

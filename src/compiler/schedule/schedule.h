@@ -19,7 +19,10 @@ kw_error *kw_schedule_reshapes(kw_unit *unit);
 /* And then: gives each result a buffer of its own, for fusion to take away. */
 kw_error *kw_schedule_tensors(kw_unit *unit);
 
-/* After bufferization and the checks of sizes, and before buffers are freed. */
+/* After bufferization, for any device: makes sums of f16 and bf16 accumulate in f32. */
+kw_error *kw_widen_half_sums(kw_unit *unit);
+
+/* After that and the checks of sizes, and before buffers are freed. */
 kw_error *kw_schedule_buffers(kw_unit *unit);
 
 /* Once all is loops: runs each outermost `scf.parallel` of the source on the pool. */
