@@ -14,6 +14,7 @@ typedef enum kw_error_kind {
     KW_ERROR_FAULT,       /* a kernel failed while it ran */
     KW_ERROR_SYSTEM,      /* the operating system or a driver refused */
     KW_ERROR_INTERNAL,    /* the compiler crashed, or another defect of ours */
+    KW_ERROR_STOPPED,     /* a kernel ran past its timeout, or was told to stop */
 } kw_error_kind;
 
 /* A place in a source file. What is unknown is NULL or 0; lines and columns count from 1. */

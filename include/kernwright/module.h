@@ -40,6 +40,9 @@ typedef struct kw_module_options {
      * after any signal. True ends the compile, with a KW_ERROR_SYSTEM. */
     bool (*gives_up)(void *context);
     void *context;
+
+    /* Seconds after which a call, or the constructors, are stopped (stop.h); 0 for no limit. */
+    double timeout;
 } kw_module_options;
 
 /* Compiles the source, or finds it in the cache, then loads it and runs its constructors. */

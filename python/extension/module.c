@@ -4,6 +4,9 @@
 
 #include <kernwright/device.h>
 #include <kernwright/listener.h>
+#include <kernwright/stop.h>
+
+#include <signal.h>
 
 typedef struct code_object {
     PyObject ob_base;
@@ -51,16 +54,10 @@ static kw_error *call(const kw_py_callee *callee, const kw_py_arguments *argumen
 
 /* The GIL is released for every call. No one can tell a short call from a long one beforehand, and
  * a kernel's threads may call back into Python. */
-static PyObject *function_call(PyObject *callable, PyObject *const *objects, size_t flagged_count,
-                               PyObject *keywords) {
-    const function_object *self = (function_object *)callable;
-    if (keywords && PyTuple_GET_SIZE(keywords))
-        return kw_py_raise(kw_error_create_at(KW_ERROR_ARGUMENT, self->callee.signature->location,
-                                              "@%s takes no keyword arguments",
-                                              self->callee.signature->name));
+static PyObject *call_without_keywords(const function_object *self, PyObject *const *objects,
+                                       size_t object_count) {
     kw_py_arguments arguments;
-    if (!kw_py_read_arguments(&self->callee, objects, PyVectorcall_NARGS(flagged_count),
-                              &arguments))
+    if (!kw_py_read_arguments(&self->callee, objects, object_count, &arguments))
         return NULL;
 
     size_t count = self->callee.signature->result_count;
@@ -76,6 +73,34 @@ static PyObject *function_call(PyObject *callable, PyObject *const *objects, siz
     if (results != few)
         PyMem_Free(results);
     return answer;
+}
+
+static PyObject *call_with_timeout(const function_object *self, PyObject *const *objects,
+                                   size_t count, PyObject *timeout) {
+    double seconds = PyFloat_AsDouble(timeout);
+    if (!(seconds > 0))
+        return kw_py_raise(kw_error_create(
+            KW_ERROR_USAGE, "timeout is %g, not a number of seconds above 0", seconds));
+    kw_stopper *stopper = kw_stopper_create(), *outer = kw_stopper_bind(stopper);
+    kw_stopper_stop_after(stopper, seconds);
+    PyObject *answer = call_without_keywords(self, objects, count);
+    kw_stopper_destroy(kw_stopper_bind(outer));
+    return answer;
+}
+
+static PyObject *function_call(PyObject *callable, PyObject *const *objects, size_t flagged_count,
+                               PyObject *keywords) {
+    const function_object *self = (function_object *)callable;
+    size_t count = PyVectorcall_NARGS(flagged_count);
+    if (!keywords || PyTuple_GET_SIZE(keywords) == 0)
+        return call_without_keywords(self, objects, count);
+    if (PyTuple_GET_SIZE(keywords) > 1 ||
+        PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(keywords, 0), "timeout") != 0)
+        return kw_py_raise(kw_error_create_at(KW_ERROR_ARGUMENT, self->callee.signature->location,
+                                              "@%s takes no keyword arguments but timeout",
+                                              self->callee.signature->name));
+    return objects[count] == Py_None ? call_without_keywords(self, objects, count)
+                                     : call_with_timeout(self, objects, count, objects[count]);
 }
 
 static PyObject *from_type(const void *type) {
@@ -288,6 +313,34 @@ static PyTypeObject code_type = {
                                   {0}},
 };
 
+static void raise_if_default_handler(void) {
+    PyObject *signal = PyImport_ImportModule("_signal");
+    PyObject *handler = signal ? PyObject_CallMethod(signal, "getsignal", "i", SIGINT) : NULL;
+    PyObject *usual = handler ? PyObject_GetAttrString(signal, "default_int_handler") : NULL;
+    if (usual && handler == usual)
+        PyErr_SetNone(PyExc_KeyboardInterrupt);
+    Py_XDECREF(usual);
+    Py_XDECREF(handler);
+    Py_XDECREF(signal);
+}
+
+/* Runs Python's signal handlers, and leaves what they raise for kw_py_raise to pass on. If they
+ * have run already, it was in a callback of the kernel's, where ctypes drops the exception. */
+static bool handler_raises(bool during_call) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    if (!PyErr_Occurred() && PyErr_CheckSignals() == 0 && during_call)
+        raise_if_default_handler();
+    bool raised = PyErr_Occurred();
+    PyGILState_Release(state);
+    return raised;
+}
+
+static int stop_on_interrupt(void *Py_UNUSED(nothing)) {
+    kw_stop_on_interrupt(handler_raises);
+    return 0;
+}
+
 int kw_py_add_module(PyObject *core) {
+    Py_AddPendingCall(stop_on_interrupt, NULL); /* which runs on the main thread, as handlers do */
     return PyModule_AddType(core, &code_type) < 0 ? -1 : PyModule_AddType(core, &function_type);
 }

@@ -46,6 +46,10 @@ class InternalError(Error, RuntimeError):
     """The compiler crashed, or another defect of Kernwright's."""
 
 
+class StoppedError(FaultError, TimeoutError):
+    """A kernel ran past its timeout, or was told to stop."""
+
+
 _BY_KIND = (  # in the order of kw_error_kind
     Error,
     UsageError,
@@ -57,6 +61,7 @@ _BY_KIND = (  # in the order of kw_error_kind
     FaultError,
     SystemCallError,
     InternalError,
+    StoppedError,
 )
 
 

@@ -187,13 +187,20 @@ static kw_error *fill_slots(frame *call) {
 kw_error *kw_invoke(const kw_module *module, void (*body)(void *), void *argument,
                     kw_rt_call *running) {
     kw_rt_call_begin(running, module->threads);
+    running->timeout = module->timeout;
     if (kw_rt_run(running, body, argument))
         return NULL;
     const kw_rt_site *site = running->site;
+    kw_location location = {site->file, site->line, site->column};
+    if (site == &running->stop_site && running->a)
+        return kw_error_create_at(KW_ERROR_STOPPED, location,
+                                  "the kernel was stopped at its timeout of %g s",
+                                  (double)running->a / 1e9);
+    if (site == &running->stop_site)
+        return kw_error_create_at(KW_ERROR_STOPPED, location, "%s", site->text);
     kw_text text = {0};
     size_t size = kw_rt_describe(site, running->a, running->b, NULL, 0);
     kw_rt_describe(site, running->a, running->b, kw_text_reserve(&text, size), size + 1);
-    kw_location location = {site->file, site->line, site->column};
     kw_error_kind kind = site->failure == KW_RT_DEVICE ? (kw_error_kind)running->a : KW_ERROR_FAULT;
     kw_error *error = kw_error_create_at(kind, location, "%s", text.data);
     kw_text_destroy(&text);

@@ -10,6 +10,7 @@
 #include "runtime/heap.h"
 #include "runtime/spawn.h"
 #include "runtime/tls.h"
+#include "stop/watchdog.h"
 
 enum { NAMES_LISTED = 12 };
 
@@ -100,7 +101,10 @@ kw_error *kw_module_create(kw_object object, kw_provenance provenance, const cha
     module->object = object;
     module->name = name ? kw_arena_string(&module->arena, kw_span_of(name)) : NULL;
     module->threads = options->threads;
-    kw_error *error = kw_listeners_start();
+    kw_watch_calls();
+    kw_error *error = kw_timeout_read(options->timeout, &module->timeout);
+    if (!error)
+        error = kw_listeners_start();
     if (!error)
         error = kw_error_locate(link_module(module, provenance, options), (kw_location){name});
     if (error) {

@@ -28,6 +28,7 @@ struct kw_module {
     kw_function *functions;
     const char *name; /* of the source or object, or NULL */
     unsigned threads;
+    uint64_t timeout;        /* of each call, in nanoseconds; 0 for none */
     kw_module *next_waiting; /* to be unloaded */
 };
 

@@ -41,7 +41,7 @@ bool kw_job_decode(kw_span bytes, kw_arena *arena, kw_job *job) {
 /* A kind of 0 means success. */
 static void describe_reply(kw_wire *wire, kw_error *error, uint64_t *output_size) {
     kw_wire_number(wire, output_size);
-    kw_wire_enum(wire, &error->kind, KW_ERROR_INTERNAL + 1);
+    kw_wire_enum(wire, &error->kind, KW_ERROR_STOPPED + 1);
     if (error->kind) {
         kw_wire_location(wire, &error->location);
         kw_wire_string(wire, &error->message);

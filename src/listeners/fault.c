@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/printable.h"
 #include "format/manifest.h"
+#include "listeners/listener.h"
 #include "listeners/unwind.h"
 #include "loader/lifetime.h"
 #include "runtime/call.h"
@@ -80,22 +81,11 @@ static void put_library_frame(backtrace *trace, uintptr_t address) {
         found.dli_fname ? basename(found.dli_fname) : "");
 }
 
-/* An instruction that the optimizer left with no line takes that of the nearest one before it. */
-static size_t locate_nearby(const kw_code *code, uintptr_t address, kw_origin *origins) {
-    size_t count = 0;
-    for (size_t found; (found = kw_code_locate(code, address, origins, INLINED_DEPTH)); address--) {
-        count = found;
-        if (origins->location.line)
-            break;
-    }
-    return count;
-}
-
 static void put_frame(backtrace *trace, uintptr_t address, size_t repeats) {
     const kw_image *image = kw_image_containing(address);
     const kw_code *code = image ? image->code : NULL;
     kw_origin origins[INLINED_DEPTH];
-    size_t count = code ? locate_nearby(code, address, origins) : 0;
+    size_t count = code ? kw_code_locate_nearby(code, address, origins, INLINED_DEPTH) : 0;
     trace->in_kernel |= count > 0;
     if (count == 1 && kw_span_starts_with(kw_span_of(origins->function), KW_PACKED_PREFIX))
         return;

@@ -64,6 +64,17 @@ size_t kw_code_locate(const kw_code *code, uintptr_t address, kw_origin *origins
     return kw_lines_locate(lines_of(code), address - code->base, origins, capacity);
 }
 
+size_t kw_code_locate_nearby(const kw_code *code, uintptr_t address, kw_origin *origins,
+                             size_t capacity) {
+    size_t count = 0;
+    for (size_t found; (found = kw_code_locate(code, address, origins, capacity)); address--) {
+        count = found;
+        if (origins->location.line)
+            break;
+    }
+    return count;
+}
+
 /* What the compiler made of a function's own code, such as "matmul.tiles", is not another's. */
 static const char *owner_of(kw_code_line line, const char *function) {
     kw_span name = kw_span_of(line.origin.function);

@@ -45,4 +45,9 @@ extern const kw_builtin_listener kw_gdb_listener, kw_jitdump_listener, kw_perfma
 /* The variable by which VTune names its collector to the programs that it runs. */
 #define KW_VTUNE_VARIABLE "INTEL_JIT_PROFILER64"
 
+/* As kw_code_locate, but an instruction that the optimizer left with no line takes that of the
+ * nearest one before it. */
+size_t kw_code_locate_nearby(const kw_code *code, uintptr_t address, kw_origin *origins,
+                             size_t capacity);
+
 #endif

@@ -196,8 +196,12 @@ static bool execute_all(program *run) {
     return true;
 }
 
+static const char *augmentation_of(const kw_frame_entry *entry) {
+    return entry->common.data + 9;
+}
+
 static bool find_rules(const kw_frame_entry *entry, uintptr_t address, rules *found) {
-    const char *augmentation = entry->common.data + 9;
+    const char *augmentation = augmentation_of(entry);
     const uint8_t *last = memchr(augmentation, '\0', entry->common.size - 9);
     if (*augmentation != 'z' || !last)
         return false;
@@ -247,9 +251,8 @@ bool kw_unwinder_step(kw_unwinder *unwinder) {
     /* Code with no entry is a PLT stub or a wild jump, and so has only just been called. */
     rules at = {STACK_POINTER, PUSHED_BY_CALL, 0, -PUSHED_BY_CALL};
     kw_frame_entry entry;
-    if (kw_frame_entry_find(frames_for(unwinder->address), unwinder->address, &entry)
-            ? !find_rules(&entry, unwinder->address, &at)
-            : !unwinder->interrupted)
+    bool known = kw_frame_entry_find(frames_for(unwinder->address), unwinder->address, &entry);
+    if (known ? !find_rules(&entry, unwinder->address, &at) : !unwinder->interrupted)
         return false;
     if ((at.base != STACK_POINTER && at.base != FRAME_POINTER) ||
         (!at.link && !unwinder->interrupted))
@@ -259,6 +262,9 @@ bool kw_unwinder_step(kw_unwinder *unwinder) {
         (at.link && !read_stack(unwinder, cfa + at.link, &unwinder->link)) ||
         (at.frame && !read_stack(unwinder, cfa + at.frame, &unwinder->frame)))
         return false;
+    unwinder->callee = known ? entry.start : 0;
+    unwinder->link_slot = at.link ? (uintptr_t *)(cfa + at.link) : NULL;
+    unwinder->callee_catches = known && strchr(augmentation_of(&entry), 'P');
     unwinder->stack = cfa;
     unwinder->address = (unwinder->link << 16 >> 16) - 1; /* less AArch64's signature */
     unwinder->interrupted = false;

@@ -14,6 +14,11 @@ typedef struct kw_unwinder {
     uintptr_t stack, frame, link;
     uintptr_t readable_page;
     bool interrupted; /* this is the innermost frame */
+
+    /* Of the frame that the last step left. */
+    uintptr_t callee;     /* where its function starts; 0 if that has no unwinding information */
+    uintptr_t *link_slot; /* where it keeps its return address; NULL if in a register */
+    bool callee_catches;  /* its function has a personality routine, so exceptions may end there */
 } kw_unwinder;
 
 kw_unwinder kw_unwinder_at(const ucontext_t *context);

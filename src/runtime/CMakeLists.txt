@@ -4,6 +4,8 @@ target_sources(kw_core PRIVATE
   async.c
   buffers.c
   call.c
+  cgroup.c
+  cores.c
   failure.c
   half.c
   heap.c

@@ -1,21 +1,29 @@
 #include "runtime/call.h"
 
-#include "runtime/spinlock.h"
+#include "runtime/part.h"
 
-#include <setjmp.h>
+#include <sched.h>
+#include <time.h>
 
-/* One thread's part in a call. */
-typedef struct part {
-    kw_rt_call *call;
-    jmp_buf escape;
-} part;
-
-static _Thread_local part *current;
+static _Thread_local kw_rt_thread this_thread;
 
 void (*_Atomic kw_rt_prepare_thread)(void);
+const kw_rt_supervisor *_Atomic kw_rt_supervision;
+
+kw_rt_thread *kw_rt_current_thread(void) {
+    return &this_thread;
+}
 
 kw_rt_call *kw_rt_current_call(void) {
-    return current ? current->call : NULL;
+    return atomic_load_explicit(&this_thread.call, memory_order_relaxed);
+}
+
+/* The fences order this for the thread's own signal handlers, and cost no instruction. */
+static void set_part(kw_rt_thread *self, kw_rt_part *part) {
+    atomic_signal_fence(memory_order_seq_cst);
+    self->part = part;
+    atomic_store_explicit(&self->call, part ? part->call : NULL, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
 }
 
 static void await_others(kw_rt_call *call) {
@@ -25,55 +33,96 @@ static void await_others(kw_rt_call *call) {
         call->join_spawned(call);
 }
 
-static void end_part(const part *ending) {
+static void end_part(const kw_rt_part *ending) {
     if (ending->call && ending->call->first_part == ending)
         await_others(ending->call);
 }
 
 void kw_rt_call_abandon(kw_rt_call *call) {
-    current = NULL;
+    set_part(&this_thread, NULL);
     await_others(call);
 }
 
-_Noreturn static void escape(void) {
-    end_part(current);
-    _longjmp(current->escape, 1);
+void kw_rt_leave(void) {
+    kw_rt_part *part = this_thread.part;
+    part->pinned = true;
+    for (kw_rt_cleanup *cleanup; (cleanup = part->cleanups); cleanup->run(cleanup))
+        part->cleanups = cleanup->next;
+    end_part(part);
+    _longjmp(part->escape, 1);
+}
+
+bool kw_rt_run_part(kw_rt_thread *self, kw_rt_call *call, void (*body)(void *), void *argument) {
+    kw_rt_part *outer = self->part, inner;
+    inner.call = call;
+    inner.frame = __builtin_frame_address(0);
+    inner.cleanups = NULL;
+    inner.pinned = false;
+    if (call && !call->first_part)
+        call->first_part = &inner;
+    if (_setjmp(inner.escape)) {
+        set_part(self, outer);
+        return false;
+    }
+    set_part(self, &inner);
+    body(argument);
+    end_part(&inner);
+    set_part(self, outer);
+    return !call || !call->failed;
 }
 
 bool kw_rt_run(kw_rt_call *call, void (*body)(void *), void *argument) {
     void (*prepare)(void) = atomic_load_explicit(&kw_rt_prepare_thread, memory_order_acquire);
     if (prepare)
         prepare();
-    part **volatile innermost = &current; /* looked up once */
-    part *outer = *innermost, inner;
-    inner.call = call;
-    if (call && !call->first_part)
-        call->first_part = &inner;
-    if (_setjmp(inner.escape)) {
-        *innermost = outer;
-        return false;
-    }
-    *innermost = &inner;
-    body(argument);
-    end_part(&inner);
-    *innermost = outer;
-    return !call || !call->failed;
+    kw_rt_thread *self = &this_thread;
+    bool exempt = atomic_load_explicit(&self->exempt, memory_order_relaxed);
+    if (call && (!exempt || call->timeout) && kw_rt_supervision)
+        return kw_rt_supervision->run(call, body, argument);
+    return kw_rt_run_part(self, call, body, argument);
 }
 
 void kw_rt_propagate(kw_rt_call *call) {
     if (call && call->failed)
-        escape();
+        kw_rt_leave();
+}
+
+void kw_rt_call_back(void (*body)(void *), void *argument) {
+    kw_rt_call *call = kw_rt_current_call();
+    kw_rt_run(call, body, argument);
+    kw_rt_propagate(call);
+}
+
+void kw_rt_wait_briefly(pthread_cond_t *condition, pthread_mutex_t *mutex) {
+    enum { SECOND = 1000000000, BRIEFLY = SECOND / 100 };
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    long end = now.tv_nsec + BRIEFLY;
+    pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC,
+                           &(struct timespec){now.tv_sec + end / SECOND, end % SECOND});
+}
+
+static void record_failure(kw_rt_call *call, const kw_rt_site *site, int64_t a, int64_t b) {
+    call->site = site;
+    call->a = a;
+    call->b = b;
+    call->failed = true;
 }
 
 void kw_rt_call_fail(kw_rt_call *call, const kw_rt_site *site, int64_t a, int64_t b) {
-    kw_rt_lock(&call->locked);
-    if (!call->failed) {
-        call->site = site;
-        call->a = a;
-        call->b = b;
-        call->failed = true;
-    }
-    kw_rt_unlock(&call->locked);
+    if (!atomic_exchange(&call->claimed, true))
+        record_failure(call, site, a, b);
+    while (!call->failed)
+        sched_yield();
+}
+
+/* This cannot wait for another's failure, which may be that of the code that it interrupts. */
+void kw_rt_call_stop(kw_rt_call *call, kw_rt_site site, uint64_t timeout) {
+    call->stopped = true;
+    if (atomic_exchange(&call->claimed, true))
+        return;
+    call->stop_site = site;
+    record_failure(call, &call->stop_site, (int64_t)timeout, 0);
 }
 
 void kw_rt_fail(const kw_rt_site *site, int64_t a, int64_t b) {
@@ -81,18 +130,20 @@ void kw_rt_fail(const kw_rt_site *site, int64_t a, int64_t b) {
     if (!call)
         kw_rt_abort(site, a, b);
     kw_rt_call_fail(call, site, a, b);
-    escape();
+    kw_rt_leave();
 }
 
 /* Field by field, since zeroing the whole would take longer than the rest of a small call. */
 void kw_rt_call_begin(kw_rt_call *call, unsigned threads) {
-    call->threads = threads;
+    atomic_init(&call->threads, threads);
+    call->timeout = 0;
     call->at_end = NULL;
     call->first_part = NULL;
     atomic_init(&call->join_tasks, NULL);
     atomic_init(&call->join_spawned, NULL);
     atomic_init(&call->failed, false);
-    atomic_init(&call->locked, false);
+    atomic_init(&call->stopped, false);
+    atomic_init(&call->claimed, false);
     kw_rt_buffers_init(&call->buffers);
 }
 

@@ -16,13 +16,16 @@
 #include "runtime/buffers.h"
 #include "runtime/failure.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
 typedef struct kw_rt_call {
-    unsigned threads;   /* the most that it may use; 0 for the default */
-    atomic_bool failed; /* tasks that have not begun may be skipped once this is set */
+    atomic_uint threads; /* the most that it may use; 0 for the default */
+    atomic_bool failed;  /* tasks that have not begun may be skipped once this is set */
+    atomic_bool stopped; /* it was told to end, so its threads get no time to finish */
+    uint64_t timeout;    /* in nanoseconds; 0 for none */
 
     void (*at_end)(struct kw_rt_call *call); /* for what a failure may have left open; or NULL */
 
@@ -36,7 +39,8 @@ typedef struct kw_rt_call {
     /* The first failure. */
     const kw_rt_site *site;
     int64_t a, b;
-    atomic_bool locked;
+    atomic_bool claimed;  /* by the thread that fills these in */
+    kw_rt_site stop_site; /* `site` points here if the failure is a stop */
 
     kw_rt_buffers buffers;
 } kw_rt_call;
@@ -45,6 +49,10 @@ void kw_rt_call_begin(kw_rt_call *call, unsigned threads);
 
 /* Notes a failure, unless the call has one. */
 void kw_rt_call_fail(kw_rt_call *call, const kw_rt_site *site, int64_t a, int64_t b);
+
+/* The same for a stop, at a `site` that is copied. `timeout` is the one that ran out, or 0. Safe in
+ * a signal handler. */
+void kw_rt_call_stop(kw_rt_call *call, kw_rt_site site, uint64_t timeout);
 
 /* For a thread that exits from inside the call's first part, which will never return. */
 void kw_rt_call_abandon(kw_rt_call *call);
@@ -60,6 +68,14 @@ bool kw_rt_run(kw_rt_call *call, void (*body)(void *), void *argument);
 
 /* If any part of `call` has failed, so does the part that this thread is running. */
 void kw_rt_propagate(kw_rt_call *call);
+
+/* How the runtime calls a kernel's code on the kernel's own thread. A stop never crosses frames
+ * that are not the kernel's, and this gives it a place to land. */
+void kw_rt_call_back(void (*body)(void *), void *argument);
+
+/* As pthread_cond_wait, but it soon returns unasked. For a wait that a failure must end: a stop is
+ * noted in a signal handler, which can wake nobody. */
+void kw_rt_wait_briefly(pthread_cond_t *condition, pthread_mutex_t *mutex);
 
 /* When set, each thread calls this before it runs a part of a call. */
 extern void (*_Atomic kw_rt_prepare_thread)(void);

@@ -18,7 +18,7 @@ typedef struct region {
 
 typedef struct member {
     region *team;
-    int32_t thread, seat;
+    int32_t thread, index;
     uint64_t barriers; /* that it has passed */
     bool dismissed;    /* it owes the team no more */
 } member;
@@ -36,15 +36,15 @@ void kw_rt_omp_barrier(const kw_rt_openmp *library, const void *place, int32_t t
 static void run_task(void *argument) {
     member *own = argument;
     const region *team = own->team;
-    team->library->invoke(team->task, own->thread, own->seat, team->count, team->arguments,
+    team->library->invoke(team->task, own->thread, own->index, team->count, team->arguments,
                           &(void *){NULL});
     if (team->library->barrier)
         team->library->barrier(team->place, own->thread);
     own->dismissed = true;
 }
 
-static void take_part(const int32_t *thread, const int32_t *seat, region *team) {
-    member own = {team, *thread, *seat}, *outer = self;
+static void take_part(const int32_t *thread, const int32_t *index, region *team) {
+    member own = {team, *thread, *index}, *outer = self;
     self = &own;
     kw_rt_run(team->call, run_task, &own);
     self = outer;

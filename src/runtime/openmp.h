@@ -10,7 +10,7 @@ typedef struct kw_rt_openmp {
     void (*fork)(const void *place, int32_t count, void *task, ...);
     int32_t (*thread_number)(const void *place);
     void (*limit_next_team)(const void *place, int32_t thread, int32_t size);
-    int (*invoke)(void *task, int32_t thread, int32_t seat, int32_t count, void **arguments,
+    int (*invoke)(void *task, int32_t thread, int32_t index, int32_t count, void **arguments,
                   void **exit_frame);
 
     /* NULL if the kernel uses locks, tasks or the like, which a thread cannot leave halfway. A

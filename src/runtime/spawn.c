@@ -1,16 +1,16 @@
 /* A call's threads may use its stack and its buffers, so a call that fails must outlast them. But a
  * thread that has failed never reaches the barrier or frees the lock that the others may wait for,
- * and nothing here can tell such a wait from work. So each side gives the other some seconds, and
- * then reports the failure and aborts rather than hang. */
+ * and nothing here can tell such a wait from work. So each side gives the other some seconds to end
+ * in good order, and then stops it. */
 #include "runtime/spawn.h"
 
-#include "runtime/call.h"
+#include "runtime/part.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <time.h>
 
-enum { PATIENCE_SECONDS = 5 };
+enum { GRACE_SECONDS = 5 };
 
 typedef struct child {
     struct child *next;
@@ -51,15 +51,20 @@ static void guard_forks(void) {
     pthread_once(&once, watch_forks);
 }
 
-static struct timespec end_of_patience(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (struct timespec){now.tv_sec + PATIENCE_SECONDS, now.tv_nsec};
+static time_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec;
 }
 
-static void await_news(const struct timespec *deadline, const kw_rt_call *failed) {
-    if (pthread_cond_clockwait(&news, &lock, CLOCK_MONOTONIC, deadline) == ETIMEDOUT)
-        kw_rt_abort(failed->site, failed->a, failed->b);
+static bool is_grace_over(time_t start) {
+    return now() - start > GRACE_SECONDS;
+}
+
+static void stop(kw_rt_call *call) {
+    kw_rt_call_stop(call, (kw_rt_site){.failure = KW_RT_OTHER}, 0);
+    if (kw_rt_supervision)
+        kw_rt_supervision->interrupt(call);
 }
 
 static bool has_children(const kw_rt_call *call) {
@@ -70,13 +75,18 @@ static bool has_children(const kw_rt_call *call) {
 }
 
 static void join_spawned(kw_rt_call *call) {
-    struct timespec deadline = end_of_patience();
+    time_t start = now();
     take_lock();
     while (call->failed && has_children(call)) {
-        for (child *each = running; each; each = each->next)
-            each->awaited |= each->parent == call;
+        for (child *each = running; each; each = each->next) {
+            if (each->parent != call)
+                continue;
+            each->awaited = true;
+            if (call->stopped || is_grace_over(start))
+                stop(&each->call);
+        }
         pthread_cond_broadcast(&news);
-        await_news(&deadline, call);
+        kw_rt_wait_briefly(&news, &lock);
     }
     for (child *each = running; each; each = each->next)
         if (each->parent == call)
@@ -86,14 +96,17 @@ static void join_spawned(kw_rt_call *call) {
 
 static void report_failure(const child *self) {
     const kw_rt_call *own = &self->call;
-    struct timespec deadline = end_of_patience();
+    time_t start = now();
     take_lock();
     if (!self->parent)
         kw_rt_abort(own->site, own->a, own->b);
     kw_rt_call_fail(self->parent, own->site, own->a, own->b);
     pthread_cond_broadcast(&news);
-    while (!self->awaited)
-        await_news(&deadline, own);
+    while (!self->awaited) {
+        if (is_grace_over(start))
+            stop(self->parent);
+        kw_rt_wait_briefly(&news, &lock);
+    }
     drop_lock();
 }
 
@@ -144,6 +157,8 @@ int kw_rt_thread_create(pthread_t *thread, const pthread_attr_t *attributes, voi
     kw_rt_call_begin(&created->call, parent ? parent->threads : 0);
     if (parent)
         parent->join_spawned = join_spawned;
+    if (parent && kw_rt_supervision)
+        kw_rt_supervision->allow_interrupts();
 
     take_lock();
     int failure = pthread_create(&created->thread, attributes, begin_child, created);
@@ -175,7 +190,7 @@ static void await_end_or_failure(pthread_t thread, const kw_rt_call *call) {
     take_lock();
     pthread_cleanup_push(drop_lock_if_cancelled, NULL);
     while (is_running(thread) && !call->failed)
-        pthread_cond_wait(&news, &lock);
+        kw_rt_wait_briefly(&news, &lock);
     pthread_cleanup_pop(true);
 }
 

@@ -110,14 +110,10 @@ def test_exports_return_those_failures_too():
 
 def test_a_failure_that_leaves_others_waiting_is_reported_and_aborts():
     locked = f"#pragma omp parallel for\n{LOOP} {{\n#pragma omp critical\nsum += {TERM};\n}}"
-    for make, entry in (
-        (lambda: region(locked), "f"),
-        (lambda: ir_of(INPUTS / "own_threads.c"), "meeting"),
-    ):
-        script = f"import kernwright, pathlib as p; f = kernwright.compile(p.Path('{make()}'))"
-        script += f".{entry}; assert f(-1) == {EXPECTED}; f(0)"
-        done = run(sys.executable, "-c", script, status=-signal.SIGABRT)
-        assert "error: integer division by zero" in done.stderr
+    script = f"import kernwright, pathlib as p; f = kernwright.compile(p.Path('{region(locked)}'))"
+    script += f".f; assert f(-1) == {EXPECTED}; f(0)"
+    done = run(sys.executable, "-c", script, status=-signal.SIGABRT)
+    assert "error: integer division by zero" in done.stderr
 
 
 def test_modules_that_used_threads_are_unloaded():

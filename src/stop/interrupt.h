@@ -1,0 +1,27 @@
+/* Ctrl-C, for the one thread that called kw_stop_on_interrupt. watchdog.c drives this. */
+#ifndef KW_STOP_INTERRUPT_H
+#define KW_STOP_INTERRUPT_H
+
+#include <kernwright/stop.h>
+
+/* Makes sure that SIGINT is seen, and that it then calls `notify`, in the handler. */
+void kw_interrupt_listen(void (*notify)(void));
+
+void kw_interrupt_set_confirm(kw_interrupt_confirmer *confirm);
+
+/* Whether one has come that is confirmed, or not yet asked about. */
+bool kw_interrupt_is_pending(void);
+
+typedef enum kw_interrupt_moment {
+    KW_BEFORE_CALL,
+    KW_IN_KERNEL,
+    KW_IN_OTHER_CODE
+} kw_interrupt_moment;
+
+/* Whether the thread must stop. This asks, unless the thread is in other code. */
+bool kw_interrupt_decide(kw_interrupt_moment moment);
+
+/* Forgets a confirmed one, once the call that it stopped has ended. */
+void kw_interrupt_reset(void);
+
+#endif
