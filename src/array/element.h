@@ -7,17 +7,17 @@
 #include <kernwright/value.h>
 
 /* The letters are NumPy's. */
-typedef enum kw_family {
+typedef enum kw_element_family {
     KW_LOGICAL = 'b',
     KW_SIGNED = 'i',
     KW_UNSIGNED = 'u',
     KW_REAL = 'f',
     KW_COMPLEX = 'c',
-} kw_family;
+} kw_element_family;
 
 typedef struct kw_element_info {
     const char *name;
-    kw_family family;
+    kw_element_family family;
     uint8_t size, alignment;
 } kw_element_info;
 

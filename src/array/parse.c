@@ -59,7 +59,7 @@ static bool parse_complex(const char *text, kw_scalar *scalar) {
 
 static bool parse_number(const char *text, const kw_type *type, kw_scalar *scalar) {
     *scalar = (kw_scalar){type->element};
-    kw_family family = kw_elements[type->element].family;
+    kw_element_family family = kw_elements[type->element].family;
     if (family == KW_LOGICAL && (strcasecmp(text, "true") == 0 || strcasecmp(text, "false") == 0)) {
         scalar->boolean = strcasecmp(text, "true") == 0;
         return true;

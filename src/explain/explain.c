@@ -1,11 +1,11 @@
-/* An explanation from start to end; study.h has the map. */
-#include "explain/study.h"
+/* An explanation from start to end; analysis.h has the map. */
+#include "explain/analysis.h"
 
 #include "base/error.h"
-#include "explain/host.h"
 #include "explain/roofs.h"
 #include "format/elf.h"
 #include "format/manifest.h"
+#include "hardware/host.h"
 
 #include <kernwright/measure.h>
 
@@ -13,66 +13,66 @@ enum { MOST_MEASURED = 4, FEWEST_SAMPLES = 20, MOST_TARGETS = 64, LONGEST_SECOND
 
 static const double least_share_measured = 0.05;
 
-void kw_dossier_note(kw_dossier *dossier, const char *format, ...) {
+void kw_storage_add_note(kw_report_storage *storage, const char *format, ...) {
     kw_text text = {0};
     va_list arguments;
     va_start(arguments, format);
     kw_text_vprintf(&text, format, arguments);
     va_end(arguments);
     bool known = false;
-    KW_EACH (note, &dossier->notes)
+    KW_EACH (note, &storage->notes)
         known |= strcmp(*note, text.data) == 0;
     if (!known)
-        kw_vec_push(&dossier->notes, kw_arena_string(&dossier->arena, kw_text_span(&text)));
+        kw_vec_push(&storage->notes, kw_arena_string(&storage->arena, kw_text_span(&text)));
     kw_text_destroy(&text);
 }
 
-const kw_error *kw_dossier_add_problem(kw_dossier *dossier, kw_error *error) {
-    KW_EACH (known, &dossier->problems) {
+const kw_error *kw_storage_add_problem(kw_report_storage *storage, kw_error *error) {
+    KW_EACH (known, &storage->problems) {
         if ((*known)->location.line == error->location.line &&
             strcmp((*known)->report, error->report) == 0) {
             kw_error_destroy(error);
             return *known;
         }
     }
-    kw_vec_push(&dossier->problems, error);
+    kw_vec_push(&storage->problems, error);
     return error;
 }
 
-static kw_error *open_cpu(kw_study *study, const char *spec) {
-    KW_TRY(kw_study_choose_target(study, spec));
+static kw_error *open_cpu(kw_cpu_analysis *analysis, const char *spec) {
+    KW_TRY(kw_choose_analysis_target(analysis, spec));
     kw_predictor *predictor;
-    KW_TRY(kw_predictor_create(study->target, &predictor));
-    kw_vec_push(&study->dossier->predictors, predictor);
-    study->predictor = predictor;
+    KW_TRY(kw_predictor_create(analysis->target, &predictor));
+    kw_vec_push(&analysis->storage->predictors, predictor);
+    analysis->predictor = predictor;
 
-    const kw_target_info *info = kw_target_describe(study->target);
-    *study->report = (kw_report){kw_predictor_describe(predictor), study->isa->architecture,
-                                 kw_is_host_cpu(study->target), info->vector_bits};
+    const kw_target_info *info = kw_target_describe(analysis->target);
+    *analysis->report = (kw_report){kw_predictor_describe(predictor), analysis->isa->architecture,
+                                    kw_is_host_cpu(analysis->target), info->vector_bits};
     /* A callee's time is told apart from the loop's. */
     kw_reader_options options = {.encode = true, .set_call_latency = true, .call_latency = 1};
-    return kw_reader_create(kw_predictor_model(predictor), &options, &study->reader);
+    return kw_reader_create(kw_predictor_model(predictor), &options, &analysis->reader);
 }
 
-static kw_error *try_running(kw_study *study) {
-    const kw_explain_options *options = study->options;
+static kw_error *try_running(kw_cpu_analysis *analysis) {
+    const kw_explain_options *options = analysis->options;
     bool asked = kw_has_arguments(options);
     kw_span manifest;
-    if (options->no_run || (study->input->kind != KW_SOURCE_IR && !asked))
+    if (options->no_run || (analysis->input->kind != KW_SOURCE_IR && !asked))
         return NULL;
-    if (!kw_elf_section(study->disassembly.binary.image, KW_MANIFEST_SECTION, &manifest))
+    if (!kw_elf_section(analysis->disassembly.binary.image, KW_MANIFEST_SECTION, &manifest))
         return kw_error_create(KW_ERROR_USAGE,
                                "arguments are given, but only what Kernwright compiled can be run");
-    if (kw_target_describe(study->target)->missing.count)
+    if (kw_target_describe(analysis->target)->missing.count)
         return NULL;
 
-    bool count = study->report->is_host && study->isa == &kw_isa_x86;
-    kw_error *error =
-        kw_trial_run(&study->disassembly, options, count, &study->dossier->arena, &study->trial);
+    bool count = analysis->report->is_host && analysis->isa == &kw_isa_x86;
+    kw_error *error = kw_trial_run(&analysis->disassembly, options, count,
+                                   &analysis->storage->arena, &analysis->trial);
     if (!error || asked)
         return error;
-    kw_dossier_note(study->dossier, "The kernel was not run, so the order is a guess: %s.",
-                    error->message);
+    kw_storage_add_note(analysis->storage, "The kernel was not run, so the order is a guess: %s.",
+                        error->message);
     kw_error_destroy(error);
     return NULL;
 }
@@ -99,20 +99,20 @@ static kw_measurement measure_alone(const kw_block *block, kw_report *report) {
     return measurement;
 }
 
-static void read_clock(kw_study *study) {
+static void read_clock(kw_cpu_analysis *analysis) {
     static const char multiply[] = "\x48\x0f\xaf\xc0"; /* imul rax, rax */
     kw_block *block;
-    kw_error_destroy(kw_reader_decode(study->reader, kw_span_of(multiply), &block));
+    kw_error_destroy(kw_reader_decode(analysis->reader, kw_span_of(multiply), &block));
     if (block)
-        measure_alone(block, study->report);
+        measure_alone(block, analysis->report);
     kw_block_destroy(block);
 }
 
-static void measure(kw_study *study) {
-    kw_report *report = study->report;
-    const kw_trial *trial = &study->trial;
-    for (size_t i = 0; i < KW_MIN(study->findings.count, MOST_MEASURED); i++) {
-        kw_finding *finding = study->findings.items[i];
+static void measure(kw_cpu_analysis *analysis) {
+    kw_report *report = analysis->report;
+    const kw_trial *trial = &analysis->trial;
+    for (size_t i = 0; i < KW_MIN(analysis->findings.count, MOST_MEASURED); i++) {
+        kw_finding *finding = analysis->findings.items[i];
         if (i > 0 && trial->entry && finding->loop.share < least_share_measured)
             break;
         /* Long strides fall into few of the cache's sets, so it cannot hold their data. */
@@ -125,11 +125,11 @@ static void measure(kw_study *study) {
     if (!trial->tallies)
         return;
     if (report->cycles_per_second == 0)
-        read_clock(study);
+        read_clock(analysis);
     if (report->cycles_per_second == 0)
         return;
     kw_roofs_measure(report);
-    KW_EACH (finding, &study->findings) {
+    KW_EACH (finding, &analysis->findings) {
         kw_loop *loop = &(*finding)->loop;
         if (loop->iterations && loop->share * (double)trial->samples >= FEWEST_SAMPLES)
             loop->cycles_in_kernel = loop->share * trial->busy_seconds * report->cycles_per_second /
@@ -137,45 +137,46 @@ static void measure(kw_study *study) {
     }
 }
 
-static kw_error *conduct(kw_study *study, const char *spec) {
-    KW_TRY(open_cpu(study, spec));
-    KW_TRY(kw_study_disassemble(study));
-    KW_TRY(try_running(study));
-    kw_study_find_loops(study);
-    if (study->findings.count == 0)
+static kw_error *conduct(kw_cpu_analysis *analysis, const char *spec) {
+    KW_TRY(open_cpu(analysis, spec));
+    KW_TRY(kw_disassemble_input(analysis));
+    KW_TRY(try_running(analysis));
+    kw_find_loops(analysis);
+    if (analysis->findings.count == 0)
         return kw_error_create(KW_ERROR_INPUT, "found no instructions to explain");
-    if (study->assembly.regions.count == 0)
-        qsort(study->findings.items, study->findings.count, sizeof(kw_finding *), hottest_first);
+    if (analysis->assembly.regions.count == 0)
+        qsort(analysis->findings.items, analysis->findings.count, sizeof(kw_finding *),
+              hottest_first);
 
-    kw_report *report = study->report;
-    report->entry = study->trial.entry;
-    report->seconds_per_call = study->trial.seconds_per_call;
-    report->threads = study->trial.threads;
-    report->array_bytes = study->trial.array_bytes;
-    kw_roofs_predict(study);
-    if (report->is_host && !study->options->no_run)
-        measure(study);
+    kw_report *report = analysis->report;
+    report->entry = analysis->trial.entry;
+    report->seconds_per_call = analysis->trial.seconds_per_call;
+    report->threads = analysis->trial.threads;
+    report->array_bytes = analysis->trial.array_bytes;
+    kw_roofs_predict(analysis);
+    if (report->is_host && !analysis->options->no_run)
+        measure(analysis);
 
-    kw_arena *arena = &study->dossier->arena;
-    kw_loop *loops = kw_arena_alloc(arena, study->findings.count, sizeof *loops);
+    kw_arena *arena = &analysis->storage->arena;
+    kw_loop *loops = kw_arena_alloc(arena, analysis->findings.count, sizeof *loops);
     report->loops = loops;
-    KW_EACH (finding, &study->findings) {
+    KW_EACH (finding, &analysis->findings) {
         kw_judge(report, *finding, arena);
         loops[report->loop_count++] = (*finding)->loop;
     }
     return NULL;
 }
 
-static kw_error *study_for(kw_study study, const char *spec) {
-    kw_error *error = conduct(&study, spec);
-    if (error && study.predictor && error->kind != KW_ERROR_USAGE)
-        error = kw_error_locate(error, (kw_location){study.input->source.name});
-    kw_vec_destroy(&study.findings);
-    kw_disassembly_destroy(&study.disassembly);
-    kw_assembly_destroy(&study.assembly);
-    free(study.compiled);
-    kw_reader_destroy(study.reader);
-    kw_target_destroy(study.target);
+static kw_error *analyze_for(kw_cpu_analysis analysis, const char *spec) {
+    kw_error *error = conduct(&analysis, spec);
+    if (error && analysis.predictor && error->kind != KW_ERROR_USAGE)
+        error = kw_error_locate(error, (kw_location){analysis.input->source.name});
+    kw_vec_destroy(&analysis.findings);
+    kw_disassembly_destroy(&analysis.disassembly);
+    kw_assembly_destroy(&analysis.assembly);
+    free(analysis.compiled);
+    kw_reader_destroy(analysis.reader);
+    kw_target_destroy(analysis.target);
     return error;
 }
 
@@ -186,7 +187,8 @@ static bool is_beyond_host(const kw_input *input, const kw_report *report) {
            strcmp(report->model->cpu, input->isa->usual_cpu) != 0;
 }
 
-static kw_error *fill(kw_dossier *dossier, kw_source source, const kw_explain_options *options) {
+static kw_error *fill(kw_report_storage *storage, kw_source source,
+                      const kw_explain_options *options) {
     if (options->targets.count > MOST_TARGETS)
         return kw_error_create(KW_ERROR_USAGE, "at most %d CPUs can be compared", MOST_TARGETS);
     if (!(options->seconds >= 0 && options->seconds <= LONGEST_SECONDS))
@@ -197,60 +199,60 @@ static kw_error *fill(kw_dossier *dossier, kw_source source, const kw_explain_op
 
     kw_names targets =
         options->targets.count ? options->targets : (kw_names){&options->module.compile.target, 1};
-    kw_report *reports = kw_arena_alloc(&dossier->arena, targets.count, sizeof *reports);
+    kw_report *reports = kw_arena_alloc(&storage->arena, targets.count, sizeof *reports);
     kw_excerpts excerpts = {source};
     kw_error *error = NULL;
     for (size_t i = 0; i < targets.count && !error; i++) {
-        const kw_study blank = {dossier, options, &input, &excerpts, &reports[i]};
-        error = study_for(blank, targets.items[i]);
+        const kw_cpu_analysis blank = {storage, options, &input, &excerpts, &reports[i]};
+        error = analyze_for(blank, targets.items[i]);
         if (!error && !targets.items[i] && is_beyond_host(&input, &reports[i])) {
-            kw_dossier_note(dossier,
-                            "This machine, a %s, cannot run the code; -mcpu names another CPU.",
-                            reports[i].model->cpu);
-            while (dossier->problems.count)
-                kw_error_destroy(dossier->problems.items[--dossier->problems.count]);
-            error = study_for(blank, input.isa->usual_cpu);
+            kw_storage_add_note(storage,
+                                "This machine, a %s, cannot run the code; -mcpu names another CPU.",
+                                reports[i].model->cpu);
+            while (storage->problems.count)
+                kw_error_destroy(storage->problems.items[--storage->problems.count]);
+            error = analyze_for(blank, input.isa->usual_cpu);
         }
     }
     kw_excerpts_destroy(&excerpts);
-    dossier->shown = (kw_explanation){source.name,
+    storage->shown = (kw_explanation){source.name,
                                       reports,
                                       targets.count,
-                                      {dossier->notes.items, dossier->notes.count},
-                                      (const kw_error *const *)dossier->problems.items,
-                                      dossier->problems.count};
+                                      {storage->notes.items, storage->notes.count},
+                                      (const kw_error *const *)storage->problems.items,
+                                      storage->problems.count};
     return error;
 }
 
 kw_error *kw_explain(kw_source source, const kw_explain_options *options,
                      kw_explanation **explanation) {
-    kw_dossier *dossier = kw_alloc(1, sizeof *dossier);
-    source.name = dossier->shown.name =
-        kw_arena_string(&dossier->arena, kw_span_of(source.name ? source.name : "<input>"));
-    kw_error *error = fill(dossier, source, options ? options : &(kw_explain_options){0});
+    kw_report_storage *storage = kw_alloc(1, sizeof *storage);
+    source.name = storage->shown.name =
+        kw_arena_string(&storage->arena, kw_span_of(source.name ? source.name : "<input>"));
+    kw_error *error = fill(storage, source, options ? options : &(kw_explain_options){0});
     if (error)
-        kw_explanation_destroy(&dossier->shown);
-    *explanation = error ? NULL : &dossier->shown;
+        kw_explanation_destroy(&storage->shown);
+    *explanation = error ? NULL : &storage->shown;
     return error;
 }
 
 void kw_explanation_destroy(kw_explanation *explanation) {
-    kw_dossier *dossier = (kw_dossier *)explanation;
-    if (!dossier)
+    kw_report_storage *storage = (kw_report_storage *)explanation;
+    if (!storage)
         return;
-    KW_EACH (prediction, &dossier->predictions)
+    KW_EACH (prediction, &storage->predictions)
         kw_prediction_destroy(*prediction);
-    KW_EACH (block, &dossier->blocks)
+    KW_EACH (block, &storage->blocks)
         kw_block_destroy(*block);
-    KW_EACH (predictor, &dossier->predictors)
+    KW_EACH (predictor, &storage->predictors)
         kw_predictor_destroy(*predictor);
-    KW_EACH (problem, &dossier->problems)
+    KW_EACH (problem, &storage->problems)
         kw_error_destroy(*problem);
-    kw_vec_destroy(&dossier->predictions);
-    kw_vec_destroy(&dossier->blocks);
-    kw_vec_destroy(&dossier->predictors);
-    kw_vec_destroy(&dossier->problems);
-    kw_vec_destroy(&dossier->notes);
-    kw_arena_destroy(&dossier->arena);
-    free(dossier);
+    kw_vec_destroy(&storage->predictions);
+    kw_vec_destroy(&storage->blocks);
+    kw_vec_destroy(&storage->predictors);
+    kw_vec_destroy(&storage->problems);
+    kw_vec_destroy(&storage->notes);
+    kw_arena_destroy(&storage->arena);
+    free(storage);
 }

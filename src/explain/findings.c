@@ -1,6 +1,6 @@
 /* From a path through a loop to what is known of it: its place in the source, its work, and the
  * model's prediction. */
-#include "explain/study.h"
+#include "explain/analysis.h"
 
 #include "base/error.h"
 #include "format/manifest.h"
@@ -12,8 +12,8 @@
 enum { USUAL_TRIPS = 16, DEEPEST = 12 };
 
 typedef struct draft {
-    kw_study *study;
-    const kw_body *body;
+    kw_cpu_analysis *analysis;
+    const kw_function_body *body;
     kw_path path;
     kw_finding *finding;
     kw_loop_instruction *instructions;
@@ -25,24 +25,24 @@ static const char *keep(const draft *d, const char *string) {
 }
 
 /* The line of the assembly that an instruction came from; 0 if the source is not assembly. */
-static uint32_t assembly_line_of(const kw_study *study, const kw_code_step *step,
+static uint32_t assembly_line_of(const kw_cpu_analysis *analysis, const kw_code_step *step,
                                  kw_arena *scratch) {
     kw_frames frames = {0};
-    if (study->input->kind == KW_SOURCE_ASSEMBLY)
-        kw_binary_locate(&study->disassembly.binary, step->address, scratch, &frames);
+    if (analysis->input->kind == KW_SOURCE_ASSEMBLY)
+        kw_binary_locate(&analysis->disassembly.binary, step->address, scratch, &frames);
     uint32_t line = frames.count ? frames.items[0].location.line : 0;
-    return line <= study->assembly.lines.count ? line : 0;
+    return line <= analysis->assembly.lines.count ? line : 0;
 }
 
 static void locate(draft *d, const kw_code_step *step, kw_frames *frames) {
-    const kw_study *study = d->study;
-    if (study->input->kind != KW_SOURCE_ASSEMBLY) {
-        kw_binary_locate(&study->disassembly.binary, step->address, &d->scratch, frames);
+    const kw_cpu_analysis *analysis = d->analysis;
+    if (analysis->input->kind != KW_SOURCE_ASSEMBLY) {
+        kw_binary_locate(&analysis->disassembly.binary, step->address, &d->scratch, frames);
         return;
     }
-    const char *name = study->input->source.name;
-    uint32_t line = assembly_line_of(study, step, &d->scratch);
-    kw_origin named = line ? study->assembly.lines.items[line - 1].origin : (kw_origin){0};
+    const char *name = analysis->input->source.name;
+    uint32_t line = assembly_line_of(analysis, step, &d->scratch);
+    kw_origin named = line ? analysis->assembly.lines.items[line - 1].origin : (kw_origin){0};
     frames->items[0] = named.location.file ? named : (kw_origin){"", {name, line}, name};
     frames->count = 1;
 }
@@ -76,8 +76,8 @@ static uint32_t line_in(draft *d, const kw_code_step *step, const kw_origin *hom
 static void place(draft *d) {
     kw_loop *loop = &d->finding->loop;
     kw_origin home;
-    loop->location.file = d->study->dossier->shown.name;
-    loop->assembly_line = assembly_line_of(d->study, d->path.steps.items[0], &d->scratch);
+    loop->location.file = d->analysis->storage->shown.name;
+    loop->assembly_line = assembly_line_of(d->analysis, d->path.steps.items[0], &d->scratch);
     if (!find_home(d, &home))
         return;
     loop->first_line = loop->last_line = home.location.line;
@@ -89,16 +89,16 @@ static void place(draft *d) {
     bool in_assembly = loop->assembly_line && strcmp(home.path, loop->location.file) == 0;
     loop->location = (kw_location){keep(d, home.location.file),
                                    in_assembly ? loop->first_line : home.location.line};
-    kw_excerpts_quote(d->study->excerpts, home.path, d->arena, loop);
+    kw_excerpts_quote(d->analysis->excerpts, home.path, d->arena, loop);
 }
 
 /* What the code before the loop has set up, going by the order of addresses. */
 static kw_isa_state state_before(const draft *d) {
     enum { PROLOGUE = 16, LOOK_BACK = 4096 };
     const kw_code_step *first = d->body->listing.items, *start = d->path.steps.items[0];
-    kw_isa_state state = {KW_MAX(d->study->report->vector_bits, 128)};
+    kw_isa_state state = {KW_MAX(d->analysis->report->vector_bits, 128)};
     for (const kw_code_step *step = first; step < start; step++) {
-        d->study->isa->follow(step, &state);
+        d->analysis->isa->follow(step, &state);
         if (step - first == PROLOGUE && start - step > LOOK_BACK)
             step = start - LOOK_BACK;
     }
@@ -106,26 +106,26 @@ static kw_isa_state state_before(const draft *d) {
 }
 
 static kw_error *check_steps(draft *d) {
-    const kw_study *study = d->study;
+    const kw_cpu_analysis *analysis = d->analysis;
     KW_EACH (step, &d->path.steps) {
         uint32_t line =
-            study->assembly.fault_count ? assembly_line_of(study, *step, &d->scratch) : 0;
-        const char *fault = line ? study->assembly.lines.items[line - 1].fault : NULL;
+            analysis->assembly.fault_count ? assembly_line_of(analysis, *step, &d->scratch) : 0;
+        const char *fault = line ? analysis->assembly.lines.items[line - 1].fault : NULL;
         if (fault)
-            return kw_error_create_at(KW_ERROR_INPUT,
-                                      (kw_location){study->input->source.name, line}, "%s", fault);
+            return kw_error_create_at(
+                KW_ERROR_INPUT, (kw_location){analysis->input->source.name, line}, "%s", fault);
         if (!*(*step)->text)
             return kw_error_create(
                 KW_ERROR_UNSUPPORTED,
                 "%s has no instruction like that at 0x%" PRIx64 "; name another CPU with -mcpu",
-                study->report->model->cpu,
-                kw_binary_shown_address(&study->disassembly.binary, (*step)->address));
+                analysis->report->model->cpu,
+                kw_binary_shown_address(&analysis->disassembly.binary, (*step)->address));
     }
     return NULL;
 }
 
 static bool is_hint(const draft *d, const kw_code_step *step) {
-    return d->study->isa->hints && kw_is_among(step->mnemonic, d->study->isa->hints);
+    return d->analysis->isa->hints && kw_is_among(step->mnemonic, d->analysis->isa->hints);
 }
 
 /* The reader must see RISC-V's vsetvli, which is then no part of the loop. */
@@ -134,15 +134,15 @@ static kw_error *decode(draft *d, const kw_code_step *setup) {
     if (setup)
         kw_text_append(&code, setup->bytes.data, setup->bytes.size);
     KW_EACH (step, &d->path.steps) {
-        kw_span bytes = is_hint(d, *step) ? d->study->isa->nop : (*step)->bytes;
+        kw_span bytes = is_hint(d, *step) ? d->analysis->isa->nop : (*step)->bytes;
         kw_text_append(&code, bytes.data, bytes.size);
     }
     kw_block *block;
-    kw_error *error = kw_reader_decode(d->study->reader, kw_text_span(&code), &block);
+    kw_error *error = kw_reader_decode(d->analysis->reader, kw_text_span(&code), &block);
     kw_text_destroy(&code);
     if (error)
         return error;
-    kw_vec_push(&d->study->dossier->blocks, block);
+    kw_vec_push(&d->analysis->storage->blocks, block);
     size_t skipped = setup != NULL;
     if (block->count != skipped + d->path.steps.count)
         return kw_error_create(KW_ERROR_UNSUPPORTED, "it jumps into the middle of an instruction");
@@ -163,7 +163,7 @@ static const char *spell(const draft *d, const kw_code_step *step, const char *t
     if (step->target_name)
         return kw_arena_format(d->arena, "%s %s", plain, step->target_name);
     return kw_arena_format(d->arena, "%s 0x%" PRIx64, plain,
-                           kw_binary_shown_address(&d->study->disassembly.binary, step->target));
+                           kw_binary_shown_address(&d->analysis->disassembly.binary, step->target));
 }
 
 static void add_work(kw_loop *loop, const kw_instruction *instruction, kw_effect work) {
@@ -185,17 +185,17 @@ static void read_instructions(draft *d, kw_isa_state state) {
         const kw_code_step *step = d->path.steps.items[i];
         const kw_instruction *modelled =
             finding->block.count ? &finding->block.instructions[i] : &(kw_instruction){step->text};
-        d->study->isa->follow(step, &state);
-        work[i] = d->study->isa->read(step, &state);
+        d->analysis->isa->follow(step, &state);
+        work[i] = d->analysis->isa->read(step, &state);
         add_work(&finding->loop, modelled, work[i]);
         kw_loop_instruction *shown = &d->instructions[i];
         shown->text = spell(d, step, is_hint(d, step) ? step->text : modelled->text);
-        shown->address = kw_binary_shown_address(&d->study->disassembly.binary, step->address);
+        shown->address = kw_binary_shown_address(&d->analysis->disassembly.binary, step->address);
         shown->share = step->share + step->callee_share;
         shown->spills = work[i].in_frame;
         finding->callee_share += step->callee_share;
         if (step->transfer == KW_CALLS && !finding->loop.callee)
-            finding->loop.callee = d->study->disassembly.binary.tools.llvm->demangle(
+            finding->loop.callee = d->analysis->disassembly.binary.tools.llvm->demangle(
                 step->target_name ? step->target_name : "", d->arena);
     }
 }
@@ -203,10 +203,10 @@ static void read_instructions(draft *d, kw_isa_state state) {
 static kw_error *predict(draft *d) {
     kw_prediction *prediction;
     kw_predict_options options = {.address = d->path.steps.items[0]->address};
-    KW_TRY(kw_predict(d->study->predictor, &d->finding->block, &options, &prediction));
-    kw_vec_push(&d->study->dossier->predictions, prediction);
+    KW_TRY(kw_predict(d->analysis->predictor, &d->finding->block, &options, &prediction));
+    kw_vec_push(&d->analysis->storage->predictions, prediction);
     d->finding->loop.prediction = prediction;
-    if (d->study->isa == &kw_isa_x86)
+    if (d->analysis->isa == &kw_isa_x86)
         d->finding->walk = kw_walk_of(&d->finding->block);
     d->finding->loop.stride = d->finding->walk.stride;
     return NULL;
@@ -221,7 +221,7 @@ static const kw_error *blame(const draft *d, kw_error *cause) {
         kw_error_destroy(cause);
         cause = error;
     }
-    return kw_dossier_add_problem(d->study->dossier, cause);
+    return kw_storage_add_problem(d->analysis->storage, cause);
 }
 
 /* A scalar loop beside a vector one is most often its remainder. */
@@ -233,15 +233,16 @@ static double weigh(const draft *d) {
 }
 
 /* Consumes the path. */
-static kw_finding *describe(kw_study *study, const kw_body *body, kw_path path, kw_loop loop) {
-    kw_arena *arena = &study->dossier->arena;
-    draft d = {study,
+static kw_finding *describe(kw_cpu_analysis *analysis, const kw_function_body *body, kw_path path,
+                            kw_loop loop) {
+    kw_arena *arena = &analysis->storage->arena;
+    draft d = {analysis,
                body,
                path,
                kw_arena_alloc(arena, 1, sizeof(kw_finding)),
                kw_arena_alloc(arena, path.steps.count, sizeof(kw_loop_instruction)),
                arena};
-    loop.function = study->disassembly.binary.tools.llvm->demangle(loop.function, arena);
+    loop.function = analysis->disassembly.binary.tools.llvm->demangle(loop.function, arena);
     loop.instructions = d.instructions;
     loop.instruction_count = path.steps.count;
     loop.branches = path.has_rivals;
@@ -257,23 +258,23 @@ static kw_finding *describe(kw_study *study, const kw_body *body, kw_path path, 
     d.finding->loop.error = error ? blame(&d, error) : NULL;
     d.finding->weight = weigh(&d);
 
-    kw_vec_push(&study->findings, d.finding);
+    kw_vec_push(&analysis->findings, d.finding);
     kw_vec_destroy(&path.steps);
     kw_arena_destroy(&d.scratch);
     return d.finding;
 }
 
-static void describe_straight(kw_study *study, const kw_body *body, kw_path path,
+static void describe_straight(kw_cpu_analysis *analysis, const kw_function_body *body, kw_path path,
                               const char *name) {
     KW_EACH (step, &path.steps)
         path.share += (*step)->share + (*step)->callee_share;
     if (path.steps.count)
-        describe(study, body, path,
+        describe(analysis, body, path,
                  (kw_loop){*name ? name : body->routine->name, .kind = KW_LOOP_STRAIGHT});
 }
 
 /* All of a function but its ways out. */
-static void describe_whole(kw_study *study, const kw_body *body) {
+static void describe_whole(kw_cpu_analysis *analysis, const kw_function_body *body) {
     kw_path path = {0};
     bool ended = false;
     KW_EACH (step, &body->listing) {
@@ -281,22 +282,22 @@ static void describe_whole(kw_study *study, const kw_body *body) {
         if (!ended)
             kw_vec_push(&path.steps, step);
     }
-    describe_straight(study, body, path, "");
+    describe_straight(analysis, body, path, "");
 }
 
 /* The parts of a function that came from marked lines. */
-static void describe_regions(kw_study *study, const kw_body *body) {
+static void describe_regions(kw_cpu_analysis *analysis, const kw_function_body *body) {
     kw_arena scratch = {0};
     uint32_t *lines = kw_arena_alloc(&scratch, body->listing.count, sizeof *lines);
     uint32_t highest = 0;
     bool ascending = true; /* unless subsections reorder the code */
     for (size_t i = 0; i < body->listing.count; i++) {
-        lines[i] = assembly_line_of(study, &body->listing.items[i], &scratch);
+        lines[i] = assembly_line_of(analysis, &body->listing.items[i], &scratch);
         ascending &= !lines[i] || lines[i] >= highest;
         highest = KW_MAX(highest, lines[i]);
     }
     size_t start = 0;
-    KW_EACH (marked, &study->assembly.regions) {
+    KW_EACH (marked, &analysis->assembly.regions) {
         while (start < body->listing.count && lines[start] < marked->first)
             start++;
         kw_path path = {0};
@@ -304,36 +305,36 @@ static void describe_regions(kw_study *study, const kw_body *body) {
              i++)
             if (lines[i] >= marked->first && lines[i] <= marked->last)
                 kw_vec_push(&path.steps, &body->listing.items[i]);
-        describe_straight(study, body, path, marked->name);
+        describe_straight(analysis, body, path, marked->name);
     }
     kw_arena_destroy(&scratch);
 }
 
-static void describe_cycles(kw_study *study, const kw_body *body) {
-    const kw_explain_options *options = study->options;
+static void describe_cycles(kw_cpu_analysis *analysis, const kw_function_body *body) {
+    const kw_explain_options *options = analysis->options;
     KW_EACH (cycle, &body->graph.cycles) {
         kw_loop loop = {body->routine->name, .depth = cycle->depth,
                         .kind = cycle->inner_count ? KW_LOOP_OUTER : KW_LOOP_INNERMOST};
-        const kw_tally *tally =
-            study->trial.tallies ? &study->trial.tallies[study->findings.count] : NULL;
+        const kw_loop_counts *tally =
+            analysis->trial.tallies ? &analysis->trial.tallies[analysis->findings.count] : NULL;
         loop.iterations = tally ? tally->iterations : 0;
         loop.trips = tally && tally->exits ? (double)tally->iterations / (double)tally->exits : 0;
-        describe(study, body, kw_cycle_path(&body->graph, cycle), loop);
+        describe(analysis, body, kw_cycle_path(&body->graph, cycle), loop);
         if (options->on_progress)
-            options->on_progress(options->context, study->findings.count,
-                                 study->disassembly.cycle_count);
+            options->on_progress(options->context, analysis->findings.count,
+                                 analysis->disassembly.cycle_count);
     }
 }
 
-void kw_study_find_loops(kw_study *study) {
-    KW_EACH (body, &study->disassembly.bodies) {
+void kw_find_loops(kw_cpu_analysis *analysis) {
+    KW_EACH (body, &analysis->disassembly.bodies) {
         if (!body->routine)
             continue;
-        if (study->assembly.regions.count)
-            describe_regions(study, body);
-        else if (study->disassembly.cycle_count)
-            describe_cycles(study, body);
+        if (analysis->assembly.regions.count)
+            describe_regions(analysis, body);
+        else if (analysis->disassembly.cycle_count)
+            describe_cycles(analysis, body);
         else if (!kw_span_starts_with(kw_span_of(body->routine->name), KW_PACKED_PREFIX))
-            describe_whole(study, body);
+            describe_whole(analysis, body);
     }
 }

@@ -1,10 +1,10 @@
 /* What a source is, which CPU it is explained for, and how it is disassembled. */
-#include "explain/study.h"
+#include "explain/analysis.h"
 
+#include "assembly/trial_parse.h"
 #include "base/error.h"
 #include "format/elf.h"
 #include "format/export.h"
-#include "sim/rehearsal.h"
 
 #include <sys/utsname.h>
 
@@ -157,57 +157,59 @@ static bool is_cpu_name(const char *spec) {
     return !strpbrk(spec, " ={") && !strstr(spec, "-linux") && !kw_is_among(spec, "native llvm");
 }
 
-kw_error *kw_study_choose_target(kw_study *study, const char *spec) {
-    const kw_isa *given = study->input->isa, *host = host_isa();
-    kw_arena *arena = &study->dossier->arena;
+kw_error *kw_choose_analysis_target(kw_cpu_analysis *analysis, const char *spec) {
+    const kw_isa *given = analysis->input->isa, *host = host_isa();
+    kw_arena *arena = &analysis->storage->arena;
     if (!spec)
         spec = !given || given == host ? "native" : given->usual_cpu;
     if (is_cpu_name(spec))
         spec = kw_arena_format(arena, "-mcpu=%s", spec);
-    KW_TRY(create_target(spec, given ? given : host, &study->target));
+    KW_TRY(create_target(spec, given ? given : host, &analysis->target));
 
-    const kw_target_info *info = kw_target_describe(study->target);
-    study->isa = isa_named(info->architecture);
-    if (!study->isa)
+    const kw_target_info *info = kw_target_describe(analysis->target);
+    analysis->isa = isa_named(info->architecture);
+    if (!analysis->isa)
         return refuse_architecture();
     if (strstr(info->triple, "apple") || strstr(info->triple, "windows"))
         return kw_error_create(KW_ERROR_UNSUPPORTED,
                                "%s does not use ELF; name only the CPU, or a triple for Linux",
                                info->triple);
-    if (given && given != study->isa)
+    if (given && given != analysis->isa)
         return kw_error_create(KW_ERROR_INPUT, "this is code for %s, but %s is a CPU of %s",
                                given->architecture, info->cpu, info->architecture);
     if (strstr(spec, "cpu") || strstr(spec, "native") || strchr(spec, '{'))
         return NULL;
 
     /* An architecture's baseline is no real CPU. */
-    spec = kw_arena_format(arena, "%s -mcpu=%s", spec, study->isa->usual_cpu);
-    kw_target_destroy(study->target);
-    return create_target(spec, study->isa, &study->target);
+    spec = kw_arena_format(arena, "%s -mcpu=%s", spec, analysis->isa->usual_cpu);
+    kw_target_destroy(analysis->target);
+    return create_target(spec, analysis->isa, &analysis->target);
 }
 
-static kw_error *compile(kw_study *study, kw_span *image) {
-    kw_module_options options = study->options->module;
+static kw_error *compile(kw_cpu_analysis *analysis, kw_span *image) {
+    kw_module_options options = analysis->options->module;
     if (options.compile.device && strcmp(options.compile.device, "cpu") != 0)
         return kw_error_create(KW_ERROR_USAGE, "only code for a CPU can be explained");
-    if (study->options->targets.count || options.compile.target)
-        options.compile.target = kw_target_describe(study->target)->text;
-    KW_TRY(kw_compile(study->input->source, &options, NULL, &study->compiled, &image->size));
-    image->data = study->compiled;
+    if (analysis->options->targets.count || options.compile.target)
+        options.compile.target = kw_target_describe(analysis->target)->text;
+    KW_TRY(kw_compile(analysis->input->source, &options, NULL, &analysis->compiled, &image->size));
+    image->data = analysis->compiled;
     return NULL;
 }
 
-static kw_error *assemble(kw_study *study, kw_tools tools, kw_span *image) {
-    kw_source source = study->input->source;
-    kw_assembly *assembly = &study->assembly;
-    KW_TRY(kw_assemble(source, study->input->preamble, tools, &study->dossier->arena, assembly));
+static kw_error *assemble(kw_cpu_analysis *analysis, kw_tools tools, kw_span *image) {
+    kw_source source = analysis->input->source;
+    kw_assembly *assembly = &analysis->assembly;
+    KW_TRY(
+        kw_assemble(source, analysis->input->preamble, tools, &analysis->storage->arena, assembly));
     KW_EACH (line, &assembly->lines) {
         kw_location at = {source.name, line - assembly->lines.items + 1};
         if (line->fault)
-            kw_dossier_add_problem(study->dossier,
+            kw_storage_add_problem(analysis->storage,
                                    kw_error_create_at(KW_ERROR_INPUT, at, "%s", line->fault));
         if (line->doubt)
-            kw_dossier_note(study->dossier, "Line %u was left out: %s.", at.line, line->doubt);
+            kw_storage_add_note(analysis->storage, "Line %u was left out: %s.", at.line,
+                                line->doubt);
     }
     *image = kw_text_span(&assembly->object);
     return NULL;
@@ -228,34 +230,35 @@ static kw_error *locate_every_step(void *context, bool rehearsing) {
 }
 
 /* DWARF that we did not write may be damaged. */
-static kw_error *open_lines(kw_study *study) {
-    kw_binary *binary = &study->disassembly.binary;
+static kw_error *open_lines(kw_cpu_analysis *analysis) {
+    kw_binary *binary = &analysis->disassembly.binary;
     if (!kw_elf_section(binary->image, ".debug_info", &(kw_span){0}))
         return NULL;
     bool sound = true;
-    if (study->input->kind == KW_SOURCE_OBJECT)
-        KW_TRY(kw_rehearse(binary->image.size, locate_every_step, &study->disassembly, &sound));
+    if (analysis->input->kind == KW_SOURCE_OBJECT)
+        KW_TRY(kw_rehearse(binary->image.size, locate_every_step, &analysis->disassembly, &sound));
     if (sound)
         kw_binary_open_lines(binary);
     else
-        kw_dossier_note(study->dossier, "Its DWARF is damaged, so there are no source lines.");
+        kw_storage_add_note(analysis->storage,
+                            "Its DWARF is damaged, so there are no source lines.");
     return NULL;
 }
 
-kw_error *kw_study_disassemble(kw_study *study) {
+kw_error *kw_disassemble_input(kw_cpu_analysis *analysis) {
     kw_tools tools;
-    KW_TRY(kw_tools_open(kw_predictor_model(study->predictor), &tools));
-    kw_span image = study->input->source.bytes, inner;
-    kw_names wanted = study->options->module.compile.entries;
-    if (study->input->kind == KW_SOURCE_IR) {
-        KW_TRY(compile(study, &image));
+    KW_TRY(kw_tools_open(kw_predictor_model(analysis->predictor), &tools));
+    kw_span image = analysis->input->source.bytes, inner;
+    kw_names wanted = analysis->options->module.compile.entries;
+    if (analysis->input->kind == KW_SOURCE_IR) {
+        KW_TRY(compile(analysis, &image));
         wanted.count = 0; /* the compiler has already left out the rest */
-    } else if (study->input->kind == KW_SOURCE_ASSEMBLY) {
-        KW_TRY(assemble(study, tools, &image));
-    } else if (kw_has_arguments(study->options) &&
+    } else if (analysis->input->kind == KW_SOURCE_ASSEMBLY) {
+        KW_TRY(assemble(analysis, tools, &image));
+    } else if (kw_has_arguments(analysis->options) &&
                kw_elf_section(image, KW_EXPORT_SECTION, &inner)) {
         image = inner; /* the copy of an exported kernel that the engine can load */
     }
-    KW_TRY(kw_disassembly_read(image, tools, wanted, &study->disassembly));
-    return open_lines(study);
+    KW_TRY(kw_disassembly_read(image, tools, wanted, &analysis->disassembly));
+    return open_lines(analysis);
 }

@@ -8,7 +8,7 @@
 enum { COPIES = 8, BYTES_TO_READ = 64 << 20, LARGEST_SWEEP = 256 << 20 };
 
 /* The ports alone decide, so it does not matter that the copies depend on each other. */
-static double amount_per_cycle(const kw_study *study, const char *setup, kw_probe probe) {
+static double amount_per_cycle(const kw_cpu_analysis *analysis, const char *setup, kw_probe probe) {
     kw_text text = {0};
     kw_text_put(&text, setup);
     for (int i = 0; i < COPIES; i++)
@@ -18,9 +18,9 @@ static double amount_per_cycle(const kw_study *study, const char *setup, kw_prob
     kw_block *block = NULL;
     kw_prediction *prediction = NULL;
     kw_error *error =
-        kw_reader_parse(study->reader, (kw_source){.bytes = kw_text_span(&text)}, &regions);
-    error = error ? error : kw_reader_region(study->reader, 0, &block);
-    error = error ? error : kw_predict(study->predictor, block, NULL, &prediction);
+        kw_reader_parse(analysis->reader, (kw_source){.bytes = kw_text_span(&text)}, &regions);
+    error = error ? error : kw_reader_region(analysis->reader, 0, &block);
+    error = error ? error : kw_predict(analysis->predictor, block, NULL, &prediction);
     double cycles = prediction ? prediction->limits[KW_LIMIT_PORTS] : 0;
     kw_error_destroy(error);
     kw_prediction_destroy(prediction);
@@ -29,12 +29,12 @@ static double amount_per_cycle(const kw_study *study, const char *setup, kw_prob
     return cycles > 0 ? COPIES * probe.amount / cycles : 0;
 }
 
-void kw_roofs_predict(const kw_study *study) {
-    kw_probes probes = study->isa->probes(study->target);
-    kw_report *report = study->report;
-    report->peak_flops = amount_per_cycle(study, probes.setup, probes.flops);
+void kw_roofs_predict(const kw_cpu_analysis *analysis) {
+    kw_probes probes = analysis->isa->probes(analysis->target);
+    kw_report *report = analysis->report;
+    report->peak_flops = amount_per_cycle(analysis, probes.setup, probes.flops);
     report->roofs[0] =
-        (kw_roof){"L1", 0, amount_per_cycle(study, probes.setup, probes.loaded_bytes)};
+        (kw_roof){"L1", 0, amount_per_cycle(analysis, probes.setup, probes.loaded_bytes)};
     report->roof_count = 1;
 }
 

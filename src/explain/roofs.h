@@ -2,10 +2,10 @@
 #ifndef KW_EXPLAIN_ROOFS_H
 #define KW_EXPLAIN_ROOFS_H
 
-#include "explain/study.h"
+#include "explain/analysis.h"
 
 /* The report's peak and its first roof, by the model. Each stays 0 if the model cannot tell. */
-void kw_roofs_predict(const kw_study *study);
+void kw_roofs_predict(const kw_cpu_analysis *analysis);
 
 /* Adds this machine's outer caches and memory. The report must have its `cycles_per_second`. */
 void kw_roofs_measure(kw_report *report);

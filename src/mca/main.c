@@ -1,9 +1,9 @@
 /* kernwright-mca: llvm-mca's command line over the simulator. Any failure exits with 1. */
+#include "assembly/reader.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "cli/stdout.h"
 #include "mca/settings.h"
-#include "sim/reader.h"
 #include "sim/report.h"
 
 #include <malloc.h>
@@ -19,7 +19,7 @@ static void print_warning(void *context, kw_location at, const char *message) {
         kw_print_safely(stderr, "%s: warning: %s\n", at.file, message);
 }
 
-static kw_error *flush(kw_report *report, kw_draft *output) {
+static kw_error *flush(kw_mca_report *report, kw_draft *output) {
     kw_text *text = &report->page.text;
     size_t size = text->size;
     text->size = report->page.line = 0;
@@ -28,13 +28,13 @@ static kw_error *flush(kw_report *report, kw_draft *output) {
 }
 
 static kw_error *add_region(kw_reader *reader, size_t index, const kw_analysis_options *options,
-                            kw_report *report) {
+                            kw_mca_report *report) {
     kw_block *block;
     kw_analysis *analysis = NULL;
     KW_TRY(kw_reader_region(reader, index, &block));
     kw_error *error = block->count ? kw_analyze(block, options, &analysis) : NULL;
     if (analysis)
-        kw_report_add(report, analysis);
+        kw_mca_report_add(report, analysis);
     kw_analysis_destroy(analysis);
     kw_block_destroy(block);
     return error;
@@ -43,7 +43,7 @@ static kw_error *add_region(kw_reader *reader, size_t index, const kw_analysis_o
 /* The text of the regions before a failure is written; half a JSON document is not. */
 static kw_error *write_report(const kw_mca_settings *settings, kw_reader *reader, size_t count,
                               kw_draft *output) {
-    kw_report report = {settings->json};
+    kw_mca_report report = {settings->json};
     kw_error *error = NULL;
     for (size_t i = 0; i < count && !error; i++) {
         error = add_region(reader, i, &settings->analysis, &report);
@@ -58,7 +58,7 @@ static kw_error *write_report(const kw_mca_settings *settings, kw_reader *reader
         return error;
     if (report.region_count == 0)
         return kw_error_create(KW_ERROR_INPUT, "no instructions are left to analyze");
-    kw_report_finish(&report);
+    kw_mca_report_finish(&report);
     return flush(&report, output);
 }
 

@@ -1,9 +1,9 @@
 #include "mca/settings.h"
 
+#include "assembly/model.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/flags.h"
-#include "sim/model.h"
 
 #include <ctype.h>
 

@@ -18,7 +18,7 @@ typedef struct kw_fast_forward {
 } kw_fast_forward;
 
 /* Call it between cycles, only while every listener hears KW_SIM_SKIP. */
-void kw_fast_forward_try(kw_fast_forward *search, kw_machine *machine);
+void kw_fast_forward_try(kw_fast_forward *search, kw_sim_state *machine);
 
 void kw_fast_forward_destroy(kw_fast_forward *search);
 

@@ -16,8 +16,8 @@
 
 /* An instruction with more micro-ops than one cycle takes. */
 typedef struct kw_overflow {
-    uint32_t micro_ops; /* that are left; 0 if there is none */
-    const kw_op *op;    /* it is the last one dispatched */
+    uint32_t micro_ops;  /* that are left; 0 if there is none */
+    const kw_sim_op *op; /* it is the last one dispatched */
     bool eliminated;
     uint8_t zero_moves;
 } kw_overflow;
@@ -36,11 +36,11 @@ typedef struct kw_in_order {
     uint8_t stall; /* a kw_stall, or KW_STALL_COUNT for one that is not reported */
 } kw_in_order;
 
-typedef struct kw_machine {
+typedef struct kw_sim_state {
     int64_t now;
     int64_t oldest, total;
     kw_cursor next;
-    kw_flight *flights;
+    kw_inflight *ring;
     int64_t ring_mask;
     uint32_t heard; /* the kinds that some listener hears */
     uint32_t reorder_entries_left;
@@ -56,40 +56,40 @@ typedef struct kw_machine {
     uint64_t skipped_cycles, skipped_instructions; /* which `now` and sequences leave out */
 
     kw_arena arena;
-    kw_plan plan;
+    kw_sim_plan plan;
     kw_registers registers;
     kw_memory memory;
     kw_scheduler scheduler;
     kw_ports ports;
-} kw_machine;
+} kw_sim_state;
 
-static inline kw_flight *kw_flight_at(const kw_machine *machine, int64_t sequence) {
-    return &machine->flights[sequence & machine->ring_mask];
+static inline kw_inflight *kw_inflight_at(const kw_sim_state *machine, int64_t sequence) {
+    return &machine->ring[sequence & machine->ring_mask];
 }
 
-/* A cell that names an older writer than this can hold up no read. */
-static inline int64_t kw_horizon(const kw_machine *machine) {
+/* A writer that is older than this can hold up no read. */
+static inline int64_t kw_oldest_relevant_writer(const kw_sim_state *machine) {
     return machine->oldest - (int64_t)machine->plan.memory;
 }
 
 /* Gives the next instruction its place in the ring. */
-static inline kw_flight *kw_flight_start(const kw_machine *machine) {
-    kw_flight *flight = kw_flight_at(machine, machine->next.sequence);
-    flight->link.key = machine->next.sequence * KW_KEY_STEP;
-    flight->op = machine->next.op;
-    flight->sequence = machine->next.sequence;
-    flight->operands_at = machine->now;
-    flight->done_at = KW_NEVER;
-    flight->readers = NULL;
-    flight->group = NULL;
-    flight->blockers = flight->zero_moves = 0;
-    flight->state = KW_WAITING;
-    flight->eliminated = false;
-    return flight;
+static inline kw_inflight *kw_inflight_start(const kw_sim_state *machine) {
+    kw_inflight *inst = kw_inflight_at(machine, machine->next.sequence);
+    inst->link.key = machine->next.sequence * KW_KEY_STEP;
+    inst->op = machine->next.op;
+    inst->sequence = machine->next.sequence;
+    inst->operands_at = machine->now;
+    inst->done_at = KW_NEVER;
+    inst->readers = NULL;
+    inst->group = NULL;
+    inst->blockers = inst->zero_moves = 0;
+    inst->state = KW_WAITING;
+    inst->eliminated = false;
+    return inst;
 }
 
-static inline void kw_tell(const kw_sim_listener *listeners, size_t count,
-                           const kw_sim_event *event) {
+static inline void kw_broadcast(const kw_sim_listener *listeners, size_t count,
+                                const kw_sim_event *event) {
     for (size_t i = 0; i < count; i++)
         if (listeners[i].kinds & event->kind)
             listeners[i].on_event(listeners[i].context, event);
@@ -97,21 +97,21 @@ static inline void kw_tell(const kw_sim_listener *listeners, size_t count,
 
 /* Every stage reports through here. `about` has a null op for an event that is about no
  * instruction. */
-static inline void kw_notify(const kw_machine *machine, kw_cursor about, kw_sim_event *event) {
+static inline void kw_notify(const kw_sim_state *machine, kw_cursor about, kw_sim_event *event) {
     event->cycle = machine->now + machine->skipped_cycles;
     if (about.op) {
         event->index = about.op->index;
         event->instruction = about.op->instruction;
         event->sequence = about.sequence + machine->skipped_instructions;
     }
-    kw_tell(machine->listeners, machine->listener_count, event);
+    kw_broadcast(machine->listeners, machine->listener_count, event);
 }
 
-static inline kw_cursor kw_about(const kw_flight *flight) {
-    return (kw_cursor){flight->op, flight->sequence};
+static inline kw_cursor kw_cursor_of(const kw_inflight *inst) {
+    return (kw_cursor){inst->op, inst->sequence};
 }
 
-#define KW_NOBODY ((kw_cursor){0})
+#define KW_NO_INSTRUCTION ((kw_cursor){0})
 
 /* The arguments after `about` start the event: its kind, then fields. Unless someone hears that
  * kind, none of them is even evaluated. */

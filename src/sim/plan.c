@@ -1,9 +1,9 @@
 #include "sim/plan.h"
 
+#include "base/bits.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "sim/bits.h"
-#include "sim/units/cells.h"
+#include "sim/units/last_writers.h"
 #include "sim/units/ports.h"
 
 #include <inttypes.h>
@@ -37,9 +37,10 @@ static uint32_t longest_wait(const kw_instruction *instruction) {
     return longest;
 }
 
-static kw_op plan_op(const kw_plan *plan, const kw_instruction *instruction, uint32_t index) {
+static kw_sim_op plan_op(const kw_sim_plan *plan, const kw_instruction *instruction,
+                         uint32_t index) {
     uint32_t width = plan->options.dispatch_width;
-    kw_op op = {
+    kw_sim_op op = {
         .next = &plan->ops[index + 1 == plan->count ? 0 : index + 1],
         .instruction = instruction,
         .index = index,
@@ -67,7 +68,7 @@ static kw_op plan_op(const kw_plan *plan, const kw_instruction *instruction, uin
 }
 
 /* The most instructions that start in one cycle. Those with no micro-ops use up no width. */
-static uint64_t largest_burst(const kw_plan *plan) {
+static uint64_t largest_burst(const kw_sim_plan *plan) {
     uint64_t weightless = 0;
     for (uint32_t i = 0; i < plan->count; i++)
         weightless += plan->ops[i].micro_ops == 0;
@@ -76,7 +77,7 @@ static uint64_t largest_burst(const kw_plan *plan) {
     return KW_MIN((plan->options.dispatch_width + UINT64_C(2)) * (weightless + 1), LARGEST_WINDOW);
 }
 
-static void size_window(kw_plan *plan) {
+static void size_window(kw_sim_plan *plan) {
     uint64_t total = plan->options.iterations * plan->count, burst = largest_burst(plan);
     plan->window =
         plan->cpu->out_of_order ? plan->cpu->reorder_buffer_size : burst * (plan->longest_wait + 2);
@@ -98,8 +99,8 @@ kw_error *kw_plan_count_iterations(const kw_block *block, const kw_sim_options *
 }
 
 kw_error *kw_plan_make(const kw_block *block, const kw_sim_options *options, kw_arena *arena,
-                       kw_plan *plan) {
-    *plan = (kw_plan){block->cpu, with_defaults(block->cpu, options), .count = block->count};
+                       kw_sim_plan *plan) {
+    *plan = (kw_sim_plan){block->cpu, with_defaults(block->cpu, options), .count = block->count};
     KW_TRY(kw_plan_count_iterations(block, &plan->options, &plan->options.iterations));
     plan->ops = kw_arena_alloc(arena, plan->count, sizeof *plan->ops);
     for (uint32_t i = 0; i < plan->count; i++) {
@@ -111,7 +112,7 @@ kw_error *kw_plan_make(const kw_block *block, const kw_sim_options *options, kw_
                                    instruction->text, plan->longest_wait, KW_MAX_LATENCY);
     }
     kw_plan_demands(plan, arena);
-    kw_plan_cells(plan, arena);
+    kw_plan_last_writers(plan, arena);
     size_window(plan);
     return NULL;
 }

@@ -2,7 +2,7 @@
 
 #include "sim/views/views.h"
 
-static void add_text(kw_report *report, const kw_analysis *analysis) {
+static void add_text(kw_mca_report *report, const kw_analysis *analysis) {
     const char *name = analysis->block->name;
     if (name) {
         kw_put_between(&report->page, "\n[", report->region_count,
@@ -40,7 +40,7 @@ static void add_json(kw_json *json, const kw_analysis *analysis) {
     kw_json_close(json, '}');
 }
 
-void kw_report_add(kw_report *report, const kw_analysis *analysis) {
+void kw_mca_report_add(kw_mca_report *report, const kw_analysis *analysis) {
     report->cpu = analysis->block->cpu;
     report->options = analysis->options.simulation;
     if (report->as_json && report->region_count == 0) {
@@ -71,7 +71,7 @@ static void add_parameters(kw_json *json, const kw_cpu *cpu, const kw_sim_option
     add_setting(json, "-micro-op-queue-size", options.micro_op_queue_size);
     kw_json_string(json, "-mtriple", kw_span_of(cpu->triple));
     if (options.aliasing)
-        kw_json_truth(json, "-noalias", false);
+        kw_json_bool(json, "-noalias", false);
     add_setting(json, "-register-file-size", options.register_file_size);
     add_setting(json, "-squeue", options.store_queue_size);
     kw_json_close(json, '}');
@@ -97,7 +97,7 @@ static void add_target(kw_json *json, const kw_cpu *cpu) {
     kw_json_close(json, '}');
 }
 
-void kw_report_finish(kw_report *report) {
+void kw_mca_report_finish(kw_mca_report *report) {
     if (!report->as_json)
         return;
     kw_json_close(&report->json, ']');
@@ -108,11 +108,11 @@ void kw_report_finish(kw_report *report) {
 }
 
 static char *report_all(const kw_analysis *const *analyses, size_t count, bool as_json) {
-    kw_report report = {as_json};
+    kw_mca_report report = {as_json};
     for (size_t i = 0; i < count; i++)
-        kw_report_add(&report, analyses[i]);
+        kw_mca_report_add(&report, analyses[i]);
     if (count)
-        kw_report_finish(&report);
+        kw_mca_report_finish(&report);
     return kw_page_finish(&report.page);
 }
 

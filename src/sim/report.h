@@ -7,18 +7,18 @@
 #include <kernwright/analysis.h>
 
 /* A zeroed one, with `as_json` chosen, is empty. Between regions its text may be taken away. */
-typedef struct kw_report {
+typedef struct kw_mca_report {
     bool as_json;
     kw_page page;
     kw_json json;
     size_t region_count;
     const kw_cpu *cpu;
     kw_sim_options options;
-} kw_report;
+} kw_mca_report;
 
-void kw_report_add(kw_report *report, const kw_analysis *analysis);
+void kw_mca_report_add(kw_mca_report *report, const kw_analysis *analysis);
 
 /* After at least one region. */
-void kw_report_finish(kw_report *report);
+void kw_mca_report_finish(kw_mca_report *report);
 
 #endif

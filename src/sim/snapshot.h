@@ -15,7 +15,7 @@ typedef struct kw_snapshot {
     int64_t now, next;
 } kw_snapshot;
 
-static inline void kw_note(kw_snapshot *snapshot, uint64_t word) {
+static inline void kw_snapshot_add(kw_snapshot *snapshot, uint64_t word) {
     if (snapshot->recording) {
         if (snapshot->words.count == snapshot->words.capacity)
             kw_vec_reserve(&snapshot->words, snapshot->words.count + 512);
@@ -27,12 +27,12 @@ static inline void kw_note(kw_snapshot *snapshot, uint64_t word) {
 }
 
 /* A cycle that matters only until it comes. */
-static inline void kw_note_time(kw_snapshot *snapshot, int64_t cycle) {
-    kw_note(snapshot, KW_MAX(cycle - snapshot->now, 0));
+static inline void kw_snapshot_add_time(kw_snapshot *snapshot, int64_t cycle) {
+    kw_snapshot_add(snapshot, KW_MAX(cycle - snapshot->now, 0));
 }
 
-static inline void kw_note_sequence(kw_snapshot *snapshot, int64_t sequence) {
-    kw_note(snapshot, snapshot->next - sequence);
+static inline void kw_snapshot_add_sequence(kw_snapshot *snapshot, int64_t sequence) {
+    kw_snapshot_add(snapshot, snapshot->next - sequence);
 }
 
 #endif

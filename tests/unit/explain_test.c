@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "explain/study.h"
+#include "explain/analysis.h"
 
 #include <kernwright/explain.h>
 

@@ -3,8 +3,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "explain/host.h"
-#include "sim/models/pattern.h"
+#include "hardware/host.h"
+#include "hardware/tables/pattern.h"
 
 #include <kernwright/measure.h>
 #include <kernwright/predict.h>

@@ -3,10 +3,10 @@
  * assembly. Every line keeps its number throughout. */
 #include "explain/code/assembly.h"
 
+#include "assembly/normalize.h"
+#include "assembly/trial_parse.h"
 #include "base/error.h"
 #include "explain/code/isa.h"
-#include "sim/rehearsal.h"
-#include "sim/spelling.h"
 
 #include <ctype.h>
 
@@ -211,7 +211,7 @@ static kw_error *run_round(reader *r, const char *preamble) {
 kw_error *kw_assemble(kw_source source, const char *preamble, kw_tools tools, kw_arena *arena,
                       kw_assembly *assembly) {
     *assembly = (kw_assembly){0};
-    KW_TRY(kw_assembly_respell(source, &assembly->text));
+    KW_TRY(kw_assembly_normalize(source, &assembly->text));
     reader r = {source, arena, assembly, .tools = tools};
     for (kw_span rest = kw_text_span(&assembly->text), line; kw_span_next_line(&rest, &line);)
         read_line(&r, line);

@@ -1,10 +1,10 @@
 #include "explain/code/binary.h"
 
+#include "assembly/model.h"
 #include "base/error.h"
 #include "base/home.h"
 #include "explain/code/isa.h"
 #include "format/elf.h"
-#include "sim/model.h"
 
 kw_error *kw_tools_open(const kw_model *model, kw_tools *tools) {
     void *address;

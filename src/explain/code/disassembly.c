@@ -6,15 +6,15 @@
 
 enum { MOST_NAMES_LISTED = 8, CALL_LEVELS_FOLLOWED = 3 };
 
-typedef KW_VEC(kw_body *) worklist;
+typedef KW_VEC(kw_function_body *) worklist;
 
-static kw_body *body_at(const kw_disassembly *disassembly, uint64_t address) {
+static kw_function_body *body_at(const kw_disassembly *disassembly, uint64_t address) {
     const kw_routine *routine = kw_binary_routine_at(&disassembly->binary, address);
     return routine ? &disassembly->bodies.items[routine - disassembly->binary.routines.items]
                    : NULL;
 }
 
-static void want(const kw_disassembly *disassembly, kw_body *body, worklist *pending) {
+static void want(const kw_disassembly *disassembly, kw_function_body *body, worklist *pending) {
     if (!body || body->routine)
         return;
     body->routine = &disassembly->binary.routines.items[body - disassembly->bodies.items];
@@ -63,7 +63,8 @@ static kw_error *refuse_name(const kw_disassembly *disassembly, const char *name
 static bool want_named(const kw_disassembly *disassembly, const char *name, worklist *pending) {
     bool found = false;
     KW_EACH (label, &disassembly->binary.labels) {
-        kw_body *body = label->starts_function ? body_at(disassembly, label->address) : NULL;
+        kw_function_body *body =
+            label->starts_function ? body_at(disassembly, label->address) : NULL;
         if (body &&
             (belongs_to(label->name, name) || demangles_to(disassembly, label->name, name))) {
             want(disassembly, body, pending);
@@ -73,11 +74,11 @@ static bool want_named(const kw_disassembly *disassembly, const char *name, work
     return found;
 }
 
-static void pass_depth_on(const kw_disassembly *disassembly, const kw_body *caller) {
+static void pass_depth_on(const kw_disassembly *disassembly, const kw_function_body *caller) {
     KW_EACH (node, &caller->graph.nodes) {
         uint32_t depth = caller->depth + (node->cycle ? node->cycle->depth : 0);
         KW_EACH (step, node) {
-            kw_body *callee =
+            kw_function_body *callee =
                 step->transfer == KW_CALLS ? body_at(disassembly, step->target) : NULL;
             if (callee && callee != caller)
                 callee->depth = KW_MAX(callee->depth, depth);
@@ -93,10 +94,10 @@ static kw_error *read_bodies(kw_disassembly *disassembly, kw_names wanted, workl
         want(disassembly, wanted.count ? NULL : body, pending);
 
     while (pending->count) {
-        kw_body *body = pending->items[--pending->count];
+        kw_function_body *body = pending->items[--pending->count];
         KW_TRY(kw_listing_read(&disassembly->binary, body->routine, &disassembly->arena,
                                &body->listing));
-        kw_graph_build(&body->listing, &body->graph);
+        kw_cfg_build(&body->listing, &body->graph);
         disassembly->cycle_count += body->graph.cycles.count;
         KW_EACH (step, &body->listing)
             want(disassembly, step->target ? body_at(disassembly, step->target) : NULL, pending);
@@ -112,7 +113,7 @@ kw_error *kw_disassembly_read(kw_span image, kw_tools tools, kw_names wanted,
     *disassembly = (kw_disassembly){0};
     kw_binary_open(image, tools, wanted, &disassembly->binary);
     while (disassembly->bodies.count < disassembly->binary.routines.count)
-        kw_vec_push(&disassembly->bodies, (kw_body){0});
+        kw_vec_push(&disassembly->bodies, (kw_function_body){0});
     if (disassembly->bodies.count == 0)
         return kw_error_create(KW_ERROR_INPUT, disassembly->binary.linked
                                                    ? "found no function; are its symbols stripped?"
@@ -125,7 +126,7 @@ kw_error *kw_disassembly_read(kw_span image, kw_tools tools, kw_names wanted,
 
 void kw_disassembly_destroy(kw_disassembly *disassembly) {
     KW_EACH (body, &disassembly->bodies) {
-        kw_graph_destroy(&body->graph);
+        kw_cfg_destroy(&body->graph);
         kw_vec_destroy(&body->listing);
     }
     kw_vec_destroy(&disassembly->bodies);
@@ -134,6 +135,6 @@ void kw_disassembly_destroy(kw_disassembly *disassembly) {
 }
 
 kw_code_step *kw_disassembly_step_at(const kw_disassembly *disassembly, uint64_t address) {
-    const kw_body *body = body_at(disassembly, address);
+    const kw_function_body *body = body_at(disassembly, address);
     return body ? kw_listing_find(&body->listing, address) : NULL;
 }

@@ -4,17 +4,17 @@
 
 #include "explain/code/graph.h"
 
-typedef struct kw_body {
+typedef struct kw_function_body {
     const kw_routine *routine; /* NULL if this function was not asked for */
     kw_listing listing;
-    kw_graph graph;
+    kw_cfg graph;
     uint32_t depth; /* of the loops around the calls that lead here */
-} kw_body;
+} kw_function_body;
 
 typedef struct kw_disassembly {
     kw_binary binary;
-    KW_VEC(kw_body) bodies; /* one for each of the binary's routines */
-    size_t cycle_count;     /* in all of them */
+    KW_VEC(kw_function_body) bodies; /* one for each of the binary's routines */
+    size_t cycle_count;              /* in all of them */
     kw_arena arena;
 } kw_disassembly;
 

@@ -3,7 +3,7 @@
  * dominators, and a loop with a second entry is still found. */
 #include "explain/code/graph.h"
 
-static const kw_code_step *last_step(const kw_node *node) {
+static const kw_code_step *last_step(const kw_basic_block *node) {
     return &node->items[node->count - 1];
 }
 
@@ -15,7 +15,7 @@ static const kw_code_step *local_target(const kw_listing *listing, const kw_code
 }
 
 /* Also notes, for each step that starts a node, that node's number. */
-static void cut_nodes(const kw_listing *listing, kw_graph *graph, size_t *numbers) {
+static void cut_nodes(const kw_listing *listing, kw_cfg *graph, size_t *numbers) {
     KW_EACH (step, listing) {
         const kw_code_step *target = local_target(listing, step);
         if (target)
@@ -25,20 +25,20 @@ static void cut_nodes(const kw_listing *listing, kw_graph *graph, size_t *number
     }
     for (size_t i = 0; i < listing->count; i++) {
         if (i == 0 || numbers[i])
-            kw_vec_push(&graph->nodes, (kw_node){&listing->items[i]});
+            kw_vec_push(&graph->nodes, (kw_basic_block){&listing->items[i]});
         numbers[i] = graph->nodes.count - 1;
         graph->nodes.items[numbers[i]].count++;
     }
 }
 
-static void connect(kw_node *from, kw_node *to) {
+static void connect(kw_basic_block *from, kw_basic_block *to) {
     kw_vec_push(&from->successors, to);
     kw_vec_push(&to->predecessors, from);
 }
 
-static void add_edges(const kw_listing *listing, kw_graph *graph, const size_t *numbers) {
-    kw_node *nodes = graph->nodes.items, *end = nodes + graph->nodes.count;
-    for (kw_node *node = nodes; node < end; node++) {
+static void add_edges(const kw_listing *listing, kw_cfg *graph, const size_t *numbers) {
+    kw_basic_block *nodes = graph->nodes.items, *end = nodes + graph->nodes.count;
+    for (kw_basic_block *node = nodes; node < end; node++) {
         const kw_code_step *last = last_step(node), *target = local_target(listing, last);
         if (last->transfer <= KW_BRANCHES && node + 1 < end)
             connect(node, node + 1);
@@ -49,8 +49,8 @@ static void add_edges(const kw_listing *listing, kw_graph *graph, const size_t *
 
 /* Jump tables are not read. The cases of one are the nodes after it to which nothing else leads,
  * unless it be padding. */
-static void add_cases(kw_graph *graph) {
-    kw_node *latest_switch = NULL;
+static void add_cases(kw_cfg *graph) {
+    kw_basic_block *latest_switch = NULL;
     KW_EACH (node, &graph->nodes) {
         if (latest_switch && node->predecessors.count == 0) {
             bool pads = true;
@@ -65,13 +65,13 @@ static void add_cases(kw_graph *graph) {
 }
 
 /* Appends nodes to `entered` as it enters them, and to the graph's order as it leaves them. */
-static void search(kw_graph *graph, kw_node *root, kw_nodes *entered) {
+static void search(kw_cfg *graph, kw_basic_block *root, kw_basic_blocks *entered) {
     typedef struct visit {
-        kw_node *node;
+        kw_basic_block *node;
         size_t edge;
     } visit;
     KW_VEC(visit) stack = {0};
-    for (kw_node *next = root; next || stack.count;) {
+    for (kw_basic_block *next = root; next || stack.count;) {
         if (next && !next->entered) {
             kw_vec_push(entered, next);
             next->entered = entered->count;
@@ -90,18 +90,18 @@ static void search(kw_graph *graph, kw_node *root, kw_nodes *entered) {
     kw_vec_destroy(&stack);
 }
 
-static bool is_beneath(const kw_node *node, const kw_node *ancestor) {
+static bool is_beneath(const kw_basic_block *node, const kw_basic_block *ancestor) {
     return node->entered >= ancestor->entered && node->left <= ancestor->left;
 }
 
 /* Walks back from the latches. An inner cycle is adopted whole, and left through its header. */
 static void gather(kw_cycle *cycle) {
-    kw_nodes pending = {0};
+    kw_basic_blocks pending = {0};
     cycle->header->cycle = cycle;
     KW_EACH (latch, &cycle->latches)
         kw_vec_push(&pending, *latch);
     while (pending.count) {
-        kw_node *node = pending.items[--pending.count];
+        kw_basic_block *node = pending.items[--pending.count];
         kw_cycle *inner = node->cycle;
         while (inner && inner->parent)
             inner = inner->parent;
@@ -120,7 +120,7 @@ static void gather(kw_cycle *cycle) {
     kw_vec_destroy(&pending);
 }
 
-static void find_cycles(kw_graph *graph, const kw_nodes *entered) {
+static void find_cycles(kw_cfg *graph, const kw_basic_blocks *entered) {
     for (size_t i = entered->count; i-- > 0;) {
         kw_cycle cycle = {entered->items[i]};
         KW_EACH (predecessor, &cycle.header->predecessors)
@@ -142,22 +142,22 @@ static void find_cycles(kw_graph *graph, const kw_nodes *entered) {
     }
 }
 
-void kw_graph_build(const kw_listing *listing, kw_graph *graph) {
-    *graph = (kw_graph){0};
+void kw_cfg_build(const kw_listing *listing, kw_cfg *graph) {
+    *graph = (kw_cfg){0};
     size_t *numbers = kw_alloc(listing->count + 1, sizeof *numbers);
     cut_nodes(listing, graph, numbers);
     add_edges(listing, graph, numbers);
     add_cases(graph);
     free(numbers);
 
-    kw_nodes entered = {0};
+    kw_basic_blocks entered = {0};
     KW_EACH (node, &graph->nodes)
         search(graph, node, &entered);
     find_cycles(graph, &entered);
     kw_vec_destroy(&entered);
 }
 
-void kw_graph_destroy(kw_graph *graph) {
+void kw_cfg_destroy(kw_cfg *graph) {
     KW_EACH (node, &graph->nodes) {
         kw_vec_destroy(&node->successors);
         kw_vec_destroy(&node->predecessors);
@@ -169,12 +169,12 @@ void kw_graph_destroy(kw_graph *graph) {
     kw_vec_destroy(&graph->order);
 }
 
-bool kw_cycle_holds(const kw_cycle *cycle, const kw_node *node) {
+bool kw_cycle_holds(const kw_cycle *cycle, const kw_basic_block *node) {
     return node->cycle && node->cycle->number >= cycle->number &&
            node->cycle->number <= cycle->last_number;
 }
 
-static double share_of(const kw_node *node) {
+static double share_of(const kw_basic_block *node) {
     double share = 0;
     KW_EACH (step, node)
         share += step->share + step->callee_share;
@@ -182,7 +182,7 @@ static double share_of(const kw_node *node) {
 }
 
 /* In a profile, a node is worth taking if it is not much colder than the loop as a whole. */
-static double worth_of(const kw_node *node, double share_per_step) {
+static double worth_of(const kw_basic_block *node, double share_per_step) {
     enum { COST_OF_A_CALL = 1000 };
     if (share_per_step > 0)
         return share_of(node) - share_per_step * (double)node->count / 4;
@@ -193,8 +193,8 @@ static double worth_of(const kw_node *node, double share_per_step) {
 }
 
 /* The nodes on the ways to its latches, each after all that lead to it by a forward edge. */
-static kw_nodes members_of(const kw_graph *graph, const kw_cycle *cycle) {
-    kw_nodes members = {0};
+static kw_basic_blocks members_of(const kw_cfg *graph, const kw_cycle *cycle) {
+    kw_basic_blocks members = {0};
     uint32_t last = cycle->header->left;
     KW_EACH (latch, &cycle->latches)
         last = KW_MIN(last, (*latch)->left);
@@ -204,9 +204,10 @@ static kw_nodes members_of(const kw_graph *graph, const kw_cycle *cycle) {
     return members;
 }
 
-static void find_best_paths(const kw_cycle *cycle, const kw_nodes *members, double share_per_step) {
+static void find_best_paths(const kw_cycle *cycle, const kw_basic_blocks *members,
+                            double share_per_step) {
     KW_EACH (member, members) {
-        kw_node *node = *member;
+        kw_basic_block *node = *member;
         node->previous = NULL;
         KW_EACH (before, &node->predecessors)
             if (node != cycle->header && (*before)->left > node->left &&
@@ -219,16 +220,16 @@ static void find_best_paths(const kw_cycle *cycle, const kw_nodes *members, doub
     }
 }
 
-static bool forks_within(const kw_cycle *cycle, const kw_node *node) {
+static bool forks_within(const kw_cycle *cycle, const kw_basic_block *node) {
     size_t ways = 0;
     KW_EACH (successor, &node->successors)
         ways += kw_cycle_holds(cycle, *successor);
     return ways > 1;
 }
 
-kw_path kw_cycle_path(const kw_graph *graph, const kw_cycle *cycle) {
+kw_path kw_cycle_path(const kw_cfg *graph, const kw_cycle *cycle) {
     kw_path path = {0};
-    kw_nodes members = members_of(graph, cycle);
+    kw_basic_blocks members = members_of(graph, cycle);
     size_t step_count = 0;
     KW_EACH (member, &members) {
         if ((*member)->cycle != cycle)
@@ -239,15 +240,15 @@ kw_path kw_cycle_path(const kw_graph *graph, const kw_cycle *cycle) {
     }
     find_best_paths(cycle, &members, path.share / (double)step_count);
 
-    kw_node *end = cycle->latches.items[0];
+    kw_basic_block *end = cycle->latches.items[0];
     KW_EACH (latch, &cycle->latches)
         end = (*latch)->best > end->best ? *latch : end;
     members.count = 0;
-    for (kw_node *node = end; node; node = node->previous)
+    for (kw_basic_block *node = end; node; node = node->previous)
         if (node->cycle == cycle)
             kw_vec_push(&members, node);
     while (members.count) {
-        const kw_node *node = members.items[--members.count];
+        const kw_basic_block *node = members.items[--members.count];
         KW_EACH (step, node)
             kw_vec_push(&path.steps, step);
     }

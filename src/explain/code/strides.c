@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "explain/code/isa.h"
-#include "sim/models/x86.h"
+#include "hardware/tables/x86.h"
 
 enum { LINE_BYTES = 64 };
 

@@ -1,9 +1,9 @@
 /* The page is page.html, with its style, its script and the explanation's JSON pasted in. Nothing
  * of the user's goes anywhere but that JSON, and the script makes only text nodes of it. */
+#include "base/bits.h"
 #include "base/text.h"
 #include "explain/report/json.h"
 #include "explain/report/phrases.h"
-#include "sim/bits.h"
 
 extern const char kw_embedded_page_html[], kw_embedded_page_css[], kw_embedded_page_js[];
 

@@ -59,7 +59,7 @@ static bool can_move(const kw_code_step *step) {
 }
 
 /* The first of the node's last steps that together leave room for a jump, or NULL. */
-static const kw_code_step *find_room(const kw_node *node) {
+static const kw_code_step *find_room(const kw_basic_block *node) {
     size_t size = 0;
     for (size_t i = node->count; i > 0 && can_move(&node->items[i - 1]); i--)
         if ((size += node->items[i - 1].bytes.size) >= JUMP_SIZE)
@@ -68,19 +68,19 @@ static const kw_code_step *find_room(const kw_node *node) {
 }
 
 /* Whether it ends in a branch of which one way leaves the loop. */
-static bool can_exit(const kw_cycle *cycle, const kw_node *node) {
-    const kw_nodes *ways = &node->successors;
+static bool can_exit(const kw_cycle *cycle, const kw_basic_block *node) {
+    const kw_basic_blocks *ways = &node->successors;
     return node->items[node->count - 1].transfer == KW_BRANCHES &&
            (ways->count < 2 || !kw_cycle_holds(cycle, ways->items[0]) ||
             !kw_cycle_holds(cycle, ways->items[1]));
 }
 
 /* Every iteration passes the header, and a sole latch. One that also sees the exits is best. */
-static const kw_node *choose_node(const kw_cycle *cycle) {
-    const kw_node *latch = cycle->latches.count == 1 ? cycle->latches.items[0] : NULL;
-    const kw_node *const candidates[] = {latch, cycle->header}, *chosen = NULL;
+static const kw_basic_block *choose_node(const kw_cycle *cycle) {
+    const kw_basic_block *latch = cycle->latches.count == 1 ? cycle->latches.items[0] : NULL;
+    const kw_basic_block *const candidates[] = {latch, cycle->header}, *chosen = NULL;
     for (size_t i = 0; i < KW_COUNT(candidates); i++) {
-        const kw_node *node = candidates[i];
+        const kw_basic_block *node = candidates[i];
         if (node && node->cycle == cycle && find_room(node) &&
             (!chosen || !can_exit(cycle, chosen)))
             chosen = node;
@@ -88,8 +88,8 @@ static const kw_node *choose_node(const kw_cycle *cycle) {
     return chosen;
 }
 
-static void add_detour(const kw_cycle *cycle, const kw_node *node, uintptr_t base, uint8_t *detour,
-                       kw_tally *tally) {
+static void add_detour(const kw_cycle *cycle, const kw_basic_block *node, uintptr_t base,
+                       uint8_t *detour, kw_loop_counts *tally) {
     const kw_code_step *first = find_room(node), *last = &node->items[node->count - 1];
     uintptr_t after = base + last->address + last->bytes.size, target = base + last->target;
 
@@ -97,7 +97,7 @@ static void add_detour(const kw_cycle *cycle, const kw_node *node, uintptr_t bas
     for (const kw_code_step *step = first; step <= last && step->transfer == KW_GOES_ON; step++)
         at = put(at, step->bytes.data, step->bytes.size);
     if (last->transfer == KW_BRANCHES) {
-        const kw_nodes *ways = &node->successors;
+        const kw_basic_blocks *ways = &node->successors;
         bool stays_if_taken = ways->count && kw_cycle_holds(cycle, ways->items[ways->count - 1]) &&
                               ways->items[ways->count - 1]->items->address == last->target;
         *at++ = 0x0f;
@@ -131,12 +131,13 @@ static uint8_t *map_near(const kw_code *code, size_t size) {
     return NULL;
 }
 
-static void count_in(const kw_body *body, uintptr_t base, uint8_t *detour, kw_tally *tally) {
+static void count_in(const kw_function_body *body, uintptr_t base, uint8_t *detour,
+                     kw_loop_counts *tally) {
     uintptr_t start = base + body->routine->address;
     if (!protect(start, body->routine->code.size, PROT_READ | PROT_WRITE))
         return;
     KW_EACH (cycle, &body->graph.cycles) {
-        const kw_node *node = choose_node(cycle);
+        const kw_basic_block *node = choose_node(cycle);
         if (node)
             add_detour(cycle, node, base, detour, tally);
         detour += DETOUR_SIZE;
@@ -145,7 +146,8 @@ static void count_in(const kw_body *body, uintptr_t base, uint8_t *detour, kw_ta
     protect(start, body->routine->code.size, PROT_READ | PROT_EXEC);
 }
 
-void kw_count_loops(const kw_disassembly *disassembly, const kw_code *code, kw_tally *tallies) {
+void kw_count_loops(const kw_disassembly *disassembly, const kw_code *code,
+                    kw_loop_counts *tallies) {
     size_t size = disassembly->cycle_count * DETOUR_SIZE, done = 0;
     uint8_t *detours = map_near(code, size);
     if (!detours)

@@ -5,12 +5,13 @@
 #include "explain/code/disassembly.h"
 
 /* Either stays 0 where the loop's code leaves no room to count it. */
-typedef struct kw_tally {
+typedef struct kw_loop_counts {
     uint64_t iterations, exits;
-} kw_tally;
+} kw_loop_counts;
 
 /* There is a tally for each cycle of each body, in their order. They are exact only while one
  * thread runs the code. */
-void kw_count_loops(const kw_disassembly *disassembly, const kw_code *code, kw_tally *tallies);
+void kw_count_loops(const kw_disassembly *disassembly, const kw_code *code,
+                    kw_loop_counts *tallies);
 
 #endif

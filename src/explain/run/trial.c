@@ -33,7 +33,7 @@ typedef struct findings {
     char entry[LONGEST_TEXT], message[LONGEST_TEXT];
     size_t spot_count;
     spot spots[MOST_SPOTS];
-    kw_tally tallies[];
+    kw_loop_counts tallies[];
 } findings;
 
 /* The child frees nothing: it is about to end. */
@@ -202,14 +202,14 @@ static kw_error *read_findings(findings *found, int signal, kw_disassembly *disa
     trial->entry = kw_arena_string(arena, kw_span_of(found->entry));
     trial->tallies =
         found->counted && disassembly->cycle_count
-            ? kw_arena_copy(arena, found->tallies, disassembly->cycle_count, sizeof(kw_tally))
+            ? kw_arena_copy(arena, found->tallies, disassembly->cycle_count, sizeof(kw_loop_counts))
             : NULL;
     return NULL;
 }
 
 kw_error *kw_trial_run(kw_disassembly *disassembly, const kw_explain_options *options, bool count,
                        kw_arena *arena, kw_trial *trial) {
-    size_t size = sizeof(findings) + disassembly->cycle_count * sizeof(kw_tally);
+    size_t size = sizeof(findings) + disassembly->cycle_count * sizeof(kw_loop_counts);
     findings *found;
     KW_TRY(kw_map_shared(size, (void **)&found));
     int signal;

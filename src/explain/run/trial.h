@@ -12,7 +12,7 @@ typedef struct kw_trial {
     double busy_seconds;     /* in a call, of all threads together: what the shares are of */
     uint64_t samples, array_bytes;
     uint32_t threads;
-    const kw_tally *tallies; /* of one call, as kw_count_loops orders them */
+    const kw_loop_counts *tallies; /* of one call, as kw_count_loops orders them */
 } kw_trial;
 
 /* The image is an object of our compiler. Its steps get their shares. Loops are counted

@@ -2,7 +2,7 @@
  * in which chain, what would come next, and what to try. */
 #include "explain/verdict/verdict.h"
 
-#include "sim/bits.h"
+#include "base/bits.h"
 
 static const double worth_having = 1.1, near_peak = 0.85;
 
@@ -261,7 +261,7 @@ static void tell_of_peak(kw_verdict *v) {
                        100 * share * v->prediction->cycles / measured);
 }
 
-double kw_tell_of_core(kw_verdict *v) {
+double kw_describe_core_limit(kw_verdict *v) {
     const kw_prediction *p = v->prediction;
     double speedup = p->cycles_without > 0 ? KW_MAX(p->cycles / p->cycles_without, 1) : 1;
     bool at_peak = share_of_peak(v) >= near_peak;

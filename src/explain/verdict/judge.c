@@ -146,7 +146,7 @@ void kw_judge(const kw_report *report, kw_finding *finding, kw_arena *arena) {
     }
     kw_verdict v = {report, finding, loop, loop->prediction, arena};
     loop->bound = find_bound(&v);
-    loop->speedup = loop->bound == KW_BOUND_CORE    ? kw_tell_of_core(&v)
+    loop->speedup = loop->bound == KW_BOUND_CORE    ? kw_describe_core_limit(&v)
                     : loop->bound == KW_BOUND_CALLS ? tell_of_calls(&v)
                                                     : tell_of_surroundings(&v, loop->bound);
     if (loop->bound == KW_BOUND_CORE)

@@ -2,8 +2,8 @@
 #ifndef KW_EXPLAIN_VERDICT_H
 #define KW_EXPLAIN_VERDICT_H
 
+#include "explain/analysis.h"
 #include "explain/report/phrases.h"
-#include "explain/study.h"
 
 typedef struct kw_verdict {
     const kw_report *report;
@@ -25,6 +25,6 @@ static inline const char *kw_cycles(const kw_verdict *v, double count) {
 const char *kw_limit_in_words(kw_limit limit);
 
 /* Words the prediction's bottleneck, and gives the speedup that removing it would bring. */
-double kw_tell_of_core(kw_verdict *v);
+double kw_describe_core_limit(kw_verdict *v);
 
 #endif

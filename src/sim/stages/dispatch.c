@@ -8,7 +8,7 @@
 enum { FIRST_WRITE = -(1 << 16) };
 
 /* The first of the scheduler's queues that has no room, or KW_STALL_COUNT. */
-static inline kw_stall find_full_queue(const kw_machine *machine, const kw_op *op) {
+static inline kw_stall find_full_queue(const kw_sim_state *machine, const kw_sim_op *op) {
     if (op->unqueued & machine->ports.blocking)
         return KW_STALL_GROUP;
     if (op->queues & machine->scheduler.full)
@@ -18,7 +18,7 @@ static inline kw_stall find_full_queue(const kw_machine *machine, const kw_op *o
     return op->stores > machine->memory.stores_left ? KW_STALL_STORE_QUEUE : KW_STALL_COUNT;
 }
 
-static inline bool has_room(kw_machine *machine, const kw_op *op) {
+static inline bool has_room(kw_sim_state *machine, const kw_sim_op *op) {
     bool in_buffer = op->reorder_entries <= machine->reorder_entries_left;
     bool in_files = kw_registers_suffice(&machine->registers, op);
     kw_stall queue = find_full_queue(machine, op);
@@ -38,15 +38,15 @@ static inline bool has_room(kw_machine *machine, const kw_op *op) {
     return false;
 }
 
-/* Makes an operand wait for the write in `cell`, which it may take `advance` cycles early. */
-KW_INLINE void depend(kw_machine *machine, kw_flight *flight, int32_t operand, const kw_cell *cell,
-                      int32_t advance) {
-    kw_flight *writer = cell->writer;
+/* Makes an operand wait for the write in `last`, which it may take `advance` cycles early. */
+KW_INLINE void depend(kw_sim_state *machine, kw_inflight *inst, int32_t operand,
+                      const kw_last_writer *last, int32_t advance) {
+    kw_inflight *writer = last->writer;
     if (writer->state >= KW_ISSUED) {
-        int64_t wait = kw_cell_wait(cell, advance, machine->now);
-        flight->operands_at = KW_MAX(flight->operands_at, machine->now + wait);
+        int64_t wait = kw_last_writer_wait(last, advance, machine->now);
+        inst->operands_at = KW_MAX(inst->operands_at, machine->now + wait);
         if (KW_RARELY(machine->blame))
-            kw_blame_operand(machine->blame, flight, operand, writer, cell->write,
+            kw_blame_operand(machine->blame, inst, operand, writer, last->write,
                              operand < 0 ? wait + advance : wait, machine->now);
         return;
     }
@@ -54,68 +54,69 @@ KW_INLINE void depend(kw_machine *machine, kw_flight *flight, int32_t operand, c
     if (KW_RARELY(!edge))
         edge = kw_edges_create(&machine->arena);
     machine->registers.spare_edges = edge->next;
-    *edge = (kw_edge){writer->readers, flight, cell->write, (int32_t)cell->write->latency - advance,
+    *edge = (kw_edge){writer->readers, inst, last->write, (int32_t)last->write->latency - advance,
                       operand};
     writer->readers = edge;
-    flight->blockers++;
+    inst->blockers++;
     kw_scheduler_add_reader(writer);
 }
 
-static bool repeats_a_write(kw_cell *const *cells, size_t last) {
+static bool repeats_a_write(kw_last_writer *const *writers, size_t last) {
     for (size_t i = 0; i < last; i++)
-        if (cells[i]->sequence == cells[last]->sequence && cells[i]->write == cells[last]->write)
+        if (writers[i]->sequence == writers[last]->sequence &&
+            writers[i]->write == writers[last]->write)
             return true;
     return false;
 }
 
-static void rename_any_read(kw_machine *machine, kw_flight *flight, const kw_op_read *read) {
-    const kw_cells *cells = read->own->alias ? read->own->alias : read->cells;
-    for (size_t i = 0; i < cells->count; i++) {
-        const kw_cell *cell = cells->items[i];
-        if (cell->sequence >= kw_horizon(machine) && !repeats_a_write(cells->items, i))
-            depend(machine, flight, read->number, cell,
-                   kw_read_advance(flight->op, read, cell->write));
+static void rename_any_read(kw_sim_state *machine, kw_inflight *inst, const kw_op_read *read) {
+    const kw_last_writers *writers = read->own->alias ? read->own->alias : read->writers;
+    for (size_t i = 0; i < writers->count; i++) {
+        const kw_last_writer *last = writers->items[i];
+        if (last->sequence >= kw_oldest_relevant_writer(machine) &&
+            !repeats_a_write(writers->items, i))
+            depend(machine, inst, read->number, last, kw_read_advance(inst->op, read, last->write));
     }
 }
 
-static inline void rename_reads(kw_machine *machine, kw_flight *flight) {
-    int64_t horizon = kw_horizon(machine);
-    const kw_op_read *read = flight->op->reads, *end = read + flight->op->read_count;
+static inline void rename_reads(kw_sim_state *machine, kw_inflight *inst) {
+    int64_t horizon = kw_oldest_relevant_writer(machine);
+    const kw_op_read *read = inst->op->reads, *end = read + inst->op->read_count;
     for (; read < end; read++) {
         if (!read->is_plain || read->own->alias)
-            rename_any_read(machine, flight, read);
+            rename_any_read(machine, inst, read);
         else if (read->own->sequence >= horizon)
-            depend(machine, flight, read->number, read->own, read->advance);
+            depend(machine, inst, read->number, read->own, read->advance);
     }
 }
 
 /* A write to part of a register need only finish after the write that it merges with. */
-static void rename_merges(kw_machine *machine, kw_flight *flight) {
-    for (uint32_t i = 0; i < flight->op->merge_count; i++) {
-        const kw_op_write *merge = &flight->op->merges[i];
-        if (merge->cell->sequence >= machine->oldest)
-            depend(machine, flight, FIRST_WRITE + i, merge->cell,
+static void rename_merges(kw_sim_state *machine, kw_inflight *inst) {
+    for (uint32_t i = 0; i < inst->op->merge_count; i++) {
+        const kw_op_write *merge = &inst->op->merges[i];
+        if (merge->last->sequence >= machine->oldest)
+            depend(machine, inst, FIRST_WRITE + i, merge->last,
                    KW_MAX(merge->write->latency, 1) - 1);
     }
 }
 
 /* Returns the physical registers that it takes. */
-static inline kw_lanes rename_registers(kw_machine *machine, kw_flight *flight) {
-    const kw_op *op = flight->op;
-    if (op->move && kw_registers_eliminate(&machine->registers, machine->plan.cpu, flight))
-        return (kw_lanes){0};
+static inline kw_packed_counts rename_registers(kw_sim_state *machine, kw_inflight *inst) {
+    const kw_sim_op *op = inst->op;
+    if (op->move && kw_registers_eliminate(&machine->registers, machine->plan.cpu, inst))
+        return (kw_packed_counts){0};
     if (KW_RARELY(machine->blame))
-        kw_blame_open(machine->blame, flight);
-    rename_reads(machine, flight);
+        kw_blame_open(machine->blame, inst);
+    rename_reads(machine, inst);
     if (KW_RARELY(op->merge_count))
-        rename_merges(machine, flight);
-    kw_registers_define(flight);
+        rename_merges(machine, inst);
+    kw_registers_define(inst);
     machine->registers.headroom.packed -= op->registers_taken.packed;
     return op->registers_taken;
 }
 
 /* Goes on with an instruction wider than dispatch, and returns the width that it uses. */
-static uint32_t continue_overflow(kw_machine *machine, uint32_t width) {
+static uint32_t continue_overflow(kw_sim_state *machine, uint32_t width) {
     kw_overflow *overflow = &machine->overflow;
     kw_cursor about = {overflow->op, machine->next.sequence - 1};
     uint32_t micro_ops = KW_MIN(overflow->micro_ops, width);
@@ -127,29 +128,29 @@ static uint32_t continue_overflow(kw_machine *machine, uint32_t width) {
     return micro_ops;
 }
 
-void kw_dispatch(kw_machine *machine, int64_t limit) {
+void kw_dispatch(kw_sim_state *machine, int64_t limit) {
     uint32_t width = machine->plan.options.dispatch_width, left = width;
     if (KW_RARELY(machine->overflow.micro_ops))
         left -= continue_overflow(machine, width);
     memset(machine->registers.moves_eliminated, 0, sizeof machine->registers.moves_eliminated);
 
     while (machine->next.sequence < limit) {
-        const kw_op *op = machine->next.op;
+        const kw_sim_op *op = machine->next.op;
         if (op->width_needed > left || !has_room(machine, op))
             break;
-        kw_flight *flight = kw_flight_start(machine);
+        kw_inflight *inst = kw_inflight_start(machine);
         kw_entry_advance(&machine->next);
         machine->reorder_entries_left -= op->reorder_entries;
-        kw_lanes taken = rename_registers(machine, flight);
+        kw_packed_counts taken = rename_registers(machine, inst);
 
         uint32_t micro_ops = KW_MIN(op->micro_ops, width);
         left = op->ends_group ? 0 : left - micro_ops;
         if (KW_RARELY(op->micro_ops > width))
             machine->overflow =
-                (kw_overflow){op->micro_ops - width, op, flight->eliminated, flight->zero_moves};
+                (kw_overflow){op->micro_ops - width, op, inst->eliminated, inst->zero_moves};
         KW_NOTIFY(
-            machine, kw_about(flight), KW_SIM_DISPATCHED,
-            .dispatched = {micro_ops, false, flight->eliminated, flight->zero_moves, taken.counts});
-        kw_execute_accept(machine, flight);
+            machine, kw_cursor_of(inst), KW_SIM_DISPATCHED,
+            .dispatched = {micro_ops, false, inst->eliminated, inst->zero_moves, taken.counts});
+        kw_execute_accept(machine, inst);
     }
 }

@@ -6,11 +6,11 @@
 
 /* A place in that stream. */
 typedef struct kw_cursor {
-    const kw_op *op;
+    const kw_sim_op *op;
     int64_t sequence;
 } kw_cursor;
 
-static inline kw_cursor kw_entry_start(const kw_plan *plan) {
+static inline kw_cursor kw_entry_start(const kw_sim_plan *plan) {
     return (kw_cursor){plan->ops, 0};
 }
 

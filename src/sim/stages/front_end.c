@@ -5,7 +5,7 @@
 /* Parts of a cycle. The usual paces are whole numbers of them, so that runs turn periodic. */
 enum { PARTS = 16 * 3 * 5, QUEUE_SIZE = 64 };
 
-int64_t kw_front_end_fill(kw_machine *machine) {
+int64_t kw_front_end_fill(kw_sim_state *machine) {
     kw_micro_op_queue *queue = &machine->queue;
     double cycles = KW_MIN(machine->plan.options.front_end_cycles, KW_MAX_LATENCY);
     uint64_t cost = KW_MAX((uint64_t)(cycles * PARTS + 0.5), 1);

@@ -8,14 +8,14 @@ typedef struct hazard {
     kw_stall stall; /* KW_STALL_COUNT for one that is not reported */
 } hazard;
 
-static inline int64_t wait_for_operands(const kw_machine *machine, const kw_op *op) {
-    int64_t horizon = kw_horizon(machine), wait = 0;
+static inline int64_t wait_for_operands(const kw_sim_state *machine, const kw_sim_op *op) {
+    int64_t horizon = kw_oldest_relevant_writer(machine), wait = 0;
     for (const kw_op_read *read = op->reads; read < op->reads + op->read_count && !wait; read++) {
-        for (size_t i = 0; i < read->cells->count; i++) {
-            const kw_cell *cell = read->cells->items[i];
-            if (cell->sequence >= horizon) {
+        for (size_t i = 0; i < read->writers->count; i++) {
+            const kw_last_writer *last = read->writers->items[i];
+            if (last->sequence >= horizon) {
                 int64_t cycles =
-                    kw_cell_wait(cell, kw_read_advance(op, read, cell->write), machine->now);
+                    kw_last_writer_wait(last, kw_read_advance(op, read, last->write), machine->now);
                 wait = KW_MAX(wait, cycles);
             }
         }
@@ -24,15 +24,15 @@ static inline int64_t wait_for_operands(const kw_machine *machine, const kw_op *
 }
 
 /* Until the next change in a counter that is over its limit. */
-static int64_t wait_for_counters(const kw_machine *machine, const uint8_t *limits) {
+static int64_t wait_for_counters(const kw_sim_state *machine, const uint8_t *limits) {
     int64_t soonest = KW_NEVER;
     for (unsigned counter = 0; counter < KW_WAIT_COUNTERS; counter++) {
         int64_t count = 0, first_done = KW_NEVER;
         for (int64_t i = machine->oldest; i < machine->next.sequence; i++) {
-            const kw_flight *flight = kw_flight_at(machine, i);
-            if (flight->state == KW_ISSUED && flight->op->instruction->counters & kw_bit(counter)) {
+            const kw_inflight *inst = kw_inflight_at(machine, i);
+            if (inst->state == KW_ISSUED && inst->op->instruction->counters & kw_bit(counter)) {
                 count++;
-                first_done = KW_MIN(first_done, flight->done_at);
+                first_done = KW_MIN(first_done, inst->done_at);
             }
         }
         if (count > limits[counter])
@@ -41,15 +41,15 @@ static int64_t wait_for_counters(const kw_machine *machine, const uint8_t *limit
     return soonest == KW_NEVER ? 0 : soonest - machine->now;
 }
 
-static inline hazard find_hazard(const kw_machine *machine, const kw_flight *flight) {
-    const kw_op *op = flight->op;
+static inline hazard find_hazard(const kw_sim_state *machine, const kw_inflight *inst) {
+    const kw_sim_op *op = inst->op;
     const kw_instruction *instruction = op->instruction;
     int64_t cycles = wait_for_operands(machine, op);
     if (cycles)
         return (hazard){cycles, KW_STALL_REGISTERS};
     if (!kw_ports_can_meet(&machine->ports, op->demand))
         return (hazard){1, KW_STALL_GROUP};
-    if (flight->group && flight->group->ready_at > machine->now)
+    if (inst->group && inst->group->ready_at > machine->now)
         return (hazard){1, KW_STALL_COUNT};
     if (KW_RARELY(instruction->awaits_counters) &&
         (cycles = wait_for_counters(machine, instruction->counter_limits)))
@@ -59,7 +59,7 @@ static inline hazard find_hazard(const kw_machine *machine, const kw_flight *fli
     return (hazard){cycles, KW_STALL_COUNT};
 }
 
-static void report_stall(const kw_machine *machine) {
+static void report_stall(const kw_sim_state *machine) {
     kw_stall stall = machine->in_order.stall;
     if (stall == KW_STALL_COUNT)
         return;
@@ -67,94 +67,94 @@ static void report_stall(const kw_machine *machine) {
     uint64_t sequence = machine->next.sequence + machine->skipped_instructions;
     kw_cause cause = stall == KW_STALL_REGISTERS ? KW_CAUSE_REGISTER : KW_CAUSE_RESOURCE;
     if (stall != KW_STALL_COUNTERS)
-        KW_NOTIFY(machine, KW_NOBODY, KW_SIM_PRESSURE, .pressure = {cause, 1, &sequence});
+        KW_NOTIFY(machine, KW_NO_INSTRUCTION, KW_SIM_PRESSURE, .pressure = {cause, 1, &sequence});
 }
 
-static inline void retire(kw_machine *machine, kw_flight *flight) {
-    flight->state = KW_RETIRED;
-    flight->done_at = machine->now;
-    KW_NOTIFY(machine, kw_about(flight), KW_SIM_EXECUTED);
-    KW_NOTIFY(machine, kw_about(flight), KW_SIM_RETIRED,
-              .retired = {flight->op->registers_taken.counts});
+static inline void retire(kw_sim_state *machine, kw_inflight *inst) {
+    inst->state = KW_RETIRED;
+    inst->done_at = machine->now;
+    KW_NOTIFY(machine, kw_cursor_of(inst), KW_SIM_EXECUTED);
+    KW_NOTIFY(machine, kw_cursor_of(inst), KW_SIM_RETIRED,
+              .retired = {inst->op->registers_taken.counts});
 }
 
 /* While a wide instruction is still issuing, llvm-mca loses any other that finishes: no event tells
  * of its end, and no late read waits for it. Its reports count on that. */
-static inline void finish_due(kw_machine *machine) {
-    kw_link *link = kw_calendar_take(&machine->scheduler, machine->now);
+static inline void finish_due(kw_sim_state *machine) {
+    kw_list_link *link = kw_calendar_take(&machine->scheduler, machine->now);
     for (; link; link = link->next) {
-        kw_flight *flight = kw_flight_of(link);
+        kw_inflight *inst = kw_inflight_of(link);
         if (!KW_RARELY(machine->overflow.micro_ops)) {
-            retire(machine, flight);
-        } else if (flight->sequence != machine->next.sequence - 1) {
-            flight->state = KW_RETIRED;
-            flight->done_at = KW_LONG_AGO;
+            retire(machine, inst);
+        } else if (inst->sequence != machine->next.sequence - 1) {
+            inst->state = KW_RETIRED;
+            inst->done_at = KW_LONG_AGO;
         }
     }
 }
 
 /* Returns the width that is left in this cycle. */
-static uint32_t continue_overflow(kw_machine *machine, uint32_t width) {
+static uint32_t continue_overflow(kw_sim_state *machine, uint32_t width) {
     uint32_t micro_ops = KW_MIN(machine->overflow.micro_ops, width);
     if ((machine->overflow.micro_ops -= micro_ops))
         return 0;
-    kw_flight *flight = kw_flight_at(machine, machine->next.sequence - 1);
-    if (flight->done_at <= machine->now)
-        retire(machine, flight);
-    return flight->op->ends_group ? 0 : width - micro_ops;
+    kw_inflight *inst = kw_inflight_at(machine, machine->next.sequence - 1);
+    if (inst->done_at <= machine->now)
+        retire(machine, inst);
+    return inst->op->ends_group ? 0 : width - micro_ops;
 }
 
-static inline void issue(kw_machine *machine, kw_flight *flight, uint32_t left) {
-    const kw_op *op = flight->op;
+static inline void issue(kw_sim_state *machine, kw_inflight *inst, uint32_t left) {
+    const kw_sim_op *op = inst->op;
     kw_ports *ports = &machine->ports;
     kw_entry_advance(&machine->next);
     machine->issues++;
-    flight->state = KW_ISSUED;
-    flight->done_at = machine->now + op->latency;
-    kw_registers_define(flight);
+    inst->state = KW_ISSUED;
+    inst->done_at = machine->now + op->latency;
+    kw_registers_define(inst);
     kw_ports_take(ports, op->demand, machine->now);
-    if (flight->group)
-        kw_memory_issue(flight, machine->now);
+    if (inst->group)
+        kw_memory_issue(inst, machine->now);
 
-    KW_NOTIFY(machine, kw_about(flight), KW_SIM_DISPATCHED,
+    KW_NOTIFY(machine, kw_cursor_of(inst), KW_SIM_DISPATCHED,
               .dispatched = {op->micro_ops, .registers = op->registers_taken.counts});
-    KW_NOTIFY(machine, kw_about(flight), KW_SIM_READY);
-    KW_NOTIFY(machine, kw_about(flight), KW_SIM_ISSUED,
+    KW_NOTIFY(machine, kw_cursor_of(inst), KW_SIM_READY);
+    KW_NOTIFY(machine, kw_cursor_of(inst), KW_SIM_ISSUED,
               .issued = {ports->taken, .use_count = ports->taken_count});
 
     if (KW_RARELY(op->micro_ops > left))
         machine->overflow = (kw_overflow){op->micro_ops - left, op};
     if (op->latency)
-        kw_calendar_add(&machine->scheduler, flight, flight->done_at);
+        kw_calendar_add(&machine->scheduler, inst, inst->done_at);
     else if (!machine->overflow.micro_ops)
-        retire(machine, flight);
-    if (flight->state == KW_ISSUED && !op->instruction->retires_out_of_order)
-        machine->in_order.last_write_back = flight->done_at;
+        retire(machine, inst);
+    if (inst->state == KW_ISSUED && !op->instruction->retires_out_of_order)
+        machine->in_order.last_write_back = inst->done_at;
 }
 
-static inline void forget_retired(kw_machine *machine) {
+static inline void forget_retired(kw_sim_state *machine) {
     while (machine->oldest < machine->next.sequence &&
-           kw_flight_at(machine, machine->oldest)->state == KW_RETIRED)
+           kw_inflight_at(machine, machine->oldest)->state == KW_RETIRED)
         machine->oldest++;
 }
 
-/* The next instruction's flight, if it is its turn. One that is wider than the CPU starts with
+/* The next instruction, if it is its turn. One that is wider than the CPU starts with
  * whatever width is left, even none. */
-static inline kw_flight *take_turn(kw_machine *machine, uint32_t left, bool is_first) {
-    const kw_op *op = machine->next.op;
+static inline kw_inflight *take_turn(kw_sim_state *machine, uint32_t left, bool is_first) {
+    const kw_sim_op *op = machine->next.op;
     if (machine->in_order.stalled)
-        return kw_flight_at(machine, machine->next.sequence);
+        return kw_inflight_at(machine, machine->next.sequence);
     if (machine->next.sequence == machine->total || machine->overflow.micro_ops ||
         (op->micro_ops > left && op->micro_ops <= machine->plan.options.dispatch_width) ||
         (op->instruction->begins_group && !is_first))
         return NULL;
-    kw_flight *flight = kw_flight_start(machine);
+    kw_inflight *inst = kw_inflight_start(machine);
     if (op->accesses_memory)
-        kw_memory_join(&machine->memory, flight, machine->now);
-    return flight;
+        kw_memory_join(&machine->memory, inst, machine->now);
+    return inst;
 }
 
-bool kw_issue_in_order(kw_machine *machine) {
+bool kw_issue_in_order(kw_sim_state *machine) {
     kw_in_order *state = &machine->in_order;
     kw_free_ports(machine);
     finish_due(machine);
@@ -164,19 +164,19 @@ bool kw_issue_in_order(kw_machine *machine) {
 
     for (bool is_first = true; !state->stalled || state->retry_at <= machine->now;) {
         forget_retired(machine);
-        kw_flight *flight = take_turn(machine, left, is_first);
-        if (!flight)
+        kw_inflight *inst = take_turn(machine, left, is_first);
+        if (!inst)
             break;
-        if (KW_RARELY((uint64_t)(flight->sequence - machine->oldest) >= machine->plan.window))
+        if (KW_RARELY((uint64_t)(inst->sequence - machine->oldest) >= machine->plan.window))
             return false;
-        hazard found = find_hazard(machine, flight);
+        hazard found = find_hazard(machine, inst);
         if ((state->stalled = found.cycles > 0)) {
             state->retry_at = machine->now + found.cycles;
             state->stall = found.stall;
             break;
         }
-        const kw_op *op = flight->op;
-        issue(machine, flight, left);
+        const kw_sim_op *op = inst->op;
+        issue(machine, inst, left);
         is_first &= op->micro_ops == 0;
         left = op->ends_group || op->micro_ops > left ? 0 : left - op->micro_ops;
     }

@@ -2,11 +2,11 @@
  * its entries are free again only in the next. */
 #include "sim/stages/stages.h"
 
-static uint32_t entries_for(const kw_op *op, uint32_t size) {
+static uint32_t entries_for(const kw_sim_op *op, uint32_t size) {
     return KW_MAX(KW_MIN(op->micro_ops, size), 1);
 }
 
-int64_t kw_micro_op_queue_fill(kw_machine *machine) {
+int64_t kw_micro_op_queue_fill(kw_sim_state *machine) {
     kw_micro_op_queue *queue = &machine->queue;
     uint32_t size = machine->plan.options.micro_op_queue_size;
     for (; queue->counted.sequence < machine->next.sequence; kw_entry_advance(&queue->counted))

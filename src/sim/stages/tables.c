@@ -27,7 +27,7 @@ void kw_tabulate(const kw_block *block, const kw_sim_listener *listeners, size_t
         kw_sim_event event = {
             KW_SIM_ISSUED, i, 0,
             instruction,   i, .issued = {shares.items, .use_count = shares.count}};
-        kw_tell(listeners, listener_count, &event);
+        kw_broadcast(listeners, listener_count, &event);
     }
     kw_vec_destroy(&shares);
 }

@@ -4,7 +4,7 @@ static uint32_t entries(uint32_t size) {
     return size ? size : UINT32_MAX;
 }
 
-bool kw_memory_init(kw_memory *memory, const kw_plan *plan) {
+bool kw_memory_init(kw_memory *memory, const kw_sim_plan *plan) {
     size_t size = kw_power_of_two_above(plan->window);
     *memory = (kw_memory){.groups = malloc(size * sizeof *memory->groups),
                           .ring_mask = size - 1,
@@ -53,7 +53,7 @@ static inline kw_memory_group *start_group(kw_memory *memory, int64_t now) {
     return group;
 }
 
-static inline kw_memory_group *find_group(kw_memory *memory, const kw_op *op, int64_t now) {
+static inline kw_memory_group *find_group(kw_memory *memory, const kw_sim_op *op, int64_t now) {
     const kw_instruction *instruction = op->instruction;
     kw_memory_group *store = latest(memory, KW_LATEST_STORE, now);
     kw_memory_group *load_barrier = latest(memory, KW_LATEST_LOAD_BARRIER, now);
@@ -84,26 +84,26 @@ static inline kw_memory_group *find_group(kw_memory *memory, const kw_op *op, in
     return group;
 }
 
-void kw_memory_join(kw_memory *memory, kw_flight *flight, int64_t now) {
-    kw_memory_group *group = flight->group = find_group(memory, flight->op, now);
+void kw_memory_join(kw_memory *memory, kw_inflight *inst, int64_t now) {
+    kw_memory_group *group = inst->group = find_group(memory, inst->op, now);
     group->unissued++;
     if (group->blockers) {
-        flight->blockers++;
-        flight->link.next = group->waiting;
-        group->waiting = &flight->link;
+        inst->blockers++;
+        inst->link.next = group->waiting;
+        group->waiting = &inst->link;
     }
 }
 
-kw_link *kw_memory_issue(const kw_flight *flight, int64_t now) {
-    kw_memory_group *group = flight->group;
-    if (flight->done_at > group->done_at) {
-        group->done_at = flight->done_at;
-        group->slowest = flight->op->index;
+kw_list_link *kw_memory_issue(const kw_inflight *inst, int64_t now) {
+    kw_memory_group *group = inst->group;
+    if (inst->done_at > group->done_at) {
+        group->done_at = inst->done_at;
+        group->slowest = inst->op->index;
     }
     if (--group->unissued)
         return NULL;
 
-    kw_link *unblocked = NULL;
+    kw_list_link *unblocked = NULL;
     for (const kw_memory_edge *edge = group->followers; edge; edge = edge->next) {
         kw_memory_group *follower = edge->follower;
         if (edge->needs_data)
@@ -111,7 +111,7 @@ kw_link *kw_memory_issue(const kw_flight *flight, int64_t now) {
         if (--follower->blockers)
             continue;
         follower->delay = KW_MAX(follower->ready_at - now, 0);
-        for (kw_link *member = follower->waiting, *next; member; member = next) {
+        for (kw_list_link *member = follower->waiting, *next; member; member = next) {
             next = member->next;
             member->next = unblocked;
             unblocked = member;
@@ -122,23 +122,23 @@ kw_link *kw_memory_issue(const kw_flight *flight, int64_t now) {
 
 void kw_memory_note_group(const kw_memory *memory, const kw_memory_group *group, bool with_blame,
                           kw_snapshot *snapshot) {
-    kw_note(snapshot, memory->newest - group->number);
-    kw_note(snapshot, (uint64_t)group->unissued << 32 | group->blockers);
-    kw_note_time(snapshot, group->ready_at);
-    kw_note_time(snapshot, group->done_at);
+    kw_snapshot_add(snapshot, memory->newest - group->number);
+    kw_snapshot_add(snapshot, (uint64_t)group->unissued << 32 | group->blockers);
+    kw_snapshot_add_time(snapshot, group->ready_at);
+    kw_snapshot_add_time(snapshot, group->done_at);
     for (const kw_memory_edge *edge = group->followers; edge && group->unissued; edge = edge->next)
-        kw_note(snapshot, (edge->follower->number - group->number) * 2 + edge->needs_data);
-    kw_note(snapshot, 0);
+        kw_snapshot_add(snapshot, (edge->follower->number - group->number) * 2 + edge->needs_data);
+    kw_snapshot_add(snapshot, 0);
     if (with_blame) {
-        kw_note(snapshot, (uint64_t)group->slowest << 32 | group->culprit);
-        kw_note(snapshot, group->delay);
+        kw_snapshot_add(snapshot, (uint64_t)group->slowest << 32 | group->culprit);
+        kw_snapshot_add(snapshot, group->delay);
     }
 }
 
 void kw_memory_note(const kw_memory *memory, bool with_blame, kw_snapshot *snapshot) {
     for (kw_latest_group kind = 0; kind < KW_LATEST_COUNT; kind++) {
         const kw_memory_group *group = latest(memory, kind, snapshot->now);
-        kw_note(snapshot, group != NULL);
+        kw_snapshot_add(snapshot, group != NULL);
         if (group)
             kw_memory_note_group(memory, group, with_blame, snapshot);
     }

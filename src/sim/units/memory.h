@@ -6,7 +6,7 @@
 #ifndef KW_SIM_UNITS_MEMORY_H
 #define KW_SIM_UNITS_MEMORY_H
 
-#include "sim/flight.h"
+#include "sim/inflight.h"
 #include "sim/snapshot.h"
 
 typedef struct kw_memory_edge {
@@ -19,7 +19,7 @@ typedef struct kw_memory_group {
     int64_t number; /* counting from 1 */
     uint32_t unissued, blockers;
     int64_t ready_at, done_at; /* as far as is known */
-    kw_link *waiting;          /* its members, while it has blockers */
+    kw_list_link *waiting;     /* its members, while it has blockers */
     kw_memory_edge *followers;
     kw_memory_edge follows[3]; /* its own places in others' lists */
 
@@ -45,14 +45,14 @@ typedef struct kw_memory {
 } kw_memory;
 
 /* False if there is no memory for it. */
-bool kw_memory_init(kw_memory *memory, const kw_plan *plan);
+bool kw_memory_init(kw_memory *memory, const kw_sim_plan *plan);
 void kw_memory_destroy(kw_memory *memory);
 
-/* Puts the flight in a group, and counts that among its blockers if it has any itself. */
-void kw_memory_join(kw_memory *memory, kw_flight *flight, int64_t now);
+/* Puts the instruction in a group, and counts that among its blockers if it has any itself. */
+void kw_memory_join(kw_memory *memory, kw_inflight *inst, int64_t now);
 
-/* Returns a list of the flights whose group no longer has blockers. */
-kw_link *kw_memory_issue(const kw_flight *flight, int64_t now);
+/* Returns a list of the instructions whose group no longer has blockers. */
+kw_list_link *kw_memory_issue(const kw_inflight *inst, int64_t now);
 
 void kw_memory_note(const kw_memory *memory, bool with_blame, kw_snapshot *snapshot);
 void kw_memory_note_group(const kw_memory *memory, const kw_memory_group *group, bool with_blame,

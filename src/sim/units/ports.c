@@ -26,9 +26,9 @@ static kw_demand make_demand(const kw_cpu *cpu, const kw_instruction *instructio
     return demand;
 }
 
-void kw_plan_demands(kw_plan *plan, kw_arena *arena) {
+void kw_plan_demands(kw_sim_plan *plan, kw_arena *arena) {
     kw_demand **demands = plan->demands = kw_arena_alloc(arena, plan->count, sizeof *demands);
-    for (kw_op *op = plan->ops; op < plan->ops + plan->count; op++) {
+    for (kw_sim_op *op = plan->ops; op < plan->ops + plan->count; op++) {
         size_t i = 0;
         while (i < plan->demand_count && !is_demand_of(demands[i], op->instruction))
             i++;
@@ -43,7 +43,7 @@ void kw_plan_demands(kw_plan *plan, kw_arena *arena) {
 
 static void start_pool(kw_ports *ports, unsigned number) {
     const kw_resource *resource = &ports->resources[number];
-    kw_pool *pool = &ports->pools[number];
+    kw_port_pool *pool = &ports->pools[number];
     pool->is_group = resource->members;
     pool->is_single = !pool->is_group && resource->port_count == 1;
     pool->due = pool->all = pool->is_group ? resource->members : resource->ports;
@@ -68,7 +68,7 @@ static uint64_t enter_lane(kw_ports *ports, const kw_demand *demand) {
     return used;
 }
 
-void kw_ports_init(kw_ports *ports, const kw_plan *plan, kw_arena *arena) {
+void kw_ports_init(kw_ports *ports, const kw_sim_plan *plan, kw_arena *arena) {
     ports->open = ports->free = UINT64_MAX;
     ports->resources = plan->cpu->resources;
     ports->pools = kw_arena_alloc(arena, plan->cpu->resource_count, sizeof *ports->pools);
@@ -122,12 +122,12 @@ uint64_t kw_ports_obstacles(const kw_ports *ports, const kw_demand *demand) {
     return obstacles || !demand->overlapping ? obstacles : overlap_obstacles(ports, demand);
 }
 
-static inline void start_round(kw_pool *pool) {
+static inline void start_round(kw_port_pool *pool) {
     pool->due = pool->all ^ pool->served;
     pool->served = 0;
 }
 
-static inline unsigned choose(kw_pool *pool, uint64_t free) {
+static inline unsigned choose(kw_port_pool *pool, uint64_t free) {
     if (!(pool->due & free)) {
         start_round(pool);
         if (!(pool->due & free))
@@ -138,18 +138,18 @@ static inline unsigned choose(kw_pool *pool, uint64_t free) {
     return chosen;
 }
 
-static inline void pass_turn(kw_pool *pool, uint64_t taken) {
+static inline void pass_turn(kw_port_pool *pool, uint64_t taken) {
     if (taken > pool->due)
         pool->served |= taken;
     else if (!(pool->due &= ~taken))
         start_round(pool);
 }
 
-/* The lanes to bar because this unit has no port free. */
+/* The lanes to block because this unit has no port free. */
 static inline uint64_t lanes_without(kw_ports *ports, unsigned unit, bool takes_turn) {
     uint64_t lanes = ports->pools[unit].lanes, open = ports->open;
     KW_EACH_BIT (number, ports->pools[unit].groups) {
-        kw_pool *group = &ports->pools[number];
+        kw_port_pool *group = &ports->pools[number];
         lanes |= group->all & open ? 0 : group->lanes;
         if (takes_turn)
             pass_turn(group, kw_bit(unit));
@@ -160,7 +160,7 @@ static inline uint64_t lanes_without(kw_ports *ports, unsigned unit, bool takes_
 /* A model can ask for more than kw_ports_obstacles foresees. That use then takes nothing. */
 KW_INLINE void take_port(kw_ports *ports, const kw_resource_use *use, int64_t now) {
     unsigned unit = use->resource;
-    kw_pool *pool = &ports->pools[unit];
+    kw_port_pool *pool = &ports->pools[unit];
     if (pool->is_group) {
         if (KW_RARELY(!(pool->all & ports->open)))
             return;
@@ -174,7 +174,7 @@ KW_INLINE void take_port(kw_ports *ports, const kw_resource_use *use, int64_t no
     ports->free ^= port;
     if (port == free) {
         ports->open ^= kw_bit(unit);
-        ports->barred |= lanes_without(ports, unit, true);
+        ports->blocked |= lanes_without(ports, unit, true);
     }
 
     if (use->cycles <= 1) {
@@ -188,10 +188,10 @@ KW_INLINE void take_port(kw_ports *ports, const kw_resource_use *use, int64_t no
 }
 
 static void close_group(kw_ports *ports, const kw_resource_use *use, int64_t now) {
-    kw_pool *group = &ports->pools[use->resource];
+    kw_port_pool *group = &ports->pools[use->resource];
     ports->open &= ~kw_bit(use->resource);
     ports->held_groups |= kw_bit(use->resource);
-    ports->barred |= group->closed_lanes;
+    ports->blocked |= group->closed_lanes;
     group->opens_at = now + use->cycles;
 }
 
@@ -262,11 +262,11 @@ uint64_t kw_ports_release_held(kw_ports *ports, int64_t now) {
     }
     ports->held_ports ^= freed;
     KW_EACH_BIT (unit, held_units & ~ports->open)
-        ports->barred |= lanes_without(ports, unit, false);
+        ports->blocked |= lanes_without(ports, unit, false);
 
     KW_EACH_BIT (group, ports->held_groups) {
         if (ports->pools[group].opens_at > now) {
-            ports->barred |= ports->pools[group].closed_lanes;
+            ports->blocked |= ports->pools[group].closed_lanes;
         } else {
             ports->held_groups ^= kw_bit(group);
             ports->open |= kw_bit(group);
@@ -277,18 +277,18 @@ uint64_t kw_ports_release_held(kw_ports *ports, int64_t now) {
 }
 
 void kw_ports_note(const kw_ports *ports, kw_snapshot *snapshot) {
-    kw_note(snapshot, ports->brief_ports);
+    kw_snapshot_add(snapshot, ports->brief_ports);
     if (snapshot->differs)
         return;
     KW_EACH_BIT (resource, ports->rotating) {
-        kw_note(snapshot, ports->pools[resource].due);
-        kw_note(snapshot, ports->pools[resource].served);
+        kw_snapshot_add(snapshot, ports->pools[resource].due);
+        kw_snapshot_add(snapshot, ports->pools[resource].served);
     }
-    kw_note(snapshot, ports->blocking);
-    kw_note(snapshot, ports->held_ports);
-    kw_note(snapshot, ports->held_groups);
+    kw_snapshot_add(snapshot, ports->blocking);
+    kw_snapshot_add(snapshot, ports->held_ports);
+    kw_snapshot_add(snapshot, ports->held_groups);
     KW_EACH_BIT (port, ports->held_ports)
-        kw_note_time(snapshot, ports->port_free_at[port]);
+        kw_snapshot_add_time(snapshot, ports->port_free_at[port]);
     KW_EACH_BIT (group, ports->held_groups)
-        kw_note_time(snapshot, ports->pools[group].opens_at);
+        kw_snapshot_add_time(snapshot, ports->pools[group].opens_at);
 }

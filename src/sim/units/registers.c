@@ -2,7 +2,7 @@
 
 enum { EDGES_AT_ONCE = 48 };
 
-void kw_registers_init(kw_registers *registers, const kw_plan *plan) {
+void kw_registers_init(kw_registers *registers, const kw_sim_plan *plan) {
     for (uint32_t i = 0; i < KW_MAX_REGISTER_FILES; i++)
         registers->headroom.counts.in_file[i] = KW_LANE_TOP + kw_plan_file_size(plan, i);
 }
@@ -14,8 +14,8 @@ kw_edge *kw_edges_create(kw_arena *arena) {
     return edges;
 }
 
-bool kw_registers_eliminate(kw_registers *registers, const kw_cpu *cpu, kw_flight *flight) {
-    const kw_op_move *move = flight->op->move;
+bool kw_registers_eliminate(kw_registers *registers, const kw_cpu *cpu, kw_inflight *inst) {
+    const kw_op_move *move = inst->op->move;
     const kw_register_file *file = &cpu->files[move->file];
     uint16_t *eliminated = &registers->moves_eliminated[move->file];
     if (file->moves_per_cycle && *eliminated + move->count > file->moves_per_cycle)
@@ -28,31 +28,32 @@ bool kw_registers_eliminate(kw_registers *registers, const kw_cpu *cpu, kw_fligh
     }
 
     for (uint32_t i = move->count; i-- > 0;) {
-        const kw_cells *source = move->to[i].source;
+        const kw_last_writers *source = move->to[i].source;
         source = source->own->alias ? source->own->alias : source;
-        KW_EACH (cell, move->to[i].aliases)
-            (*cell)->alias = source;
+        KW_EACH (last, move->to[i].aliases)
+            (*last)->alias = source;
     }
     for (uint32_t i = 0; i < move->count; i++) {
-        KW_EACH (cell, move->to[i].zeros)
-            (*cell)->zero = zero[i];
-        flight->zero_moves += zero[i];
+        KW_EACH (last, move->to[i].zeros)
+            (*last)->zero = zero[i];
+        inst->zero_moves += zero[i];
     }
     *eliminated += move->count;
-    return flight->eliminated = true;
+    return inst->eliminated = true;
 }
 
-void kw_registers_note(const kw_plan *plan, int64_t horizon, kw_snapshot *snapshot) {
-    for (const kw_cell *cell = plan->cells; cell && !snapshot->differs; cell = cell->next) {
-        kw_note(snapshot, (uintptr_t)cell->alias | cell->zero);
-        bool matters = cell->sequence >= horizon &&
-                       (cell->writer->state != KW_RETIRED ||
-                        cell->writer->done_at + plan->latest_read > snapshot->now);
-        kw_note(snapshot, matters ? (uintptr_t)cell->write : 0);
+void kw_registers_note(const kw_sim_plan *plan, int64_t horizon, kw_snapshot *snapshot) {
+    for (const kw_last_writer *last = plan->writers; last && !snapshot->differs;
+         last = last->next) {
+        kw_snapshot_add(snapshot, (uintptr_t)last->alias | last->zero);
+        bool matters = last->sequence >= horizon &&
+                       (last->writer->state != KW_RETIRED ||
+                        last->writer->done_at + plan->latest_read > snapshot->now);
+        kw_snapshot_add(snapshot, matters ? (uintptr_t)last->write : 0);
         if (!matters)
             continue;
-        kw_note_sequence(snapshot, cell->sequence);
-        if (cell->writer->state == KW_RETIRED)
-            kw_note(snapshot, snapshot->now - cell->writer->done_at);
+        kw_snapshot_add_sequence(snapshot, last->sequence);
+        if (last->writer->state == KW_RETIRED)
+            kw_snapshot_add(snapshot, snapshot->now - last->writer->done_at);
     }
 }

@@ -1,28 +1,28 @@
-/* The scheduler: its queues' entries, the calendar of flights that wait for a known cycle, and the
- * flights that are ready.
+/* The scheduler: its queues' entries, the calendar of instructions that wait for a known cycle, and
+ * the instructions that are ready.
  *
- * Of the ready flights whose ports are free, the oldest issues first, where each reader that waits
- * on a flight makes it one instruction older. Each lane keeps its ready flights in that order, so
- * a choice looks only at the head of each lane that is not barred. */
+ * Of the ready instructions whose ports are free, the oldest issues first, where each reader that
+ * waits on an instruction makes it one instruction older. Each lane keeps its ready instructions in
+ * that order, so a choice looks only at the head of each lane that is not blocked. */
 #ifndef KW_SIM_UNITS_SCHEDULER_H
 #define KW_SIM_UNITS_SCHEDULER_H
 
 #include "sim/units/ports.h"
 
-/* A key is (sequence - readers) * KW_KEY_STEP + readers: a tie goes to the earlier flight. */
+/* A key is (sequence - readers) * KW_KEY_STEP + readers: a tie goes to the earlier instruction. */
 enum { KW_KEY_STEP = 1 << 16 };
 
 typedef struct kw_scheduler {
-    kw_link **calendar; /* a ring of lists, one for each coming cycle */
+    kw_list_link **calendar; /* a ring of lists, one for each coming cycle */
     int64_t calendar_mask;
-    kw_link *ready;    /* a circular list for each lane */
-    uint64_t wanted;   /* the lanes that have ready flights */
-    uint64_t doubtful; /* the lanes that must ask kw_ports_obstacles even when not barred */
-    uint64_t full;     /* the resources whose queues have no entry left */
+    kw_list_link *ready; /* a circular list for each lane */
+    uint64_t wanted;     /* the lanes that have ready instructions */
+    uint64_t doubtful;   /* the lanes that must ask kw_ports_obstacles even when not blocked */
+    uint64_t full;       /* the resources whose queues have no entry left */
     int32_t entries_left[KW_MAX_RESOURCES];
 } kw_scheduler;
 
-static inline void kw_scheduler_init(kw_scheduler *scheduler, const kw_plan *plan,
+static inline void kw_scheduler_init(kw_scheduler *scheduler, const kw_sim_plan *plan,
                                      kw_arena *arena) {
     size_t days = kw_power_of_two_above(plan->longest_wait + plan->latest_read + 1);
     scheduler->calendar = kw_arena_alloc(arena, days, sizeof *scheduler->calendar);
@@ -30,7 +30,7 @@ static inline void kw_scheduler_init(kw_scheduler *scheduler, const kw_plan *pla
     size_t lanes = KW_MIN(plan->demand_count, KW_LANE_COUNT);
     scheduler->ready = kw_arena_alloc(arena, lanes, sizeof *scheduler->ready);
     for (size_t i = 0; i < lanes; i++) {
-        scheduler->ready[i] = (kw_link){&scheduler->ready[i], &scheduler->ready[i], INT64_MIN};
+        scheduler->ready[i] = (kw_list_link){&scheduler->ready[i], &scheduler->ready[i], INT64_MIN};
         scheduler->doubtful |= plan->demands[i]->doubtful ? kw_bit(i) : 0;
     }
     for (uint32_t i = 0; i < plan->cpu->resource_count; i++)
@@ -48,21 +48,21 @@ static inline void kw_scheduler_release(kw_scheduler *scheduler, uint64_t queues
         scheduler->entries_left[queue]++;
 }
 
-static inline void kw_calendar_add(kw_scheduler *scheduler, kw_flight *flight, int64_t cycle) {
-    kw_link **day = &scheduler->calendar[cycle & scheduler->calendar_mask];
-    flight->link.next = *day;
-    *day = &flight->link;
+static inline void kw_calendar_add(kw_scheduler *scheduler, kw_inflight *inst, int64_t cycle) {
+    kw_list_link **day = &scheduler->calendar[cycle & scheduler->calendar_mask];
+    inst->link.next = *day;
+    *day = &inst->link;
 }
 
-/* Removes and returns the list of the flights that are due. */
-static inline kw_link *kw_calendar_take(kw_scheduler *scheduler, int64_t now) {
-    kw_link **day = &scheduler->calendar[now & scheduler->calendar_mask], *due = *day;
+/* Removes and returns the list of the instructions that are due. */
+static inline kw_list_link *kw_calendar_take(kw_scheduler *scheduler, int64_t now) {
+    kw_list_link **day = &scheduler->calendar[now & scheduler->calendar_mask], *due = *day;
     *day = NULL;
     return due;
 }
 
 /* Puts `link` after the nearest link from `after` backwards whose key is lower. */
-static inline void kw_link_insert(kw_link *link, kw_link *after) {
+static inline void kw_link_insert(kw_list_link *link, kw_list_link *after) {
     while (after->key > link->key)
         after = after->previous;
     link->previous = after;
@@ -70,19 +70,19 @@ static inline void kw_link_insert(kw_link *link, kw_link *after) {
     after->next = link->next->previous = link;
 }
 
-static inline void kw_link_remove(const kw_link *link) {
+static inline void kw_link_remove(const kw_list_link *link) {
     link->previous->next = link->next;
     link->next->previous = link->previous;
 }
 
-static inline void kw_scheduler_add_ready(kw_scheduler *scheduler, kw_flight *flight) {
-    kw_link *queue = &scheduler->ready[flight->op->lane];
-    scheduler->wanted |= kw_bit(flight->op->lane);
-    kw_link_insert(&flight->link, flight->link.key < queue->next->key ? queue : queue->previous);
+static inline void kw_scheduler_add_ready(kw_scheduler *scheduler, kw_inflight *inst) {
+    kw_list_link *queue = &scheduler->ready[inst->op->lane];
+    scheduler->wanted |= kw_bit(inst->op->lane);
+    kw_link_insert(&inst->link, inst->link.key < queue->next->key ? queue : queue->previous);
 }
 
-static inline void kw_scheduler_add_reader(kw_flight *writer) {
-    kw_link *link = &writer->link;
+static inline void kw_scheduler_add_reader(kw_inflight *writer) {
+    kw_list_link *link = &writer->link;
     link->key -= KW_KEY_STEP - 1;
     if (writer->state == KW_READY && link->previous->key > link->key) {
         kw_link_remove(link);
@@ -90,10 +90,12 @@ static inline void kw_scheduler_add_reader(kw_flight *writer) {
     }
 }
 
-/* The first flight of a doubtful lane that could issue, if it would go before `best_key`. */
-static inline kw_link *kw_lane_search(kw_link *queue, const kw_ports *ports, int64_t best_key) {
-    for (kw_link *link = queue->next; link != queue && link->key < best_key; link = link->next) {
-        const kw_demand *demand = kw_flight_of(link)->op->demand;
+/* The first instruction of a doubtful lane that could issue, if it would go before `best_key`. */
+static inline kw_list_link *kw_lane_search(kw_list_link *queue, const kw_ports *ports,
+                                           int64_t best_key) {
+    for (kw_list_link *link = queue->next; link != queue && link->key < best_key;
+         link = link->next) {
+        const kw_demand *demand = kw_inflight_of(link)->op->demand;
         if (!kw_ports_obstacles(ports, demand))
             return link;
         if (demand->lane != KW_SHARED_LANE)
@@ -102,26 +104,26 @@ static inline kw_link *kw_lane_search(kw_link *queue, const kw_ports *ports, int
     return NULL;
 }
 
-/* Removes and returns the flight that issues next, or NULL. */
-static inline kw_flight *kw_scheduler_choose(kw_scheduler *scheduler, const kw_ports *ports) {
-    uint64_t lanes = scheduler->wanted & ~ports->barred;
-    kw_link *best = NULL;
+/* Removes and returns the instruction that issues next, or NULL. */
+static inline kw_inflight *kw_scheduler_choose(kw_scheduler *scheduler, const kw_ports *ports) {
+    uint64_t lanes = scheduler->wanted & ~ports->blocked;
+    kw_list_link *best = NULL;
     int64_t best_key = INT64_MAX;
     KW_EACH_BIT (lane, lanes & ~scheduler->doubtful) {
-        kw_link *head = scheduler->ready[lane].next;
+        kw_list_link *head = scheduler->ready[lane].next;
         best = head->key < best_key ? head : best;
         best_key = KW_MIN(head->key, best_key);
     }
     KW_EACH_BIT (lane, lanes & scheduler->doubtful) {
-        kw_link *found = kw_lane_search(&scheduler->ready[lane], ports, best_key);
+        kw_list_link *found = kw_lane_search(&scheduler->ready[lane], ports, best_key);
         if (found)
             best_key = (best = found)->key;
     }
     if (!best)
         return NULL;
     kw_link_remove(best);
-    scheduler->wanted ^= (uint64_t)(best->next == best->previous) << kw_flight_of(best)->op->lane;
-    return kw_flight_of(best);
+    scheduler->wanted ^= (uint64_t)(best->next == best->previous) << kw_inflight_of(best)->op->lane;
+    return kw_inflight_of(best);
 }
 
 #endif

@@ -3,7 +3,7 @@
  * then points forwards, so one sweep finds the costliest way to each place. */
 #include "sim/views/critical_path.h"
 
-#include "sim/bits.h"
+#include "base/bits.h"
 
 typedef struct kw_delay_edge {
     struct kw_delay_edge *next;

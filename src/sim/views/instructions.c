@@ -173,9 +173,9 @@ static void print_json(const kw_analysis *analysis, kw_json *json) {
         kw_json_count(json, "Latency", (uint32_t)instruction->table.latency);
         kw_json_count(json, "NumMicroOpcodes", instruction->table.micro_ops);
         kw_json_real(json, "RThroughput", instruction->table.reciprocal_throughput);
-        kw_json_truth(json, "hasUnmodeledSideEffects", instruction->has_side_effects);
-        kw_json_truth(json, "mayLoad", instruction->loads);
-        kw_json_truth(json, "mayStore", instruction->stores);
+        kw_json_bool(json, "hasUnmodeledSideEffects", instruction->has_side_effects);
+        kw_json_bool(json, "mayLoad", instruction->loads);
+        kw_json_bool(json, "mayStore", instruction->stores);
         kw_json_close(json, '}');
     }
     kw_json_close(json, ']');

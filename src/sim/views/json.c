@@ -48,7 +48,7 @@ void kw_json_real(kw_json *json, const char *key, double real) {
         *comma = '.';
 }
 
-void kw_json_truth(kw_json *json, const char *key, bool truth) {
+void kw_json_bool(kw_json *json, const char *key, bool truth) {
     start_item(json, key);
     kw_put(json->page, truth ? "true" : "false");
 }

@@ -1,12 +1,12 @@
 /* Register file statistics: the physical registers taken, and the moves eliminated. */
-#include "sim/model.h"
+#include "assembly/model.h"
 #include "sim/views/views.h"
 
 enum { MAPPINGS, MOVES, ELIMINATED_MOVES, ZERO_MOVES, TOTAL_COUNT };
 
 typedef struct file_counts {
     kw_tally totals;
-    kw_gauge mappings;
+    kw_occupancy_meter mappings;
     uint64_t eliminated, eliminated_in_cycle, peak_eliminated;
 } file_counts;
 
@@ -39,12 +39,12 @@ static void on_event(void *context, const kw_sim_event *event) {
         if (event->kind == KW_SIM_DISPATCHED) {
             file->totals.counts[MAPPINGS] += event->dispatched.registers.in_file[i];
             file->mappings.level += event->dispatched.registers.in_file[i];
-            kw_gauge_sample(&file->mappings);
+            kw_occupancy_meter_sample(&file->mappings);
         } else if (event->kind == KW_SIM_RETIRED) {
             file->mappings.level -= event->retired.registers.in_file[i];
         } else {
             kw_tally_repeat(&file->totals, event);
-            kw_gauge_repeat(&file->mappings, event);
+            kw_occupancy_meter_repeat(&file->mappings, event);
         }
     }
     if (event->kind == KW_SIM_DISPATCHED && event->instruction->is_move)
@@ -68,7 +68,7 @@ static void conclude(void *context, kw_analysis *analysis, kw_arena *arena) {
         const uint64_t *totals = file->totals.counts;
         files[i] = (kw_register_file_statistics){
             .mappings = totals[MAPPINGS],
-            .peak_mappings = kw_gauge_read(&file->mappings, analysis->cycles).peak,
+            .peak_mappings = kw_occupancy_meter_read(&file->mappings, analysis->cycles).peak,
             .moves = totals[MOVES],
             .eliminated_moves = totals[ELIMINATED_MOVES],
             .zero_moves = totals[ZERO_MOVES],

@@ -5,7 +5,7 @@
 typedef struct counts {
     kw_tally histogram;
     size_t in_this_cycle;
-    kw_gauge entries;
+    kw_occupancy_meter entries;
 
     /* An instruction can retire before dispatch has counted all its micro-ops. llvm-mca's unsigned
      * count then wraps, and it reports that as the peak. */
@@ -25,13 +25,13 @@ static void on_event(void *context, const kw_sim_event *event) {
     case KW_SIM_CYCLE_END:
         kw_tally_add(&seen->histogram, seen->in_this_cycle, 1);
         seen->in_this_cycle = 0;
-        kw_gauge_sample(&seen->entries);
+        kw_occupancy_meter_sample(&seen->entries);
         if (seen->entries.level < 0)
             seen->wrapped_peak = KW_MAX(seen->wrapped_peak, (uint32_t)seen->entries.level);
         break;
     default:
         kw_tally_repeat(&seen->histogram, event);
-        kw_gauge_repeat(&seen->entries, event);
+        kw_occupancy_meter_repeat(&seen->entries, event);
     }
 }
 
@@ -48,7 +48,7 @@ static void conclude(void *context, kw_analysis *analysis, kw_arena *arena) {
     if (seen->entries.sum < 0)
         seen->entries.sum = (uint32_t)seen->entries.sum;
     statistics->instructions = kw_tally_histogram(&seen->histogram);
-    statistics->reorder_buffer = kw_gauge_read(&seen->entries, analysis->cycles);
+    statistics->reorder_buffer = kw_occupancy_meter_read(&seen->entries, analysis->cycles);
     statistics->reorder_buffer.peak = KW_MAX(statistics->reorder_buffer.peak, seen->wrapped_peak);
     analysis->retire = statistics;
 }

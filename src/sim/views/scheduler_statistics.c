@@ -7,7 +7,7 @@ typedef struct counts {
     uint64_t memory_queues; /* whose entries count from dispatch to the end of execution */
     kw_tally histogram;
     size_t in_this_cycle;
-    kw_gauge entries[KW_MAX_RESOURCES];
+    kw_occupancy_meter entries[KW_MAX_RESOURCES];
 } counts;
 
 static uint64_t bit_of(uint8_t resource) {
@@ -45,12 +45,12 @@ static void on_event(void *context, const kw_sim_event *event) {
         kw_tally_add(&seen->histogram, seen->in_this_cycle, 1);
         seen->in_this_cycle = 0;
         KW_EACH_BIT (buffer, seen->buffers)
-            kw_gauge_sample(&seen->entries[buffer]);
+            kw_occupancy_meter_sample(&seen->entries[buffer]);
         break;
     default:
         kw_tally_repeat(&seen->histogram, event);
         KW_EACH_BIT (buffer, seen->buffers)
-            kw_gauge_repeat(&seen->entries[buffer], event);
+            kw_occupancy_meter_repeat(&seen->entries[buffer], event);
     }
 }
 
@@ -74,7 +74,8 @@ static void conclude(void *context, kw_analysis *analysis, kw_arena *arena) {
     kw_scheduler_statistics *statistics = kw_arena_alloc(arena, 1, sizeof *statistics);
     statistics->micro_ops = kw_tally_histogram(&seen->histogram);
     KW_EACH_BIT (buffer, seen->buffers)
-        statistics->buffers[buffer] = kw_gauge_read(&seen->entries[buffer], analysis->cycles);
+        statistics->buffers[buffer] =
+            kw_occupancy_meter_read(&seen->entries[buffer], analysis->cycles);
     analysis->scheduler = statistics;
 }
 

@@ -29,7 +29,7 @@ void kw_tally_repeat(kw_tally *tally, const kw_sim_event *event) {
     memcpy(tally->marked, tally->counts, tally->size * sizeof *tally->marked);
 }
 
-void kw_gauge_repeat(kw_gauge *gauge, const kw_sim_event *event) {
+void kw_occupancy_meter_repeat(kw_occupancy_meter *gauge, const kw_sim_event *event) {
     if (event->kind == KW_SIM_MARK) {
         gauge->peak = KW_MAX(gauge->peak, gauge->peak_since_mark);
         gauge->peak_since_mark = 0;
@@ -45,6 +45,6 @@ void kw_gauge_repeat(kw_gauge *gauge, const kw_sim_event *event) {
     gauge->peak_since_mark += periods * growth;
 }
 
-kw_occupancy kw_gauge_read(const kw_gauge *gauge, uint64_t cycles) {
+kw_occupancy kw_occupancy_meter_read(const kw_occupancy_meter *gauge, uint64_t cycles) {
     return (kw_occupancy){(double)gauge->sum / cycles, KW_MAX(gauge->peak, gauge->peak_since_mark)};
 }

@@ -34,22 +34,22 @@ static inline kw_histogram kw_tally_histogram(const kw_tally *tally) {
 
 /* A level that rises and falls, with the sum and the peak of its samples. It may end a period
  * higher than it began, since an in-order pipeline can lose instructions. */
-typedef struct kw_gauge {
+typedef struct kw_occupancy_meter {
     int64_t level, peak;
     __int128 sum;
     int64_t marked_level, peak_since_mark;
     __int128 marked_sum;
-} kw_gauge;
+} kw_occupancy_meter;
 
-static inline void kw_gauge_sample(kw_gauge *gauge) {
+static inline void kw_occupancy_meter_sample(kw_occupancy_meter *gauge) {
     gauge->sum += gauge->level;
     if (gauge->level > gauge->peak_since_mark)
         gauge->peak_since_mark = gauge->level;
 }
 
 /* Its sum is right only if it is sampled once a cycle. */
-void kw_gauge_repeat(kw_gauge *gauge, const kw_sim_event *event);
+void kw_occupancy_meter_repeat(kw_occupancy_meter *gauge, const kw_sim_event *event);
 
-kw_occupancy kw_gauge_read(const kw_gauge *gauge, uint64_t cycles);
+kw_occupancy kw_occupancy_meter_read(const kw_occupancy_meter *gauge, uint64_t cycles);
 
 #endif

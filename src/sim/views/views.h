@@ -3,7 +3,7 @@
 #ifndef KW_SIM_VIEWS_H
 #define KW_SIM_VIEWS_H
 
-#include "sim/bits.h"
+#include "base/bits.h"
 #include "sim/views/json.h"
 #include "sim/views/tally.h"
 

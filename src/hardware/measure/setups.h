@@ -1,0 +1,13 @@
+/* Finds what to put in a block's registers and memory. */
+#ifndef KW_HARDWARE_MEASURE_SETUPS_H
+#define KW_HARDWARE_MEASURE_SETUPS_H
+
+#include "hardware/measure/program.h"
+
+enum { KW_MOST_SETUPS = 3 };
+
+/* Runs the program in the sandbox. Stores the setups to try, best first, and returns their count.
+ */
+size_t kw_find_setups(const kw_timed_program *program, kw_setup setups[KW_MOST_SETUPS]);
+
+#endif

@@ -1,0 +1,173 @@
+/* The front end's limits. Queues stand between its stages and after them, so in the steady state
+ * each stage can be timed alone, and the slowest sets the pace.
+ *
+ *     bytes ──> predecoder ──> decoders ──┬──────────────────────┬──> loop buffer ──> renaming
+ *                                         └──> micro-op cache ───┘
+ *
+ * A loop is fed from the last of these that can hold it. */
+#include "hardware/passes/steps.h"
+
+#include "base/bits.h"
+#include "base/memory.h"
+
+#include <math.h>
+
+enum { LINE = 64, ERRATUM_BOUNDARY = 32, MICROCODE_WIDTH = 4, MOST_DECODERS = 8 };
+
+typedef struct shape {
+    const kw_model_steps *steps;
+    const kw_front_end *front;
+    uint64_t bytes, micro_ops, slots;
+} shape;
+
+static uint64_t size_of(const kw_model_step *step) {
+    return step->instruction->encoding.size;
+}
+
+static uint64_t divide_up(uint64_t count, uint64_t width) {
+    return (count + width - 1) / width;
+}
+
+/* Copies that stand end to end fall differently on the windows, until they come back into step. */
+static uint64_t copies_in_period(const shape *s, uint64_t window) {
+    return s->steps->closed ? 1 : window >> kw_lowest_bit(s->bytes | window);
+}
+
+typedef struct window {
+    uint64_t number, instructions, stalls;
+    uint64_t cycles, overlap; /* so far; and those of the last window that hide a stall */
+} window;
+
+static void reach_window(const kw_front_end *front, window *w, uint64_t number) {
+    if (number == w->number)
+        return;
+    uint64_t scan =
+        front->window_holds ? KW_MAX(divide_up(w->instructions, front->window_holds), 1) : 1;
+    w->cycles += scan + w->stalls - KW_MIN(w->stalls, w->overlap);
+    *w = (window){number, .cycles = w->cycles, .overlap = scan - 1};
+}
+
+/* An instruction is found in the window where it ends, but takes a place in that of its opcode too.
+ */
+static double predecode(const shape *s) {
+    const kw_front_end *front = s->front;
+    uint64_t copies = copies_in_period(s, front->window);
+    uint64_t at = s->steps->closed ? s->steps->options.address % front->window : 0;
+    window w = {0};
+    for (uint64_t copy = 0; copy < copies; copy++) {
+        for (const kw_model_step *step = s->steps->items; step < s->steps->items + s->steps->count;
+             step++) {
+            uint64_t opcode = (at + step->layout.prefixes) / front->window;
+            at += size_of(step);
+            reach_window(front, &w, KW_MIN(opcode, (at - 1) / front->window));
+            w.instructions += opcode < (at - 1) / front->window;
+            w.stalls += step->traits & KW_TRAIT_WORD_IMMEDIATE ? front->prefix_stall : 0;
+            reach_window(front, &w, (at - 1) / front->window);
+            w.instructions++;
+        }
+    }
+    reach_window(front, &w, UINT64_MAX);
+    return (double)w.cycles / (double)copies;
+}
+
+typedef struct group {
+    uint32_t instructions, micro_ops;
+    uint64_t cycles;
+} group;
+
+static void decode_step(const kw_front_end *front, const kw_model_step *step, group *g) {
+    bool microcoded = step->decoded > front->longest_decoded;
+    bool deferred = front->defers_fusible && step->may_fuse;
+    bool fits = g->instructions && g->instructions + deferred < front->decoders && !microcoded &&
+                g->micro_ops + step->decoded <= front->decoded &&
+                ((step->decoded == 1 && !(step->quirks & KW_QUIRK_FIRST_DECODER)) ||
+                 !front->one_complex_decoder);
+    if (!fits)
+        *g = (group){.cycles = g->cycles + 1};
+    g->instructions++;
+    g->micro_ops += step->decoded;
+    if (microcoded)
+        *g = (group){.cycles = g->cycles - 1 + divide_up(step->decoded, MICROCODE_WIDTH) +
+                               front->microcode_switch};
+}
+
+/* Runs until an iteration ends with a group as full as an earlier one did. */
+static double decode(const shape *s) {
+    group g = {0}, ends[MOST_DECODERS * MOST_DECODERS];
+    for (size_t iteration = 0;; iteration++) {
+        for (size_t i = 0; i < s->steps->count; i++)
+            if (!s->steps->items[i].fused)
+                decode_step(s->front, &s->steps->items[i], &g);
+        if (s->steps->closed)
+            return (double)g.cycles;
+        for (size_t earlier = 0; earlier < iteration; earlier++)
+            if (ends[earlier].instructions == g.instructions &&
+                ends[earlier].micro_ops == g.micro_ops)
+                return (double)(g.cycles - ends[earlier].cycles) / (double)(iteration - earlier);
+        ends[iteration] = g;
+    }
+}
+
+static bool meets_erratum(const shape *s) {
+    uint64_t at = s->steps->options.address, start = at;
+    for (const kw_model_step *step = s->steps->items; step < s->steps->items + s->steps->count;
+         step++) {
+        start = step->fused ? start : at;
+        at += size_of(step);
+        if (step->instruction->is_branch && start / ERRATUM_BOUNDARY != at / ERRATUM_BOUNDARY)
+            return true;
+    }
+    return false;
+}
+
+/* A taken branch ends a cycle's delivery, and on some CPUs so does the end of a line. */
+static double read_cache(const shape *s) {
+    const kw_front_end *front = s->front;
+    uint64_t copies = front->cache_by_lines ? copies_in_period(s, LINE) : 1;
+    uint64_t at = s->steps->options.address % LINE, line = 0, waiting = 0, cycles = 0;
+    for (uint64_t copy = 0; copy < copies; copy++) {
+        for (const kw_model_step *step = s->steps->items; step < s->steps->items + s->steps->count;
+             step++) {
+            bool microcoded = step->decoded > front->longest_decoded;
+            if (microcoded || (front->cache_by_lines && at / LINE != line)) {
+                cycles += divide_up(waiting, front->cache_width);
+                waiting = 0;
+            }
+            line = at / LINE;
+            at += size_of(step);
+            if (microcoded)
+                cycles += divide_up(step->decoded, MICROCODE_WIDTH) + front->microcode_switch;
+            else
+                waiting += step->decoded;
+        }
+    }
+    double rest = (double)waiting / front->cache_width;
+    return ((double)cycles + (s->steps->closed ? ceil(rest) : rest)) / (double)copies;
+}
+
+void kw_steps_bound_front_end(const kw_model_steps *steps, double limits[KW_LIMIT_COUNT]) {
+    const kw_cpu_family *family = steps->hardware->family;
+    shape s = {steps, &family->front_end};
+    uint32_t jumps = steps->closed;
+    for (size_t i = 0; i < steps->count; i++) {
+        const kw_model_step *step = &steps->items[i];
+        const kw_instruction *instruction = step->instruction;
+        s.bytes += size_of(step);
+        s.micro_ops += step->decoded;
+        s.slots += step->slots;
+        jumps += instruction->is_call || instruction->is_return ||
+                 (instruction->is_branch && !(step->traits & KW_TRAIT_CONDITIONAL) &&
+                  !(steps->closed && i + 1 == steps->count));
+    }
+    limits[KW_LIMIT_TAKEN_BRANCH] = jumps;
+    if (steps->options.unrolled || s.micro_ops > s.front->cache_size ||
+        (s.front->jump_erratum && steps->closed && meets_erratum(&s))) {
+        limits[KW_LIMIT_PREDECODER] = predecode(&s);
+        limits[KW_LIMIT_DECODERS] = decode(&s);
+    } else if (!steps->closed || s.slots > s.front->loop_buffer) {
+        limits[KW_LIMIT_MICRO_OP_CACHE] = read_cache(&s);
+    } else if (s.front->whole_cycle_loops) {
+        limits[KW_LIMIT_TAKEN_BRANCH] =
+            (double)KW_MAX(divide_up(s.slots, family->renamer.width), jumps);
+    }
+}
