@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/memory.h"
 
 #include <kernwright/fault.h>
 
@@ -10,6 +11,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 /* The threads of a parallel loop tend to crash together, and the first one's report is enough. What
@@ -33,6 +35,40 @@ void kw_guard_against_crashes(bool checked) {
     kw_faults_catch(report_fault,
                     checked ? ""
                             : "note: in MLIR, --check finds an access that is out of bounds\n");
+}
+
+/* The kernel may hold the lock of either stream. */
+static void report_hang(union sigval error) {
+    const char *report = ((const kw_error *)error.sival_ptr)->report;
+    if (ftrylockfile(stdout) == 0)
+        fflush(stdout);
+    kw_fd_write_all(STDERR_FILENO, report, strlen(report));
+    kw_fd_write_all(STDERR_FILENO, "\n", 1);
+    _exit(1);
+}
+
+kw_error *kw_call_within(double timeout, const kw_function *function, const kw_value *arguments,
+                         kw_value *results) {
+    const kw_signature *entry = kw_function_signature(function);
+    if (timeout == 0)
+        return kw_function_call(function, arguments, entry->argument_count, results,
+                                entry->result_count);
+    static kw_error *hang; /* which the timer's thread may read until the program ends */
+    hang = kw_error_create_at(
+        KW_ERROR_STOPPED, entry->location,
+        "the kernel ran past its timeout of %g s, in code that cannot be stopped", timeout);
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD,
+                             .sigev_notify_function = report_hang,
+                             .sigev_value.sival_ptr = hang};
+    timer_t timer;
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0)
+        return kw_error_from_errno("cannot set a timer");
+    timer_settime(timer, 0,
+                  &(struct itimerspec){.it_value.tv_sec = (time_t)KW_MIN(timeout, 1e9) + 2}, NULL);
+    kw_error *error =
+        kw_function_call(function, arguments, entry->argument_count, results, entry->result_count);
+    timer_delete(timer);
+    return error;
 }
 
 static bool silenced;

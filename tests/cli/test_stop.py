@@ -159,12 +159,15 @@ def test_the_programs_own_handler_decides():
 def test_the_hosts_signals_masks_and_children_are_no_obstacle():
     script(f"""
         seen = []
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGURG])
+        def with_all_blocked():
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            expect(TimeoutError, module.matmuls, {ENDLESS}, timeout=0.02)
+            assert signal.SIGURG in signal.pthread_sigmask(signal.SIG_BLOCK, [])
+        from concurrent.futures import ThreadPoolExecutor
         for _ in range(2):
             signal.signal(signal.SIGURG, lambda *_: seen.append(1))
-            expect(TimeoutError, module.matmuls, {ENDLESS}, timeout=0.02)
+            ThreadPoolExecutor().submit(with_all_blocked).result()
         assert not seen
-        assert signal.SIGURG in signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGURG])
         signal.raise_signal(signal.SIGURG)
         assert seen
         if os.fork() == 0:
