@@ -17,6 +17,9 @@ static MlirValue convert(kw_builder *b, MlirValue value, MlirType element) {
     MlirType from = kw_lane_type(value);
     if (mlirTypeEqual(from, element))
         return value;
+    /* A caller's array may hold any byte but 0 for true. */
+    if (mlirTypeIsAInteger(element) && mlirIntegerTypeGetWidth(element) == 1)
+        return kw_build_compare(b, "ne", value, kw_build_int(b, mlirValueGetType(value), 0));
     const char *name = mlirTypeIsAIndex(from) || mlirTypeIsAIndex(element) ? "arith.index_cast"
                        : mlirTypeIsABF16(from) || mlirTypeIsABF16(element) ? "arith.bitcast"
                        : mlirIntegerTypeGetWidth(from) > mlirIntegerTypeGetWidth(element)
