@@ -29,6 +29,12 @@ static const kw_rt_symbol own[] = {
     OWN(kw_rt_omp_fork)
     OWN(kw_rt_omp_fork_if)
     OWN(kw_rt_omp_barrier)
+    OWN(kw_rt_omp_before_reduce)
+    OWN(kw_rt_omp_after_reduce)
+    OWN(kw_rt_omp_begin)
+    OWN(kw_rt_omp_end)
+    OWN(kw_rt_omp_task)
+    OWN(kw_rt_omp_poll)
     {NULL},
 };
 /* clang-format on */

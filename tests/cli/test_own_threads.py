@@ -29,6 +29,31 @@ REGIONS = {
             #pragma omp for reduction(+: sum)
             {LOOP} sum += i < 30 ? terms[i] : {TERM};
         }}""",
+    "critical": f"""
+        #pragma omp parallel for num_threads(3)
+        {LOOP} {{
+            #pragma omp critical
+            sum += {TERM};
+        }}""",
+    "tasks": f"""
+        #pragma omp parallel num_threads(3)
+        #pragma omp single
+        {{
+            int *places[20];
+            for (int i = 0; i < 20; i++) {{
+                #pragma omp task shared(terms, places)
+                *(places[i] = &terms[i]) = {TERM};
+            }}
+            #pragma omp taskwait
+            for (int i = 0; i < 20; i++) sum += *places[i];
+            #pragma omp taskloop shared(terms)
+            for (int i = 20; i < 30; i++) terms[i] = {TERM};
+            for (int i = 30; i < 40; i++) {{
+                #pragma omp task shared(terms)
+                terms[i] = {TERM};
+            }}
+        }}
+        for (int i = 20; i < 40; i++) sum += terms[i];""",
     "nested": f"""
         #pragma omp parallel for num_threads(2)
         for (int half = 0; half < 40; half += 20) {{
@@ -109,7 +134,11 @@ def test_exports_return_those_failures_too():
 
 
 def test_a_failure_that_leaves_others_waiting_is_reported_and_aborts():
-    locked = f"#pragma omp parallel for\n{LOOP} {{\n#pragma omp critical\nsum += {TERM};\n}}"
+    locked = f"""
+        void omp_init_lock(void *), omp_set_lock(void *), omp_unset_lock(void *), *lock;
+        omp_init_lock(&lock);
+        #pragma omp parallel for
+        {LOOP} omp_set_lock(&lock), sum += {TERM}, omp_unset_lock(&lock);"""
     script = f"import kernwright, pathlib as p; f = kernwright.compile(p.Path('{region(locked)}'))"
     script += f".f; assert f(-1) == {EXPECTED}; f(0)"
     done = run(sys.executable, "-c", script, status=-signal.SIGABRT)

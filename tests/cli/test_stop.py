@@ -68,6 +68,36 @@ def test_llvm_ir_is_stopped(name):
     stop_often(compile_c(INPUTS / "endless.c")[name], 4)
 
 
+FOR_EVER = "for (volatile long i = 0; i < n; i++)"
+REGIONS = {
+    "loop": f"{FOR_EVER};",
+    "barriers": f"{FOR_EVER} {{\n#pragma omp barrier\n}}",
+    "reductions": f"""{FOR_EVER} {{
+        #pragma omp for reduction(+: sum)
+        for (int j = 0; j < 8; j++) sum += j;
+    }}""",
+    "critical": f"#pragma omp critical\n{FOR_EVER};",
+    "one task": f"#pragma omp task\n{FOR_EVER};",
+    "many tasks": f"""{FOR_EVER} {{
+        long local = 0;
+        #pragma omp taskgroup
+        #pragma omp task shared(local)
+        {{
+            #pragma omp task shared(local)
+            local = n;
+        }}
+        if (local != n) __builtin_trap();
+    }}""",
+}
+
+
+@pytest.mark.parametrize("name", REGIONS)
+def test_openmp_is_stopped(name):
+    region = f"#pragma omp parallel num_threads(3)\n{{\n{REGIONS[name]}\n}}"
+    Path("k.c").write_text(f"long f(long n) {{\nlong sum = 0;\n{region}\nreturn n;\n}}")
+    stop_often(compile_c("k.c", "-fopenmp").f)
+
+
 def test_a_library_that_calls_back_finishes_its_work():
     check_no_leak(compile_c(INPUTS / "endless.c").sorts)
 
