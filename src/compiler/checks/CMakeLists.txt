@@ -1,4 +1,5 @@
 # Sizes, bounds and assertions.
 target_sources(compiler PRIVATE
-  bounds.c sizes.c
+  accesses.c assertions.c bodies.c bounds.c checker.c layouts.c linear.c prover.c shapes.c sizes.c
+  symbolic.c versions.c
 )

@@ -1,145 +1,91 @@
-/* Requirements on buffers: the source's own assertions, the sizes of allocations, and with
- * `--check` the bounds of every access. */
+/* Puts a requirement before every access and view that cannot be proved to stay in bounds.
+ *
+ * This runs on the source as it was written, so that each failure has the user's line, and no
+ * folder has yet removed a bad access or drawn conclusions from one. It runs again after a step
+ * that makes accesses of its own; what was required before is then proved, and not repeated. */
+#include "compiler/checks/checker.h"
 #include "compiler/checks/checks.h"
-#include "compiler/ir/passes.h"
-#include "compiler/ir/require.h"
 
-#include <mlir-c/AffineExpr.h>
+static const struct {
+    const char *names;
+    void (*check)(kw_checker *c);
+} checks[] = {
+    {"memref.load memref.store memref.atomic_rmw memref.generic_atomic_rmw affine.load "
+     "affine.store tensor.extract tensor.insert",
+     kw_check_scalar_access},
+    {"vector.load vector.store affine.vector_load affine.vector_store vector.maskedload "
+     "vector.maskedstore vector.expandload vector.compressstore",
+     kw_check_vector_access},
+    {"vector.transfer_read vector.transfer_write", kw_check_transfer},
+    {"vector.gather vector.scatter", kw_check_gather},
+    {"memref.subview tensor.extract_slice tensor.insert_slice tensor.parallel_insert_slice",
+     kw_check_slice},
+    {"memref.dim tensor.dim", kw_check_dim},
+    {"tensor.empty tensor.generate tensor.splat", kw_check_new_sizes},
+    {"memref.expand_shape tensor.expand_shape", kw_check_expansion},
+    {"memref.reshape tensor.reshape", kw_check_reshape},
+    {"tensor.pad", kw_check_pad},
+    {"tensor.concat", kw_check_concat},
+    {"linalg.pack linalg.unpack", kw_check_pack},
+    {"memref.reinterpret_cast", kw_check_reinterpretation},
+    {"memref.view", kw_check_byte_view},
+    {"memref.cast", kw_check_layout_cast},
+    {"memref.collapse_shape", kw_check_collapse},
+    {"memref.assume_alignment", kw_check_alignment},
+};
 
-static void for_each_host_op(kw_unit *unit, const char *names,
-                             void (*visit)(kw_unit *unit, kw_builder *b, MlirOperation op)) {
-    kw_op_list ops = kw_collect(unit->module, names);
-    KW_EACH (op, &ops) {
-        kw_builder b = kw_build_before(*op);
-        if (!kw_runs_on_device(*op) || (unit->on_vulkan && !kw_op_is(*op, "memref.alloc")))
-            visit(unit, &b, *op);
+static MlirWalkResult list_op(MlirOperation op, void *list) {
+    kw_vec_push((kw_op_list *)list, op);
+    return MlirWalkResultAdvance;
+}
+
+static bool is_unused(MlirOperation op) {
+    for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
+        if (mlirValueGetFirstUse(mlirOperationGetResult(op, i)).ptr)
+            return false;
+    return mlirOperationGetNumResults(op) > 0;
+}
+
+/* Erases what was computed for conditions that turned out to be proved. */
+static void erase_unused(MlirOperation module, const kw_map *original) {
+    kw_op_list ops = kw_collect(module, NULL);
+    while (ops.count) {
+        MlirOperation op = ops.items[--ops.count];
+        if (!kw_map_get(original, op.ptr) && !mlirOperationGetNumRegions(op) && is_unused(op))
+            mlirOperationDestroy(op);
     }
     kw_vec_destroy(&ops);
 }
 
-static void lower_assertion(kw_unit *unit, kw_builder *b, MlirOperation op) {
-    kw_build_require(unit, b, mlirOperationGetOperand(op, 0), KW_RT_ASSERTION,
-                     kw_arena_string(&unit->arena, kw_string_attribute(op, "msg")), (kw_values){0});
-    mlirOperationDestroy(op);
-}
-
-kw_error *kw_lower_assertions(kw_unit *unit) {
-    for_each_host_op(unit, "cf.assert", lower_assertion);
-    return NULL;
-}
-
-/* A count of bytes that wraps around would allocate too little, so the count of elements is first
- * taken in floating point. A negative size counts as a huge one. */
-static void check_allocation(kw_unit *unit, kw_builder *b, MlirOperation op) {
-    MlirType type = kw_result_type(op, 0);
-    if (mlirShapedTypeHasStaticShape(type))
+static void check_op(kw_checker *c, MlirOperation op) {
+    if (kw_is_requirement(op) || kw_op_is(op, "cf.assert"))
+        kw_prover_note_requirement(&c->prover, kw_operand(op, 0), mlirOperationGetBlock(op));
+    if (!kw_op_is(op, "memref. tensor. affine. vector. linalg."))
         return;
-    MlirType i64 = mlirIntegerTypeGet(b->context, 64), f64 = mlirF64TypeGet(b->context);
-    MlirValue count = kw_build_float(b, f64, 1);
-    for (intptr_t i = 0, operand = 0; i < mlirShapedTypeGetRank(type); i++) {
-        MlirValue size = mlirShapedTypeIsDynamicDim(type, i)
-                             ? mlirOperationGetOperand(op, operand++)
-                             : kw_build_index(b, mlirShapedTypeGetDimSize(type, i));
-        size = kw_build_typed(b, "arith.index_cast", i64, KW_VALUES(size));
-        size = kw_build_typed(b, "arith.uitofp", f64, KW_VALUES(size));
-        count = kw_build_same(b, "arith.mulf", KW_VALUES(count, size));
-    }
-    MlirValue fits = kw_build_compare(b, "olt", count, kw_build_float(b, f64, 0x1p56));
-    kw_build_require(unit, b, fits, KW_RT_ASSERTION,
-                     "the size of an array is negative, or too large to allocate", (kw_values){0});
+    size_t i = 0;
+    while (i < KW_COUNT(checks) && !kw_op_is(op, checks[i].names))
+        i++;
+    if (i == KW_COUNT(checks) || (!c->unit->on_vulkan && kw_runs_on_device(op)))
+        return;
+    c->op = op;
+    c->b = kw_build_before_statement(op);
+    checks[i].check(c);
 }
 
-kw_error *kw_check_allocation_sizes(kw_unit *unit) {
-    for_each_host_op(unit, "memref.alloc", check_allocation);
-    return NULL;
-}
-
-/* `unless` may be null. */
-static void require_index(kw_unit *unit, kw_builder *b, MlirValue buffer, intptr_t dimension,
-                          MlirValue index, MlirValue unless) {
-    MlirValue size = kw_build_dim(b, buffer, dimension);
-    MlirValue inside = kw_build_compare(b, "ult", index, size);
-    if (unless.ptr)
-        inside = kw_build_same(b, "arith.ori", KW_VALUES(inside, unless));
-    kw_build_require(unit, b, inside, KW_RT_OUT_OF_BOUNDS,
-                     kw_arena_format(&unit->arena, "dimension %td", dimension),
-                     KW_VALUES(index, size));
-}
-
-/* How many elements the access certainly touches along a dimension of the buffer; 0 where a mask
- * or padding may excuse them all. */
-static int64_t extent_of(MlirOperation op, MlirType buffer, intptr_t dimension) {
-    if (!kw_op_is(op, "vector."))
-        return 1;
-    bool reads = kw_op_is(op, "vector.load vector.transfer_read");
-    MlirType vector = reads ? kw_result_type(op, 0) : kw_operand_type(op, 0);
-    if (mlirTypeIsAVector(kw_element_of(buffer)))
-        return 1;
-    if (kw_op_is(op, "vector.load vector.store")) {
-        intptr_t axis = dimension - mlirShapedTypeGetRank(buffer) + mlirShapedTypeGetRank(vector);
-        return axis < 0 ? 1 : mlirShapedTypeGetDimSize(vector, axis);
-    }
-
-    MlirAttribute segments = kw_attribute(op, "operandSegmentSizes");
-    if (mlirDenseI32ArrayGetElement(segments, 3) || kw_enclosing(op, "vector.mask").ptr)
-        return 0;
-    MlirAffineMap map = mlirAffineMapAttrGetValue(kw_attribute(op, "permutation_map"));
-    for (intptr_t axis = 0; axis < mlirAffineMapGetNumResults(map); axis++) {
-        MlirAffineExpr index = mlirAffineMapGetResult(map, axis);
-        if (mlirAffineExprIsADim(index) && mlirAffineDimExprGetPosition(index) == dimension)
-            return mlirBoolAttrGetValue(
-                       mlirArrayAttrGetElement(kw_attribute(op, "in_bounds"), axis))
-                       ? mlirShapedTypeGetDimSize(vector, axis)
-                       : 0;
-    }
-    return 1;
-}
-
-/* Every access takes its buffer, first or after the stored value, and then the indices. */
-static void check_access(kw_unit *unit, kw_builder *b, MlirOperation op) {
-    intptr_t position =
-        kw_op_is(op, "memref.store memref.atomic_rmw vector.store vector.transfer_write");
-    MlirValue buffer = mlirOperationGetOperand(op, position);
-    MlirType type = mlirValueGetType(buffer);
-    for (intptr_t dimension = 0; dimension < mlirShapedTypeGetRank(type); dimension++) {
-        MlirValue first = mlirOperationGetOperand(op, position + 1 + dimension);
-        int64_t extent = extent_of(op, type, dimension);
-        if (extent > 0)
-            require_index(unit, b, buffer, dimension, first, (MlirValue){0});
-        if (extent > 1) {
-            MlirValue last =
-                kw_build_same(b, "arith.addi", KW_VALUES(first, kw_build_index(b, extent - 1)));
-            require_index(unit, b, buffer, dimension, last, (MlirValue){0});
-        }
-    }
-}
-
-/* An access is checked against the view that it goes through, so the view is checked as well. */
-static void check_view(kw_unit *unit, kw_builder *b, MlirOperation op) {
-    intptr_t operand = 1;
-    const MlirValue *offsets = kw_build_mixed(b, &unit->arena, op, "static_offsets", &operand);
-    const MlirValue *sizes = kw_build_mixed(b, &unit->arena, op, "static_sizes", &operand);
-    const MlirValue *strides = kw_build_mixed(b, &unit->arena, op, "static_strides", &operand);
-    MlirValue buffer = mlirOperationGetOperand(op, 0);
-    for (intptr_t i = 0; i < mlirShapedTypeGetRank(mlirValueGetType(buffer)); i++) {
-        MlirValue empty = kw_build_compare(b, "eq", sizes[i], kw_build_index(b, 0));
-        MlirValue steps = kw_build_same(b, "arith.subi", KW_VALUES(sizes[i], kw_build_index(b, 1)));
-        MlirValue span = kw_build_same(b, "arith.muli", KW_VALUES(steps, strides[i]));
-        require_index(unit, b, buffer, i, offsets[i], empty);
-        require_index(unit, b, buffer, i,
-                      kw_build_same(b, "arith.addi", KW_VALUES(offsets[i], span)), empty);
-    }
-}
-
-/* Linalg needs nothing here: with its operands in bounds, the checks of sizes cover it. */
 kw_error *kw_check_bounds(kw_unit *unit) {
-    if (!unit->options->check)
+    if (unit->options->unchecked)
         return NULL;
-    KW_TRY(kw_run_passes(unit, unit->module, "lower-affine"));
-    for_each_host_op(unit, "memref.subview", check_view);
-    for_each_host_op(unit,
-                     "memref.load memref.store memref.atomic_rmw memref.generic_atomic_rmw "
-                     "vector.load vector.store vector.transfer_read vector.transfer_write",
-                     check_access);
+    kw_op_list ops = {0};
+    kw_map original = {0};
+    kw_checker c = {unit};
+    mlirOperationWalk(unit->module, list_op, &ops, MlirWalkPreOrder);
+    KW_EACH (op, &ops) {
+        kw_map_add(&original, op->ptr);
+        check_op(&c, *op);
+    }
+    kw_prover_destroy(&c.prover);
+    erase_unused(unit->module, &original);
+    kw_map_destroy(&original);
+    kw_vec_destroy(&ops);
     return NULL;
 }

@@ -4,13 +4,21 @@
 
 #include "compiler/unit.h"
 
+/* bounds.c */
+kw_step kw_check_bounds;
+
 /* sizes.c */
 kw_step kw_check_sizes;
 kw_step kw_simplify_checks;
 
-/* bounds.c */
-kw_step kw_check_bounds;
+/* assertions.c */
 kw_step kw_check_allocation_sizes;
 kw_step kw_lower_assertions;
+
+/* bodies.c */
+kw_step kw_hoist_checks_from_linalg;
+
+/* versions.c */
+kw_step kw_hoist_checks;
 
 #endif

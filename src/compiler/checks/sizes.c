@@ -7,6 +7,7 @@
 #include "compiler/ir/map.h"
 #include "compiler/ir/passes.h"
 #include "compiler/ir/require.h"
+#include "compiler/schedule/control.h"
 
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/Dialect/Linalg.h>
@@ -80,32 +81,66 @@ static MlirAffineMap map_of(MlirAttribute maps, intptr_t operand) {
     return mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(maps, operand));
 }
 
-/* An index such as a convolution's `row + tap` must be in range at the loops' last iteration,
- * unless some loop has none. */
-static void require_reach(checker *c, axis at, MlirAffineExpr index, const axis *loops,
-                          size_t count) {
-    bool dynamic = is_dynamic(c, at);
-    for (size_t i = 0; i < count; i++)
-        dynamic |= is_dynamic(c, loops[i]);
-    if (!dynamic)
-        return;
+/* The ways in which an index changes as one loop advances. */
+typedef enum trend { CONSTANT, RISES = 1, FALLS = 2, MIXED = RISES | FALLS } trend;
 
+static trend trend_of(MlirAffineExpr index, intptr_t loop) {
+    if (!mlirAffineExprIsFunctionOfDim(index, loop))
+        return CONSTANT;
+    if (mlirAffineExprIsADim(index))
+        return RISES;
+    MlirAffineExpr right = mlirAffineBinaryOpExprGetRHS(index);
+    trend left = trend_of(mlirAffineBinaryOpExprGetLHS(index), loop);
+    if (mlirAffineExprIsAAdd(index))
+        return left | trend_of(right, loop);
+    if (left == MIXED || mlirAffineExprIsAMod(index) || !mlirAffineExprIsAConstant(right))
+        return MIXED;
+    return mlirAffineConstantExprGetValue(right) < 0 ? MIXED ^ left : left;
+}
+
+/* Requires the index to be in range where it is `extreme`: least for FALLS, greatest for RISES. A
+ * loop along which it goes both ways is tried at every round. */
+static void require_extreme(checker *c, axis at, MlirAffineExpr index, const axis *loops,
+                            size_t count, trend extreme) {
     kw_builder *b = &c->b;
     MlirValue zero = kw_build_index(b, 0), one = kw_build_index(b, 1), shortest = one;
-    MlirValue *last = kw_arena_alloc(&c->unit->arena, count, sizeof *last);
+    MlirValue *point = kw_arena_alloc(&c->unit->arena, count, sizeof *point), size = size_of(c, at);
+    kw_scope *scopes = kw_arena_alloc(&c->unit->arena, count, sizeof *scopes);
     for (size_t i = 0; i < count; i++) {
         MlirValue length = size_of(c, loops[i]);
         shortest = kw_build_same(b, "arith.minsi", KW_VALUES(shortest, length));
-        last[i] = kw_build_same(b, "arith.subi", KW_VALUES(length, one));
+        trend way = trend_of(index, (intptr_t)i);
+        if (way == MIXED)
+            scopes[i] = kw_open_for(b, length, one, KW_NOTHING);
+        point[i] = way == MIXED     ? scopes[i].index.value
+                   : way == extreme ? kw_build_same(b, "arith.subi", KW_VALUES(length, one))
+                                    : zero;
     }
     MlirAffineMap map = mlirAffineMapGet(b->context, count, 0, 1, &index);
-    MlirValue reach = KW_BUILD_VALUE(b, "affine.apply", .operands = {last, count},
+    MlirValue reach = KW_BUILD_VALUE(b, "affine.apply", .operands = {point, count},
                                      .results = KW_TYPES(mlirValueGetType(one)),
                                      .attributes = {{"map", mlirAffineMapAttrGet(map)}});
-    MlirValue size = size_of(c, at), inside = kw_build_compare(b, "ult", reach, size);
+    MlirValue inside = kw_build_compare(b, "ult", reach, size);
     MlirValue empty = kw_build_compare(b, "eq", shortest, zero);
     kw_build_require(c->unit, b, kw_build_same(b, "arith.ori", KW_VALUES(inside, empty)),
                      KW_RT_OUT_OF_BOUNDS, describe(c, at), KW_VALUES(reach, size));
+    kw_close_all(b, scopes, (int)count);
+}
+
+/* An index such as a convolution's `row + tap` must stay in range, unless some loop has no rounds.
+ * For static sizes, MLIR has tried it at the first point and the last. */
+static void require_reach(checker *c, axis at, MlirAffineExpr index, const axis *loops,
+                          size_t count) {
+    bool dynamic = is_dynamic(c, at);
+    trend ways = CONSTANT;
+    for (size_t i = 0; i < count; i++) {
+        dynamic |= is_dynamic(c, loops[i]);
+        ways |= trend_of(index, (intptr_t)i);
+    }
+    if (!dynamic && ways != MIXED)
+        return;
+    require_extreme(c, at, index, loops, count, RISES);
+    require_extreme(c, at, index, loops, count, FALLS);
 }
 
 /* A loop's length is the size of the first axis that it indexes on its own. */
@@ -167,11 +202,34 @@ static void shorten_dim(checker *c) {
         kw_replace(c->op, KW_VALUES(size_of(c, (axis){0, dimension})));
 }
 
+static MlirValue rank_of(checker *c, intptr_t operand) {
+    MlirValue shaped = kw_operand(c->op, operand);
+    return kw_build_typed(&c->b,
+                          kw_is_memref(mlirValueGetType(shaped)) ? "memref.rank" : "tensor.rank",
+                          mlirIndexTypeGet(c->b.context), KW_VALUES(shaped));
+}
+
+static void check_unranked_copy(checker *c) {
+    kw_builder *b = &c->b;
+    MlirValue rank = rank_of(c, 0), sizes[2];
+    require_equal(c, "the rank of the copy's destination", rank_of(c, 1), rank);
+    kw_scope loop = kw_open_for(b, rank, kw_build_index(b, 1), KW_NOTHING);
+    for (intptr_t i = 0; i < 2; i++)
+        sizes[i] =
+            kw_build_same(b, kw_is_memref(kw_operand_type(c->op, i)) ? "memref.dim" : "tensor.dim",
+                          KW_VALUES(kw_operand(c->op, i), loop.index.value));
+    require_equal(c, "a size of the copy's destination", sizes[1], sizes[0]);
+    kw_close(b, &loop);
+}
+
 /* All operands have the first one's shape, but for the dimension along which `concat` joins. */
 static void check_same_shapes(checker *c) {
-    for (intptr_t i = 0; i < mlirOperationGetNumOperands(c->op); i++)
-        if (!mlirShapedTypeHasRank(kw_operand_type(c->op, i)))
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(c->op); i++) {
+        if (!mlirShapedTypeHasRank(kw_operand_type(c->op, i))) {
+            check_unranked_copy(c);
             return;
+        }
+    }
     MlirAttribute joined = kw_attribute(c->op, "dim");
     intptr_t rank = mlirShapedTypeGetRank(kw_operand_type(c->op, 0));
     for (axis at = {1}; at.operand < mlirOperationGetNumOperands(c->op); at.operand++)
@@ -186,13 +244,9 @@ static void check_cast(checker *c) {
         return;
     intptr_t rank = mlirShapedTypeGetRank(to);
     bool ranked = mlirShapedTypeHasRank(from);
-    if (!ranked) {
-        MlirValue wanted = kw_build_index(&c->b, rank);
-        MlirValue actual =
-            kw_build_typed(&c->b, kw_is_memref(from) ? "memref.rank" : "tensor.rank",
-                           mlirValueGetType(wanted), KW_VALUES(mlirOperationGetOperand(c->op, 0)));
-        require_equal(c, "the rank of the array that is cast", actual, wanted);
-    }
+    if (!ranked)
+        require_equal(c, "the rank of the array that is cast", rank_of(c, 0),
+                      kw_build_index(&c->b, rank));
     for (axis at = {0}; at.dimension < rank; at.dimension++)
         if (mlirShapedTypeIsStaticDim(to, at.dimension) && (!ranked || is_dynamic(c, at)))
             require_size(c, at, kw_build_index(&c->b, mlirShapedTypeGetDimSize(to, at.dimension)));
@@ -237,7 +291,7 @@ static const struct {
     {"arith. math. complex.", check_elementwise},
     {"tensor.dim", shorten_dim},
     {"tensor.cast memref.cast", check_cast},
-    {"tensor.insert_slice", check_insertion},
+    {"tensor.insert_slice tensor.parallel_insert_slice", check_insertion},
     {"tensor.expand_shape memref.expand_shape", check_expansion},
 };
 
@@ -273,11 +327,13 @@ kw_error *kw_check_sizes(kw_unit *unit) {
     kw_map origins = {0};
     kw_op_list ops = kw_collect(unit->module, NULL);
     KW_EACH (op, &ops) {
-        size_t i = has_dynamic_operand(*op) && !kw_runs_on_device(*op) ? 0 : KW_COUNT(checks);
+        bool applies = (has_dynamic_operand(*op) || kw_op_is(*op, "linalg.generic")) &&
+                       (unit->on_vulkan || !kw_runs_on_device(*op));
+        size_t i = applies ? 0 : KW_COUNT(checks);
         while (i < KW_COUNT(checks) && !kw_op_is(*op, checks[i].names))
             i++;
         if (i < KW_COUNT(checks))
-            checks[i].check(&(checker){unit, kw_build_before(*op), *op, &origins});
+            checks[i].check(&(checker){unit, kw_build_before_statement(*op), *op, &origins});
     }
     kw_vec_destroy(&ops);
     kw_map_destroy(&origins);

@@ -11,11 +11,42 @@
 
 #define KW_REQUIRE "kw_require"
 
+/* Those of `arith.cmpi`, in MLIR's numbering. */
+typedef enum kw_predicate {
+    KW_EQ,
+    KW_NE,
+    KW_SLT,
+    KW_SLE,
+    KW_SGT,
+    KW_SGE,
+    KW_ULT,
+    KW_ULE,
+    KW_UGT,
+    KW_UGE
+} kw_predicate;
+
+static inline kw_predicate kw_predicate_of(MlirOperation comparison) {
+    return mlirIntegerAttrGetValueInt(kw_attribute(comparison, "predicate"));
+}
+
+/* The positions of a requirement's operands. */
+enum { KW_REQUIRE_CONDITION, KW_REQUIRE_SITE, KW_REQUIRE_A, KW_REQUIRE_B };
+
 /* `details` are none, or the failure's `a` and `b` as `index` values. */
 void kw_build_require(kw_unit *unit, kw_builder *b, MlirValue condition, kw_rt_failure failure,
                       const char *text, kw_values details);
 
 bool kw_is_requirement(MlirOperation op);
+
+/* Whether `op` is a requirement that `a` is less than `b`, as unsigned numbers. */
+bool kw_is_index_check(MlirOperation op);
+
+/* The last place before `op` that can take a requirement: some regions hold only one kind of
+ * operation. */
+kw_builder kw_build_before_statement(MlirOperation op);
+
+/* Runs passes that would take a requirement for a use of memory, and that erase no dead code. */
+kw_error *kw_run_passes_past_requirements(kw_unit *unit, const char *pipeline);
 
 /* Whether `op` is in a GPU kernel. */
 bool kw_runs_on_device(MlirOperation op);

@@ -31,7 +31,8 @@ typedef struct step {
     scope scope;
     const char *passes; /* what it does: this, and then */
     kw_step *run;
-    const char *stage; /* or the name of the place that the lowering has reached */
+    const char *recheck; /* what it turns into accesses that are not yet known to be in bounds */
+    const char *stage;   /* or the name of the place that the lowering has reached */
 } step;
 
 static kw_error *run_callers_passes(kw_unit *unit) {
@@ -84,20 +85,22 @@ static const step steps[] = {
     {"rename-namesakes", "func.func", .run = kw_rename_namesakes},
     {"mark-own-buffers", "func.func", .run = kw_mark_own_buffers},
     {"check-freed-memory", "memref.dealloc memref.realloc", .run = kw_check_freed_memory},
+    {"check-bounds", "memref. tensor. affine. vector. linalg.", .run = kw_check_bounds},
 
     /* Front ends' dialects become linalg on tensors. */
     {"respell", "arith.xori arith.cmpi", KW_HAS_TENSORS, .run = kw_respell},
     {"import-dialects", "tosa. quant. shape. builtin.unrealized_conversion_cast",
-     .run = kw_import_dialects},
+     .run = kw_import_dialects, .recheck = "tosa. shape."},
     {"lift-cf-to-scf", "cf.br cf.cond_br cf.switch", KW_HAS_TENSORS,
      .passes = "lift-cf-to-scf, simplify"},
     {"lower-affine-if-awaited", "affine.", .run = lower_affine_if_awaited},
-    {"lower-dma", "memref.dma_start memref.dma_wait", .run = kw_lower_dma},
+    {"lower-dma", "memref.dma_start memref.dma_wait", .run = kw_lower_dma,
+     .recheck = "memref.dma_start"},
     {"respell", "ub.poison tensor.bitcast linalg.softmax complex.bitcast bufferization.to_tensor",
      .run = kw_respell},
     {"respell-vectors", "vector.", .run = kw_respell_vectors},
     {"lower-indexing", "tensor.gather tensor.scatter linalg.pack linalg.unpack",
-     .run = kw_lower_indexing},
+     .run = kw_lower_indexing, .recheck = "tensor.gather tensor.scatter"},
     {"adopt-gpu-memory", "gpu.", .scope = FOR_VULKAN, .run = kw_adopt_gpu_memory},
     {"decompose-softmax", "linalg.softmax", .run = kw_decompose_softmax},
     {"decompose-packs", "linalg.pack linalg.unpack", .run = kw_decompose_packs},
@@ -117,12 +120,13 @@ static const step steps[] = {
      TUNED_FOR_CPU, .run = kw_schedule_reshapes},
     {"schedule-tensors", "linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED,
      .run = kw_schedule_tensors},
-    {"bufferize", NULL, KW_HAS_TENSORS, .run = kw_bufferize},
+    {"bufferize", NULL, KW_HAS_TENSORS, .run = kw_bufferize, .recheck = "sparse_tensor.assemble"},
     {"normalize-memrefs", NULL, KW_HAS_MAPPED_LAYOUTS, .passes = "normalize-memrefs"},
-    {"check-bounds", "memref. vector. affine.", .run = kw_check_bounds},
     {"widen-half-sums", "linalg.", .scope = TUNED, .run = kw_widen_half_sums},
     {"simplify", "linalg.", .passes = "simplify, cse, simplify"},
-    {"check-allocation-sizes", "memref.alloc", .run = kw_check_allocation_sizes},
+    {"check-allocation-sizes", "memref.alloc memref.alloca memref.realloc",
+     .run = kw_check_allocation_sizes},
+    {"hoist-checks-from-linalg", "linalg.", .run = kw_hoist_checks_from_linalg},
     {"schedule-buffers", "linalg. memref.copy", .scope = TUNED_FOR_CPU, .run = kw_schedule_buffers},
     {"schedule-launches", .scope = FOR_VULKAN, .run = kw_schedule_launches},
     {"free-buffers", "memref.alloc memref.realloc bufferization.", .run = kw_free_buffers},
@@ -137,6 +141,7 @@ static const step steps[] = {
 
     /* Whatever is structured becomes loops over scalars and flat vectors. */
     {"linalg-to-loops", "linalg.", .passes = "convert-linalg-to-loops"},
+    {"hoist-checks", "scf. affine.", .run = kw_hoist_checks},
     {"respell", "math.isinf math.isnormal memref.atomic_rmw", .run = kw_respell},
     {"lower-vector-mask", "vector.mask", .passes = "func.func(lower-vector-mask)"},
     {"lower-vector-multi-reduction", "vector.multi_reduction",
@@ -222,10 +227,13 @@ static kw_error *name_culprit(const kw_unit *unit, kw_error *error) {
 
 static kw_error *run_step(kw_unit *unit, const step *s) {
     kw_begin_step(unit, s->name);
+    bool rechecks = s->recheck && kw_contains(unit->module, s->recheck);
     if (s->passes)
         KW_TRY(name_culprit(unit, kw_run_passes(unit, unit->module, s->passes)));
     if (s->run)
         KW_TRY(name_culprit(unit, s->run(unit)));
+    if (rechecks)
+        KW_TRY(kw_check_bounds(unit));
     if (s->run && unit->observer)
         unit->observer(unit, s->name);
     return NULL;

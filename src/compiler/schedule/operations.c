@@ -1,6 +1,7 @@
 /* An operation is cloned with vector types, except where LLVM would make slow code of that. */
 #include "compiler/schedule/operations.h"
 
+#include "compiler/ir/require.h"
 #include "compiler/schedule/control.h"
 
 /* LLVM mends a lopsided maximum with three blends. Two facts are cheaper: a maximum is negative
@@ -100,7 +101,34 @@ static bool rounds_to_bf16(const kw_node *node) {
                               "arith.maximumf arith.minimumf arith.maxnumf arith.minnumf");
 }
 
+/* Repeats a check of an index for the lanes in use. LLVM moves the search for the bad one to where
+ * the check fails. */
+static void check_index(kw_builder *b, MlirOperation check, MlirValue index, MlirValue limit,
+                        kw_lanes lanes) {
+    MlirType type = mlirValueGetType(index), scalar = kw_element_of(type);
+    if (!kw_is_full(lanes) && lanes.width)
+        index = kw_build_same(b, "arith.select",
+                              KW_VALUES(kw_lane_mask(b, lanes), index, kw_build_int(b, type, 0)));
+    MlirValue holds = kw_build_compare(b, "ult", index, limit);
+    if (lanes.width) {
+        MlirAttribute largest = kw_parse_attribute(b->context, "#vector.kind<maxui>");
+        holds = kw_all_lanes(b, holds).value;
+        index = KW_BUILD_VALUE(b, "vector.reduction", KW_VALUES(index), KW_TYPES(scalar),
+                               {{"kind", largest}});
+        limit = KW_BUILD_VALUE(b, "vector.reduction", KW_VALUES(limit), KW_TYPES(scalar),
+                               {{"kind", largest}});
+    }
+    int64_t site;
+    kw_constant_int(kw_operand(check, KW_REQUIRE_SITE), &site);
+    kw_build_call(b, KW_REQUIRE, KW_VALUES(holds, kw_build_index(b, site), index, limit),
+                  (kw_types){0});
+}
+
 MlirValue kw_apply(kw_builder *b, const kw_node *node, MlirValue *operands, kw_lanes lanes) {
+    if (kw_is_requirement(node->op)) {
+        check_index(b, node->op, operands[0], operands[1], lanes);
+        return operands[0];
+    }
     if (kw_node_divides(node) && !kw_is_full(lanes)) {
         MlirValue one = kw_build_int(b, mlirValueGetType(operands[1]), 1);
         operands[1] =

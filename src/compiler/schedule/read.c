@@ -2,6 +2,7 @@
  * needed: a dimension is a reduction exactly when the outputs do not depend on it. */
 #include "compiler/schedule/read.h"
 
+#include "compiler/ir/require.h"
 #include "compiler/schedule/machine.h"
 
 #include <mlir-c/AffineExpr.h>
@@ -253,9 +254,32 @@ static bool read_gather(reading *r, MlirOperation load) {
     return true;
 }
 
+/* The check passes its index on, so whatever uses that index afterwards comes after the check. */
+static bool read_index_check(reading *r, MlirOperation check) {
+    MlirValue index = kw_operand(check, KW_REQUIRE_A);
+    kw_node node = {KW_NODE_APPLY, mlirValueGetType(index), .op = check, .operand_count = 2};
+    node.operands[0] = node_of(r, index);
+    node.operands[1] = node_of(r, kw_operand(check, KW_REQUIRE_B));
+    int checked = kw_nest_add(r->nest, node);
+    for (int i = 0; i < r->value_count; i++)
+        if (r->values[i].ptr == index.ptr)
+            r->nodes[i] = checked;
+    define(r, index, checked);
+    return r->reader->reads_tables;
+}
+
+static size_t count_checks(const kw_nest *nest) {
+    size_t count = 0;
+    KW_EACH (node, &nest->nodes)
+        count += kw_is_requirement(node->op);
+    return count;
+}
+
 static bool read_step(reading *r, MlirOperation op) {
     if (kw_op_is(op, "memref.load"))
         return read_gather(r, op);
+    if (kw_is_index_check(op))
+        return read_index_check(r, op);
     kw_node node = {KW_NODE_APPLY, .op = op, .operand_count = mlirOperationGetNumOperands(op)};
     if (!kw_op_is(op, "arith. math. linalg.index") || node.operand_count > 3)
         return false;
@@ -316,6 +340,7 @@ const char *kw_read_nest(kw_reader *reader, MlirOperation op, kw_nest **nest) {
     if ((obstacle = read_accesses(&r)) || (obstacle = read_outputs(&r)) ||
         (obstacle = read_body(&r)))
         return obstacle;
+    size_t checks = count_checks(*nest);
     kw_nest_prune(*nest);
-    return NULL;
+    return count_checks(*nest) == checks ? NULL : "it checks an index that no result depends on";
 }

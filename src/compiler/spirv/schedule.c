@@ -30,9 +30,11 @@ static void launch_groups(kw_unit *unit, const kw_machine *machine, const kw_rea
 static kw_error *launch_loops(kw_unit *unit) {
     if (kw_contains(unit->module, "linalg."))
         KW_TRY(kw_run_passes(unit, unit->module, "func.func(convert-linalg-to-parallel-loops)"));
+    if (kw_contains(unit->module, "affine.for"))
+        KW_TRY(kw_run_passes_past_requirements(unit, "func.func(affine-parallelize)"));
     if (kw_contains(unit->module, "affine.for affine.parallel scf.forall scf.parallel"))
         KW_TRY(kw_run_passes(unit, unit->module,
-                             "func.func(affine-parallelize, affine-expand-index-ops, lower-affine,"
+                             "func.func(affine-expand-index-ops, lower-affine,"
                              "          scf-forall-to-parallel, canonicalize)"));
     kw_launch_parallel_loops(unit);
     kw_report_host_loops(unit);

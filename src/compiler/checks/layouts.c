@@ -1,0 +1,305 @@
+/* Operations that make claims about where a memref's elements lie: its strides, its offset, its
+ * alignment, and how much memory is behind it. */
+#include "compiler/checks/checker.h"
+
+#define SAME_BASE                                                                                  \
+    "memref.subview memref.reinterpret_cast memref.cast memref.expand_shape "                      \
+    "memref.collapse_shape memref.reshape memref.transpose memref.assume_alignment "               \
+    "memref.memory_space_cast memref.extract_strided_metadata"
+
+typedef struct layout {
+    intptr_t rank;
+    MlirValue offset;
+    const MlirValue *sizes, *strides;
+} layout;
+
+/* The positions of the first and last elements in memory, unless there are none. */
+typedef struct extent {
+    MlirValue first, last, empty;
+} extent;
+
+/* The memory that a view may reach: `size` elements from the position `start`. */
+typedef struct backing {
+    MlirValue start, size;
+} backing;
+
+int64_t kw_element_bytes(MlirType element) {
+    int64_t count = 1, bytes = 1, lanes = 1;
+    if (mlirTypeIsAComplex(element))
+        return 2 * kw_element_bytes(mlirComplexTypeGetElementType(element));
+    if (mlirTypeIsAMemRef(element))
+        return 8 * (3 + 2 * mlirShapedTypeGetRank(element));
+    for (intptr_t i = 0; mlirTypeIsAVector(element) && i < mlirShapedTypeGetRank(element); i++) {
+        count *= lanes;
+        lanes = mlirShapedTypeGetDimSize(element, i);
+    }
+    element = kw_element_of(element);
+    int64_t bits = mlirTypeIsAInteger(element) ? mlirIntegerTypeGetWidth(element)
+                   : mlirTypeIsAFloat(element) ? mlirFloatTypeGetWidth(element)
+                                               : 64;
+    while (8 * bytes < lanes * bits)
+        bytes *= 2;
+    return count * bytes;
+}
+
+/* Fills `strides`, and then one more for the offset. False if the type is not strided. */
+static bool read_strides(MlirType type, int64_t *strides) {
+    return mlirTypeIsAMemRef(type) && mlirLogicalResultIsSuccess(mlirMemRefTypeGetStridesAndOffset(
+                                          type, strides, strides + mlirShapedTypeGetRank(type)));
+}
+
+static int64_t *new_strides(kw_checker *c, MlirType type) {
+    intptr_t rank = mlirShapedTypeHasRank(type) ? mlirShapedTypeGetRank(type) : 0;
+    return kw_arena_alloc(&c->unit->arena, rank + 1, sizeof(int64_t));
+}
+
+static bool is_strided(kw_checker *c, MlirType type) {
+    return read_strides(type, new_strides(c, type));
+}
+
+static layout layout_of(kw_checker *c, MlirValue memref) {
+    MlirType type = mlirValueGetType(memref);
+    intptr_t rank = mlirShapedTypeGetRank(type), count = 2 + 2 * rank;
+    MlirType *parts = kw_arena_alloc(&c->unit->arena, count, sizeof *parts);
+    parts[0] = mlirMemRefTypeContiguousGet(kw_element_of(type), 0, NULL,
+                                           mlirMemRefTypeGetMemorySpace(type));
+    for (intptr_t i = 1; i < count; i++)
+        parts[i] = mlirIndexTypeGet(c->b.context);
+    MlirOperation descriptor =
+        KW_BUILD(&c->b, "memref.extract_strided_metadata", KW_VALUES(memref), {parts, count});
+
+    int64_t *known = new_strides(c, type);
+    read_strides(type, known);
+    MlirValue *sizes = kw_check_list(c, rank), *strides = kw_check_list(c, rank + 1);
+    for (intptr_t i = 0; i <= rank; i++)
+        strides[i] = mlirShapedTypeIsDynamicStrideOrOffset(known[i])
+                         ? mlirOperationGetResult(descriptor, i < rank ? 2 + rank + i : 1)
+                         : kw_check_index(c, known[i]);
+    for (intptr_t i = 0; i < rank; i++)
+        sizes[i] = kw_build_dim(&c->b, memref, i);
+    return (layout){rank, strides[rank], sizes, strides};
+}
+
+static MlirValue is_empty(kw_checker *c, const layout *l) {
+    MlirValue empty = kw_build_int(&c->b, mlirIntegerTypeGet(c->b.context, 1), 0);
+    for (intptr_t i = 0; i < l->rank; i++)
+        empty = kw_check_or(c, empty, kw_check_compare(c, l->sizes[i], "sle", 0));
+    return empty;
+}
+
+static extent extent_of(kw_checker *c, const layout *l) {
+    extent e = {l->offset, l->offset, is_empty(c, l)};
+    MlirValue zero = kw_check_index(c, 0);
+    for (intptr_t i = 0; i < l->rank; i++) {
+        MlirValue reach = kw_require_product(c, kw_check_offset(c, l->sizes[i], -1), l->strides[i]);
+        MlirValue first =
+            kw_check_add(c, e.first, kw_build_same(&c->b, "arith.minsi", KW_VALUES(reach, zero)));
+        MlirValue last =
+            kw_check_add(c, e.last, kw_build_same(&c->b, "arith.maxsi", KW_VALUES(reach, zero)));
+        kw_require_that(c,
+                        kw_check_and(c, kw_build_compare(&c->b, "sle", first, e.first),
+                                     kw_build_compare(&c->b, "sge", last, e.last)),
+                        "has offsets that overflow");
+        e.first = first;
+        e.last = last;
+    }
+    return e;
+}
+
+static MlirValue subtract(kw_checker *c, MlirValue x, MlirValue y) {
+    return kw_check_add(c, x, kw_check_multiply(c, y, kw_check_index(c, -1)));
+}
+
+/* A reinterpretation counts from the start of the allocation, which is known as far back as the
+ * views go in this function. An unranked array that comes from outside is dense. */
+static backing backing_of(kw_checker *c, MlirValue memref) {
+    while (kw_op_is(kw_definer(memref), SAME_BASE))
+        memref = kw_operand(kw_definer(memref), 0);
+    MlirType type = mlirValueGetType(memref);
+    if (!is_strided(c, type) || kw_has_plain_layout(type))
+        return (backing){kw_check_index(c, 0), kw_check_count(c, memref)};
+    layout l = layout_of(c, memref);
+    extent e = extent_of(c, &l);
+    MlirValue zero = kw_check_index(c, 0),
+              start = kw_build_same(&c->b, "arith.minsi", KW_VALUES(e.first, zero)),
+              size = kw_check_offset(c, subtract(c, e.last, start), 1);
+    return (backing){start, kw_build_same(&c->b, "arith.select", KW_VALUES(e.empty, zero, size))};
+}
+
+static MlirValue is_backed(kw_checker *c, MlirValue position, backing memory) {
+    return kw_build_compare(&c->b, "ult", subtract(c, position, memory.start), memory.size);
+}
+
+static void require_backed(kw_checker *c, MlirValue position, backing memory, MlirValue unless) {
+    kw_require_below(c, "the reinterpreted memory", subtract(c, position, memory.start),
+                     memory.size, unless);
+}
+
+static void check_use(kw_checker *c, MlirOperation user, MlirValue view, backing memory,
+                      MlirValue fits) {
+    layout l = layout_of(c, view);
+    MlirValue accessed = KW_NO_VALUE, position = l.offset;
+    const MlirValue *indices =
+        kw_op_is(user, "memref.load memref.store memref.atomic_rmw affine.load affine.store")
+            ? kw_access_indices(c, user, &accessed)
+            : NULL;
+    if (!indices || accessed.ptr != view.ptr) {
+        extent e = extent_of(c, &l);
+        require_backed(c, e.first, memory, e.empty);
+        require_backed(c, e.last, memory, e.empty);
+        return;
+    }
+    for (intptr_t i = 0; i < l.rank; i++)
+        position = kw_check_add(c, position, kw_check_multiply(c, indices[i], l.strides[i]));
+    kw_build_require(c->unit, &c->b, kw_check_or(c, fits, is_backed(c, position, memory)),
+                     KW_RT_OUT_OF_BOUNDS, "the reinterpreted memory",
+                     KW_VALUES(subtract(c, position, memory.start), memory.size));
+}
+
+/* A view may be larger than its memory, so long as no use of it reaches the excess. The uses come
+ * in no order, so each has a prover of its own. */
+static void check_uses(kw_checker *c, MlirValue view, backing memory, MlirValue fits) {
+    kw_op_list users = {0};
+    KW_EACH_USE (use, view)
+        kw_vec_push(&users, mlirOpOperandGetOwner(use));
+    KW_EACH (user, &users) {
+        if (kw_op_is(*user, "memref.subview memref.cast") &&
+            is_strided(c, kw_result_type(*user, 0))) {
+            check_uses(c, mlirOperationGetResult(*user, 0), memory, fits);
+        } else if (!kw_op_is(*user, "memref.dim memref.rank memref.dealloc memref.reinterpret_cast "
+                                    "memref.extract_strided_metadata")) {
+            kw_checker there = {c->unit, .op = c->op, .b = kw_build_before_statement(*user)};
+            check_use(&there, *user, view, memory, fits);
+            kw_prover_destroy(&there.prover);
+        }
+    }
+    kw_vec_destroy(&users);
+}
+
+void kw_check_reinterpretation(kw_checker *c) {
+    intptr_t next = 1;
+    kw_arena *arena = &c->unit->arena;
+    layout l = {mlirShapedTypeGetRank(kw_result_type(c->op, 0))};
+    l.offset = *kw_build_mixed(&c->b, arena, c->op, "static_offsets", &next);
+    l.sizes = kw_build_mixed(&c->b, arena, c->op, "static_sizes", &next);
+    l.strides = kw_build_mixed(&c->b, arena, c->op, "static_strides", &next);
+    for (intptr_t i = 0; i < l.rank; i++)
+        kw_require_that(c, kw_check_compare(c, l.sizes[i], "sge", 0), "has a negative size");
+    backing memory = backing_of(c, kw_operand(c->op, 0));
+    extent e = extent_of(c, &l);
+    MlirValue fits = kw_check_or(
+        c, kw_check_and(c, is_backed(c, e.first, memory), is_backed(c, e.last, memory)), e.empty);
+    if (!kw_prove(&c->prover, fits, c->b.block))
+        check_uses(c, mlirOperationGetResult(c->op, 0), memory, fits);
+}
+
+void kw_check_byte_view(kw_checker *c) {
+    MlirType type = kw_result_type(c->op, 0);
+    MlirValue shift = kw_operand(c->op, 1),
+              bytes = kw_check_index(c, kw_element_bytes(kw_element_of(type)));
+    for (intptr_t i = 0, next = 2; i < mlirShapedTypeGetRank(type); i++) {
+        MlirValue size = mlirShapedTypeIsDynamicDim(type, i)
+                             ? kw_operand(c->op, next++)
+                             : kw_check_index(c, mlirShapedTypeGetDimSize(type, i));
+        kw_require_that(c, kw_check_compare(c, size, "sge", 0), "has a negative size");
+        bytes = kw_require_product(c, bytes, size);
+    }
+    MlirValue empty = kw_check_compare(c, bytes, "sle", 0);
+    kw_require_index(c, kw_operand(c->op, 0), 0, shift, empty);
+    kw_require_index(c, kw_operand(c->op, 0), 0,
+                     kw_check_add(c, shift, kw_check_offset(c, bytes, -1)), empty);
+}
+
+static void require_stride(kw_checker *c, const layout *l, intptr_t i, MlirValue wanted) {
+    const char *what =
+        kw_arena_format(&c->unit->arena, "stride %td of the source of %s", i, kw_op_name(c->op));
+    kw_require_equal(c, what, l->strides[i], wanted,
+                     kw_check_or(c, kw_check_compare(c, l->sizes[i], "eq", 1), is_empty(c, l)));
+}
+
+/* The same memref, of `like`'s rank, with a type that claims nothing else. */
+static MlirValue forget_layout(kw_checker *c, MlirValue memref, MlirType like) {
+    intptr_t rank = mlirShapedTypeGetRank(like);
+    int64_t *unknown = new_strides(c, like);
+    for (intptr_t i = 0; i < rank; i++)
+        unknown[i] = KW_DYNAMIC;
+    MlirType type =
+        mlirMemRefTypeGet(kw_element_of(like), rank, unknown,
+                          mlirStridedLayoutAttrGet(c->b.context, KW_DYNAMIC, rank, unknown),
+                          mlirMemRefTypeGetMemorySpace(like));
+    return kw_build_typed(&c->b, "memref.cast", type, KW_VALUES(memref));
+}
+
+/* sizes.c checks the rank and the sizes. */
+void kw_check_layout_cast(kw_checker *c) {
+    MlirValue source = kw_operand(c->op, 0);
+    MlirType from = mlirValueGetType(source), to = kw_result_type(c->op, 0);
+    int64_t *wanted = new_strides(c, to);
+    bool ranked = mlirShapedTypeHasRank(from);
+    if (!read_strides(to, wanted) || (ranked && !is_strided(c, from)) ||
+        (ranked && kw_has_plain_layout(from) && kw_has_plain_layout(to)))
+        return;
+    layout l = layout_of(c, ranked ? source : forget_layout(c, source, to));
+    if (wanted[l.rank] != KW_DYNAMIC)
+        kw_require_equal(c, "the offset of the source of memref.cast", l.offset,
+                         kw_check_index(c, wanted[l.rank]), is_empty(c, &l));
+    MlirValue dense = kw_check_index(c, 1);
+    for (intptr_t i = l.rank; i--;) {
+        if (kw_has_plain_layout(to))
+            require_stride(c, &l, i, dense);
+        else if (wanted[i] != KW_DYNAMIC)
+            require_stride(c, &l, i, kw_check_index(c, wanted[i]));
+        dense = kw_check_multiply(c, dense, l.sizes[i]);
+    }
+}
+
+/* A group of dimensions takes the stride of its last one that may be longer than 1. */
+void kw_check_collapse(kw_checker *c) {
+    MlirType type = kw_operand_type(c->op, 0);
+    if (kw_has_plain_layout(type) || !is_strided(c, type))
+        return;
+    layout l = layout_of(c, kw_operand(c->op, 0));
+    MlirAttribute groups = kw_attribute(c->op, "reassociation");
+    for (intptr_t group = mlirArrayAttrGetNumElements(groups), i = l.rank - 1; group--;) {
+        MlirValue wanted = KW_NO_VALUE;
+        for (intptr_t n = mlirArrayAttrGetNumElements(mlirArrayAttrGetElement(groups, group)); n--;
+             i--) {
+            if (mlirShapedTypeGetDimSize(type, i) == 1)
+                continue;
+            if (wanted.ptr)
+                require_stride(c, &l, i, wanted);
+            wanted = kw_check_multiply(c, wanted.ptr ? wanted : l.strides[i], l.sizes[i]);
+        }
+    }
+}
+
+/* An allocation is made to meet the claim. A device's code makes no use of it. */
+void kw_check_alignment(kw_checker *c) {
+    MlirValue memref = kw_operand(c->op, 0);
+    MlirType type = mlirValueGetType(memref);
+    int64_t alignment = mlirIntegerAttrGetValueInt(kw_attribute(c->op, "alignment"));
+    MlirOperation origin = kw_definer(memref);
+    if (kw_runs_on_device(c->op) || !is_strided(c, type))
+        return;
+    if (kw_op_is(origin, "memref.alloc memref.alloca") && kw_has_plain_layout(type)) {
+        MlirAttribute own = kw_attribute(origin, "alignment");
+        if (own.ptr ? mlirIntegerAttrGetValueInt(own) < alignment
+                    : alignment > kw_element_bytes(kw_element_of(type)))
+            mlirOperationSetAttributeByName(
+                origin, kw_ref("alignment"),
+                mlirIntegerAttrGet(mlirIntegerTypeGet(c->b.context, 64), alignment));
+        return;
+    }
+    layout l = layout_of(c, memref);
+    MlirValue base = kw_build_typed(&c->b, "memref.extract_aligned_pointer_as_index",
+                                    mlirValueGetType(l.offset), KW_VALUES(memref));
+    MlirValue bytes = kw_check_index(c, kw_element_bytes(kw_element_of(type)));
+    MlirValue address = kw_check_add(c, base, kw_check_multiply(c, l.offset, bytes));
+    kw_require_equal(
+        c,
+        kw_arena_format(&c->unit->arena,
+                        "memref.assume_alignment does not hold: the address modulo %lld",
+                        (long long)alignment),
+        kw_build_same(&c->b, "arith.andi", KW_VALUES(address, kw_check_index(c, alignment - 1))),
+        kw_check_index(c, 0), is_empty(c, &l));
+}
