@@ -17,7 +17,6 @@
 
 /* The allocator's names in a lowered module. codegen/guards.c turns them into the runtime's. */
 #define KW_ALLOCATE "_mlir_memref_to_llvm_alloc"
-#define KW_ALLOCATE_LASTING "kw_allocate_lasting"
 #define KW_DEALLOCATE "_mlir_memref_to_llvm_free"
 
 typedef struct kw_unit {
@@ -32,8 +31,7 @@ typedef struct kw_unit {
     /* Null for a source in LLVM IR. */
     MlirContext context;
     MlirOperation module;
-    bool manages_memory;  /* the source returns, keeps or takes the address of its own buffers */
-    bool takes_addresses; /* the last of those */
+    bool takes_addresses; /* the source takes the address of a buffer */
 
     KW_VEC(kw_signature) entries; /* sorted by name */
     KW_VEC(kw_note) imports;      /* the symbols that the module needs, each at its first use */

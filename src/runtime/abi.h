@@ -1,4 +1,5 @@
-/* What generated code calls. The compiler emits these calls, and the runtime defines them. */
+/* What generated code calls. The compiler emits these calls, and the runtime defines them.
+ * The calls that count references are in buffers.h, references.h and quarantine.h. */
 #ifndef KW_RUNTIME_ABI_H
 #define KW_RUNTIME_ABI_H
 
@@ -32,7 +33,7 @@ _Noreturn void kw_rt_fail(const kw_rt_site *site, int64_t a, int64_t b);
  * the caller, and whatever else is still allocated when the call returns or fails is freed. */
 void *kw_rt_alloc(int64_t size, const kw_rt_site *site);
 
-/* The same for a buffer that the kernel may keep between calls, which is not tracked. */
+/* The same, untracked. Only exports and pickles of earlier releases import it. */
 void *kw_rt_alloc_lasting(int64_t size, const kw_rt_site *site);
 
 /* Frees either kind, or anything else from malloc. */

@@ -78,11 +78,11 @@ def test_time_in_a_library_counts_for_the_calling_line():
 @pytest.mark.parametrize("level", ["-O0", "-O3"])
 def test_a_crash_is_reported_with_its_line_and_callers(level):
     command = ["run", FAULTS, level, "-e", "stray", "--in", "random:4", "--in", 2**40]
-    done = kernwright(*command, status=1)
+    done = kernwright(*command, "--unchecked", status=1)
     assert done.stdout == f"{2**40}\n"
     assert done.stderr.startswith(f"{FAULTS}:2:8: error: segmentation fault at address 0x")
     assert re.search(r"#0 @inner at .*:2:8.*\n  #1 @stray at .*:7:8\n", done.stderr)
-    checked = kernwright(*command, "--check", status=1).stderr
+    checked = kernwright(*command, status=1).stderr
     assert re.search(rf":2:8: error: index {2**40} is out of bounds for .* of size 4", checked)
 
 
@@ -124,6 +124,6 @@ def test_a_runaway_write_is_reported_once(size, start, threads):
     }""".replace("!view", "memref<?xf32, strided<[1], offset: ?>>")
     flags = [f"--in=random:{size}", f"--in={2**36}", f"--in={start}", f"--threads={threads}"]
     kernwright("run", "--in=random:1", "--in=1", "--in=0", input=source)
-    report = kernwright("run", *flags, input=source, status=1).stderr
+    report = kernwright("run", "--unchecked", *flags, input=source, status=1).stderr
     assert re.match(r"<stdin>:4:\d+: error: segmentation fault", report)
     assert report.count("error:") == 1

@@ -308,10 +308,7 @@ static bool has_dynamic_operand(MlirOperation op) {
 kw_error *kw_simplify_checks(kw_unit *unit) {
     if (unit->sites.count == 0)
         return NULL;
-    KW_TRY(kw_run_passes(unit, unit->module, "resolve-shaped-type-result-dims"));
-    /* Two equal sparse tensors that the source frees must stay two. */
-    if (!kw_contains(unit->module, "bufferization.dealloc_tensor"))
-        KW_TRY(kw_run_passes(unit, unit->module, "cse"));
+    KW_TRY(kw_run_passes(unit, unit->module, "resolve-shaped-type-result-dims, cse"));
     kw_op_list calls = kw_collect(unit->module, "func.call");
     KW_EACH (call, &calls) {
         int64_t holds = 0;

@@ -93,13 +93,13 @@ static void bind_requirements(kw_codegen *g) {
     kw_vec_destroy(&calls);
 }
 
-static void bind_allocator(kw_codegen *g, const char *lowered_name, const char *runtime_name) {
+static void bind_allocator(kw_codegen *g, const char *lowered_name) {
     kw_llvm_values calls = kw_users_of(LLVMGetNamedFunction(g->module, lowered_name));
     if (calls.count == 0)
         return;
     LLVMTypeRef parameters[] = {integer_type(g, 64), pointer_type(g)};
     LLVMValueRef allocate = LLVMAddFunction(
-        g->module, runtime_name, LLVMFunctionType(pointer_type(g), parameters, 2, false));
+        g->module, "kw_rt_alloc", LLVMFunctionType(pointer_type(g), parameters, 2, false));
     kw_add_attribute(allocate, "nounwind", 0);
     LLVMAddAttributeAtIndex(allocate, LLVMAttributeReturnIndex,
                             kw_enum_attribute(g->context, "noalias", 0));
@@ -247,8 +247,7 @@ void kw_insert_guards(kw_codegen *g) {
     /* The caller's own passes allocate with malloc, which would leak each result. */
     bool adopt = g->unit->options->passes && !LLVMGetNamedFunction(g->module, KW_ALLOCATE) &&
                  keeps_no_buffers(g);
-    bind_allocator(g, adopt ? "malloc" : KW_ALLOCATE, "kw_rt_alloc");
-    bind_allocator(g, KW_ALLOCATE_LASTING, "kw_rt_alloc_lasting");
+    bind_allocator(g, adopt ? "malloc" : KW_ALLOCATE);
     LLVMValueRef deallocate = LLVMGetNamedFunction(g->module, adopt ? "free" : KW_DEALLOCATE);
     if (deallocate)
         LLVMSetValueName2(deallocate, "kw_rt_free", strlen("kw_rt_free"));

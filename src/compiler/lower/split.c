@@ -27,9 +27,16 @@ typedef struct part {
 
 /* LLVM unrolls a short loop away, and keeps its data in registers, which a call would prevent. */
 static size_t weight_of(MlirOperation op) {
+    size_t arms = 0;
+    for (intptr_t i = 0; kw_op_is(op, "scf.if") && i < 2; i++) {
+        MlirBlock arm = mlirRegionGetFirstBlock(mlirOperationGetRegion(op, i));
+        if (arm.ptr)
+            KW_EACH_OP (inner, arm)
+                arms += weight_of(inner);
+    }
     int64_t start, end, step;
     if (!kw_op_is(op, "scf.for"))
-        return kw_op_is(op, "scf.while") ? LONG_LOOP : 0;
+        return kw_op_is(op, "scf.while") ? LONG_LOOP : arms;
     bool is_short = kw_constant_int(kw_operand(op, 0), &start) &&
                     kw_constant_int(kw_operand(op, 1), &end) &&
                     kw_constant_int(kw_operand(op, 2), &step) &&
