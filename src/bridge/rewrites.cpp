@@ -24,7 +24,7 @@ static bool allowed(Operation *op, StringRef pattern) {
     return !current_filter || current_filter(wrap(op), wrap(pattern));
 }
 
-/* Every folder and pattern is reached through one of three functions of MLIR's, and none has a
+/* Every folder and pattern is reached through one of these functions of MLIR's, and none has a
  * hook. The linker's --wrap sends their callers here; the build defines their mangled names. */
 using Folded = SmallVectorImpl<OpFoldResult>;
 using Test = function_ref<bool(const Pattern &)>;
@@ -36,6 +36,7 @@ LogicalResult fold(Operation *, Folded &) __asm__("__real_" KW_FOLD);
 LogicalResult fold(Operation *, ArrayRef<Attribute>, Folded &) __asm__("__real_" KW_FOLD_WITH);
 LogicalResult apply(PatternApplicator *, Operation *, PatternRewriter &, Test, OnFailure,
                     OnSuccess) __asm__("__real_" KW_APPLY);
+LogicalResult tidy(RewriterBase &, MutableArrayRef<Region>, bool) __asm__("__real_" KW_TIDY);
 } // namespace stock
 
 namespace filtered {
@@ -43,6 +44,7 @@ LogicalResult fold(Operation *, Folded &) __asm__("__wrap_" KW_FOLD);
 LogicalResult fold(Operation *, ArrayRef<Attribute>, Folded &) __asm__("__wrap_" KW_FOLD_WITH);
 LogicalResult apply(PatternApplicator *, Operation *, PatternRewriter &, Test, OnFailure,
                     OnSuccess) __asm__("__wrap_" KW_APPLY);
+LogicalResult tidy(RewriterBase &, MutableArrayRef<Region>, bool) __asm__("__wrap_" KW_TIDY);
 } // namespace filtered
 
 LogicalResult filtered::fold(Operation *op, Folded &results) {
@@ -60,6 +62,24 @@ LogicalResult filtered::apply(PatternApplicator *applicator, Operation *op,
         return allowed(op, name_of(pattern)) && (!test || test(pattern));
     };
     return stock::apply(applicator, op, rewriter, both, on_failure, on_success);
+}
+
+LogicalResult filtered::tidy(RewriterBase &rewriter, MutableArrayRef<Region> regions, bool merge) {
+    merge = merge && !regions.empty() && allowed(regions.front().getParentOp(), KW_BLOCK_MERGING);
+    return stock::tidy(rewriter, regions, merge);
+}
+
+/* MLIR takes `x + (x floordiv c * c - 1)` for `x mod c`, even as it parses. The same sum is safe
+ * with its constant added last. */
+AffineExpr stock_sum(const AffineExpr *, AffineExpr) __asm__("__real_" KW_AFFINE_SUM);
+AffineExpr safe_sum(const AffineExpr *, AffineExpr) __asm__("__wrap_" KW_AFFINE_SUM);
+
+AffineExpr safe_sum(const AffineExpr *lhs, AffineExpr rhs) {
+    auto inner = dyn_cast<AffineBinaryOpExpr>(rhs);
+    if (!inner || rhs.getKind() != AffineExprKind::Add || inner.getRHS() != -1)
+        return stock_sum(lhs, rhs);
+    AffineExpr variables = safe_sum(lhs, inner.getLHS());
+    return stock_sum(&variables, inner.getRHS());
 }
 
 namespace {

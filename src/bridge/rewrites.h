@@ -9,10 +9,12 @@
 extern "C" {
 #endif
 
-/* A pattern goes by the name of its class, without namespaces or template arguments. These two
- * names stand for an operation's folder, and for the patterns that are plain functions. */
+/* A pattern goes by the name of its class, without namespaces or template arguments. These
+ * stand for an operation's folder, for the patterns that are plain functions, and for the merging
+ * of like blocks under the operation that a pass runs on. */
 #define KW_FOLDER "fold"
 #define KW_UNNAMED "unnamed"
+#define KW_BLOCK_MERGING "merge-blocks"
 
 /* Asked before a folder or pattern is tried on `op`, in whichever pass or builder. */
 typedef bool kw_bridge_rewrite_filter(MlirOperation op, MlirStringRef pattern);

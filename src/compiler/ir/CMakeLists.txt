@@ -10,7 +10,9 @@ set(FOLD_WITH
   _ZN4mlir9Operation4foldEN4llvm8ArrayRefINS_9AttributeEEERNS1_15SmallVectorImplINS_12OpFoldResultEEE)
 string(CONCAT APPLY _ZN4mlir17PatternApplicator15matchAndRewriteEPNS_9OperationERNS_15PatternRewriterE
   N4llvm12function_refIFbRKNS_7PatternEEEENS6_IFvS9_EEENS6_IFNS5_13LogicalResultES9_EEE)
-foreach(function FOLD FOLD_WITH APPLY)
+set(AFFINE_SUM _ZNK4mlir10AffineExprplES0_)
+set(TIDY _ZN4mlir15simplifyRegionsERNS_12RewriterBaseEN4llvm15MutableArrayRefINS_6RegionEEEb)
+foreach(function FOLD FOLD_WITH APPLY TIDY AFFINE_SUM)
   target_link_options(compiler PRIVATE LINKER:--wrap=${${function}})
   set_property(SOURCE ../../bridge/rewrites.cpp TARGET_DIRECTORY compiler
     APPEND PROPERTY COMPILE_DEFINITIONS KW_${function}="${${function}}")

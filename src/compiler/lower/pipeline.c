@@ -6,6 +6,7 @@
 #include "compiler/import/import.h"
 #include "compiler/ir/census.h"
 #include "compiler/ir/passes.h"
+#include "compiler/lower/refusals.h"
 #include "compiler/lower/steps.h"
 #include "compiler/lower/translate.h"
 #include "compiler/lower/workarounds.h"
@@ -46,20 +47,6 @@ static kw_error *run_callers_passes(kw_unit *unit) {
     return kw_verify(unit, unit->module);
 }
 
-/* Affine operations usually stay until the end. Some must first become those of other dialects,
- * which the next steps know what to do with. */
-static kw_error *lower_affine_if_awaited(kw_unit *unit) {
-    bool awaited = false;
-    kw_op_list ops = kw_collect(unit->module, "affine.");
-    KW_EACH (op, &ops) {
-        awaited |= kw_op_is(*op, "affine.dma_start affine.vector_load affine.vector_store");
-        for (intptr_t i = 0; i < mlirOperationGetNumResults(*op); i++)
-            awaited |= mlirTypeIsATensor(kw_result_type(*op, i));
-    }
-    kw_vec_destroy(&ops);
-    return awaited ? kw_run_passes(unit, unit->module, "lower-affine") : NULL;
-}
-
 /* A schedule that vectorizes without tiling makes these, and LLVM would take hours over them. */
 static kw_error *refuse_huge_vector(kw_unit *unit) {
     kw_op_list ops = kw_collect(unit->module, NULL);
@@ -83,22 +70,19 @@ static const step steps[] = {
     {"refuse-huge-vector", NULL, KW_HAS_HUGE_VECTORS, .scope = EVERY_LOWERING,
      .run = refuse_huge_vector},
     {"rename-namesakes", "func.func", .run = kw_rename_namesakes},
+    {"legalize-source", "func.func", .run = kw_legalize_source},
     {"mark-own-buffers", "func.func", .run = kw_mark_own_buffers},
     {"check-freed-memory", "memref.dealloc memref.realloc", .run = kw_check_freed_memory},
     {"check-bounds", "memref. tensor. affine. vector. linalg.", .run = kw_check_bounds},
 
     /* Front ends' dialects become linalg on tensors. */
-    {"respell", "arith.xori arith.cmpi", KW_HAS_TENSORS, .run = kw_respell},
     {"import-dialects", "tosa. quant. shape. builtin.unrealized_conversion_cast",
      .run = kw_import_dialects, .recheck = "tosa. shape."},
     {"lift-cf-to-scf", "cf.br cf.cond_br cf.switch", KW_HAS_TENSORS,
      .passes = "lift-cf-to-scf, simplify"},
-    {"lower-affine-if-awaited", "affine.", .run = lower_affine_if_awaited},
     {"lower-dma", "memref.dma_start memref.dma_wait", .run = kw_lower_dma,
      .recheck = "memref.dma_start"},
-    {"respell", "ub.poison tensor.bitcast linalg.softmax complex.bitcast bufferization.to_tensor",
-     .run = kw_respell},
-    {"respell-vectors", "vector.", .run = kw_respell_vectors},
+    {"legalize-tensors", "func.func", .run = kw_legalize_tensors},
     {"lower-indexing", "tensor.gather tensor.scatter linalg.pack linalg.unpack",
      .run = kw_lower_indexing, .recheck = "tensor.gather tensor.scatter"},
     {"adopt-gpu-memory", "gpu.", .scope = FOR_VULKAN, .run = kw_adopt_gpu_memory},
@@ -112,6 +96,7 @@ static const step steps[] = {
      .run = kw_check_sizes},
     {"elementwise-to-linalg", "arith. math. complex.", KW_HAS_TENSORS,
      .passes = "convert-elementwise-to-linalg"},
+    {"legalize-elements", "func.func", .run = kw_legalize_elements},
     {"simplify-checks", "func.call", .run = kw_simplify_checks},
     {.stage = "tensors"},
 
@@ -120,6 +105,7 @@ static const step steps[] = {
      TUNED_FOR_CPU, .run = kw_schedule_reshapes},
     {"schedule-tensors", "linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED,
      .run = kw_schedule_tensors},
+    {"legalize-writes", "linalg. vector.", KW_HAS_TENSORS, .run = kw_legalize_writes},
     {"bufferize", NULL, KW_HAS_TENSORS, .run = kw_bufferize, .recheck = "sparse_tensor.assemble"},
     {"normalize-memrefs", NULL, KW_HAS_MAPPED_LAYOUTS, .passes = "normalize-memrefs"},
     {"widen-half-sums", "linalg.", .scope = TUNED, .run = kw_widen_half_sums},
@@ -142,7 +128,6 @@ static const step steps[] = {
     /* Whatever is structured becomes loops over scalars and flat vectors. */
     {"linalg-to-loops", "linalg.", .passes = "convert-linalg-to-loops"},
     {"hoist-checks", "scf. affine.", .run = kw_hoist_checks},
-    {"respell", "math.isinf math.isnormal memref.atomic_rmw", .run = kw_respell},
     {"lower-vector-mask", "vector.mask", .passes = "func.func(lower-vector-mask)"},
     {"lower-vector-multi-reduction", "vector.multi_reduction",
      .passes = "func.func(lower-vector-multi-reduction)"},
@@ -151,8 +136,8 @@ static const step steps[] = {
      .passes = "convert-vector-to-scf{full-unroll}"},
     {"vector-to-scf", "vector.transfer_read vector.transfer_write vector.print",
      .passes = "convert-vector-to-scf"},
+    {"legalize-loops", "func.func", .run = kw_legalize_loops},
     {"memref-expand", "memref.reshape memref.atomic_rmw", .passes = "memref-expand"},
-    {"respell-expansions", "memref.expand_shape", .run = kw_respell_expansions},
     {"expand-strided-metadata",
      "memref.subview memref.expand_shape memref.collapse_shape memref.extract_strided_metadata",
      .passes = "expand-strided-metadata"},
@@ -178,7 +163,6 @@ static const step steps[] = {
     {"arith-to-apfloat", "arith.", KW_HAS_TINY_FLOATS, .passes = "convert-arith-to-apfloat"},
     {"choose-inline-math", "math.", .run = kw_choose_inline_math},
     {"math-to-funcs", "math.ipowi math.fpowi", .passes = "convert-math-to-funcs"},
-    {"math-expand-ops", "math.clampf", .passes = "math-expand-ops{ops=clampf}"},
     {"math-to-llvm", "math.", .passes = "convert-math-to-llvm{approximate-log1p=false}"},
     {"math-to-libm", "math.", .passes = "convert-math-to-libm"},
     {"scf-to-cf", "scf.", .passes = "convert-scf-to-cf"},
@@ -193,7 +177,7 @@ static const step steps[] = {
     {"to-llvm", "func. arith. cf. index. ub. complex. vector.", .passes = "convert-to-llvm"},
     {"reconcile-unrealized-casts", "builtin.unrealized_conversion_cast",
      .passes = "reconcile-unrealized-casts"},
-    {"repair-conversions", "llvm.call llvm.cmpxchg", .run = kw_repair_conversions},
+    {"legalize-llvm", "llvm.call llvm.cmpxchg", .run = kw_legalize_llvm},
     {"track-coroutine-frames", "llvm.intr.coro.begin", .run = kw_track_coroutine_frames},
     {.stage = "llvm-dialect"},
 };
@@ -208,30 +192,13 @@ static bool applies(const kw_unit *unit, const kw_census *census, const step *s)
            (!s->when || kw_census_has(census, s->when));
 }
 
-/* Passes say "op was not bufferized" and leave the reader to guess which. */
-static kw_error *name_culprit(const kw_unit *unit, kw_error *error) {
-    if (!error || !error->location.line || !kw_span_starts_with(kw_span_of(error->message), "op "))
-        return error;
-    kw_op_list ops = kw_collect(unit->module, NULL);
-    const char *name = "an operation";
-    KW_EACH (op, &ops) {
-        kw_location at = kw_op_location(*op);
-        if (at.line == error->location.line && at.column == error->location.column &&
-            !kw_op_is(*op, "bufferization.to_tensor bufferization.to_buffer"))
-            name = kw_op_name(*op);
-    }
-    kw_vec_destroy(&ops);
-    return kw_error_create_at(error->kind, error->location, "%s%s", name,
-                              error->message + strlen("op"));
-}
-
 static kw_error *run_step(kw_unit *unit, const step *s) {
     kw_begin_step(unit, s->name);
     bool rechecks = s->recheck && kw_contains(unit->module, s->recheck);
     if (s->passes)
-        KW_TRY(name_culprit(unit, kw_run_passes(unit, unit->module, s->passes)));
+        KW_TRY(kw_explain_refusal(unit, kw_run_passes(unit, unit->module, s->passes)));
     if (s->run)
-        KW_TRY(name_culprit(unit, s->run(unit)));
+        KW_TRY(kw_explain_refusal(unit, s->run(unit)));
     if (rechecks)
         KW_TRY(kw_check_bounds(unit));
     if (s->run && unit->observer)

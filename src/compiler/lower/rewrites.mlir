@@ -8,16 +8,17 @@ module attributes {transform.with_named_sequence} {
     transform.yield
   }
 
+  // The shortcuts through a slice also take some packs that move elements.
   transform.named_sequence @decompose_packs(%root: !transform.any_op {transform.readonly}) {
     %packs = transform.structured.match ops{["linalg.pack"]} in %root
         : (!transform.any_op) -> !transform.op<"linalg.pack">
-    %packed:3 = transform.structured.lower_pack %packs
+    %packed:3 = transform.structured.lower_pack %packs {lowerPadLikeWithInsertSlice = false}
         : (!transform.op<"linalg.pack">)
         -> (!transform.op<"tensor.pad">, !transform.op<"tensor.expand_shape">,
             !transform.op<"linalg.transpose">)
     %unpacks = transform.structured.match ops{["linalg.unpack"]} in %root
         : (!transform.any_op) -> !transform.op<"linalg.unpack">
-    %unpacked:4 = transform.structured.lower_unpack %unpacks
+    %unpacked:4 = transform.structured.lower_unpack %unpacks {lowerUnpadLikeWithExtractSlice = false}
         : (!transform.op<"linalg.unpack">)
         -> (!transform.op<"tensor.empty">, !transform.op<"linalg.transpose">,
             !transform.op<"tensor.collapse_shape">, !transform.op<"tensor.extract_slice">)

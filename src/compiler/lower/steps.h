@@ -20,10 +20,6 @@ kw_step kw_lower_scans;
 kw_step kw_rename_namesakes;
 kw_step kw_lower_dma;
 kw_step kw_lower_indexing;
-kw_step kw_respell;
-kw_step kw_respell_vectors;
-kw_step kw_respell_expansions;
 kw_step kw_split_functions;
-kw_step kw_repair_conversions;
 
 #endif

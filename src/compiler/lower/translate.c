@@ -2,6 +2,7 @@
 
 #include "compiler/ir/build.h"
 #include "compiler/ir/passes.h"
+#include "compiler/lower/refusals.h"
 
 #include <mlir-c/Dialect/LLVM.h>
 #include <mlir-c/Target/LLVMIR.h>
@@ -51,7 +52,7 @@ static void keep_divisions(kw_unit *unit) {
     kw_vec_destroy(&divisions);
 }
 
-static kw_error *explain_refusal(kw_unit *unit) {
+static kw_error *explain_rejection(kw_unit *unit) {
     if (!unit->diagnostic)
         KW_TRY(kw_verify(unit, unit->module));
     kw_error *error = kw_take_diagnostic(unit, "the module cannot be translated to LLVM IR");
@@ -75,7 +76,7 @@ static kw_error *explain_failure(kw_unit *unit) {
     }
     kw_vec_destroy(&ops);
     if (!culprit.ptr)
-        return explain_refusal(unit);
+        return explain_rejection(unit);
 
     const char *name = kw_op_name(culprit);
     kw_location at = kw_op_location(culprit);
@@ -84,7 +85,7 @@ static kw_error *explain_failure(kw_unit *unit) {
     if (kw_op_is(culprit, "gpu.") || kw_enclosing(culprit, "gpu.").ptr)
         return kw_error_create_at(KW_ERROR_UNSUPPORTED, at, "%s needs a GPU (--device vulkan)",
                                   name);
-    return kw_error_create_at(KW_ERROR_UNSUPPORTED, at, "there is no lowering for this %s", name);
+    return kw_refuse_operation(culprit);
 }
 
 kw_error *kw_translate(kw_unit *unit, LLVMContextRef context, LLVMModuleRef *module) {

@@ -1,23 +1,172 @@
+/* The known faults of MLIR 22, and what is done about each.
+ *
+ * A row's name is that of a program in tests/cli/workarounds/. test_workarounds.py holds that we
+ * give its right answer and that MLIR's own passes do not. When they do, the row can go. */
 #include "compiler/lower/workarounds.h"
 
 #include "bridge/rewrites.h"
-#include "compiler/ir/inspect.h"
+#include "compiler/ir/census.h"
+#include "compiler/ir/map.h"
 #include "compiler/ir/passes.h"
+#include "compiler/lower/hazards.h"
+#include "compiler/lower/legalize/legalize.h"
+
+typedef enum phase { NO_PHASE, SOURCE, TENSORS, ELEMENTS, WRITES, LOOPS, LLVM_DIALECT } phase;
+
+enum { UNREPORTED }; /* no report of the fault was found */
 
 typedef struct workaround {
     const char *name;
-    const char *ops;
-    const char *blocks;
+    unsigned report; /* the issue or pull request, at github.com/llvm/llvm-project */
+    const char *ops; /* as for kw_op_is */
+
+    /* In this phase, and in the order of the rows, those operations... */
+    phase phase;
+    kw_legalization *legalize; /* are replaced, */
+    const char *passes;        /* or call for these passes, */
+    const char *refusal;       /* or are refused in these words. */
+
+    const char *blocks; /* The folder or patterns that no pass may apply to them. */
+    kw_hazard *when;    /* Narrows `passes`, `refusal` and `blocks` to some of them. */
+
+    const char *see; /* The file that deals with the fault, where the row does not. */
 } workaround;
 
+#define TRANSFERS "vector.transfer_read vector.transfer_write"
+#define CONTIGUOUS_ACCESSES "vector.load vector.store vector.maskedload vector.maskedstore"
+#define ACCESSES                                                                                   \
+    TRANSFERS " " CONTIGUOUS_ACCESSES                                                              \
+              " vector.expandload vector.compressstore vector.gather vector.scatter"
+
+static bool has_scattered_scalable_lanes(MlirOperation op) {
+    return kw_has_scalable_vector(op) && kw_has_scattered_lanes(op);
+}
+
 static const workaround workarounds[] = {
-    {"complex_add_sub", "complex.add complex.sub", KW_FOLDER},
-    {"complex_log_exp", "complex.log complex.exp", KW_FOLDER},
+    /* Canonicalization patterns that `simplify` leaves out. */
+    {"index_cast_round_trip", 90238, .see = "ir/simplify.c"},
+    {"nsw_constants", 140328, .see = "ir/simplify.c"},
+    {"index_cmp_of_sub", 216042, .see = "ir/simplify.c"},
+    {"while_forwards_twice", 219456, .see = "ir/simplify.c"},
+    {"broadcast_then_shape_cast", UNREPORTED, .see = "ir/simplify.c"},
+
+    /* arith, index, math and complex */
+    {"complex_add_sub", UNREPORTED, "complex.add complex.sub complex.mul complex.div",
+     .blocks = KW_FOLDER},
+    {"complex_log_exp", 212781, "complex.log complex.exp", .blocks = KW_FOLDER},
+    {"atan2_of_zeros", UNREPORTED, "math.atan2", .blocks = KW_FOLDER},
+    {"trunci_keeps_flags", UNREPORTED, "arith.trunci", .blocks = KW_FOLDER, kw_has_overflow_flags},
+    {"dynamic_constant", UNREPORTED, "arith.xori arith.cmpi", .blocks = KW_FOLDER,
+     kw_has_dynamic_result},
+    {"index_division", UNREPORTED, "index.ceildivs index.floordivs", SOURCE,
+     kw_legalize_index_division},
+    {"clampf", UNREPORTED, "math.clampf", ELEMENTS, kw_legalize_clampf},
+    {"truncf_rounding_mode", UNREPORTED, "arith.truncf", ELEMENTS, kw_legalize_rounding_mode},
+    {"math_on_index", UNREPORTED, "math.ipowi math.fpowi arith.addui_extended", ELEMENTS,
+     kw_legalize_index_math},
+    {"extended_on_2d", UNREPORTED,
+     "arith.addui_extended arith.mulsi_extended arith.mului_extended math.sincos", ELEMENTS,
+     kw_legalize_extended_arithmetic},
+    {"complex_bitcast", UNREPORTED, "complex.bitcast", TENSORS, kw_legalize_complex_bitcast},
+    {"float_class", UNREPORTED, "math.isinf math.isnormal", LOOPS, kw_legalize_float_class},
+
+    /* scf and affine */
+    {"wrapping_loop", UNREPORTED, "scf.for", SOURCE, kw_legalize_wrapping_loop},
+    {"switch_on_large_index", 111589, "scf.index_switch", ELEMENTS, kw_legalize_index_switch},
+    {"parallel_assign", UNREPORTED, "affine.parallel", SOURCE, kw_legalize_affine_reduction},
+    {"affine_sum", 181613, .see = "../bridge/rewrites.cpp"},
+    {"affine_mod_bounds", UNREPORTED, "affine.", SOURCE, .passes = "lower-affine",
+     .blocks = KW_FOLDER, kw_has_unsafe_affine_map},
+    {"affine_for_of_tensors", UNREPORTED, "affine.", SOURCE, .passes = "lower-affine",
+     .when = kw_holds_back_other_steps},
+    {"affine_loop_bounds", UNREPORTED, "affine.for affine.parallel affine.if", .blocks = KW_FOLDER},
+    {"merged_blocks", UNREPORTED, "builtin.module func.func gpu.module",
+     .blocks = KW_BLOCK_MERGING},
+
+    /* tensor, bufferization and linalg */
+    {"dim_after_keepdims", UNREPORTED, "linalg.generic", SOURCE, kw_legalize_result_sizes},
+    {"copy_of_diagonal", UNREPORTED, "linalg.generic", .blocks = "EraseIdentityLinalgOp",
+     kw_visits_part_of_operand},
+    {"generic_writes_part", UNREPORTED, "linalg.generic", WRITES, kw_legalize_partial_generic},
+    {"pack_of_splat", UNREPORTED, "linalg.pack", .blocks = KW_FOLDER},
+    {"unpack_one_tile", UNREPORTED, .see = "lower/rewrites.mlir"},
+    {"tensor_bitcast", UNREPORTED, "tensor.bitcast", TENSORS, kw_legalize_tensor_bitcast},
+    {"tensor_poison", UNREPORTED, "ub.poison", TENSORS, kw_legalize_tensor_poison},
+    {"softmax_on_buffer", UNREPORTED, "linalg.softmax", TENSORS, kw_legalize_buffer_softmax},
+    {"aliased_to_tensor", UNREPORTED, "bufferization.to_tensor", TENSORS, kw_legalize_to_tensor},
+
+    /* memref */
+    {"rank_reducing_slice", UNREPORTED, "memref.subview", LOOPS, kw_legalize_subview},
+    {"dim_of_reduced_view", 183995, "memref.dim memref.subview",
+     .blocks = KW_FOLDER " OpWithOffsetSizesAndStridesConstantArgumentFolder "
+                         "SubViewOpMemRefCastFolder",
+     kw_measures_ambiguous_view},
+    {"expand_two_dynamic", UNREPORTED, "memref.expand_shape", LOOPS, kw_legalize_expansion},
+    {"collapse_dynamic_unit", 61158, "memref.collapse_shape", LOOPS, kw_legalize_collapse},
+    {"reinterpret_same_type", UNREPORTED, "memref.reinterpret_cast", .blocks = KW_FOLDER,
+     kw_restates_dynamic_layout},
+    {"atomic_product", UNREPORTED, "memref.atomic_rmw", LOOPS, kw_legalize_atomic_product},
+    {"atomic_float_update", UNREPORTED, "llvm.cmpxchg", LLVM_DIALECT, kw_legalize_float_exchange},
+    {"free_in_memory_space", UNREPORTED, "llvm.call", LLVM_DIALECT, kw_legalize_free},
+
+    /* vector */
+    {"masked_maximum", 222275, "vector.mask", SOURCE, kw_legalize_masked_reduction},
+    {"reduction_over_no_dims", 188983, "vector.multi_reduction", SOURCE,
+     kw_legalize_empty_reduction},
+    {"masked_gather", UNREPORTED, "vector.mask", SOURCE, kw_legalize_masked_gather},
+    {"masked_copy", 192966, TRANSFERS, .blocks = KW_FOLDER, kw_is_irregular_transfer},
+    {"transfer_writes_part", UNREPORTED, "vector.transfer_write", WRITES,
+     kw_legalize_partial_transfer},
+    {"slice_of_inserted_slice", UNREPORTED, "vector.extract_strided_slice", .blocks = KW_FOLDER,
+     kw_reads_inserted_slice},
+    {"bitcast_to_odd_width", UNREPORTED, "vector.bitcast", TENSORS, kw_legalize_odd_bitcast},
+    {"large_mask_bound", UNREPORTED, "vector.create_mask", TENSORS, kw_legalize_mask_bounds},
+    {"dynamic_outer_position", UNREPORTED, "vector.extract vector.insert", TENSORS,
+     kw_legalize_dynamic_position},
+    {"load_2d", UNREPORTED, CONTIGUOUS_ACCESSES, TENSORS, kw_legalize_nd_access},
+    {"scatter_2d", UNREPORTED, "vector.scatter", TENSORS, kw_legalize_nd_scatter},
+    {"type_cast_of_odd_rows", UNREPORTED, "vector.type_cast", TENSORS, kw_legalize_type_cast},
+    {"type_cast_escapes", UNREPORTED, "vector.type_cast", TENSORS,
+     .refusal = "gives a vector whose rows are padded in memory, which the buffer's are not; only "
+                "load and store through it, or use vector.transfer_read and transfer_write",
+     .when = kw_casts_to_padded_vector},
+    {"transfer_far_outside", UNREPORTED, TRANSFERS, LOOPS, kw_legalize_transfer_bounds},
+    {"scattered_lanes", 210952, ACCESSES, LOOPS, kw_legalize_scattered_lanes},
+    {"scattered_scalable_lanes", 210952, ACCESSES, LOOPS,
+     .refusal = "of a scalable vector needs a last stride of 1, and elements of 8, 16, 32 or 64 "
+                "bits; copy the data to such a buffer, or use a vector of fixed size",
+     .when = has_scattered_scalable_lanes},
 };
 
+static const struct {
+    const workaround *items;
+    size_t count;
+} table = {workarounds, KW_COUNT(workarounds)};
+
+typedef KW_VEC(const workaround *) row_list;
+
+/* The filter is asked of every operation many times, so each name's rows are looked up once. */
+static const row_list *rows_that_block(MlirOperation op) {
+    static kw_map by_name;
+    const void *name = mlirOperationGetName(op).ptr;
+    row_list *rows = kw_map_get(&by_name, name);
+    if (rows)
+        return rows;
+    kw_map_put(&by_name, name, rows = kw_alloc(1, sizeof *rows));
+    KW_EACH (w, &table)
+        if (w->blocks && kw_op_is(op, w->ops))
+            kw_vec_push(rows, w);
+    return rows;
+}
+
+static bool concerns(const workaround *w, MlirOperation op) {
+    return !w->when || w->when(op);
+}
+
 static bool is_sound(MlirOperation op, MlirStringRef pattern) {
-    for (const workaround *w = workarounds; w < workarounds + KW_COUNT(workarounds); w++)
-        if (kw_op_is(op, w->ops) && kw_is_listed(kw_span_of_ref(pattern), w->blocks))
+    const row_list *rows = rows_that_block(op);
+    KW_EACH (row, rows)
+        if (kw_is_listed(kw_span_of_ref(pattern), (*row)->blocks) && concerns(*row, op))
             return false;
     return true;
 }
@@ -31,4 +180,59 @@ kw_error *kw_run_stock_passes(kw_unit *unit, const char *pipeline) {
     kw_error *error = kw_run_passes(unit, unit->module, pipeline);
     kw_block_faulty_rewrites();
     return error;
+}
+
+static kw_error *apply(kw_unit *unit, const workaround *w) {
+    MlirOperation found = {0};
+    kw_op_list ops = kw_collect(unit->module, w->ops);
+    KW_EACH (op, &ops) {
+        if (w->legalize)
+            w->legalize((kw_builder[]){kw_build_before(*op)}, &unit->arena, *op);
+        else if (!found.ptr && concerns(w, *op))
+            found = *op;
+    }
+    kw_vec_destroy(&ops);
+    if (!found.ptr)
+        return NULL;
+    if (w->passes)
+        return kw_run_passes(unit, unit->module, w->passes);
+    return kw_error_create_at(KW_ERROR_UNSUPPORTED, kw_op_location(found), "this %s %s",
+                              kw_op_name(found), w->refusal);
+}
+
+static kw_error *legalize(kw_unit *unit, phase now) {
+    kw_census census = {0};
+    kw_census_take(unit->module, &census);
+    row_list due = {0};
+    KW_EACH (w, &table)
+        if (w->phase == now && kw_census_has(&census, w->ops))
+            kw_vec_push(&due, w);
+    KW_EACH (row, &due)
+        KW_TRY(apply(unit, *row));
+    kw_vec_destroy(&due);
+    return NULL;
+}
+
+kw_error *kw_legalize_source(kw_unit *unit) {
+    return legalize(unit, SOURCE);
+}
+
+kw_error *kw_legalize_tensors(kw_unit *unit) {
+    return legalize(unit, TENSORS);
+}
+
+kw_error *kw_legalize_elements(kw_unit *unit) {
+    return legalize(unit, ELEMENTS);
+}
+
+kw_error *kw_legalize_writes(kw_unit *unit) {
+    return legalize(unit, WRITES);
+}
+
+kw_error *kw_legalize_loops(kw_unit *unit) {
+    return legalize(unit, LOOPS);
+}
+
+kw_error *kw_legalize_llvm(kw_unit *unit) {
+    return legalize(unit, LLVM_DIALECT);
 }

@@ -1,0 +1,120 @@
+#include "compiler/lower/hazards.h"
+
+#include "compiler/ir/build.h"
+#include "compiler/lower/legalize/legalize.h"
+
+#include <mlir-c/AffineExpr.h>
+#include <mlir-c/AffineMap.h>
+#include <mlir-c/IntegerSet.h>
+
+static MlirOperation producer(MlirOperation op, intptr_t operand) {
+    return kw_definer(kw_operand(op, operand));
+}
+
+static MlirAffineMap map_of(MlirOperation op, const char *name) {
+    return mlirAffineMapAttrGetValue(kw_attribute(op, name));
+}
+
+bool kw_has_dynamic_result(MlirOperation op) {
+    MlirType type = kw_result_type(op, 0);
+    return mlirTypeIsATensor(type) && !mlirShapedTypeHasStaticShape(type);
+}
+
+bool kw_has_overflow_flags(MlirOperation op) {
+    MlirAttribute flags = kw_attribute(op, "overflowFlags");
+    return flags.ptr && kw_op_is(producer(op, 0), "arith.trunci") &&
+           !mlirAttributeEqual(
+               flags, kw_parse_attribute(mlirOperationGetContext(op), "#arith.overflow<none>"));
+}
+
+bool kw_has_scalable_vector(MlirOperation op) {
+    intptr_t operands = mlirOperationGetNumOperands(op);
+    for (intptr_t i = 0; i < operands + mlirOperationGetNumResults(op); i++) {
+        MlirType type = i < operands ? kw_operand_type(op, i) : kw_result_type(op, i - operands);
+        if (mlirTypeIsAVector(type) && mlirVectorTypeIsScalable(type))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the expression divides or takes a remainder: by anything, or else by a variable. */
+static bool divides(MlirAffineExpr e, bool by_anything) {
+    if (!mlirAffineExprIsABinary(e))
+        return false;
+    MlirAffineExpr lhs = mlirAffineBinaryOpExprGetLHS(e), rhs = mlirAffineBinaryOpExprGetRHS(e);
+    bool is_division = !mlirAffineExprIsAAdd(e) && !mlirAffineExprIsAMul(e);
+    return (is_division && (by_anything || !mlirAffineExprIsAConstant(rhs))) ||
+           divides(lhs, by_anything) || divides(rhs, by_anything);
+}
+
+/* MLIR simplifies a division with the bounds of the loops around it, which it gets wrong for `mod`,
+ * and a division by a symbol with identities that do not hold. */
+bool kw_has_unsafe_affine_map(MlirOperation op) {
+    static const char *const names[] = {"map", "lowerBoundMap", "upperBoundMap", "lowerBoundsMap",
+                                        "upperBoundsMap"};
+    bool in_loop = kw_enclosing(op, "affine.for").ptr;
+    for (size_t i = 0; i < KW_COUNT(names); i++) {
+        if (!kw_attribute(op, names[i]).ptr)
+            continue;
+        MlirAffineMap map = map_of(op, names[i]);
+        for (intptr_t j = 0; j < mlirAffineMapGetNumResults(map); j++) {
+            MlirAffineExpr e = mlirAffineMapGetResult(map, j);
+            if (divides(e, in_loop || !mlirAffineExprIsPureAffine(e)))
+                return true;
+        }
+    }
+    MlirAttribute condition = kw_attribute(op, "condition");
+    if (!condition.ptr)
+        return false;
+    MlirIntegerSet set = mlirIntegerSetAttrGetValue(condition);
+    for (intptr_t i = 0; i < mlirIntegerSetGetNumConstraints(set); i++)
+        if (divides(mlirIntegerSetGetConstraint(set, i), in_loop))
+            return true;
+    return false;
+}
+
+/* Bufferization, and our steps for vectors and DMA, know these only in other dialects. */
+bool kw_holds_back_other_steps(MlirOperation op) {
+    for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
+        if (mlirTypeIsATensor(kw_result_type(op, i)))
+            return true;
+    return kw_op_is(op, "affine.dma_start affine.vector_load affine.vector_store");
+}
+
+bool kw_visits_part_of_operand(MlirOperation op) {
+    MlirAttribute first = mlirArrayAttrGetElement(kw_attribute(op, "indexing_maps"), 0);
+    return !mlirAffineMapIsPermutation(mlirAffineMapAttrGetValue(first));
+}
+
+bool kw_measures_ambiguous_view(MlirOperation op) {
+    MlirOperation view = kw_op_is(op, "memref.dim") ? producer(op, 0) : op;
+    return kw_op_is(view, "memref.subview") && kw_drops_ambiguous_dimension(view);
+}
+
+bool kw_restates_dynamic_layout(MlirOperation op) {
+    MlirType type = kw_result_type(op, 0);
+    return mlirTypeEqual(kw_operand_type(op, 0), type) && !kw_has_plain_layout(type);
+}
+
+bool kw_reads_inserted_slice(MlirOperation op) {
+    return kw_op_is(producer(op, 0), "vector.insert_strided_slice");
+}
+
+static bool is_plain_transfer(MlirOperation op) {
+    return !mlirDenseI32ArrayGetElement(kw_attribute(op, "operandSegmentSizes"), 3) &&
+           !kw_op_is(mlirOperationGetParentOperation(op), "vector.mask") &&
+           mlirAffineMapIsMinorIdentity(map_of(op, "permutation_map"));
+}
+
+/* A transfer on a tensor is folded with the transfers that lead to it, as if none had a mask. */
+bool kw_is_irregular_transfer(MlirOperation op) {
+    bool writes = kw_op_is(op, "vector.transfer_write");
+    if (!mlirTypeIsATensor(kw_operand_type(op, writes)))
+        return false;
+    bool plain = is_plain_transfer(op);
+    for (MlirOperation earlier = producer(op, 0);
+         plain && kw_op_is(earlier, writes ? "vector.transfer_read" : "vector.transfer_write");
+         earlier = producer(earlier, 1))
+        plain = is_plain_transfer(earlier);
+    return !plain;
+}

@@ -1,0 +1,256 @@
+/* Loads and stores of vectors. */
+#include "compiler/lower/legalize/legalize.h"
+#include "compiler/lower/legalize/values.h"
+
+#include <mlir-c/AffineMap.h>
+
+static MlirValue *operands_from(kw_arena *arena, MlirOperation op, intptr_t first) {
+    intptr_t count = mlirOperationGetNumOperands(op) - first;
+    MlirValue *operands = kw_arena_alloc(arena, count, sizeof *operands);
+    for (intptr_t i = 0; i < count; i++)
+        operands[i] = kw_operand(op, first + i);
+    return operands;
+}
+
+/* Writes `stored` at `place`, a buffer and its indices, or reads a `vector` if that is null. `mask`
+ * may be null too. */
+static MlirValue transfer(kw_builder *b, kw_arena *arena, kw_values place, MlirType vector,
+                          MlirValue stored, MlirValue mask) {
+    bool loads = !stored.ptr, masked = mask.ptr;
+    intptr_t rank = mlirShapedTypeGetRank(vector), indices = place.count - 1;
+    MlirValue *operands = kw_arena_alloc(arena, place.count + 2, sizeof *operands);
+    memcpy(operands + !loads, place.items, place.count * sizeof *operands);
+    if (loads)
+        stored = KW_BUILD_VALUE(b, "ub.poison", .results = KW_TYPES(kw_element_of(vector)));
+    operands[loads ? place.count : 0] = stored;
+    operands[place.count + 1] = mask;
+    MlirAttribute *in_bounds = kw_arena_alloc(arena, rank, sizeof *in_bounds);
+    for (intptr_t i = 0; i < rank; i++)
+        in_bounds[i] = mlirBoolAttrGet(b->context, true);
+    const int32_t segments[2][4] = {{1, 1, indices, masked}, {1, indices, 1, masked}};
+    MlirOperation op =
+        KW_BUILD(b, loads ? "vector.transfer_read" : "vector.transfer_write",
+                 {operands, place.count + 1 + masked}, {&vector, loads},
+                 {{"permutation_map",
+                   mlirAffineMapAttrGet(mlirAffineMapMinorIdentityGet(b->context, indices, rank))},
+                  {"in_bounds", mlirArrayAttrGet(b->context, rank, in_bounds)},
+                  {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 4, segments[loads])}});
+    return loads ? mlirOperationGetResult(op, 0) : (MlirValue){0};
+}
+
+/* Transfers lower for any rank. A masked access ends with its mask, and then the vector that it
+ * stores or falls back on. */
+void kw_legalize_nd_access(kw_builder *b, kw_arena *arena, MlirOperation op) {
+    bool loads = mlirOperationGetNumResults(op);
+    bool masked = kw_op_is(op, "vector.maskedload vector.maskedstore");
+    intptr_t last = mlirOperationGetNumOperands(op) - 1, base = !loads && !masked;
+    MlirValue data = masked  ? kw_operand(op, last)
+                     : loads ? mlirOperationGetResult(op, 0)
+                             : kw_operand(op, 0);
+    MlirType vector = mlirValueGetType(data), buffer = kw_operand_type(op, base);
+    intptr_t rank = mlirShapedTypeGetRank(vector), indices = mlirShapedTypeGetRank(buffer);
+    if (rank < 2 || rank > indices || mlirTypeIsAVector(kw_element_of(buffer)))
+        return;
+    MlirValue mask = masked ? kw_operand(op, last - 1) : (MlirValue){0};
+    MlirValue loaded = transfer(b, arena, (kw_values){operands_from(arena, op, base), 1 + indices},
+                                vector, loads ? (MlirValue){0} : data, mask);
+    if (loads && masked)
+        loaded = kw_emit_select(b, mask, loaded, data);
+    kw_replace(op, (kw_values){&loaded, loads});
+}
+
+void kw_legalize_nd_scatter(kw_builder *b, kw_arena *, MlirOperation op) {
+    for (intptr_t i = 1; i < mlirOperationGetNumOperands(op); i++)
+        if (mlirTypeIsAVector(kw_operand_type(op, i)))
+            mlirOperationSetOperand(op, i, kw_emit_flatten(b, kw_operand(op, i)));
+}
+
+/* MLIR puts the outer mask in the place of the gather's own, where both apply. */
+void kw_legalize_masked_gather(kw_builder *b, kw_arena *, MlirOperation op) {
+    MlirOperation gather = mlirBlockGetFirstOperation(kw_body(op));
+    if (!kw_op_is(gather, "vector.gather"))
+        return;
+    intptr_t own = mlirOperationGetNumOperands(gather) - 2;
+    mlirOperationSetOperand(
+        gather, own, kw_emit_binary(b, "arith.andi", kw_operand(op, 0), kw_operand(gather, own)));
+    mlirOperationMoveBefore(gather, op);
+    kw_replace(op, KW_VALUES(mlirOperationGetResult(gather, 0)));
+}
+
+/* Whether `bits` fill their place in an array: LLVM rounds that up to 1, 2, 4... bytes. */
+static bool fills_its_place(int64_t bits) {
+    return bits >= 8 && (bits & (bits - 1)) == 0;
+}
+
+bool kw_casts_to_padded_vector(MlirOperation type_cast) {
+    MlirType buffer = kw_operand_type(type_cast, 0);
+    MlirType vector = kw_element_of(kw_result_type(type_cast, 0));
+    intptr_t rank = mlirShapedTypeGetRank(buffer);
+    if (rank == 0 || !mlirTypeIsAVector(vector) || mlirTypeIsAVector(kw_element_of(buffer)))
+        return false;
+    int64_t bits = kw_element_bits(buffer), row = mlirShapedTypeGetDimSize(buffer, rank - 1);
+    return !fills_its_place(bits) || (rank > 1 && !fills_its_place(row * bits));
+}
+
+/* The cast reads a buffer as one vector in memory, which is aligned and has padded rows. A buffer
+ * has neither, so the vector is moved by a transfer. */
+void kw_legalize_type_cast(kw_builder *b, kw_arena *arena, MlirOperation op) {
+    MlirValue cast = mlirOperationGetResult(op, 0);
+    MlirType buffer = kw_operand_type(op, 0), vector = kw_element_of(mlirValueGetType(cast));
+    if (!mlirTypeIsAVector(vector) || mlirTypeIsAVector(kw_element_of(buffer)))
+        return;
+    size_t count = 1 + mlirShapedTypeGetRank(buffer);
+    MlirValue *place = kw_arena_alloc(arena, count, sizeof *place);
+    for (size_t i = 0; i < count; i++)
+        place[i] = i ? kw_build_index(b, 0) : kw_operand(op, 0);
+    for (MlirOpOperand use = mlirValueGetFirstUse(cast), next; use.ptr; use = next) {
+        next = mlirOpOperandGetNextUse(use);
+        MlirOperation user = mlirOpOperandGetOwner(use);
+        bool loads = kw_op_is(user, "memref.load affine.load");
+        if (!loads && !(kw_op_is(user, "memref.store affine.store") &&
+                        mlirOpOperandGetOperandNumber(use) == 1))
+            continue;
+        kw_builder at = kw_build_before(user);
+        MlirValue loaded = transfer(&at, arena, (kw_values){place, count}, vector,
+                                    loads ? (MlirValue){0} : kw_operand(user, 0), (MlirValue){0});
+        kw_replace(user, (kw_values){&loaded, loads});
+    }
+    if (!mlirValueGetFirstUse(cast).ptr)
+        mlirOperationDestroy(op);
+}
+
+/* The operands of any access to a vector. Those that it lacks are null. */
+typedef struct access {
+    bool loads;
+    intptr_t base, rank; /* the buffer's place among the operands, and its number of indices */
+    MlirType buffer, vector;
+    MlirValue offsets, mask;
+    MlirValue data; /* what is stored, or what a lane that is masked off gives */
+} access;
+
+static access access_of(MlirOperation op) {
+    access a = {.loads = mlirOperationGetNumResults(op) > 0};
+    a.base = kw_op_is(op, "vector.store vector.transfer_write");
+    a.buffer = kw_operand_type(op, a.base);
+    a.rank = mlirShapedTypeGetRank(a.buffer);
+    intptr_t next = a.base + 1 + a.rank, count = mlirOperationGetNumOperands(op);
+    if (a.base || kw_op_is(op, "vector.transfer_read"))
+        a.data = kw_operand(op, a.base ? 0 : next++);
+    if (kw_op_is(op, "vector.gather vector.scatter"))
+        a.offsets = kw_operand(op, next++);
+    if (next < count)
+        a.mask = kw_operand(op, next++);
+    if (next < count)
+        a.data = kw_operand(op, next);
+    a.vector = a.loads ? kw_result_type(op, 0) : mlirValueGetType(a.data);
+    return a;
+}
+
+/* The transfers that convert-vector-to-scf leaves. */
+static bool is_flat_transfer(MlirOperation op, const access *a) {
+    return mlirShapedTypeGetRank(a->vector) <= 1 && kw_is_memref(a->buffer) &&
+           !mlirTypeIsAVector(kw_element_of(a->buffer)) &&
+           mlirAffineMapIsMinorIdentity(
+               mlirAffineMapAttrGetValue(kw_attribute(op, "permutation_map")));
+}
+
+/* Says with a mask which lanes of a transfer are in bounds, ahead of kw_legalize_mask_bounds. */
+void kw_legalize_transfer_bounds(kw_builder *b, kw_arena *arena, MlirOperation op) {
+    access a = access_of(op);
+    if (!is_flat_transfer(op, &a) || mlirShapedTypeGetRank(a.vector) == 0 ||
+        mlirBoolAttrGetValue(mlirArrayAttrGetElement(kw_attribute(op, "in_bounds"), 0)))
+        return;
+    MlirValue size = kw_build_dim(b, kw_operand(op, a.base), a.rank - 1);
+    MlirValue room = kw_emit_binary(b, "arith.subi", size, kw_operand(op, a.base + a.rank));
+    MlirType type = kw_type_like(a.vector, mlirIntegerTypeGet(b->context, 1));
+    MlirValue mask = kw_build_typed(b, "vector.create_mask", type, KW_VALUES(room));
+    kw_legalize_mask_bounds((kw_builder[]){kw_build_before(kw_definer(mask))}, arena,
+                            kw_definer(mask));
+    if (a.mask.ptr)
+        mask = kw_emit_binary(b, "arith.andi", mask, a.mask);
+    kw_values place = {operands_from(arena, op, a.base), 1 + a.rank};
+    MlirValue loaded = transfer(b, arena, place, a.vector, a.loads ? (MlirValue){0} : a.data, mask);
+    if (a.loads)
+        mlirOperationSetOperand(kw_definer(loaded), place.count, a.data);
+    kw_replace(op, (kw_values){&loaded, a.loads});
+}
+
+/* LLVM's vectors have their lanes side by side, bit against bit. A buffer's elements may be a
+ * stride apart, or padded to whole bytes. */
+bool kw_has_scattered_lanes(MlirOperation op) {
+    if (!kw_is_memref(kw_operand_type(op, kw_op_is(op, "vector.store vector.transfer_write"))))
+        return false;
+    access a = access_of(op);
+    if (mlirTypeIsAVector(kw_element_of(a.buffer)) ||
+        (kw_op_is(op, "vector.transfer_read vector.transfer_write") && !is_flat_transfer(op, &a)))
+        return false;
+    if (!fills_its_place(kw_element_bits(a.buffer)))
+        return true;
+    int64_t offset, *strides = kw_alloc(a.rank, sizeof *strides);
+    bool strided =
+        a.rank &&
+        mlirLogicalResultIsSuccess(mlirMemRefTypeGetStridesAndOffset(a.buffer, strides, &offset)) &&
+        strides[a.rank - 1] != 1;
+    free(strides);
+    return strided;
+}
+
+/* Moves one element. `place` has room before it for the value of a store. */
+static MlirValue access_element(kw_builder *b, const access *a, MlirValue *place, MlirValue data) {
+    if (a->loads)
+        return kw_build_typed(b, "memref.load", kw_element_of(a->buffer),
+                              (kw_values){place, 1 + a->rank});
+    place[-1] = data;
+    KW_BUILD(b, "memref.store", {place - 1, 2 + a->rank});
+    return data;
+}
+
+static MlirValue access_element_if(kw_builder *b, const access *a, MlirValue active,
+                                   MlirValue *place, MlirValue data) {
+    MlirOperation branch =
+        KW_BUILD(b, "scf.if", KW_VALUES(active), KW_TYPES(kw_element_of(a->buffer)), .regions = 2);
+    for (intptr_t i = 0; i < 2; i++) {
+        kw_builder arm = kw_build_at_end(kw_add_block(branch, i, (kw_types){0}), b->location);
+        MlirValue element = i == 0 ? access_element(&arm, a, place, data) : data;
+        KW_BUILD(&arm, "scf.yield", KW_VALUES(element));
+    }
+    return mlirOperationGetResult(branch, 0);
+}
+
+void kw_legalize_scattered_lanes(kw_builder *b, kw_arena *arena, MlirOperation op) {
+    access a = access_of(op);
+    if (!kw_has_scattered_lanes(op) || mlirVectorTypeIsScalable(a.vector))
+        return;
+    MlirValue *vectors[] = {&a.offsets, &a.mask, &a.data};
+    for (size_t i = 0; i < KW_COUNT(vectors); i++)
+        if (vectors[i]->ptr && mlirTypeIsAVector(mlirValueGetType(*vectors[i])))
+            *vectors[i] = kw_emit_flatten(b, *vectors[i]);
+    MlirType index = mlirIndexTypeGet(b->context);
+    MlirValue *place = (MlirValue *)kw_arena_alloc(arena, 2 + a.rank, sizeof *place) + 1;
+    memcpy(place, operands_from(arena, op, a.base), (1 + a.rank) * sizeof *place);
+    bool packs = kw_op_is(op, "vector.expandload vector.compressstore");
+    MlirValue start = place[a.rank], offset = kw_build_index(b, 0);
+    int64_t count = kw_vector_lanes(a.vector);
+    MlirValue *lanes = kw_arena_alloc(arena, count, sizeof *lanes);
+    for (int64_t i = 0; i < count; i++) {
+        if (a.offsets.ptr)
+            offset = kw_emit_cast(b, "arith.index_cast", index, kw_emit_extract(b, a.offsets, i));
+        else if (!packs)
+            offset = kw_build_index(b, i);
+        if (a.rank)
+            place[a.rank] = kw_emit_binary(b, "arith.addi", start, offset);
+        MlirValue data = a.data, active = a.mask.ptr ? kw_emit_extract(b, a.mask, i) : a.mask;
+        if (data.ptr && mlirTypeIsAVector(mlirValueGetType(data)))
+            data = kw_emit_extract(b, data, i);
+        lanes[i] = active.ptr ? access_element_if(b, &a, active, place, data)
+                              : access_element(b, &a, place, data);
+        if (packs)
+            offset = kw_emit_binary(b, "arith.addi", offset,
+                                    kw_emit_cast(b, "arith.index_castui", index, active));
+    }
+    if (a.loads)
+        kw_replace(op, KW_VALUES(kw_build_typed(b, "vector.from_elements", a.vector,
+                                                (kw_values){lanes, count})));
+    else
+        mlirOperationDestroy(op);
+}

@@ -1,0 +1,184 @@
+/* Loops and switches. */
+#include "compiler/lower/legalize/legalize.h"
+#include "compiler/lower/legalize/values.h"
+
+#include <mlir-c/AffineMap.h>
+
+/* Whether the distance between the bounds, or the step past the last round, may not fit the type.
+ * A 64-bit counter is taken to stay in range unless a constant says otherwise. */
+static bool may_wrap(MlirOperation loop, bool is_unsigned) {
+    unsigned bits = kw_element_bits(kw_operand_type(loop, 0));
+    if (bits > 64)
+        return false;
+    int64_t most = (int64_t)((UINT64_C(1) << (bits - 1)) - 1), lower = 0, upper = 0, step = 1;
+    bool knows_lower = kw_constant_int(kw_operand(loop, 0), &lower);
+    bool knows_upper = kw_constant_int(kw_operand(loop, 1), &upper);
+    bool knows_step = kw_constant_int(kw_operand(loop, 2), &step);
+    if (step <= 0 || (is_unsigned && (lower < 0 || upper < 0)) ||
+        (knows_lower && knows_upper && (__int128)upper - lower > most))
+        return true;
+    if (knows_upper && knows_step)
+        return (__int128)upper - 1 + step > most;
+    if (mlirTypeIsAIndex(kw_operand_type(loop, 0)))
+        return step > INT32_MAX || upper > most / 2;
+    return !knows_step || step > 1;
+}
+
+/* Such a loop counts its rounds from zero, and works out its own variable from the count. */
+void kw_legalize_wrapping_loop(kw_builder *b, kw_arena *, MlirOperation op) {
+    bool is_unsigned = kw_attribute(op, "unsignedCmp").ptr;
+    if (!may_wrap(op, is_unsigned))
+        return;
+    MlirType type = kw_operand_type(op, 0), index = mlirIndexTypeGet(b->context);
+    MlirValue lower = kw_operand(op, 0), upper = kw_operand(op, 1), step = kw_operand(op, 2);
+    MlirValue zero = kw_build_index(b, 0), one = kw_build_index(b, 1);
+    MlirValue runs = kw_build_compare(b, is_unsigned ? "ult" : "slt", lower, upper);
+    MlirValue span =
+        kw_emit_cast(b, "arith.index_castui", index, kw_emit_binary(b, "arith.subi", upper, lower));
+    MlirValue divisor =
+        kw_emit_select(b, runs, kw_emit_cast(b, "arith.index_castui", index, step), one);
+    MlirValue rounds = kw_emit_binary(b, "arith.ceildivui", span, divisor);
+    mlirOperationSetOperand(op, 0, zero);
+    mlirOperationSetOperand(op, 1, kw_emit_select(b, runs, rounds, zero));
+    mlirOperationSetOperand(op, 2, one);
+    mlirOperationRemoveAttributeByName(op, kw_ref("unsignedCmp"));
+
+    MlirValue round = mlirBlockGetArgument(kw_body(op), 0);
+    kw_builder body = kw_build_at_start(kw_body(op), b->location);
+    MlirValue moved = kw_emit_binary(&body, "arith.muli", step, step);
+    mlirValueReplaceAllUsesOfWith(round, kw_emit_binary(&body, "arith.addi", lower, moved));
+    mlirValueSetType(round, index);
+    body = kw_build_before(kw_definer(moved));
+    mlirOperationSetOperand(kw_definer(moved), 0,
+                            kw_emit_cast(&body, "arith.index_cast", type, round));
+}
+
+/* The next number from `*next` on that is none of the cases. */
+static int64_t unused_case(MlirAttribute cases, int64_t *next) {
+    for (intptr_t i = 0; i < mlirDenseArrayGetNumElements(cases); i++)
+        if (mlirDenseI64ArrayGetElement(cases, i) == *next) {
+            ++*next;
+            i = -1;
+        }
+    return (*next)++;
+}
+
+/* MLIR switches on the low 32 bits, so each larger value is first given a small number. */
+void kw_legalize_index_switch(kw_builder *b, kw_arena *arena, MlirOperation op) {
+    MlirAttribute cases = kw_attribute(op, "cases");
+    intptr_t count = mlirDenseArrayGetNumElements(cases);
+    int64_t *numbers = kw_arena_alloc(arena, count, sizeof *numbers), next = INT32_MIN;
+    MlirValue given = kw_operand(op, 0);
+    MlirValue low = kw_emit_cast(b, "arith.index_cast", mlirIntegerTypeGet(b->context, 32), given);
+    MlirValue fits = kw_build_compare(
+        b, "eq", given, kw_emit_cast(b, "arith.index_cast", mlirValueGetType(given), low));
+    int64_t otherwise = unused_case(cases, &next);
+    MlirValue chosen = kw_emit_select(b, fits, given, kw_build_index(b, otherwise));
+    for (intptr_t i = 0; i < count; i++) {
+        int64_t value = numbers[i] = mlirDenseI64ArrayGetElement(cases, i);
+        if (value == (int32_t)value)
+            continue;
+        MlirValue number = kw_build_index(b, numbers[i] = unused_case(cases, &next));
+        MlirValue taken = kw_build_compare(b, "eq", given, number);
+        MlirValue meant = kw_build_compare(b, "eq", given, kw_build_index(b, value));
+        chosen = kw_emit_select(b, taken, kw_build_index(b, otherwise), chosen);
+        chosen = kw_emit_select(b, meant, number, chosen);
+    }
+    mlirOperationSetOperand(op, 0, chosen);
+    mlirOperationSetAttributeByName(op, kw_ref("cases"),
+                                    mlirDenseI64ArrayGet(b->context, count, numbers));
+}
+
+static kw_reduction_kind kind_of(MlirOperation parallel, intptr_t result) {
+    return mlirIntegerAttrGetValueInt(
+        mlirArrayAttrGetElement(kw_attribute(parallel, "reductions"), result));
+}
+
+/* The part of a map of bounds that belongs to one dimension. */
+static MlirAttribute bound_of(kw_arena *arena, MlirAffineMap all, MlirAttribute groups,
+                              intptr_t dimension) {
+    intptr_t first = 0, count = mlirDenseElementsAttrGetInt32Value(groups, dimension);
+    for (intptr_t i = 0; i < dimension; i++)
+        first += mlirDenseElementsAttrGetInt32Value(groups, i);
+    intptr_t *results = kw_arena_alloc(arena, count, sizeof *results);
+    for (intptr_t i = 0; i < count; i++)
+        results[i] = first + i;
+    return mlirAffineMapAttrGet(mlirAffineMapGetSubMap(all, count, results));
+}
+
+/* An `affine.for` over one dimension of `parallel`, which carries `totals`. Its body is empty. */
+static MlirOperation build_loop(kw_builder *b, kw_arena *arena, MlirOperation parallel,
+                                intptr_t dimension, kw_values totals) {
+    MlirAffineMap lower = mlirAffineMapAttrGetValue(kw_attribute(parallel, "lowerBoundsMap"));
+    MlirAffineMap upper = mlirAffineMapAttrGetValue(kw_attribute(parallel, "upperBoundsMap"));
+    size_t bounds = mlirOperationGetNumOperands(parallel);
+    MlirValue *operands = kw_arena_alloc(arena, bounds + totals.count, sizeof *operands);
+    MlirType *types = kw_arena_alloc(arena, 1 + totals.count, sizeof *types);
+    types[0] = mlirIndexTypeGet(b->context);
+    for (size_t i = 0; i < bounds; i++)
+        operands[i] = kw_operand(parallel, i);
+    for (size_t i = 0; i < totals.count; i++)
+        types[1 + i] = mlirValueGetType(operands[bounds + i] = totals.items[i]);
+    int32_t segments[] = {mlirAffineMapGetNumInputs(lower), mlirAffineMapGetNumInputs(upper),
+                          totals.count};
+    int64_t step = mlirIntegerAttrGetValueInt(
+        mlirArrayAttrGetElement(kw_attribute(parallel, "steps"), dimension));
+    MlirOperation loop =
+        KW_BUILD(b, "affine.for", {operands, bounds + totals.count}, {types + 1, totals.count},
+                 {{"lowerBoundMap",
+                   bound_of(arena, lower, kw_attribute(parallel, "lowerBoundsGroups"), dimension)},
+                  {"upperBoundMap",
+                   bound_of(arena, upper, kw_attribute(parallel, "upperBoundsGroups"), dimension)},
+                  {"step", mlirIntegerAttrGet(types[0], step)},
+                  {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 3, segments)}},
+                 .regions = 1);
+    kw_add_block(loop, 0, (kw_types){types, 1 + totals.count});
+    return loop;
+}
+
+/* Runs `parallel` in order from `dimension` inwards, and updates `totals`. */
+static void serialize(kw_builder *b, kw_arena *arena, MlirOperation parallel, intptr_t dimension,
+                      MlirValue *totals) {
+    size_t count = mlirOperationGetNumResults(parallel);
+    MlirBlock body = kw_body(parallel);
+    if (dimension == mlirBlockGetNumArguments(body)) {
+        MlirOperation yield = kw_inline_block(b, body, (kw_values){0});
+        for (size_t i = 0; i < count; i++)
+            totals[i] = kw_emit_combine(b, kind_of(parallel, i), totals[i], kw_operand(yield, i));
+        return;
+    }
+    MlirOperation loop = build_loop(b, arena, parallel, dimension, (kw_values){totals, count});
+    kw_builder inner = kw_build_at_end(kw_body(loop), b->location);
+    mlirValueReplaceAllUsesOfWith(mlirBlockGetArgument(body, dimension),
+                                  mlirBlockGetArgument(inner.block, 0));
+    for (size_t i = 0; i < count; i++)
+        totals[i] = mlirBlockGetArgument(inner.block, 1 + i);
+    serialize(&inner, arena, parallel, dimension + 1, totals);
+    KW_BUILD(&inner, "affine.yield", {totals, count});
+    for (size_t i = 0; i < count; i++)
+        totals[i] = mlirOperationGetResult(loop, i);
+}
+
+/* MLIR knows no starting value for `assign`, or for most reductions of anything but a scalar of
+ * fixed width. */
+void kw_legalize_affine_reduction(kw_builder *b, kw_arena *arena, MlirOperation op) {
+    size_t count = mlirOperationGetNumResults(op);
+    bool supported = true;
+    for (size_t i = 0; i < count; i++) {
+        MlirType type = kw_result_type(op, i);
+        supported &= kind_of(op, i) != KW_COMBINE_ASSIGN &&
+                     (mlirTypeIsAInteger(type) || mlirTypeIsAFloat(type));
+    }
+    if (supported)
+        return;
+    MlirValue *totals = kw_arena_alloc(arena, count, sizeof *totals);
+    for (size_t i = 0; i < count; i++) {
+        MlirType type = kw_result_type(op, i), element = kw_element_of(type);
+        bool is_number =
+            (mlirTypeIsAVector(type) || !mlirTypeIsAShaped(type)) && !mlirTypeIsAComplex(element);
+        totals[i] = is_number ? kw_emit_identity(b, kind_of(op, i), type)
+                              : KW_BUILD_VALUE(b, "ub.poison", .results = KW_TYPES(type));
+    }
+    serialize(b, arena, op, 0, totals);
+    kw_replace(op, (kw_values){totals, count});
+}

@@ -1,0 +1,106 @@
+/* Arithmetic on floats and complex numbers. */
+#include "compiler/lower/legalize/legalize.h"
+#include "compiler/lower/legalize/values.h"
+
+#include <math.h>
+
+void kw_legalize_clampf(kw_builder *b, kw_arena *, MlirOperation op) {
+    MlirValue capped = kw_emit_binary(b, "arith.minimumf", kw_operand(op, 0), kw_operand(op, 2));
+    kw_replace(op, KW_VALUES(kw_emit_binary(b, "arith.maximumf", capped, kw_operand(op, 1))));
+}
+
+static MlirValue magnitude(kw_builder *b, MlirValue x) {
+    return kw_build_same(b, "math.absf", KW_VALUES(x));
+}
+
+static MlirValue bits_of(kw_builder *b, MlirValue x) {
+    MlirType integer = mlirIntegerTypeGet(b->context, kw_element_bits(mlirValueGetType(x)));
+    return kw_emit_cast(b, "arith.bitcast", integer, x);
+}
+
+/* The float that lies `steps` further from zero. */
+static MlirValue neighbour(kw_builder *b, MlirValue x, int steps) {
+    MlirValue bits = bits_of(b, x);
+    bits = kw_emit_binary(b, "arith.addi", bits, kw_build_int(b, mlirValueGetType(bits), steps));
+    return kw_emit_cast(b, "arith.bitcast", kw_element_of(mlirValueGetType(x)), bits);
+}
+
+/* LLVM takes a rounding mode as a promise about the CPU's state, and rounds to the nearest. So the
+ * nearest value is found first, and moved by one step where it lies on the wrong side. */
+void kw_legalize_rounding_mode(kw_builder *b, kw_arena *, MlirOperation op) {
+    enum { NEAREST_EVEN, DOWNWARD, UPWARD, TOWARD_ZERO, NEAREST_AWAY }; /* arith::RoundingMode */
+    MlirAttribute attribute = kw_attribute(op, "roundingmode");
+    if (!attribute.ptr)
+        return;
+    int64_t mode = mlirIntegerAttrGetValueInt(attribute);
+    MlirValue x = kw_operand(op, 0);
+    MlirType wide = kw_element_of(mlirValueGetType(x));
+    MlirValue nearest = kw_build_typed(b, "arith.truncf", kw_result_type(op, 0), KW_VALUES(x));
+    MlirValue back = kw_emit_cast(b, "arith.extf", wide, nearest), result = nearest;
+    if (mode == NEAREST_AWAY) {
+        MlirValue outer = neighbour(b, nearest, 1);
+        MlirValue below = kw_emit_binary(b, "arith.subf", x, back);
+        MlirValue above =
+            kw_emit_binary(b, "arith.subf", kw_emit_cast(b, "arith.extf", wide, outer), x);
+        result = kw_emit_select(b, kw_build_compare(b, "oeq", below, above), outer, nearest);
+    } else if (mode != NEAREST_EVEN) {
+        MlirValue too_far = kw_build_compare(b, "ogt", magnitude(b, back), magnitude(b, x));
+        MlirValue wrong = mode == TOWARD_ZERO
+                              ? too_far
+                              : kw_build_compare(b, mode == UPWARD ? "olt" : "ogt", back, x);
+        MlirValue other =
+            kw_emit_select(b, too_far, neighbour(b, nearest, -1), neighbour(b, nearest, 1));
+        result = kw_emit_select(b, wrong, other, nearest);
+    }
+    kw_replace(op, KW_VALUES(result));
+}
+
+/* The least normal float has the lowest bit of infinity's exponent, and no other. */
+static MlirValue least_normal(kw_builder *b, MlirValue infinity) {
+    MlirValue bits = bits_of(b, infinity);
+    MlirValue negated =
+        kw_emit_binary(b, "arith.subi", kw_build_int(b, mlirValueGetType(bits), 0), bits);
+    return kw_emit_cast(b, "arith.bitcast", kw_element_of(mlirValueGetType(infinity)),
+                        kw_emit_binary(b, "arith.andi", bits, negated));
+}
+
+void kw_legalize_float_class(kw_builder *b, kw_arena *, MlirOperation op) {
+    MlirValue size = magnitude(b, kw_operand(op, 0));
+    MlirValue infinity = kw_build_float(b, kw_operand_type(op, 0), INFINITY);
+    if (kw_op_is(op, "math.isinf")) {
+        kw_replace(op, KW_VALUES(kw_build_compare(b, "oeq", size, infinity)));
+        return;
+    }
+    MlirValue large = kw_build_compare(b, "oge", size, least_normal(b, infinity));
+    MlirValue finite = kw_build_compare(b, "olt", size, infinity);
+    kw_replace(op, KW_VALUES(kw_emit_binary(b, "arith.andi", large, finite)));
+}
+
+/* A complex number has the bits of a vector of its two parts. */
+static MlirValue as_vector(kw_builder *b, MlirValue value) {
+    MlirType type = mlirValueGetType(value);
+    if (!mlirTypeIsAComplex(type))
+        return kw_build_typed(b, "vector.broadcast", mlirVectorTypeGet(1, &(int64_t){1}, type),
+                              KW_VALUES(value));
+    MlirType part = mlirComplexTypeGetElementType(type);
+    MlirValue real = kw_build_typed(b, "complex.re", part, KW_VALUES(value));
+    MlirValue imaginary = kw_build_typed(b, "complex.im", part, KW_VALUES(value));
+    return kw_build_typed(b, "vector.from_elements", mlirVectorTypeGet(1, &(int64_t){2}, part),
+                          KW_VALUES(real, imaginary));
+}
+
+void kw_legalize_complex_bitcast(kw_builder *b, kw_arena *, MlirOperation op) {
+    MlirType type = kw_result_type(op, 0);
+    bool complex = mlirTypeIsAComplex(type);
+    MlirType part = complex ? mlirComplexTypeGetElementType(type) : type;
+    int64_t count = 1 + complex;
+    MlirValue bits = kw_build_typed(b, "vector.bitcast", mlirVectorTypeGet(1, &count, part),
+                                    KW_VALUES(as_vector(b, kw_operand(op, 0))));
+    MlirOperation parts =
+        KW_BUILD(b, "vector.to_elements", KW_VALUES(bits), {(MlirType[]){part, part}, count});
+    MlirValue value = mlirOperationGetResult(parts, 0);
+    if (complex)
+        value = kw_build_typed(b, "complex.create", type,
+                               KW_VALUES(value, mlirOperationGetResult(parts, 1)));
+    kw_replace(op, KW_VALUES(value));
+}

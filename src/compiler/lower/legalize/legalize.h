@@ -1,0 +1,47 @@
+/* Legalizations: each says one kind of operation again in others that MLIR lowers rightly. It is
+ * shown every operation of its names, and leaves alone those that need nothing. The table in
+ * ../workarounds.c says when each runs. */
+#ifndef KW_COMPILER_LOWER_LEGALIZE_LEGALIZE_H
+#define KW_COMPILER_LOWER_LEGALIZE_LEGALIZE_H
+
+#include "compiler/ir/build.h"
+
+/* `b` builds just before `op`. */
+typedef void kw_legalization(kw_builder *b, kw_arena *arena, MlirOperation op);
+
+/* control.c */
+kw_legalization kw_legalize_wrapping_loop, kw_legalize_index_switch, kw_legalize_affine_reduction;
+
+/* floats.c */
+kw_legalization kw_legalize_clampf, kw_legalize_rounding_mode, kw_legalize_float_class,
+    kw_legalize_complex_bitcast;
+
+/* integers.c */
+kw_legalization kw_legalize_index_division, kw_legalize_index_math, kw_legalize_extended_arithmetic,
+    kw_legalize_atomic_product;
+
+/* tensors.c */
+kw_legalization kw_legalize_tensor_bitcast, kw_legalize_tensor_poison, kw_legalize_buffer_softmax,
+    kw_legalize_to_tensor, kw_legalize_result_sizes, kw_legalize_partial_generic,
+    kw_legalize_partial_transfer;
+
+/* views.c */
+kw_legalization kw_legalize_subview, kw_legalize_expansion, kw_legalize_collapse;
+bool kw_drops_ambiguous_dimension(MlirOperation subview);
+
+/* vectors.c */
+kw_legalization kw_legalize_dynamic_position, kw_legalize_odd_bitcast, kw_legalize_mask_bounds;
+
+/* accesses.c */
+kw_legalization kw_legalize_nd_access, kw_legalize_nd_scatter, kw_legalize_masked_gather,
+    kw_legalize_type_cast, kw_legalize_transfer_bounds, kw_legalize_scattered_lanes;
+bool kw_casts_to_padded_vector(MlirOperation type_cast);
+bool kw_has_scattered_lanes(MlirOperation access);
+
+/* reductions.c */
+kw_legalization kw_legalize_empty_reduction, kw_legalize_masked_reduction;
+
+/* llvm.c */
+kw_legalization kw_legalize_free, kw_legalize_float_exchange;
+
+#endif

@@ -1,0 +1,82 @@
+#include "compiler/lower/legalize/values.h"
+
+#include <math.h>
+
+static const struct {
+    const char *name;
+    double identity; /* but for the signed extremes, where it depends on the width */
+} combiners[] = {
+    [KW_COMBINE_ADDF] = {"arith.addf", -0.0},
+    [KW_COMBINE_ADDI] = {"arith.addi", 0},
+    [KW_COMBINE_ANDI] = {"arith.andi", -1},
+    [KW_COMBINE_ASSIGN] = {NULL, 0},
+    [KW_COMBINE_MAXIMUMF] = {"arith.maximumf", -INFINITY},
+    [KW_COMBINE_MAXNUMF] = {"arith.maxnumf", NAN},
+    [KW_COMBINE_MAXSI] = {"arith.maxsi"},
+    [KW_COMBINE_MAXUI] = {"arith.maxui", 0},
+    [KW_COMBINE_MINIMUMF] = {"arith.minimumf", INFINITY},
+    [KW_COMBINE_MINNUMF] = {"arith.minnumf", NAN},
+    [KW_COMBINE_MINSI] = {"arith.minsi"},
+    [KW_COMBINE_MINUI] = {"arith.minui", -1},
+    [KW_COMBINE_MULF] = {"arith.mulf", 1},
+    [KW_COMBINE_MULI] = {"arith.muli", 1},
+    [KW_COMBINE_ORI] = {"arith.ori", 0},
+    [KW_COMBINE_XORI] = {"arith.xori", 0},
+};
+
+MlirValue kw_emit_combine(kw_builder *b, kw_reduction_kind kind, MlirValue total, MlirValue term) {
+    return kind == KW_COMBINE_ASSIGN ? term : kw_emit_binary(b, combiners[kind].name, total, term);
+}
+
+MlirValue kw_emit_identity(kw_builder *b, kw_reduction_kind kind, MlirType type) {
+    if (mlirTypeIsAFloat(kw_element_of(type)))
+        return kw_build_float(b, type, combiners[kind].identity);
+    if (kind != KW_COMBINE_MAXSI && kind != KW_COMBINE_MINSI)
+        return kw_build_int(b, type, (int64_t)combiners[kind].identity);
+    MlirValue least = kw_emit_binary(b, "arith.shli", kw_build_int(b, type, 1),
+                                     kw_build_int(b, type, kw_element_bits(type) - 1));
+    return kind == KW_COMBINE_MAXSI
+               ? least
+               : kw_emit_binary(b, "arith.xori", least, kw_build_int(b, type, -1));
+}
+
+MlirValue kw_emit_cast(kw_builder *b, const char *cast, MlirType element, MlirValue value) {
+    MlirType type = mlirValueGetType(value);
+    if (mlirTypeEqual(kw_element_of(type), element))
+        return value;
+    return kw_build_typed(b, cast, kw_type_like(type, element), KW_VALUES(value));
+}
+
+MlirValue kw_emit_reshape(kw_builder *b, MlirType type, MlirValue vector) {
+    if (mlirTypeEqual(mlirValueGetType(vector), type))
+        return vector;
+    return kw_build_typed(b, "vector.shape_cast", type, KW_VALUES(vector));
+}
+
+MlirValue kw_emit_flatten(kw_builder *b, MlirValue vector) {
+    MlirType type = mlirValueGetType(vector);
+    int64_t lanes = kw_vector_lanes(type);
+    bool scalable = mlirVectorTypeIsScalable(type);
+    return kw_emit_reshape(b, mlirVectorTypeGetScalable(1, &lanes, &scalable, kw_element_of(type)),
+                           vector);
+}
+
+MlirValue kw_emit_extract(kw_builder *b, MlirValue vector, int64_t lane) {
+    return KW_BUILD_VALUE(b, "vector.extract", KW_VALUES(vector),
+                          KW_TYPES(kw_element_of(mlirValueGetType(vector))),
+                          {{"static_position", mlirDenseI64ArrayGet(b->context, 1, &lane)}});
+}
+
+unsigned kw_element_bits(MlirType type) {
+    MlirType element = kw_element_of(type);
+    return mlirTypeIsAFloat(element)     ? mlirFloatTypeGetWidth(element)
+           : mlirTypeIsAInteger(element) ? mlirIntegerTypeGetWidth(element)
+                                         : 64;
+}
+
+int64_t kw_vector_lanes(MlirType vector) {
+    int64_t lanes = 1;
+    for (intptr_t i = 0; i < mlirShapedTypeGetRank(vector); i++)
+        lanes *= mlirShapedTypeGetDimSize(vector, i);
+    return lanes;
+}

@@ -1,0 +1,53 @@
+/* Small steps on scalars and vectors that the legalizations share. */
+#ifndef KW_COMPILER_LOWER_LEGALIZE_VALUES_H
+#define KW_COMPILER_LOWER_LEGALIZE_VALUES_H
+
+#include "compiler/ir/build.h"
+
+/* As arith::AtomicRMWKind numbers them. */
+typedef enum kw_reduction_kind {
+    KW_COMBINE_ADDF,
+    KW_COMBINE_ADDI,
+    KW_COMBINE_ANDI,
+    KW_COMBINE_ASSIGN,
+    KW_COMBINE_MAXIMUMF,
+    KW_COMBINE_MAXNUMF,
+    KW_COMBINE_MAXSI,
+    KW_COMBINE_MAXUI,
+    KW_COMBINE_MINIMUMF,
+    KW_COMBINE_MINNUMF,
+    KW_COMBINE_MINSI,
+    KW_COMBINE_MINUI,
+    KW_COMBINE_MULF,
+    KW_COMBINE_MULI,
+    KW_COMBINE_ORI,
+    KW_COMBINE_XORI,
+} kw_reduction_kind;
+
+MlirValue kw_emit_combine(kw_builder *b, kw_reduction_kind kind, MlirValue total, MlirValue term);
+
+/* The value of `type` that `kind` combines with any other to give that other. */
+MlirValue kw_emit_identity(kw_builder *b, kw_reduction_kind kind, MlirType type);
+
+static inline MlirValue kw_emit_binary(kw_builder *b, const char *name, MlirValue x, MlirValue y) {
+    return kw_build_same(b, name, KW_VALUES(x, y));
+}
+
+static inline MlirValue kw_emit_select(kw_builder *b, MlirValue test, MlirValue yes, MlirValue no) {
+    return kw_build_same(b, "arith.select", KW_VALUES(test, yes, no));
+}
+
+/* Converts each element with the operation `cast`, unless it is an `element` already. */
+MlirValue kw_emit_cast(kw_builder *b, const char *cast, MlirType element, MlirValue value);
+
+/* A vector's elements in another shape, or in one dimension. */
+MlirValue kw_emit_reshape(kw_builder *b, MlirType type, MlirValue vector);
+MlirValue kw_emit_flatten(kw_builder *b, MlirValue vector);
+
+MlirValue kw_emit_extract(kw_builder *b, MlirValue vector, int64_t lane);
+
+/* Of a type's element; an index has 64. */
+unsigned kw_element_bits(MlirType type);
+int64_t kw_vector_lanes(MlirType vector);
+
+#endif
