@@ -21,7 +21,7 @@ install(DIRECTORY include/kernwright DESTINATION include)
 
 install(TARGETS kernwright-mc LIBRARY DESTINATION lib)
 install(TARGETS kernwright_cli kernwright-mca RUNTIME DESTINATION bin)
-install(TARGETS compiler RUNTIME DESTINATION libexec/kernwright)
+install(TARGETS compiler trial-parse RUNTIME DESTINATION libexec/kernwright)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/libexec/kernwright DESTINATION libexec
   FILES_MATCHING PATTERN *.a)
 
@@ -41,6 +41,7 @@ install(FILES ${PROJECT_BINARY_DIR}/kernwright.1 DESTINATION share/man/man1 RENA
 install(FILES packaging/completion.bash DESTINATION share/bash-completion/completions
   RENAME kernwright)
 install(FILES LICENSE DESTINATION share/doc/kernwright RENAME copyright)
+install(FILES NOTICE DESTINATION share/doc/kernwright)
 install(DIRECTORY docs/ examples DESTINATION share/doc/kernwright PATTERN __pycache__ EXCLUDE)
 
 set(CPACK_GENERATOR DEB)

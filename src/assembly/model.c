@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/home.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 /* Null unless the program links the bridge itself. */
 extern const kw_assembler kw_llvm_assembler __attribute__((weak, visibility("hidden")));
@@ -56,8 +57,15 @@ static const kw_renaming *derive_renamings(kw_model *model) {
     return renamings;
 }
 
+static const char *keep(kw_model *model, const char *name) {
+    return name ? kw_arena_string(&model->arena, kw_span_of(name)) : NULL;
+}
+
 static kw_error *fill_model(kw_model *model, const kw_mc_spec *spec) {
     kw_cpu *cpu = &model->cpu;
+    model->spec =
+        (kw_mc_spec){keep(model, spec->triple), keep(model, spec->architecture),
+                     keep(model, spec->cpu), keep(model, spec->features), spec->llvm_options};
     KW_TRY(kw_assembler_open(&model->llvm));
     KW_TRY(model->llvm->cpu_create(spec, &model->arena, cpu, &model->details, &model->tables));
     cpu->model = model;

@@ -6,6 +6,7 @@
 
 struct kw_model {
     kw_cpu cpu;
+    kw_mc_spec spec; /* for a trial parse */
     const kw_assembler *llvm;
     kw_mc_cpu *tables;
     kw_mc_details details;
@@ -14,7 +15,8 @@ struct kw_model {
 
 kw_error *kw_assembler_open(const kw_assembler **llvm);
 
-/* Takes names as llvm-mca does, where kw_model_create takes a target that has been checked. */
+/* Takes names as llvm-mca does, where kw_model_create takes a target that has been checked.
+ * The spec's `llvm_options` must outlive the model. */
 kw_error *kw_model_open(const kw_mc_spec *spec, kw_model **model);
 
 /* Derives the `ports` of each resource from the units' `port_count` and the groups' `members`. */

@@ -158,11 +158,14 @@ static bool has_instructions(const kw_reader *reader) {
     return false;
 }
 
-static kw_error *parse(void *context, bool rehearsing) {
-    kw_reader *reader = context;
+static kw_trial_parse trial_of(const kw_reader *reader, kw_trial_kind kind) {
+    return (kw_trial_parse){kind, reader->model->spec, reader->options, .input = reader->input};
+}
+
+static kw_error *parse(kw_reader *reader) {
+    kw_trial_parse trial = trial_of(reader, KW_TRIAL_PARSE);
+    KW_TRY(kw_trial_parse_assembly(&trial, reader->name));
     kw_mc_visitor visitor = visitor_for(reader);
-    if (rehearsing)
-        reader->options.on_warning = NULL;
     return reader->model->llvm->parse(reader->llvm, (kw_source){reader->name, reader->input},
                                       &visitor);
 }
@@ -173,10 +176,9 @@ kw_error *kw_reader_parse(kw_reader *reader, kw_source assembly, size_t *region_
     KW_TRY(kw_assembly_normalize(assembly, &reader->source));
 
     start_input(reader, assembly.name, kw_text_span(&reader->source));
-    kw_source copy = {reader->name, reader->input};
     kw_location file = {reader->name};
     reader->is_parsing = true;
-    add_error(reader, kw_error_locate(kw_parse_within_limits(copy, parse, reader), file));
+    add_error(reader, kw_error_locate(parse(reader), file));
     reader->is_parsing = reader->is_failing = false;
     if (!reader->error && !reader->faults.count && !has_instructions(reader))
         add_error(reader, kw_error_create_at(KW_ERROR_INPUT, file, "found no instructions"));
@@ -186,30 +188,28 @@ kw_error *kw_reader_parse(kw_reader *reader, kw_source assembly, size_t *region_
     return reader->error;
 }
 
-typedef struct decoding {
-    kw_reader *reader;
-    kw_block **block;
-} decoding;
-
-static kw_error *decode(void *context, bool rehearsing) {
-    const decoding *job = context;
-    kw_reader *reader = job->reader;
+static kw_error *decode(kw_reader *reader, kw_block **block) {
+    const kw_cpu *cpu = &reader->model->cpu;
+    kw_trial_parse trial = trial_of(reader, KW_TRIAL_DECODE);
+    bool survived = true;
+    if (strcmp(cpu->architecture, "amdgcn") == 0)
+        KW_TRY(kw_trial_parse_run(&trial, &survived));
+    if (!survived)
+        return kw_error_create(KW_ERROR_INPUT, "the bytes are no code of %s that LLVM can decode",
+                               cpu->name);
     kw_mc_visitor visitor = visitor_for(reader);
-    if (rehearsing)
-        reader->options.on_warning = NULL;
     size_t decoded;
     KW_TRY(reader->model->llvm->decode(reader->llvm, reader->input, &visitor, &decoded));
     if (decoded < reader->input.size)
         return kw_error_create(KW_ERROR_INPUT, "the bytes at offset %zu are no instruction of %s",
                                decoded, reader->model->cpu.name);
-    return kw_reader_region(reader, 0, job->block);
+    return kw_reader_region(reader, 0, block);
 }
 
 kw_error *kw_reader_decode(kw_reader *reader, kw_span code, kw_block **block) {
     *block = NULL;
     start_input(reader, NULL, code);
-    kw_error *error =
-        kw_decode_warily(&reader->model->cpu, code, decode, &(decoding){reader, block});
+    kw_error *error = decode(reader, block);
     reader->markers.regions.count = 0; /* the code is the caller's, and may soon be gone */
     return error;
 }

@@ -1,29 +1,59 @@
-/* A few bytes of `.rept`, `.macro` or `.include` can ask for any amount of work, and LLVM's parser
- * can be neither bounded nor stopped. So a source that has such a directive is first parsed by a
- * child process, with the system's limits on time and memory. What the child survives is safe.
- *
- * The same goes for divisions, which LLVM carries out unchecked, and for AMDGPU's machine code and
- * DWARF, whose readers crash on invalid forms. */
 #include "assembly/trial_parse.h"
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/home.h"
 #include "base/memory.h"
 #include "base/process.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <strings.h>
-#include <sys/prctl.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Each MiB of source has its own allowance, on top of the limit. */
-enum { MOST_SECONDS = 3, MOST_MIB = 512, SECONDS_PER_MIB = 1, MEMORY_PER_BYTE = 64 };
+void kw_trial_parse_describe(kw_wire *wire, kw_trial_parse *trial) {
+    kw_wire_enum(wire, &trial->kind, KW_TRIAL_KINDS);
+    kw_wire_optional_string(wire, &trial->cpu.triple);
+    kw_wire_optional_string(wire, &trial->cpu.architecture);
+    kw_wire_optional_string(wire, &trial->cpu.cpu);
+    kw_wire_optional_string(wire, &trial->cpu.features);
+    kw_wire_names(wire, &trial->cpu.llvm_options);
+    kw_wire_bytes(wire, &trial->options, sizeof trial->options);
+    kw_wire_span(wire, &trial->addresses);
+    kw_wire_span(wire, &trial->input);
+}
 
-static bool may_expand(kw_span text) {
+/* The answer is appended to the request, since a caller that ignores SIGCHLD gets no exit status.
+ */
+static kw_error *run_helper(const char *path, kw_span request, bool *survived) {
+    int file = kw_fd_private(memfd_create("trial", MFD_CLOEXEC));
+    pid_t helper;
+    kw_error *error = file >= 0 && kw_fd_write_all(file, request.data, request.size)
+                          ? kw_spawn(path, file, (char *[]){NULL}, &helper)
+                          : kw_error_from_errno("cannot hand the code to %s", path);
+    if (!error) {
+        TEMP_FAILURE_RETRY(waitpid(helper, NULL, 0));
+        *survived = (size_t)lseek(file, 0, SEEK_END) > request.size;
+    }
+    if (file >= 0)
+        close(file);
+    return error;
+}
+
+kw_error *kw_trial_parse_run(const kw_trial_parse *trial, bool *survived) {
+    char *path;
+    KW_TRY(kw_home_find("libexec/kernwright/trial-parse", &path));
+    kw_trial_parse copy = *trial;
+    kw_text request = {0};
+    kw_trial_parse_describe(&(kw_wire){.out = &request}, &copy);
+    kw_error *error = run_helper(path, kw_text_span(&request), survived);
+    kw_text_destroy(&request);
+    free(path);
+    return error;
+}
+
+static bool has_expanding_directive(kw_span text) {
     static const char *const prefixes[] = {".rep", ".irp", ".macro", ".inc", ".fill",
                                            ".dcb", ".ds",  ".nops",  ".set", ".equ"};
     const char *end = text.data + text.size;
@@ -35,107 +65,31 @@ static bool may_expand(kw_span text) {
     return false;
 }
 
-/* `%rax` is a register, and `p0/m` a predicate. What follows `#` or `"` may still be code, so it is
- * searched too: a false alarm costs only a rehearsal. */
-static bool divides(kw_span line) {
-    for (const char *at = line.data; at < line.data + line.size; at++) {
-        if (*at == '/' && at[1] == '/')
-            at++;
-        else if ((*at == '/' &&
-                  ((at[1] != 'm' && at[1] != 'z') || isalnum((unsigned char)at[2]))) ||
-                 (*at == '%' && !isalpha((unsigned char)at[1])) ||
-                 ((*at | 0x20) == 'd' && at >= line.data + 2 && strncasecmp(at - 2, "mod", 3) == 0))
+/* Symbols that are defined by each other expand too. Compilers write `=` in many comments, and
+ * after what may open one a statement can start only behind a separator, a string or a block
+ * comment. */
+static bool has_assignment(kw_span text) {
+    if (!kw_span_find(text, "="))
+        return false;
+    for (kw_span line; kw_span_next_line(&text, &line);) {
+        const char *sign = kw_span_find(line, "=");
+        kw_span before = {line.data, sign ? sign - line.data : 0};
+        bool in_comment = (kw_span_find(before, "#") || kw_span_find(before, "//")) &&
+                          !kw_span_find(line, ";") && !kw_span_find(line, "%%") &&
+                          !kw_span_find(line, "\"") && !kw_span_find(line, "*/");
+        if (sign && !in_comment)
             return true;
     }
     return false;
 }
 
-/* An assignment can make a divisor of what looks like a register. Sets the line if it is sure. */
-static bool may_divide(kw_span text, kw_location *where) {
-    size_t count = 0;
-    bool assigns = false;
-    kw_span line;
-    for (uint32_t number = 1; kw_span_next_line(&text, &line); number++) {
-        line = kw_span_trim(line);
-        if (kw_span_starts_with(line, "#") || kw_span_starts_with(line, "//"))
-            continue;
-        assigns |= memchr(line.data, '=', line.size) != NULL;
-        if (divides(line))
-            where->line = count++ ? 0 : number;
-    }
-    if (assigns)
-        where->line = 0;
-    return count || assigns;
-}
-
-static size_t address_space_in_use(void) {
-    kw_text pages = {0};
-    kw_error_destroy(kw_file_read("/proc/self/statm", SIZE_MAX, &pages));
-    size_t size = pages.size ? strtoull(pages.data, NULL, 10) * getpagesize() : SIZE_MAX / 2;
-    kw_text_destroy(&pages);
-    return size;
-}
-
-/* The child is silent, and none of the caller's handlers runs in it. */
-static void confine_child(size_t source_size) {
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
-    kw_lower_limit(RLIMIT_CORE, 0);
-    kw_lower_limit(RLIMIT_CPU, MOST_SECONDS + (source_size >> 20) * SECONDS_PER_MIB);
-    kw_lower_limit(RLIMIT_AS, address_space_in_use() + ((size_t)MOST_MIB << 20) +
-                                  source_size * MEMORY_PER_BYTE);
-}
-
-/* The answer comes through a pipe, since a caller that ignores SIGCHLD gets no exit status. */
-kw_error *kw_rehearse(size_t source_size, kw_parse *parse, void *context, bool *survived) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
-        return kw_error_from_errno("cannot start a process to read the code");
-    pid_t child = fork();
-    if (child == 0) {
-        confine_child(source_size);
-        kw_error *error = parse(context, true);
-        _exit((error && error->kind == KW_ERROR_LIMIT) || write(ends[1], "", 1) != 1);
-    }
-    kw_error *error =
-        child < 0 ? kw_error_from_errno("cannot start a process to read the code") : NULL;
-    if (!error)
-        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-    *survived = read(ends[0], &(char){0}, 1) == 1;
-    close(ends[0]);
-    close(ends[1]);
-    return error;
-}
-
-kw_error *kw_parse_within_limits(kw_source assembly, kw_parse *parse, void *context) {
-    kw_location division = {assembly.name};
-    bool expands = may_expand(assembly.bytes), has_division = may_divide(assembly.bytes, &division);
+kw_error *kw_trial_parse_assembly(const kw_trial_parse *trial, const char *name) {
     bool survived = true;
-    if (expands || has_division)
-        KW_TRY(kw_rehearse(assembly.bytes.size, parse, context, &survived));
-    if (!survived && !expands)
-        return kw_error_create_at(KW_ERROR_INPUT, division, "a division is by zero, or overflows");
-    if (!survived)
-        return kw_error_create_at(KW_ERROR_LIMIT, (kw_location){assembly.name},
-                                  "its repeats, macros and includes take more than the limit of "
-                                  "%d seconds or %d MiB to expand%s",
-                                  MOST_SECONDS, MOST_MIB,
-                                  has_division ? ", or it divides by zero" : "");
-    return parse(context, false);
-}
-
-kw_error *kw_decode_warily(const kw_cpu *cpu, kw_span code, kw_parse *decode, void *context) {
-    enum { AS_ASSEMBLY = 8 }; /* how many times longer the code would be */
-    bool survived = true;
-    if (strcmp(cpu->architecture, "amdgcn") == 0)
-        KW_TRY(kw_rehearse(code.size * AS_ASSEMBLY, decode, context, &survived));
-    if (!survived)
-        return kw_error_create(KW_ERROR_INPUT, "the bytes are no code of %s that LLVM can decode",
-                               cpu->name);
-    return decode(context, false);
+    if (has_expanding_directive(trial->input) || has_assignment(trial->input))
+        KW_TRY(kw_trial_parse_run(trial, &survived));
+    return survived ? NULL
+                    : kw_error_create_at(KW_ERROR_LIMIT, (kw_location){name},
+                                         "its repeats, macros and includes take more than the "
+                                         "limit of %d seconds or %d MiB to expand",
+                                         KW_TRIAL_SECONDS, KW_TRIAL_MIB);
 }

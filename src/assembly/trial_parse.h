@@ -1,20 +1,40 @@
-/* Guards against input that LLVM would not survive. */
+/* Input that LLVM may not survive is first read by a helper program, under limits on time and
+ * memory. What the helper survives is safe to read here.
+ *
+ * A few bytes of `.rept`, `.macro` or `.include` can ask for any amount of work, and LLVM's parser
+ * can be neither bounded nor stopped. Its readers of AMDGPU code and of DWARF crash on invalid
+ * forms. The helper is spawned, not forked, since another thread may hold one of LLVM's locks. */
 #ifndef KW_ASSEMBLY_TRIAL_PARSE_H
 #define KW_ASSEMBLY_TRIAL_PARSE_H
 
-#include <kernwright/block.h>
+#include "bridge/assembler.h"
+#include "format/wire.h"
 
-/* Hands some input to LLVM. A rehearsal is in another process, and must leave no trace. */
-typedef kw_error *kw_parse(void *context, bool rehearsing);
+/* Each MiB of input has its own allowance, on top of these. */
+enum { KW_TRIAL_SECONDS = 3, KW_TRIAL_MIB = 512 };
 
-/* Whether a child process survives `parse`, within limits that grow with the input's size. */
-kw_error *kw_rehearse(size_t source_size, kw_parse *parse, void *context, bool *survived);
+typedef enum kw_trial_kind {
+    KW_TRIAL_PARSE,    /* assembly, as a reader does */
+    KW_TRIAL_DECODE,   /* machine code, and then each instruction's description */
+    KW_TRIAL_ASSEMBLE, /* assembly, into an object */
+    KW_TRIAL_LOCATE,   /* an ELF file's DWARF, at each of `addresses` */
+    KW_TRIAL_KINDS
+} kw_trial_kind;
 
-/* Gives the error of `parse`, or one for directives that expand past the limit or for a division by
- * zero. The assembly must have a NUL after its end. */
-kw_error *kw_parse_within_limits(kw_source assembly, kw_parse *parse, void *context);
+typedef struct kw_trial_parse {
+    kw_trial_kind kind;
+    kw_mc_spec cpu;
+    kw_reader_options options; /* its callback is not used; both sides are of one build */
+    kw_span addresses;         /* of uint64_t */
+    kw_span input;             /* assembly has a NUL after its end */
+} kw_trial_parse;
 
-/* Gives the error of `decode`, or one for code on which it would crash. */
-kw_error *kw_decode_warily(const kw_cpu *cpu, kw_span code, kw_parse *decode, void *context);
+/* The helper reads this on its standard input, a file, and appends a byte if it survives. */
+void kw_trial_parse_describe(kw_wire *wire, kw_trial_parse *trial);
+
+kw_error *kw_trial_parse_run(const kw_trial_parse *trial, bool *survived);
+
+/* Refuses assembly that expands past the limits. Most cannot expand, and needs no helper. */
+kw_error *kw_trial_parse_assembly(const kw_trial_parse *trial, const char *name);
 
 #endif

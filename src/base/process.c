@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -54,6 +55,32 @@ kw_error *kw_child_run(kw_child_body *body, void *context, int *signal) {
     TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
     *signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     return NULL;
+}
+
+kw_error *kw_spawn(const char *path, int input, char *const *environment, pid_t *process) {
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
+    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                              POSIX_SPAWN_SETPGROUP);
+
+    int failure = posix_spawn(process, path, &files, &attributes, (char *[]){(char *)path, NULL},
+                              environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    errno = failure;
+    return failure ? kw_error_from_errno("cannot start %s", path) : NULL;
 }
 
 kw_error *kw_map_shared(size_t size, void **memory) {

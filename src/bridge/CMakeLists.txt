@@ -3,8 +3,9 @@
 # The back ends that have a scheduling model of some CPU.
 set(KW_SIMULATED_BACKENDS AArch64 AMDGPU ARM Mips PowerPC RISCV SystemZ X86 CACHE INTERNAL "")
 
-add_library(kw_assembler OBJECT assembler.cpp instructions.cpp scheduling.cpp)
+add_library(kw_assembler OBJECT assembler.cpp fatal.cpp instructions.cpp scheduling.cpp)
 target_link_libraries(kw_assembler PRIVATE kw_llvm_headers)
+set_source_files_properties(assembler.cpp fatal.cpp objects.cpp PROPERTIES COMPILE_OPTIONS -fexceptions)
 
 add_library(kernwright-mc SHARED init_hook.cpp objects.cpp)
 target_link_libraries(kernwright-mc PRIVATE kw_assembler kw_base)

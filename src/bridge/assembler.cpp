@@ -9,26 +9,9 @@
 #include <llvm/Support/FormattedStream.h>
 #include <llvm/TargetParser/RISCVTargetParser.h>
 
-#include <csetjmp>
-#include <pthread.h>
-
 using namespace llvm;
 
 namespace {
-
-struct Escape {
-    std::jmp_buf place;
-    kw_error *error;
-};
-thread_local Escape *escape;
-
-template <kw_error_kind kind> void on_fatal_error(void *, const char *reason, bool) {
-    if (!escape)
-        return;
-    escape->error = kw_error_create(kind, "%s", StringRef(reason).trim().str().c_str());
-    // NOLINTNEXTLINE(modernize-avoid-setjmp-longjmp): LLVM exits if the handler returns
-    std::longjmp(escape->place, 1);
-}
 
 /* LLVM crashes on making instruments of a RISC-V vector type that is reserved. */
 bool sets_reserved_vector_type(const kw_mc_cpu &cpu, const MCInst &instruction) {
@@ -152,7 +135,7 @@ kw_error *run_parser(kw_mc_reader &reader, const kw_mc_visitor &visitor) {
     /* LLVM refuses the line tables that GCC writes, and would print to standard output. */
     for (const char *name : {".file", ".loc", ".print"})
         parser->addDirectiveHandler(name, {target.get(), skip_directive});
-    parser->Run(false);
+    kw::run(*parser);
     return choose_printer(reader, parser->getAssemblerDialect());
 }
 
@@ -248,20 +231,6 @@ kw::Scope::Scope(const kw_mc_cpu &cpu, const kw_mc_visitor &visitor, const MCTar
 
 MCTargetOptions kw::target_options() {
     return has_option_flags ? mc::InitMCTargetOptionsFromFlags() : MCTargetOptions();
-}
-
-kw_error *kw::guarded(function_ref<kw_error *()> work) {
-    static pthread_once_t once;
-    pthread_once(&once, [] {
-        install_fatal_error_handler(on_fatal_error<KW_ERROR_INPUT>);
-        install_bad_alloc_error_handler(on_fatal_error<KW_ERROR_LIMIT>);
-    });
-    Escape here;
-    escape = &here;
-    // NOLINTNEXTLINE(modernize-avoid-setjmp-longjmp): LLVM is built without exceptions
-    kw_error *error = setjmp(here.place) ? escape->error : work();
-    escape = nullptr;
-    return error;
 }
 
 KW_API const kw_assembler kw_llvm_assembler = {

@@ -23,6 +23,7 @@ typedef struct kw_mc_spec {
     const char *architecture; /* a back end's name, which overrides the triple's; may be NULL */
     const char *cpu;          /* may be "native" */
     const char *features;     /* "+a,-b" */
+    kw_names llvm_options;    /* the words that `set_option` has taken, for another process */
 } kw_mc_spec;
 
 /* A class of registers that one file renames. */

@@ -10,6 +10,7 @@
 #include <llvm/MC/MCDisassembler/MCDisassembler.h>
 #include <llvm/MC/MCInstPrinter.h>
 #include <llvm/MC/MCObjectFileInfo.h>
+#include <llvm/MC/MCParser/MCAsmParser.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/MCA/InstrBuilder.h>
 #include <llvm/Support/SourceMgr.h>
@@ -40,8 +41,12 @@ struct Scope {
     std::unique_ptr<llvm::MCDisassembler> decoder;
 };
 
-/* Runs `work`. If LLVM calls a fatal error inside it, returns that and leaks what `work` held. */
+/* Runs `work`. If LLVM calls a fatal error inside it, returns that, and leaks what
+ * LLVM's own frames held. */
 kw_error *guarded(llvm::function_ref<kw_error *()> work);
+
+/* Runs the parser, inside `guarded`. A division that traps is a fatal error at its line. */
+void run(llvm::MCAsmParser &parser);
 
 llvm::MCTargetOptions target_options();
 

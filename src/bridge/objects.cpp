@@ -42,7 +42,7 @@ kw_error *run_assembler(const kw_mc_cpu &cpu, kw_source source, const kw_mc_visi
     std::unique_ptr<MCTargetAsmParser> target(
         cpu.backend->createMCAsmParser(*cpu.subtarget, *parser, *cpu.opcodes, options));
     parser->setTargetParser(*target);
-    parser->Run(false);
+    kw::run(*parser);
     return nullptr;
 }
 

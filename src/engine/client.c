@@ -4,13 +4,12 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "base/memory.h"
+#include "base/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -51,31 +50,12 @@ static void guard_forks(void) {
     "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216:"                         \
     "glibc.malloc.tcache_count=30000"
 
-/* The compiler shares nothing with its caller but the socket: no pipe that a reader would wait on,
- * no blocked signal, and no process group for Ctrl-C to reach. Returns an errno. */
-static int spawn(char *path, int socket, pid_t *process) {
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
-    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-
+static kw_error *spawn(const char *path, int socket) {
     const char *seconds = getenv("KERNWRIGHT_COMPILE_SECONDS");
     char *limit = seconds ? kw_format("KERNWRIGHT_COMPILE_SECONDS=%s", seconds) : NULL;
-    int failure = posix_spawn(process, path, &files, &attributes, (char *[]){path, NULL},
-                              (char *[]){HEAP_TUNING, limit, NULL});
+    kw_error *error = kw_spawn(path, socket, (char *[]){HEAP_TUNING, limit, NULL}, &idle.process);
     free(limit);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return failure;
+    return error;
 }
 
 static bool open_socket_pair(int type, int ends[2]) {
@@ -94,15 +74,16 @@ static kw_error *start_idle(void) {
     char *path;
     KW_TRY(kw_home_find(compiler_part, &path));
     int ends[2];
+    kw_error *error;
     if (open_socket_pair(SOCK_SEQPACKET, ends)) {
-        int failure = spawn(path, ends[1], &idle.process);
+        error = spawn(path, ends[1]);
         idle.socket = ends[0];
         close(ends[1]);
-        if (failure)
+        if (error)
             close(ends[0]);
-        errno = failure;
+    } else {
+        error = kw_error_from_errno("cannot start %s", path);
     }
-    kw_error *error = errno ? kw_error_from_errno("cannot start %s", path) : NULL;
     if (error)
         idle.process = 0;
     free(path);

@@ -215,18 +215,16 @@ static kw_error *assemble(kw_cpu_analysis *analysis, kw_tools tools, kw_span *im
     return NULL;
 }
 
-static kw_error *locate_every_step(void *context, bool rehearsing) {
-    (void)rehearsing;
-    kw_disassembly *code = context;
-    kw_frames frames;
-    kw_binary_open_lines(&code->binary);
-    KW_EACH (body, &code->bodies) {
-        kw_arena scratch = {0};
+static kw_error *try_lines(const kw_disassembly *code, bool *survived) {
+    kw_text addresses = {0};
+    KW_EACH (body, &code->bodies)
         KW_EACH (step, &body->listing)
-            kw_binary_locate(&code->binary, step->address, &scratch, &frames);
-        kw_arena_destroy(&scratch);
-    }
-    return NULL;
+            kw_text_append(&addresses, &step->address, sizeof(uint64_t));
+    kw_trial_parse trial = {KW_TRIAL_LOCATE, .addresses = kw_text_span(&addresses),
+                            .input = code->binary.image};
+    kw_error *error = kw_trial_parse_run(&trial, survived);
+    kw_text_destroy(&addresses);
+    return error;
 }
 
 /* DWARF that we did not write may be damaged. */
@@ -236,7 +234,7 @@ static kw_error *open_lines(kw_cpu_analysis *analysis) {
         return NULL;
     bool sound = true;
     if (analysis->input->kind == KW_SOURCE_OBJECT)
-        KW_TRY(kw_rehearse(binary->image.size, locate_every_step, &analysis->disassembly, &sound));
+        KW_TRY(try_lines(&analysis->disassembly, &sound));
     if (sound)
         kw_binary_open_lines(binary);
     else

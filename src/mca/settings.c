@@ -194,7 +194,8 @@ static bool is_ours(const kw_flag_group *groups, const char *word) {
 }
 
 /* llvm-mca also takes the options of LLVM's libraries. This sets those, and takes them out. */
-static kw_error *set_llvm_options(const kw_flag_group *groups, char **argv) {
+static kw_error *set_llvm_options(const kw_flag_group *groups, char **argv, kw_arena *arena,
+                                  kw_names *taken) {
     const kw_assembler *llvm;
     KW_TRY(kw_assembler_open(&llvm));
     char **kept = ++argv;
@@ -206,6 +207,8 @@ static kw_error *set_llvm_options(const kw_flag_group *groups, char **argv) {
             *argv = "--help"; /* --help-hidden and its like: nothing is hidden here */
         if (is_flag && !is_ours(groups, *argv))
             KW_TRY(llvm->set_option((const char *const *)argv, &used));
+        for (size_t i = 0; i < used; i++)
+            KW_TRY(kw_flag_each(argv[i], taken, arena));
         if (used)
             argv += used;
         else
@@ -234,7 +237,7 @@ kw_error *kw_mca_settings_read(char **argv, kw_arena *arena, kw_mca_settings *se
         "clang -O2 -S -o - kernel.c | kernwright-mca -json",
         groups};
     kw_operands files;
-    KW_TRY(set_llvm_options(groups, argv));
+    KW_TRY(set_llvm_options(groups, argv, arena, &settings->cpu.llvm_options));
     KW_TRY(kw_flags_parse(&command, argv, arena, &files));
     if (files.count > 1)
         return kw_error_create(KW_ERROR_USAGE, "one file at a time, not both %s and %s",

@@ -181,9 +181,9 @@ static void on_message(void *context, kw_mc_severity severity, kw_location locat
             KW_ERROR_INPUT, (kw_location){r->source.name, ours ? location.line : 0}, "%s", message);
 }
 
-static kw_error *assemble(void *context, bool rehearsing) {
-    (void)rehearsing;
-    reader *r = context;
+static kw_error *assemble(reader *r) {
+    kw_trial_parse trial = {KW_TRIAL_ASSEMBLE, *r->tools.spec, .input = r->round.bytes};
+    KW_TRY(kw_trial_parse_assembly(&trial, r->round.name));
     kw_mc_visitor visitor = {.on_message = on_message, .context = r};
     return r->tools.llvm->assemble(r->tools.cpu, r->round, &visitor, &r->assembly->object);
 }
@@ -199,7 +199,7 @@ static kw_error *run_round(reader *r, const char *preamble) {
     r->assembly->object.size = 0;
     r->error = NULL;
     r->round = (kw_source){r->source.name, kw_text_span(&text)};
-    kw_error *fatal = kw_parse_within_limits(r->round, assemble, r);
+    kw_error *fatal = assemble(r);
     kw_text_destroy(&text);
     if (!fatal)
         return r->error;

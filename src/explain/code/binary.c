@@ -9,7 +9,7 @@
 kw_error *kw_tools_open(const kw_model *model, kw_tools *tools) {
     void *address;
     KW_TRY(kw_home_load("lib/libkernwright-mc.so", KW_OBJECTS_SYMBOL, &address));
-    *tools = (kw_tools){address, model->tables};
+    *tools = (kw_tools){address, model->tables, &model->spec};
     return NULL;
 }
 

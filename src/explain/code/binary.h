@@ -12,6 +12,7 @@
 typedef struct kw_tools {
     const kw_mc_objects *llvm;
     const kw_mc_cpu *cpu;
+    const kw_mc_spec *spec; /* of that CPU */
 } kw_tools;
 
 kw_error *kw_tools_open(const kw_model *model, kw_tools *tools);

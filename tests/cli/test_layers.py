@@ -1,0 +1,56 @@
+"""The shape of src/: folders depend one way and stay small, and a type's name has one meaning."""
+
+import collections
+import graphlib
+import re
+
+from conftest import ROOT
+
+SRC = ROOT / "src"
+SOURCES = {
+    path.relative_to(SRC): path.read_text()
+    for path in SRC.rglob("*")
+    if path.suffix in (".c", ".h", ".cpp")
+}
+MOST_FILES = 26
+
+# Folders whose inner folders must depend one way too.
+LAYERED = set()
+
+# Folders that are held to neither the size nor the names.
+EXEMPT = {"compiler", "runtime", "vulkan"}
+
+
+def layer_of(parts):
+    return "/".join(parts[:-1][: 2 if parts[0] in LAYERED else 1])
+
+
+def test_folders_depend_one_way():
+    includes = collections.defaultdict(dict)
+    for path, text in SOURCES.items():
+        for header in re.findall(r'^#include "(\w+/.*)"', text, re.MULTILINE):
+            includes[layer_of(path.parts)][layer_of(header.split("/"))] = f"{path}: {header}"
+    graph = {folder: set(others) - {folder} for folder, others in includes.items()}
+    try:
+        order = list(graphlib.TopologicalSorter(graph).static_order())
+    except graphlib.CycleError as error:
+        cycle = error.args[1]
+        steps = [includes[user][used] for used, user in zip(cycle, cycle[1:], strict=False)]
+        raise AssertionError(f"these includes form a cycle: {steps}") from None
+    assert order[0] == "base"
+
+
+def test_folders_are_small():
+    sizes = collections.Counter(path.parent for path in SOURCES if path.parts[0] not in EXEMPT)
+    assert {str(folder): size for folder, size in sizes.items() if size > MOST_FILES} == {}
+
+
+def test_a_type_is_defined_once():
+    headers = {path: text for path, text in SOURCES.items() if path.parts[0] not in EXEMPT}
+    headers |= {path: path.read_text() for path in (ROOT / "include").rglob("*.h")}
+    homes = collections.defaultdict(list)
+    for path, text in headers.items():
+        for name in re.findall(r"\b(?:struct|union|enum) (kw_\w+) \{", text):
+            homes[name].append(str(path))
+    assert len(homes) > 100
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
