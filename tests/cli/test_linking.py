@@ -12,6 +12,7 @@ MAY_LINK = {
     "lib/libkernwright-vulkan.so": LIBC | {"libvulkan.so.1"},
     "lib/libkernwright-opt.so": LIBC | {"libLLVM.so.22.1"},
     "libexec/kernwright/compiler": set(),
+    "libexec/kernwright/trial-parse": LIBC | {"libkernwright-mc.so.0"},
     "bin/kernwright": LIBC | {"libkernwright.so.0"},
     "bin/kernwright-mca": set(),
 }
