@@ -27,6 +27,7 @@ static bool allowed(Operation *op, StringRef pattern) {
 /* Every folder and pattern is reached through one of these functions of MLIR's, and none has a
  * hook. The linker's --wrap sends their callers here; the build defines their mangled names. */
 using Folded = SmallVectorImpl<OpFoldResult>;
+using Sizes = SmallVector<SmallVector<OpFoldResult>>;
 using Test = function_ref<bool(const Pattern &)>;
 using OnFailure = function_ref<void(const Pattern &)>;
 using OnSuccess = function_ref<LogicalResult(const Pattern &)>;
@@ -37,6 +38,7 @@ LogicalResult fold(Operation *, ArrayRef<Attribute>, Folded &) __asm__("__real_"
 LogicalResult apply(PatternApplicator *, Operation *, PatternRewriter &, Test, OnFailure,
                     OnSuccess) __asm__("__real_" KW_APPLY);
 LogicalResult tidy(RewriterBase &, MutableArrayRef<Region>, bool) __asm__("__real_" KW_TIDY);
+LogicalResult measure(OpState *, OpBuilder &, Sizes &) __asm__("__real_" KW_MEASURE);
 } // namespace stock
 
 namespace filtered {
@@ -45,6 +47,7 @@ LogicalResult fold(Operation *, ArrayRef<Attribute>, Folded &) __asm__("__wrap_"
 LogicalResult apply(PatternApplicator *, Operation *, PatternRewriter &, Test, OnFailure,
                     OnSuccess) __asm__("__wrap_" KW_APPLY);
 LogicalResult tidy(RewriterBase &, MutableArrayRef<Region>, bool) __asm__("__wrap_" KW_TIDY);
+LogicalResult measure(OpState *, OpBuilder &, Sizes &) __asm__("__wrap_" KW_MEASURE);
 } // namespace filtered
 
 LogicalResult filtered::fold(Operation *op, Folded &results) {
@@ -67,6 +70,10 @@ LogicalResult filtered::apply(PatternApplicator *applicator, Operation *op,
 LogicalResult filtered::tidy(RewriterBase &rewriter, MutableArrayRef<Region> regions, bool merge) {
     merge = merge && !regions.empty() && allowed(regions.front().getParentOp(), KW_BLOCK_MERGING);
     return stock::tidy(rewriter, regions, merge);
+}
+
+LogicalResult filtered::measure(OpState *linalg, OpBuilder &builder, Sizes &sizes) {
+    return allowed(*linalg, KW_RESULT_SIZES) ? stock::measure(linalg, builder, sizes) : failure();
 }
 
 /* MLIR takes `x + (x floordiv c * c - 1)` for `x mod c`, even as it parses. The same sum is safe

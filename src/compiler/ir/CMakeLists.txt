@@ -12,7 +12,9 @@ string(CONCAT APPLY _ZN4mlir17PatternApplicator15matchAndRewriteEPNS_9OperationE
   N4llvm12function_refIFbRKNS_7PatternEEEENS6_IFvS9_EEENS6_IFNS5_13LogicalResultES9_EEE)
 set(AFFINE_SUM _ZNK4mlir10AffineExprplES0_)
 set(TIDY _ZN4mlir15simplifyRegionsERNS_12RewriterBaseEN4llvm15MutableArrayRefINS_6RegionEEEb)
-foreach(function FOLD FOLD_WITH APPLY TIDY AFFINE_SUM)
+string(CONCAT MEASURE _ZN4mlir6linalg8LinalgOp17reifyResultShapesERNS_9OpBuilderERN4llvm11Sm
+  allVectorINS5_INS_12OpFoldResultELj6EEELj1EEE)
+foreach(function FOLD FOLD_WITH APPLY MEASURE TIDY AFFINE_SUM)
   target_link_options(compiler PRIVATE LINKER:--wrap=${${function}})
   set_property(SOURCE ../../bridge/rewrites.cpp TARGET_DIRECTORY compiler
     APPEND PROPERTY COMPILE_DEFINITIONS KW_${function}="${${function}}")

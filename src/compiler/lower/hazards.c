@@ -81,6 +81,22 @@ bool kw_holds_back_other_steps(MlirOperation op) {
     return kw_op_is(op, "affine.dma_start affine.vector_load affine.vector_store");
 }
 
+/* A result has the sizes of its `outs` operand. MLIR puts the loops' extents through the indexing
+ * map instead, which gives 0 for `(i, j) -> (i, 0)`. */
+bool kw_has_computed_size(MlirOperation op) {
+    MlirAttribute maps = kw_attribute(op, "indexing_maps");
+    intptr_t results = maps.ptr ? mlirOperationGetNumResults(op) : 0;
+    for (intptr_t i = 0; i < results; i++) {
+        MlirAffineMap map = mlirAffineMapAttrGetValue(
+            mlirArrayAttrGetElement(maps, mlirOperationGetNumOperands(op) - results + i));
+        for (intptr_t j = 0; j < mlirAffineMapGetNumResults(map); j++)
+            if (mlirShapedTypeIsDynamicDim(kw_result_type(op, i), j) &&
+                !mlirAffineExprIsADim(mlirAffineMapGetResult(map, j)))
+                return true;
+    }
+    return false;
+}
+
 bool kw_visits_part_of_operand(MlirOperation op) {
     MlirAttribute first = mlirArrayAttrGetElement(kw_attribute(op, "indexing_maps"), 0);
     return !mlirAffineMapIsPermutation(mlirAffineMapAttrGetValue(first));

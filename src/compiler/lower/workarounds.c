@@ -84,7 +84,7 @@ static const workaround workarounds[] = {
      .blocks = KW_BLOCK_MERGING},
 
     /* tensor, bufferization and linalg */
-    {"dim_after_keepdims", UNREPORTED, "linalg.generic", SOURCE, kw_legalize_result_sizes},
+    {"dim_after_keepdims", UNREPORTED, "linalg.", .blocks = KW_RESULT_SIZES, kw_has_computed_size},
     {"copy_of_diagonal", UNREPORTED, "linalg.generic", .blocks = "EraseIdentityLinalgOp",
      kw_visits_part_of_operand},
     {"generic_writes_part", UNREPORTED, "linalg.generic", WRITES, kw_legalize_partial_generic},
@@ -110,6 +110,7 @@ static const workaround workarounds[] = {
     {"free_in_memory_space", UNREPORTED, "llvm.call", LLVM_DIALECT, kw_legalize_free},
 
     /* vector */
+    {"mixed_contraction", UNREPORTED, "vector.contract", SOURCE, kw_legalize_contraction},
     {"masked_maximum", 222275, "vector.mask", SOURCE, kw_legalize_masked_reduction},
     {"reduction_over_no_dims", 188983, "vector.multi_reduction", SOURCE,
      kw_legalize_empty_reduction},

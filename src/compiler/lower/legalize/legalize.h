@@ -22,8 +22,7 @@ kw_legalization kw_legalize_index_division, kw_legalize_index_math, kw_legalize_
 
 /* tensors.c */
 kw_legalization kw_legalize_tensor_bitcast, kw_legalize_tensor_poison, kw_legalize_buffer_softmax,
-    kw_legalize_to_tensor, kw_legalize_result_sizes, kw_legalize_partial_generic,
-    kw_legalize_partial_transfer;
+    kw_legalize_to_tensor, kw_legalize_partial_generic, kw_legalize_partial_transfer;
 
 /* views.c */
 kw_legalization kw_legalize_subview, kw_legalize_expansion, kw_legalize_collapse;
@@ -39,7 +38,7 @@ bool kw_casts_to_padded_vector(MlirOperation type_cast);
 bool kw_has_scattered_lanes(MlirOperation access);
 
 /* reductions.c */
-kw_legalization kw_legalize_empty_reduction, kw_legalize_masked_reduction;
+kw_legalization kw_legalize_empty_reduction, kw_legalize_contraction, kw_legalize_masked_reduction;
 
 /* llvm.c */
 kw_legalization kw_legalize_free, kw_legalize_float_exchange;

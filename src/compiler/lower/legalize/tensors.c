@@ -1,7 +1,6 @@
 /* Operations on tensors, ahead of bufferization. */
 #include "compiler/lower/legalize/legalize.h"
 
-#include <mlir-c/AffineExpr.h>
 #include <mlir-c/AffineMap.h>
 
 void kw_legalize_tensor_bitcast(kw_builder *b, kw_arena *, MlirOperation op) {
@@ -59,53 +58,6 @@ void kw_legalize_to_tensor(kw_builder *b, kw_arena *, MlirOperation op) {
     MlirValue view = KW_BUILD_VALUE(b, kw_op_name(op), KW_VALUES(kw_operand(op, 0)), KW_TYPES(type),
                                     {{"restrict", mlirUnitAttrGet(b->context)}});
     kw_replace(op, KW_VALUES(copy_of(b, view)));
-}
-
-/* Whether one of the tensor's dynamic dimensions is indexed by more than a plain loop. */
-static bool has_computed_size(MlirType tensor, MlirAffineMap map) {
-    for (intptr_t i = 0; i < mlirAffineMapGetNumResults(map); i++)
-        if (mlirShapedTypeIsDynamicDim(tensor, i) &&
-            !mlirAffineExprIsADim(mlirAffineMapGetResult(map, i)))
-            return true;
-    return false;
-}
-
-/* Puts a slice that takes all of `tensor`, with the sizes of `like`, between it and its users. */
-static void restate_sizes(kw_builder *b, kw_arena *arena, MlirValue tensor, MlirValue like) {
-    MlirType type = mlirValueGetType(tensor);
-    intptr_t rank = mlirShapedTypeGetRank(type);
-    int64_t *offsets = kw_arena_alloc(arena, 3 * rank, sizeof *offsets);
-    int64_t *sizes = offsets + rank, *steps = sizes + rank;
-    MlirValue *operands = kw_arena_alloc(arena, 1 + rank, sizeof *operands);
-    size_t count = 0;
-    operands[count++] = tensor;
-    for (intptr_t i = 0; i < rank; i++) {
-        sizes[i] = mlirShapedTypeGetDimSize(type, i);
-        steps[i] = 1;
-        if (mlirShapedTypeIsDynamicDim(type, i))
-            operands[count++] = kw_build_dim(b, like, i);
-    }
-    MlirOperation slice =
-        KW_BUILD(b, "tensor.extract_slice", {operands, count}, KW_TYPES(type),
-                 {{"operandSegmentSizes",
-                   mlirDenseI32ArrayGet(b->context, 4, (int32_t[]){1, 0, count - 1, 0})},
-                  {"static_offsets", mlirDenseI64ArrayGet(b->context, rank, offsets)},
-                  {"static_sizes", mlirDenseI64ArrayGet(b->context, rank, sizes)},
-                  {"static_strides", mlirDenseI64ArrayGet(b->context, rank, steps)}});
-    mlirValueReplaceAllUsesExcept(tensor, mlirOperationGetResult(slice, 0), 1, &slice);
-}
-
-/* A result has the sizes of its `outs` operand. MLIR puts the loops' extents through the indexing
- * map instead, which gives 0 for `(i, j) -> (i, 0)`. */
-void kw_legalize_result_sizes(kw_builder *b, kw_arena *arena, MlirOperation op) {
-    MlirAttribute maps = kw_attribute(op, "indexing_maps");
-    intptr_t results = mlirOperationGetNumResults(op);
-    intptr_t first = mlirOperationGetNumOperands(op) - results;
-    *b = kw_build_after(op);
-    for (intptr_t i = 0; i < results; i++)
-        if (has_computed_size(kw_result_type(op, i),
-                              mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(maps, first + i))))
-            restate_sizes(b, arena, mlirOperationGetResult(op, i), kw_operand(op, first + i));
 }
 
 /* Bufferization gives an operation a fresh buffer, with nothing copied to it, if it believes that
