@@ -13,6 +13,8 @@
 enum {
     KW_OFFLOAD_VERSION = 2,
     KW_PUSHED_WORDS = 32, /* the least that any device allows */
+    KW_MOST_THREADS_ALONG_AXIS =
+        INT32_MAX - UINT16_MAX, /* of a launch, so that 32 bits number them */
 };
 
 typedef struct kw_offload_kernel {
@@ -27,7 +29,8 @@ typedef struct kw_offload_kernel {
 typedef struct kw_device_failure {
     uint32_t claimed, site;
     int32_t a, b;
-    uint32_t two; /* which no compiler can know to be 2 */
+    uint32_t two;               /* which no compiler can know to be 2 */
+    int32_t a_excess, b_excess; /* to be added to `a` and `b`, in units of 2^32 */
 } kw_device_failure;
 
 typedef struct kw_offload {

@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+/* A stopped thread may read the first element of an empty array. */
+enum { LARGEST_ELEMENT = 32 };
+
 typedef struct launch {
     kw_session *session;
     const kw_offload_kernel *description;
@@ -53,7 +56,7 @@ static kw_error *bind_array(launch *l, const kw_array_argument *array) {
     kw_mirror **mirror = &l->mirrors[l->buffer_count];
     if (!kw_range_size(array->range)) {
         if (!l->empty)
-            KW_TRY(kw_vulkan_buffer_create(l->kernel->device, 0, &l->empty));
+            KW_TRY(kw_vulkan_buffer_create(l->kernel->device, LARGEST_ELEMENT, &l->empty));
         kw_vec_push(&l->words, 0);
         l->buffers[l->buffer_count++] = l->empty;
         return NULL;
@@ -124,6 +127,12 @@ static kw_error *run(launch *l, size_t number, const uint64_t groups[3],
         if (!groups[i] || !threads[i])
             return NULL;
     KW_TRY(kw_program_kernel(l->session->program, number, threads, &l->kernel));
+    for (size_t i = 0; i < 3; i++)
+        if (groups[i] <=
+                l->kernel->device->adapter.base.properties.limits.maxComputeWorkGroupCount[i] &&
+            groups[i] * threads[i] > KW_MOST_THREADS_ALONG_AXIS)
+            return kw_error_create(KW_ERROR_LIMIT, "a launch can have at most %d threads along %c",
+                                   KW_MOST_THREADS_ALONG_AXIS, "xyz"[i]);
     KW_TRY(bind_all(l));
     const kw_span constants = {(const char *)l->words.items, l->words.count * sizeof(uint32_t)};
     KW_TRY(kw_vulkan_kernel_launch(

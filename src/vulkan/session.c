@@ -136,6 +136,10 @@ static kw_error *note_returned(kw_session *session, kw_range range) {
     return NULL;
 }
 
+static int64_t detail(int32_t low, int32_t excess) {
+    return (int64_t)((uint64_t)low + ((uint64_t)excess << 32));
+}
+
 /* Fails as a kernel did, if one has. Whatever the host has taken from the device may then be
  * garbage, so this comes before the host sees any of it. */
 static void raise_device_failure(kw_session *session) {
@@ -146,7 +150,8 @@ static void raise_device_failure(kw_session *session) {
     kw_host_raise(kw_vulkan_buffer_read(session->failure, 0, &failure, sizeof failure));
     const kw_offload *offload = &session->program->offload;
     if (failure.claimed && failure.site < offload->sites.count)
-        kw_host.fail(&offload->sites.items[failure.site], failure.a, failure.b);
+        kw_host.fail(&offload->sites.items[failure.site], detail(failure.a, failure.a_excess),
+                     detail(failure.b, failure.b_excess));
 }
 
 void kw_vk_announce(kw_vk_event event, char *data, size_t size) {

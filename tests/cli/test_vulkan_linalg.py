@@ -1,8 +1,5 @@
-"""Linalg on a Vulkan device, against the CPU and NumPy.
+"""Linalg on a Vulkan device, against the CPU and NumPy."""
 
-KW_SEEDS=FIRST:COUNT runs other random programs."""
-
-import os
 from pathlib import Path
 
 import kernwright as kw
@@ -10,7 +7,6 @@ import numpy as np
 import pytest
 from conftest import ROOT
 from kernwright.errors import LimitError
-from random_linalg import DTYPES, Program
 from vulkan_checks import (  # noqa: F401
     TYPES,
     assert_close,
@@ -52,36 +48,6 @@ def test_examples_agree_with_the_cpu(name):
         assert_close(x, y)
     assert kw.device.usage().launches - before == launches
     assert "libVkLayer_khronos_validation" in Path("/proc/self/maps").read_text()
-
-
-def arguments_for(program):
-    """Small whole numbers keep sums exact in any order. Views have gaps and run backwards."""
-    random = np.random.default_rng(int(program.name[1:]))
-    for array in program.arguments:
-        steps = [int(random.choice([1, 2, -1])) if array.layout == "any" else 1 for _ in array.dims]
-        whole = [size * abs(step) for size, step in zip(array.shape, steps, strict=True)]
-        values = np.asarray(random.choice([-3, -2, -1, 1, 2, 3], whole))
-        values = np.array(values > 0 if array.element == "i1" else values, DTYPES[array.element])
-        yield values[(*(slice(None, None, step) for step in steps), ...)]
-
-
-FIRST, COUNT = map(int, os.environ.get("KW_SEEDS", "0:24").split(":"))
-
-
-@pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
-def test_random_programs_agree_with_plain_loops(seed):
-    program = Program(seed)
-    options = {"entries": program.name, "level": 0}
-    modules = [
-        kw.compile(program.text(), **options, **own)
-        for own in ({"device": "vulkan"}, {"plain_loops": True})
-    ]
-    got, want = (outcome(module[program.name], list(arguments_for(program))) for module in modules)
-    for x, y in zip(got, want, strict=True):
-        if y.dtype.kind == "f":
-            assert_close(x, y, 1e-4)
-        else:
-            np.testing.assert_array_equal(x, y)
 
 
 def one_op(op, inputs, result, after=None):

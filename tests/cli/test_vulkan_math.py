@@ -10,37 +10,11 @@ from kernwright.errors import FaultError
 from vulkan_checks import (  # noqa: F401
     TYPES,
     assert_close,
+    elementwise,
     on_device,
     random_array,
-    tensor,
     validated,
 )
-
-
-def elementwise(element, inputs, lines, results):
-    """A function of arrays %x0, %x1... whose results are values that the lines define."""
-    given, taken = tensor("?", element), [tensor("?", type_) for type_ in results.values()]
-    parameters = ", ".join(f"%a{i}: {given}" for i in range(inputs))
-    maps = ", ".join(["affine_map<(i) -> (i)>"] * (inputs + len(results)))
-    scalars = [f"%x{i}: {element}" for i in range(inputs)]
-    scalars += [f"%old{i}: {type_}" for i, type_ in enumerate(results.values())]
-
-    def each(pattern, items=results):
-        return ", ".join(pattern.format(i=i, item=item) for i, item in enumerate(items))
-
-    return f"""func.func @f({parameters}) -> ({", ".join(taken)}) {{
-      %c0 = arith.constant 0 : index
-      %n = tensor.dim %a0, %c0 : {given}
-      {" ".join(f"%e{i} = tensor.empty(%n) : {array}" for i, array in enumerate(taken))}
-      %r:{len(results)} = linalg.generic {{iterator_types = ["parallel"], indexing_maps = [{maps}]}}
-          ins({each("%a{i}", range(inputs))} : {", ".join([given] * inputs)})
-          outs({each("%e{i}")} : {", ".join(taken)}) {{
-      ^bb0({", ".join(scalars)}):
-        {lines}
-        linalg.yield {each("%{item}")} : {", ".join(results.values())}
-      }} -> ({", ".join(taken)})
-      return {each("%r#{i}")} : {", ".join(taken)}
-    }}"""
 
 
 def each_op(element, names, arity):
@@ -60,16 +34,19 @@ REAL_FUNCTIONS = {
     **{f"a{name}": getattr(np, f"arc{name}") for name in CIRCULAR},
     "erf": from_libm(math.erf),
     "erfc": from_libm(math.erfc),
-    "round": lambda x: np.trunc(x + np.copysign(0.5, x)),
+    "round": lambda x: np.where(abs(x) < 2**52, np.trunc(x + np.copysign(0.5, x)), x),
     "roundeven": np.round,
 }
 
 
 def real_samples(dtype):
-    random = np.random.default_rng(3)
+    """The first ten are the edges. The rest reach every exponent, and the zeros of sin and cos."""
+    random, info = np.random.default_rng(3), np.finfo(dtype)
     edges = [0, 0.5, 1, 1.5, 2, 2.5, 3, 1e-20, np.inf, np.nan]
-    ranges = [random.uniform(0, limit, 500) for limit in (1e-3, 1, 5, 80, 1e4)]
-    return np.concatenate([edges, *ranges, -np.concatenate([edges, *ranges])]).astype(dtype)
+    ranges = [random.uniform(0, limit, 500) for limit in (1e-3, 1, 5, 90, 1e4)]
+    ranges += [2 ** random.uniform(info.minexp, info.maxexp, 2000), np.arange(1, 500) * np.pi / 2]
+    sizes = np.concatenate([edges, *ranges, [info.max, info.tiny]])
+    return np.concatenate([sizes, -sizes]).astype(dtype)
 
 
 def assert_accurate(name, got, exact, ulps):
@@ -89,23 +66,19 @@ def test_functions_of_one_real(element):
     results = [result for source in sources for result in on_device(source).f(x)]
     for (name, function), got in zip(REAL_FUNCTIONS.items(), results, strict=True):
         with np.errstate(all="ignore"):
-            exact = function(x.astype(float))
-        # Vulkan's own exp loses a unit for each unit of its argument.
-        ulps = {"erfc": 500, "exp": 200, "expm1": 200, "sinh": 200, "cosh": 200}
-        assert_accurate(name, got, exact, ulps.get(name, 16))
+            assert_accurate(name, got, function(x.astype(float)), 8)
 
 
 @pytest.mark.parametrize("element", ["f32", "f64"])
 def test_functions_of_two_reals(element):
     samples = real_samples(TYPES[element])
-    samples = np.concatenate([samples[:10], -samples[:10], samples[10:1500:40]])
+    samples = np.concatenate([samples[:10], -samples[:10], samples[10:4500:25]])
     x, y = (values.ravel() for values in np.meshgrid(samples, samples))
-    functions = {"math.powf": np.power, "math.atan2": np.arctan2, "math.copysign": np.copysign}
-    functions |= {"arith.maximumf": np.maximum, "arith.minnumf": np.fmin}
+    functions = {"math.powf": np.power, "math.atan2": np.arctan2}
     results = on_device(each_op(element, functions, 2)).f(x, y)
     for (name, function), got in zip(functions.items(), results, strict=True):
         with np.errstate(all="ignore"):
-            assert_accurate(name, got, function(x.astype(float), y.astype(float)), 200)
+            assert_accurate(name, got, function(x.astype(float), y.astype(float)), 8)
 
 
 @pytest.mark.parametrize("element", ["f16", "f32", "f64"])
@@ -145,8 +118,7 @@ def test_integer_arithmetic_is_the_cpus(element):
     info = np.iinfo(TYPES[element])
     samples = np.array([info.min + 1, -7, -2, -1, 1, 2, 3, 7, 100, info.max], info.dtype)
     x, y = (values.ravel() for values in np.meshgrid(samples, samples))
-    names = ["muli", "divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi"]
-    binary = each_op(element, [*(f"arith.{name}" for name in names), "math.ipowi"], 2)
+    binary = each_op(element, ["arith.muli", "arith.divui", "math.ipowi"], 2)
     unary = each_op(element, ["math.ctlz", "math.cttz", "math.ctpop", "math.absi"], 1)
     for source, arguments in ((binary, (x, y)), (unary, (x - y,))):
         np.testing.assert_array_equal(

@@ -7,10 +7,10 @@ import struct
 from pathlib import Path
 
 import kernwright as kw
+import ml_dtypes
 import numpy as np
 import pytest
 from conftest import BUILD, run
-from random_linalg import DTYPES
 
 os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
 os.environ["VK_LAYER_ENABLES"] = (
@@ -21,7 +21,8 @@ os.environ["VK_LAYER_ENABLES"] = (
 os.environ["VK_LAYER_MESSAGE_ID_FILTER"] = "0x7f1922d7"
 
 LIBRARY = BUILD / "lib/libkernwright-vulkan.so"
-TYPES = {"f16": "f2", **DTYPES}
+TYPES = {f"{kind}{bits}": f"{kind}{bits // 8}" for kind in "if" for bits in (16, 32, 64)}
+TYPES |= {"i1": "?", "i8": "i1", "bf16": ml_dtypes.bfloat16}
 
 
 @pytest.fixture(autouse=True)
@@ -52,6 +53,32 @@ def on_device(source, **options):
 
 def tensor(shape, element="f32"):
     return f"tensor<{''.join(f'{size}x' for size in shape)}{element}>"
+
+
+def elementwise(element, inputs, lines, results):
+    """A function of arrays %x0, %x1... whose results are values that the lines define."""
+    given, taken = tensor("?", element), [tensor("?", type_) for type_ in results.values()]
+    parameters = ", ".join(f"%a{i}: {given}" for i in range(inputs))
+    maps = ", ".join(["affine_map<(i) -> (i)>"] * (inputs + len(results)))
+    scalars = [f"%x{i}: {element}" for i in range(inputs)]
+    scalars += [f"%old{i}: {type_}" for i, type_ in enumerate(results.values())]
+
+    def each(pattern, items=results):
+        return ", ".join(pattern.format(i=i, item=item) for i, item in enumerate(items))
+
+    return f"""func.func @f({parameters}) -> ({", ".join(taken)}) {{
+      %c0 = arith.constant 0 : index
+      %n = tensor.dim %a0, %c0 : {given}
+      {" ".join(f"%e{i} = tensor.empty(%n) : {array}" for i, array in enumerate(taken))}
+      %r:{len(results)} = linalg.generic {{iterator_types = ["parallel"], indexing_maps = [{maps}]}}
+          ins({each("%a{i}", range(inputs))} : {", ".join([given] * inputs)})
+          outs({each("%e{i}")} : {", ".join(taken)}) {{
+      ^bb0({", ".join(scalars)}):
+        {lines}
+        linalg.yield {each("%{item}")} : {", ".join(results.values())}
+      }} -> ({", ".join(taken)})
+      return {each("%r#{i}")} : {", ".join(taken)}
+    }}"""
 
 
 def launching(parameters, body, groups="%c1", threads="%c4", memory=""):

@@ -1,7 +1,6 @@
 /* Gives bodies to the functions that choose.c declared. */
 #include "compiler/math/math.h"
 
-#include "compiler/codegen/values.h"
 #include "compiler/math/functions.h"
 #include "target/target.h"
 
@@ -45,8 +44,11 @@ void kw_define_inline_math(LLVMModuleRef module, const kw_target *target) {
     LLVMContextRef context = LLVMGetModuleContext(module);
     definition d = {module, LLVMCreateBuilderInContext(context),
                     .avx512 = kw_target_enables(target, "avx512f")};
+    LLVMAttributeRef always_inline = LLVMCreateEnumAttribute(
+        context, LLVMGetEnumAttributeKindForName("alwaysinline", strlen("alwaysinline")), 0);
     for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {
-        kw_span rest = kw_value_name(f), name;
+        kw_span rest, name;
+        rest.data = LLVMGetValueName2(f, &rest.size);
         if (!LLVMIsDeclaration(f) || !kw_span_skip(&rest, KW_MATH_PREFIX) ||
             !kw_span_next(&rest, '.', &name) || !(d.function = kw_find_math_function(name)))
             continue;
@@ -54,7 +56,7 @@ void kw_define_inline_math(LLVMModuleRef module, const kw_target *target) {
         d.operand_count = LLVMCountParams(f);
         LLVMGetParams(f, operands);
         LLVMSetLinkage(f, LLVMInternalLinkage);
-        kw_add_attribute(f, "alwaysinline", 0);
+        LLVMAddAttributeAtIndex(f, LLVMAttributeFunctionIndex, always_inline);
         LLVMGlobalClearMetadata(f); /* a declaration's debug information is invalid on a body */
         LLVMPositionBuilderAtEnd(d.builder, LLVMAppendBasicBlockInContext(context, f, ""));
         LLVMBuildRet(d.builder, build(&d, operands));

@@ -1,22 +1,17 @@
 /* Exponentials and logarithms, and the functions that are made of them. */
 #include "compiler/math/functions.h"
 
-#include "compiler/math/formulas.h"
+#include "compiler/math/double_word.h"
 
 static const struct format {
-    unsigned bias;
     double smallest_normal;
     double exp_range[2]; /* outside which the result is 0 or infinite */
     double ln2[2];       /* the first part is short enough to multiply by an exponent exactly */
     double tanh_is_1, erf_is_1;
 } formats[2] = {
-    {127, FLT_MIN, {-104, 89}, {0x1.62e4p-1, 0x1.7f7d1cp-20}, 10, 4},
-    {1023, DBL_MIN, {-746, 710}, {0x1.62e42feep-1, 0x1.a39ef35793c76p-33}, 20, 6},
+    {FLT_MIN, {-104, 89}, {0x1.62e4p-1, 0x1.7f7d1cp-20}, 10, 4},
+    {DBL_MIN, {-746, 710}, {0x1.62e42feep-1, 0x1.a39ef35793c76p-33}, 20, 6},
 };
-
-static kw_lanes power_of_two(context m, kw_lanes biased_exponent) {
-    return from_bits(m, on_bits(m, biased_exponent, LLVMShl, fraction_bits(m)));
-}
 
 /* e^r 2^n, where n has twice the bias. Two factors reach subnormal and infinite results, which the
  * exponent of one could not hold. */
@@ -37,7 +32,7 @@ static kw_lanes exp_argument(context m, kw_lanes x, double unit) {
     const struct format *f = &formats[m->wide];
     double high = f->exp_range[1] * unit;
     return kw_fills_avx512(m) ? at_most(m, x, high)
-                              : clamp(m, x, -2.0 * f->bias * M_LN2 * unit, high);
+                              : clamp(m, x, -2.0 * exponent_bias(m) * M_LN2 * unit, high);
 }
 
 static kw_lanes unless_vanishing(context m, kw_lanes x, double unit, kw_lanes y) {
@@ -49,14 +44,14 @@ static kw_lanes unless_vanishing(context m, kw_lanes x, double unit, kw_lanes y)
 static kw_lanes build_exp(context m, const kw_lanes *operands) {
     const struct format *f = &formats[m->wide];
     kw_lanes x = exp_argument(m, operands[0], 1);
-    rounded n = round_product(m, x, M_LOG2E, 2 * f->bias);
+    rounded n = round_product(m, x, M_LOG2E, 2 * exponent_bias(m));
     return unless_vanishing(m, x, 1, scaled_exp(m, reduce(m, x, n.value, f->ln2, 2), n));
 }
 
 /* 2^(x + small) */
 static kw_lanes exp2_plus(context m, kw_lanes x, kw_lanes small) {
     x = exp_argument(m, x, M_LOG2E);
-    rounded n = round_product(m, x, 1, 2 * formats[m->wide].bias);
+    rounded n = round_product(m, x, 1, 2 * exponent_bias(m));
     kw_lanes r = multiply(m, add(m, subtract(m, x, n.value), small), kw_real(m, M_LN2));
     return unless_vanishing(m, x, M_LOG2E, scaled_exp(m, r, n));
 }
@@ -68,7 +63,7 @@ static kw_lanes build_exp2(context m, const kw_lanes *operands) {
 /* (e^x - 1) / 2^halvings, for an x that keeps the scale a normal number. */
 static kw_lanes bounded_expm1(context m, kw_lanes x, unsigned halvings) {
     const struct format *f = &formats[m->wide];
-    rounded n = round_product(m, x, M_LOG2E, f->bias - halvings);
+    rounded n = round_product(m, x, M_LOG2E, exponent_bias(m) - halvings);
     kw_lanes r = reduce(m, x, n.value, f->ln2, 2), scale = power_of_two(m, n.bits);
     kw_lanes near = multiply_add(m, multiply(m, r, r), evaluate(m, kw_exp_polynomials, r), r);
     return multiply_add(m, scale, near, subtract(m, scale, kw_real(m, 1.0 / (1 << halvings))));
@@ -109,6 +104,22 @@ static kw_lanes build_erf(context m, const kw_lanes *operands) {
     return with_sign_of(m, bounded_expm1(m, log_erfc, 0), operands[0]);
 }
 
+/* Where erf is near 1, Laplace's continued fraction keeps the digits that 1 - erf would lose. Each
+ * round takes two of its terms. */
+static kw_lanes build_erfc(context m, const kw_lanes *operands) {
+    kw_lanes x = at_most(m, operands[0], 30);
+    double_word square = two_product(m, x, x);
+    kw_lanes rest = kw_real(m, 0);
+    for (int k = m->wide ? 110 : 22; k > 0; k--)
+        rest = divide(m, kw_real(m, k * (k - 0.5)),
+                      subtract(m, add(m, square.high, kw_real(m, 2 * k + 0.5)), rest));
+    kw_lanes ratio = divide(m, multiply(m, x, kw_real(m, M_2_SQRTPI / 2)),
+                            subtract(m, add(m, square.high, kw_real(m, 0.5)), rest));
+    ratio = multiply_add(m, ratio, negate(m, square.low), ratio);
+    kw_lanes tail = multiply(m, ratio, build_exp(m, (kw_lanes[]){negate(m, square.high)}));
+    return choose(m, is(m, x, LLVMRealOGT, 1), tail, subtract(m, kw_real(m, 1), build_erf(m, &x)));
+}
+
 /* A positive x as 2^exponent (1 + rest), or its logarithm as that of 2^exponent, plus `rest`. */
 typedef struct split_log {
     kw_lanes exponent, rest;
@@ -117,7 +128,7 @@ typedef struct split_log {
 static split_log split_bits(context m, kw_lanes x) {
     const struct format *f = &formats[m->wide];
     double unit = ldexp(1, fraction_bits(m));
-    uint64_t one = (uint64_t)f->bias << fraction_bits(m), gap = (2 - M_SQRT2) * unit;
+    uint64_t one = (uint64_t)exponent_bias(m) << fraction_bits(m), gap = (2 - M_SQRT2) * unit;
     kw_lanes tiny = is(m, x, LLVMRealOLT, f->smallest_normal);
     x = multiply(m, x, choose(m, tiny, kw_real(m, unit), kw_real(m, 1)));
 
@@ -126,8 +137,8 @@ static split_log split_bits(context m, kw_lanes x) {
     kw_lanes near_1 = on_bits(m, on_bits(m, bits, LLVMAnd, (uint64_t)unit - 1), LLVMAdd, one - gap);
     kw_lanes field = LLVMBuildOr(m->builder, on_bits(m, bits, LLVMLShr, fraction_bits(m)),
                                  bits_of(m, kw_real(m, unit)), "");
-    kw_lanes offset =
-        choose(m, tiny, kw_real(m, unit + f->bias + fraction_bits(m)), kw_real(m, unit + f->bias));
+    kw_lanes offset = choose(m, tiny, kw_real(m, unit + exponent_bias(m) + fraction_bits(m)),
+                             kw_real(m, unit + exponent_bias(m)));
     return (split_log){subtract(m, from_bits(m, field), offset),
                        subtract(m, from_bits(m, near_1), kw_real(m, 1))};
 }
@@ -215,8 +226,45 @@ static kw_lanes build_atanh(context m, const kw_lanes *operands) {
     return with_sign_of(m, multiply(m, build_log1p(m, &ratio), kw_real(m, 0.5)), operands[0]);
 }
 
-/* f64 has the 8 more bits that the product of y and the logarithm needs. */
-static kw_lanes positive_power(context m, kw_lanes x, kw_lanes y) {
+/* One step of Newton's method gives back what the exponential made of the logarithm's error. */
+static kw_lanes build_cbrt(context m, const kw_lanes *operands) {
+    kw_lanes x = magnitude(m, operands[0]), third = kw_real(m, 1.0 / 3);
+    kw_lanes y = build_exp2(m, (kw_lanes[]){multiply(m, build_log2(m, &x), third)});
+    kw_lanes better = multiply_add(m, subtract(m, divide(m, x, multiply(m, y, y)), y), third, y);
+    return with_sign_of(m, choose(m, is(m, better, LLVMRealOGT, 0), better, x), operands[0]);
+}
+
+/* log2(1 + d), from the series s (2 + 2 s^2 / 3 + 2 s^4 / 5...) of s = d / (2 + d). */
+static double_word precise_log2(context m, kw_lanes d) {
+    double_word below = two_sum(m, d, kw_real(m, 2)), s = {divide(m, d, below.high)};
+    double_word back = two_product(m, s.high, below.high);
+    kw_lanes excess =
+        multiply_add(m, s.high, below.low, add(m, subtract(m, back.high, d), back.low));
+    s.low = divide(m, negate(m, excess), below.high);
+
+    kw_polynomial series = {m->wide ? 11 : 5};
+    for (int i = 0; i < series.count; i++)
+        series.coefficients[i] = 2.0 / (2 * i + 5);
+    double_word z = double_word_multiply(m, s, s);
+    double_word sum = double_word_add(m, double_word_constant(m, 2.0 / 3, 0x1p-53 / 3),
+                                      multiply(m, z.high, horner(m, &series, z.high)));
+    sum = double_word_add(m, double_word_multiply(m, z, sum), kw_real(m, 2));
+    return double_word_multiply(m, double_word_multiply(m, s, sum),
+                                double_word_constant(m, M_LOG2E, 2.0355273740931033e-17));
+}
+
+/* The product of y and the logarithm needs about ten more bits than the result has. */
+static kw_lanes power_in_double_words(context m, kw_lanes x, kw_lanes y) {
+    split_log parts = split_near_1(m, x);
+    double_word logarithm = double_word_add(m, precise_log2(m, parts.rest), parts.exponent);
+    double_word product = double_word_multiply(m, logarithm, (double_word){y, kw_real(m, 0)});
+    kw_lanes high = multiply(m, y, with_log_limits(m, x, logarithm.high));
+    kw_lanes matters = is(m, magnitude(m, product.low), LLVMRealOLT, 0x1p-8);
+    return exp2_plus(m, high, choose(m, matters, product.low, kw_real(m, 0)));
+}
+
+/* For an f32, f64 has those bits. */
+static kw_lanes power_in_f64(context m, kw_lanes x, kw_lanes y) {
     LLVMBuilderRef b = m->builder;
     kw_lane_builder wide = kw_lane_builder_for(m->module, b, m->real, true);
     split_log parts = split_near_1(m, x);
@@ -233,7 +281,7 @@ static kw_lanes positive_power(context m, kw_lanes x, kw_lanes y) {
 static kw_lanes build_powf(context m, const kw_lanes *operands) {
     LLVMBuilderRef b = m->builder;
     kw_lanes x = operands[0], y = operands[1], size = magnitude(m, x);
-    kw_lanes power = positive_power(m, size, y);
+    kw_lanes power = (m->on_device ? power_in_double_words : power_in_f64)(m, size, y);
     kw_lanes trivial = LLVMBuildOr(b, is(m, size, LLVMRealOEQ, 1), is(m, y, LLVMRealOEQ, 0), "");
     power = choose(m, trivial, kw_real(m, 1), power);
 
@@ -254,6 +302,7 @@ const kw_math_function kw_exponentials[] = {
     {"cosh", build_cosh},
     {"tanh", build_tanh},
     {"erf", build_erf},
+    {"erfc", build_erfc, KW_MATH_DEVICE_ONLY},
     {"log", build_log},
     {"log2", build_log2},
     {"log10", build_log10},
@@ -261,6 +310,7 @@ const kw_math_function kw_exponentials[] = {
     {"asinh", build_asinh},
     {"acosh", build_acosh},
     {"atanh", build_atanh},
+    {"cbrt", build_cbrt, KW_MATH_DEVICE_ONLY},
     {"powf", build_powf, KW_MATH_F32_ONLY},
     {NULL},
 };

@@ -18,6 +18,10 @@ static inline unsigned fraction_bits(context m) {
     return m->wide ? DBL_MANT_DIG - 1 : FLT_MANT_DIG - 1;
 }
 
+static inline unsigned exponent_bias(context m) {
+    return (m->wide ? DBL_MAX_EXP : FLT_MAX_EXP) - 1;
+}
+
 static inline kw_lanes add(context m, kw_lanes a, kw_lanes b) {
     return LLVMBuildFAdd(m->builder, a, b, "");
 }
@@ -82,12 +86,28 @@ static inline kw_lanes on_bits(context m, kw_lanes bits, LLVMOpcode operation, u
     return LLVMBuildBinOp(m->builder, operation, bits, kw_whole(m, constant), "");
 }
 
-static inline kw_lanes evaluate(context m, const kw_polynomial both[2], kw_lanes x) {
-    const kw_polynomial *p = &both[m->wide];
+static inline kw_lanes combine(context m, kw_lanes a, LLVMOpcode operation, kw_lanes b) {
+    return LLVMBuildBinOp(m->builder, operation, a, b, "");
+}
+
+static inline kw_lanes bits_are(context m, kw_lanes bits, LLVMIntPredicate predicate,
+                                uint64_t constant) {
+    return LLVMBuildICmp(m->builder, predicate, bits, kw_whole(m, constant), "");
+}
+
+static inline kw_lanes power_of_two(context m, kw_lanes biased_exponent) {
+    return from_bits(m, on_bits(m, biased_exponent, LLVMShl, fraction_bits(m)));
+}
+
+static inline kw_lanes horner(context m, const kw_polynomial *p, kw_lanes x) {
     kw_lanes sum = kw_real(m, p->coefficients[p->count - 1]);
     for (int i = p->count - 2; i >= 0; i--)
         sum = multiply_add(m, sum, x, kw_real(m, p->coefficients[i]));
     return sum;
+}
+
+static inline kw_lanes evaluate(context m, const kw_polynomial both[2], kw_lanes x) {
+    return horner(m, &both[m->wide], x);
 }
 
 /* A number rounded to an integer, both as a float and, plus an offset, in the low bits. */

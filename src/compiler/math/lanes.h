@@ -14,6 +14,7 @@ typedef struct kw_lane_builder {
     LLVMTypeRef real, whole; /* the type, and integers of the same width */
     bool wide;               /* f64 */
     bool avx512;
+    bool on_device; /* there is no libm, no branch, no other type, and no promise of an FMA */
 } kw_lane_builder;
 
 /* A builder for as many lanes as `like` has. */

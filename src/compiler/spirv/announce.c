@@ -82,18 +82,6 @@ static bool is_host_only(MlirValue memref) {
     return true;
 }
 
-/* Whether an address is used as one, and not only compared, as when buffers are freed. */
-static bool is_dereferenced(MlirValue address) {
-    KW_EACH_USE (use, address) {
-        MlirOperation user = mlirOpOperandGetOwner(use);
-        bool passes = kw_op_is(user, "arith.") && !kw_op_is(user, "arith.cmpi");
-        if (passes ? is_dereferenced(mlirOperationGetResult(user, 0))
-                   : !kw_op_is(user, "arith.cmpi memref.store"))
-            return true;
-    }
-    return false;
-}
-
 /* Whether the unranked memref goes anywhere but to functions defined elsewhere. Nothing can be
  * announced of it once its cast is out of sight. */
 static bool travels_unranked(const announcer *a, MlirValue unranked) {
@@ -127,7 +115,7 @@ static void announce_lifetime(announcer *a, MlirOperation op, MlirSymbolTable sy
         else if (!mlirTypeIsAMemRef(mlirValueGetType(result)) && travels_unranked(a, result))
             announce(a, kw_build_before(op), KW_VK_EXPOSED, first);
     } else if (kw_op_is(op, "memref.extract_aligned_pointer_as_index")) {
-        if (is_dereferenced(result))
+        if (kw_takes_address(op))
             announce(a, kw_build_before(op), KW_VK_EXPOSED, root_of(first));
     } else if (first.ptr && kw_is_memref(mlirValueGetType(first)) &&
                kw_op_is(op, "memref.store affine.store builtin.unrealized_conversion_cast ptr.")) {

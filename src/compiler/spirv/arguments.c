@@ -22,9 +22,9 @@ static MlirValue take_index(words *from) {
                       take_word(from));
 }
 
-static MlirValue take_scalar(words *from, MlirType type) {
+static MlirValue take_scalar(const kw_kernel *kernel, words *from, MlirType type) {
     kw_builder *b = from->b;
-    if (mlirTypeIsAIndex(type))
+    if (mlirTypeIsAIndex(type) && !kernel->wide_indexes)
         return take_index(from);
     MlirType integer = mlirIntegerTypeGet(b->context, kw_bits_of(type));
     MlirValue bits = take_word(from);
@@ -34,7 +34,8 @@ static MlirValue take_scalar(words *from, MlirType type) {
         bits = kw_build_same(b, "arith.ori",
                              KW_VALUES(high, kw_convert(b, "arith.extui", integer, bits)));
     }
-    return kw_convert(b, "arith.bitcast", type, kw_convert(b, "arith.trunci", integer, bits));
+    return kw_convert(b, mlirTypeIsAIndex(type) ? "arith.index_cast" : "arith.bitcast", type,
+                      kw_convert(b, "arith.trunci", integer, bits));
 }
 
 static kw_error *count_words(kw_kernel *kernel, MlirValue argument, int64_t *count) {
@@ -45,7 +46,8 @@ static kw_error *count_words(kw_kernel *kernel, MlirValue argument, int64_t *cou
         for (int i = 0; i < extents.count; i++)
             *count += extents.items[i] == KW_DYNAMIC;
     } else if (kw_bits_of(type) && kw_stored_size(type)) {
-        *count += kw_bits_of(type) == 64 && !mlirTypeIsAIndex(type) ? 2 : 1;
+        *count +=
+            kw_bits_of(type) == 64 && (kernel->wide_indexes || !mlirTypeIsAIndex(type)) ? 2 : 1;
     } else {
         return kw_kernel_refuse(mlirOperationGetLocation(kernel->function), "take a %s",
                                 kw_kernel_spell(kernel, type));
@@ -87,13 +89,8 @@ static void take_workgroup_size(const kw_kernel *kernel, words *from) {
     MlirValue sizes[3];
     for (size_t i = 0; i < 3; i++)
         sizes[i] = kernel->threads[i] ? kw_build_index(b, kernel->threads[i]) : take_index(from);
-    KW_EACH (use, &uses) {
-        size_t axis = 0;
-        while (!mlirAttributeEqual(kw_attribute(*use, "dimension"),
-                                   kw_axis_attribute(b->context, axis)))
-            axis++;
-        kw_replace(*use, KW_VALUES(sizes[axis]));
-    }
+    KW_EACH (use, &uses)
+        kw_replace(*use, KW_VALUES(sizes[kw_axis_of(*use)]));
     kw_vec_destroy(&uses);
 }
 
@@ -156,7 +153,7 @@ kw_error *kw_kernel_take_arguments(kw_kernel *kernel) {
             take_array(kernel, &offsets, &rest, argument,
                        mlirBlockGetArgument(entry, all + offsets.taken));
         else
-            mlirValueReplaceAllUsesOfWith(argument, take_scalar(&rest, type));
+            mlirValueReplaceAllUsesOfWith(argument, take_scalar(kernel, &rest, type));
     }
     take_workgroup_size(kernel, &rest);
     while (all--)

@@ -1,10 +1,12 @@
-/* Requirements on the device. A thread cannot end the call, so the first one whose requirement
- * fails records it in a kw_device_failure and runs on; the runtime reads that before the host sees
- * any result. */
+/* Requirements on the device. A thread cannot end the call, nor even leave while others wait for it
+ * at a barrier. So the first one whose requirement fails records that in a kw_device_failure, which
+ * the runtime reads before the host sees any result, and runs on as a stopped thread: it writes to
+ * no argument, flatten.c clamps its other accesses, and it leaves the loops that it safely can. The
+ * threads of later launches begin stopped. */
 #include "compiler/ir/require.h"
-#include "compiler/schedule/control.h"
+#include "compiler/spirv/grid.h"
+#include "compiler/spirv/indexes.h"
 #include "compiler/spirv/kernel.h"
-#include "compiler/spirv/terms.h"
 
 #include <math.h>
 
@@ -30,27 +32,14 @@ static void check_division(kw_unit *unit, MlirOperation op) {
     MlirType type = mlirValueGetType(divisor), scalar = kw_element_of(type);
     require_of_lanes(unit, &b, kw_build_compare(&b, "ne", divisor, kw_build_int(&b, type, 0)),
                      KW_RT_DIVISION_BY_ZERO);
-    if (!kw_op_is(op, "arith.divsi arith.ceildivsi arith.floordivsi") || mlirTypeIsAIndex(scalar))
+    if (!kw_op_is(op, "arith.divsi arith.ceildivsi arith.floordivsi") ||
+        (mlirTypeIsAIndex(scalar) && !kw_is_marked_wide(op)))
         return;
     MlirValue least = kw_build_int(&b, type, INT64_MIN >> (64 - KW_MIN(kw_bits_of(scalar), 64)));
     MlirValue has_room = kw_build_compare(&b, "ne", dividend, least);
     MlirValue keeps_sign = kw_build_compare(&b, "ne", divisor, kw_build_int(&b, type, -1));
     require_of_lanes(unit, &b, kw_build_same(&b, "arith.ori", KW_VALUES(has_room, keeps_sign)),
                      KW_RT_DIVISION_OVERFLOW);
-}
-
-/* A shuffle by `xor` stays within its width, so it is also right in a larger subgroup. */
-static void check_shuffle(kw_kernel *kernel, MlirOperation op) {
-    kw_builder b = kw_build_before(op);
-    kw_constant_int(mlirOperationGetOperand(op, 2), &kernel->shuffle_width);
-    MlirValue size =
-        kw_build_typed(&b, "gpu.subgroup_size", mlirIndexTypeGet(b.context), (kw_values){0});
-    bool stays = mlirAttributeEqual(kw_attribute(op, "mode"),
-                                    kw_parse_attribute(b.context, "#gpu<shuffle_mode xor>"));
-    MlirValue width = kw_build_index(&b, kernel->shuffle_width);
-    kw_build_require(kernel->unit, &b, kw_build_compare(&b, stays ? "uge" : "eq", size, width),
-                     KW_RT_SIZE_MISMATCH, "the size of this device's subgroups",
-                     KW_VALUES(size, width));
 }
 
 /* The most times that the loops in and under `op` can repeat. */
@@ -72,6 +61,15 @@ static double repeats_of(MlirOperation op) {
     return (ceil(((double)bounds[1] - (double)bounds[0]) / (double)bounds[2]) + 1) * (inner + 1);
 }
 
+/* With no checks of its own, a kernel's accesses may be guarded by an assertion in an earlier one.
+ */
+static bool relies_on_assertions(const kw_kernel *kernel) {
+    bool any = false;
+    KW_EACH (site, &kernel->unit->sites)
+        any |= site->failure == KW_RT_ASSERTION;
+    return any && kernel->unit->options->unchecked && kernel->origin != KW_FROM_NESTS;
+}
+
 kw_error *kw_kernel_add_checks(kw_kernel *kernel) {
     MlirOperation function = kernel->function;
     if (mlirBlockGetNextInRegion(kw_body(function)).ptr)
@@ -83,12 +81,7 @@ kw_error *kw_kernel_add_checks(kw_kernel *kernel) {
         check_division(kernel->unit, *op);
     kw_vec_destroy(&ops);
 
-    ops = kw_collect(function, "gpu.shuffle");
-    KW_EACH (op, &ops)
-        check_shuffle(kernel, *op);
-    kw_vec_destroy(&ops);
-
-    kernel->result->checked = kw_contains(function, "func.call");
+    kernel->result->checked = kw_contains(function, "func.call") || relies_on_assertions(kernel);
     kernel->result->loops_long = repeats_of(function) > SAFE_REPEATS ||
                                  kw_has_float_atomics(function) ||
                                  kw_contains(function, "arith.remf");
@@ -118,9 +111,21 @@ static void detect_cut_loops(const kw_kernel *kernel) {
                      KW_VALUES(kw_build_index(&b, KW_ERROR_LIMIT), kw_build_index(&b, 0)));
 }
 
+/* A detail that needs more than 32 bits says by how much its low word misses it. */
+static void record_detail(const kw_kernel *kernel, kw_builder *b, MlirValue detail, size_t low,
+                          size_t excess) {
+    MlirType i32 = mlirIntegerTypeGet(b->context, 32);
+    kw_store_flat(b, kw_convert(b, "arith.index_cast", i32, detail), kernel->failure,
+                  field(b, low));
+    if (!kernel->wide_indexes)
+        return;
+    MlirValue high =
+        kw_with_number(b, "arith.shrsi", kw_shifted(b, detail, -(int64_t)INT32_MIN), 32);
+    kw_store_flat(b, kw_convert(b, "arith.index_cast", i32, high), kernel->failure,
+                  field(b, excess));
+}
+
 static void lower_requirement(const kw_kernel *kernel, MlirOperation call) {
-    static const size_t fields[] = {offsetof(kw_device_failure, site),
-                                    offsetof(kw_device_failure, a), offsetof(kw_device_failure, b)};
     kw_builder b = kw_build_before(call);
     MlirValue holds = mlirOperationGetOperand(call, 0);
     MlirValue fails =
@@ -128,22 +133,62 @@ static void lower_requirement(const kw_kernel *kernel, MlirOperation call) {
     kw_scope failed = kw_open_if(&b, (kw_truth){.value = fails});
 
     MlirType i32 = mlirIntegerTypeGet(b.context, 32);
+    if (kernel->stopped.ptr)
+        kw_store_flat(&b, kw_build_int(&b, i32, 1), kernel->stopped, kw_build_index(&b, 0));
     MlirValue claimed = kw_build_atomic_or(&b, kw_build_int(&b, i32, 1), kernel->failure,
                                            field(&b, offsetof(kw_device_failure, claimed)));
     MlirValue is_first = kw_build_compare(&b, "eq", claimed, kw_build_int(&b, i32, 0));
     kw_scope first = kw_open_if(&b, (kw_truth){.value = is_first});
-    for (size_t i = 0; i < KW_COUNT(fields); i++) {
-        MlirValue word =
-            kw_convert(&b, "arith.index_cast", i32, mlirOperationGetOperand(call, 1 + i));
-        KW_BUILD(&b, "memref.store",
-                 .operands = KW_VALUES(word, kernel->failure, field(&b, fields[i])));
-    }
+    kw_store_flat(&b, kw_convert(&b, "arith.index_cast", i32, kw_operand(call, 1)), kernel->failure,
+                  field(&b, offsetof(kw_device_failure, site)));
+    record_detail(kernel, &b, kw_operand(call, 2), offsetof(kw_device_failure, a),
+                  offsetof(kw_device_failure, a_excess));
+    record_detail(kernel, &b, kw_operand(call, 3), offsetof(kw_device_failure, b),
+                  offsetof(kw_device_failure, b_excess));
     kw_close(&b, &first);
     kw_close(&b, &failed);
     mlirOperationDestroy(call);
 }
 
+MlirValue kw_build_running_test(const kw_kernel *kernel, kw_builder *b) {
+    MlirValue stopped = kw_load_flat(b, kernel->stopped, kw_build_index(b, 0));
+    return kw_build_compare(b, "eq", stopped, kw_build_int(b, mlirValueGetType(stopped), 0));
+}
+
+/* What decides when a stopped thread's loops end may be garbage. */
+static void leave_when_stopped(const kw_kernel *kernel, MlirOperation loop) {
+    if (kw_contains(loop, "gpu.barrier"))
+        return;
+    MlirOperation op = kw_op_is(loop, "scf.for") ? loop : mlirBlockGetTerminator(kw_body(loop));
+    kw_builder b = kw_build_before(op);
+    MlirValue running = kw_build_running_test(kernel, &b);
+    int64_t end;
+    if (!kw_op_is(loop, "scf.for"))
+        mlirOperationSetOperand(op, 0, kw_apply(&b, "arith.andi", kw_operand(op, 0), running));
+    else if (!kw_constant_int(kw_operand(op, 1), &end))
+        mlirOperationSetOperand(op, 1,
+                                kw_select(&b, running, kw_operand(op, 1), kw_operand(op, 0)));
+}
+
+static void let_threads_stop(kw_kernel *kernel) {
+    kw_builder b =
+        kw_build_at_start(kw_body(kernel->function), mlirOperationGetLocation(kernel->function));
+    kernel->stopped =
+        kw_build_alloca(&b, kw_flat_type(kernel, mlirIntegerTypeGet(b.context, 32), 1, "Function"));
+    MlirValue claimed =
+        kw_load_flat(&b, kernel->failure, field(&b, offsetof(kw_device_failure, claimed)));
+    kw_store_flat(&b, claimed, kernel->stopped, kw_build_index(&b, 0));
+    kw_op_list loops = kw_collect(kernel->function, "scf.for scf.while");
+    KW_EACH (loop, &loops)
+        leave_when_stopped(kernel, *loop);
+    kw_vec_destroy(&loops);
+}
+
 kw_error *kw_kernel_lower_checks(kw_kernel *kernel) {
+    /* No data decides where a nest's accesses go, or when its loops end. */
+    if (kernel->origin != KW_FROM_NESTS &&
+        (kernel->result->checked || kw_contains(kernel->function, "scf.while")))
+        let_threads_stop(kernel);
     if (kernel->result->loops_long)
         detect_cut_loops(kernel);
     kw_op_list calls = kw_collect(kernel->function, "func.call");

@@ -9,7 +9,7 @@
     "#spirv.vce<v1.3, [Shader, Float16, Float64, Int8, Int16, Int64, Int64Atomics,"                \
     "  StorageBuffer8BitAccess, StorageBuffer16BitAccess, GroupNonUniform, GroupNonUniformVote,"   \
     "  GroupNonUniformArithmetic, GroupNonUniformBallot, GroupNonUniformShuffle,"                  \
-    "  GroupNonUniformShuffleRelative, GroupNonUniformClustered],"                                 \
+    "  GroupNonUniformClustered],"                                                                 \
     " [SPV_KHR_storage_buffer_storage_class, SPV_KHR_8bit_storage, SPV_KHR_16bit_storage]>"
 
 static void set(MlirOperation op, const char *name, MlirAttribute value) {
@@ -33,10 +33,21 @@ static void strengthen_barriers(const kw_kernel *kernel) {
     kw_vec_destroy(&barriers);
 }
 
+/* MLIR deduces capabilities from instructions, and not from the built-in variables that need them.
+ */
+static void declare_subgroups(const kw_kernel *kernel) {
+    kw_builder b =
+        kw_build_at_start(kw_body(kernel->function), mlirOperationGetLocation(kernel->function));
+    KW_BUILD(&b, "spirv.GroupNonUniformElect",
+             .results = KW_TYPES(mlirIntegerTypeGet(b.context, 1)),
+             .attributes = {
+                 {"execution_scope", kw_parse_attribute(b.context, "#spirv.scope<Subgroup>")}});
+}
+
 /* MLIR gives every argument a binding, push constants too, and says nothing of how arrays are
- * shared. The source's own may overlap, and a barrier shows a thread what others wrote only in
- * those that are coherent. Bit n of `written` is for binding n. */
-static void decorate_bindings(MlirOperation module, uint64_t written, bool is_the_sources) {
+ * shared. The source's own may overlap, a nest's output may be its input, and a barrier shows a
+ * thread what others wrote only in those that are coherent. Bit n of `written` is for binding n. */
+static void decorate_bindings(MlirOperation module, uint64_t written, kw_kernel_origin origin) {
     bool has_barriers = kw_contains(module, "spirv.ControlBarrier");
     MlirAttribute present = mlirUnitAttrGet(mlirOperationGetContext(module));
     kw_op_list variables = kw_collect(module, "spirv.GlobalVariable");
@@ -49,12 +60,13 @@ static void decorate_bindings(MlirOperation module, uint64_t written, bool is_th
         if (strstr(type.data, "PushConstant")) {
             mlirOperationRemoveAttributeByName(*variable, kw_ref("binding"));
             mlirOperationRemoveAttributeByName(*variable, kw_ref("descriptor_set"));
-        } else if (is_the_sources) {
-            set(*variable, "aliased", present);
-            if (has_barriers && written)
+        } else {
+            if (origin != KW_FROM_LOOPS)
+                set(*variable, "aliased", present);
+            if (origin == KW_FROM_SOURCE && has_barriers && written)
                 set(*variable, "coherent", present);
-        } else if (!(written >> mlirIntegerAttrGetValueInt(binding) & 1)) {
-            set(*variable, "non_writable", present);
+            if (origin != KW_FROM_SOURCE && !(written >> mlirIntegerAttrGetValueInt(binding) & 1))
+                set(*variable, "non_writable", present);
         }
         kw_text_destroy(&type);
     }
@@ -92,13 +104,16 @@ static kw_error *as_refusal(kw_error *cause) {
 
 static kw_error *convert(kw_kernel *kernel) {
     kw_unit *unit = kernel->unit;
-    if (kernel->is_the_sources)
+    if (kernel->origin == KW_FROM_SOURCE)
         strengthen_barriers(kernel);
+    if (kw_contains(kernel->function,
+                    "gpu.lane_id gpu.subgroup_id gpu.subgroup_size gpu.num_subgroups"))
+        declare_subgroups(kernel);
     set(kernel->module, "spirv.target_env",
         kw_parse_attribute(unit->context,
                            "#spirv.target_env<" EVERY_CAPABILITY
                            ", api=Vulkan, #spirv.resource_limits<subgroup_size = %d>>",
-                           (int)KW_MAX(kernel->shuffle_width, 1)));
+                           KW_ASSUMED_SUBGROUP_SIZE));
     uint64_t written = written_bindings(kernel);
     kw_error *error = kw_run_passes(unit, kernel->module,
                                     kernel->wide_indexes ? "convert-gpu-to-spirv{use-64bit-index}"
@@ -113,7 +128,7 @@ static kw_error *convert(kw_kernel *kernel) {
     kw_finish_atomics(kernel->module);
     if (!unit->options->fast_math)
         forbid_regrouping(kernel->module);
-    decorate_bindings(kernel->module, written, kernel->is_the_sources);
+    decorate_bindings(kernel->module, written, kernel->origin);
     return kw_verify(unit, kernel->module);
 }
 

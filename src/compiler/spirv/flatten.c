@@ -1,5 +1,6 @@
 /* Makes every access one to a flat array, at an index that the kernel computes. Views of memrefs
  * become arithmetic on offsets and strides, and then go. */
+#include "compiler/schedule/control.h"
 #include "compiler/spirv/kernel.h"
 #include "compiler/spirv/terms.h"
 
@@ -36,11 +37,10 @@ static MlirValue from_stored(kw_builder *b, MlirType type, MlirValue value) {
     if (mlirTypeIsAComplex(type))
         return kw_build_typed(b, "complex.create", type,
                               KW_VALUES(kw_lane(b, value, 0), kw_lane(b, value, 1)));
-    return kw_convert(b,
-                      mlirTypeIsAIndex(type)  ? "arith.index_cast"
-                      : kw_bits_of(type) == 1 ? "arith.trunci"
-                                              : "arith.bitcast",
-                      type, value);
+    if (kw_bits_of(type) == 1)
+        return kw_build_compare(b, "ne", value, kw_build_int(b, mlirValueGetType(value), 0));
+    return kw_convert(b, mlirTypeIsAIndex(type) ? "arith.index_cast" : "arith.bitcast", type,
+                      value);
 }
 
 MlirType kw_flat_type(const kw_kernel *kernel, MlirType element, int64_t count,
@@ -50,12 +50,27 @@ MlirType kw_flat_type(const kw_kernel *kernel, MlirType element, int64_t count,
     return mlirMemRefTypeContiguousGet(stored_type(kernel, element), 1, &count, space);
 }
 
+/* Even an empty array's binding has an element at 0. */
+static MlirValue last_element(kw_builder *b, const kw_placement *placement, int rank) {
+    MlirValue zero = kw_build_index(b, 0), last = placement->first;
+    for (int i = 0; i < rank; i++) {
+        MlirValue span =
+            kw_times(b, kw_shifted(b, placement->extents[i], -1), placement->extents[rank + i]);
+        last = kw_plus(b, last, kw_apply(b, "arith.maxsi", span, zero));
+    }
+    for (int i = 0; i < rank; i++)
+        last = kw_select(b, kw_build_compare(b, "eq", placement->extents[i], zero), zero, last);
+    return last;
+}
+
 void kw_kernel_place(kw_kernel *kernel, kw_builder *b, MlirValue memref, kw_placement placement) {
     kw_extents extents;
     kw_extents_of(mlirValueGetType(memref), &extents);
     for (int i = 0; i < extents.count; i++)
         if (!placement.extents[i].ptr)
             placement.extents[i] = kw_build_index(b, extents.items[i]);
+    if (!placement.last.ptr && kernel->origin != KW_FROM_NESTS)
+        placement.last = last_element(b, &placement, extents.rank);
     kw_map_put(&kernel->placements, memref.ptr,
                kw_arena_copy(&kernel->unit->arena, &placement, 1, sizeof placement));
 }
@@ -117,13 +132,24 @@ static MlirValue address(rewrite *r, int64_t lane) {
     for (int i = 0; i < r->rank; i++) {
         MlirValue index =
             kw_shifted(b, operand(r, r->position + 1 + i), i == r->rank - 1 ? lane : 0);
-        /* A thread whose check has failed runs on, so its access must be made harmless. */
-        if (r->kernel->unit->options->check)
-            index = kw_select(b, kw_build_compare(b, "ult", index, r->place->extents[i]), index,
-                              kw_build_index(b, 0));
         sum = kw_plus(b, sum, kw_times(b, index, r->place->extents[r->rank + i]));
     }
-    return sum;
+    if (!r->kernel->stopped.ptr)
+        return sum;
+    return kw_select(b, kw_build_running_test(r->kernel, b), sum,
+                     kw_apply(b, "arith.minui", sum, r->place->last));
+}
+
+/* The kernel's arguments are flat already. */
+static bool is_argument(const kw_kernel *kernel, MlirValue memref) {
+    return mlirValueIsABlockArgument(memref) &&
+           mlirBlockArgumentGetOwner(memref).ptr == kw_body(kernel->function).ptr;
+}
+
+static kw_truth may_write(rewrite *r) {
+    if (!r->kernel->stopped.ptr || !is_argument(r->kernel, r->place->flat))
+        return kw_known(1);
+    return (kw_truth){.value = kw_build_running_test(r->kernel, &r->b)};
 }
 
 static MlirValue load(rewrite *r, int64_t lane) {
@@ -172,8 +198,10 @@ static bool rewrite_store(rewrite *r) {
     MlirValue value = operand(r, 0);
     bool whole = mlirTypeEqual(mlirValueGetType(value), r->element);
     int64_t count = whole ? 1 : lanes_of(r, mlirValueGetType(value));
+    kw_scope guard = kw_open_if(&r->b, may_write(r));
     for (int64_t i = 0; i < count; i++)
         store(r, whole ? value : kw_lane(&r->b, value, i), i);
+    kw_close(&r->b, &guard);
     if (count)
         mlirOperationDestroy(r->op);
     return count;
@@ -191,13 +219,16 @@ bool kw_has_float_atomics(MlirOperation op) {
 static bool rewrite_atomic(rewrite *r) {
     if (kw_bits_of(r->element) < 32 || mlirTypeIsAIndex(r->element))
         return false;
-    MlirValue flat = r->place->flat, index = address(r, 0);
-    MlirValue old =
-        mlirTypeIsAFloat(r->element)
-            ? kw_build_float_atomic(&r->b, r->op, flat, index)
-            : KW_BUILD_VALUE(&r->b, "memref.atomic_rmw", .results = KW_TYPES(r->element),
-                             .operands = KW_VALUES(operand(r, 0), flat, index),
-                             .attributes = {{"kind", kw_attribute(r->op, "kind")}});
+    MlirValue flat = r->place->flat, index = address(r, 0), old;
+    kw_scope guard = kw_open_choice(&r->b, may_write(r), r->element, (kw_carried){&old, 1});
+    old = mlirTypeIsAFloat(r->element)
+              ? kw_build_float_atomic(&r->b, r->op, flat, index)
+              : KW_BUILD_VALUE(&r->b, "memref.atomic_rmw", .results = KW_TYPES(r->element),
+                               .operands = KW_VALUES(operand(r, 0), flat, index),
+                               .attributes = {{"kind", kw_attribute(r->op, "kind")}});
+    kw_otherwise(&r->b, &guard);
+    old = operand(r, 0);
+    kw_close(&r->b, &guard);
     kw_map_add(&r->kernel->written, r->place->flat.ptr);
     kw_replace(r->op, KW_VALUES(old));
     return true;
@@ -218,7 +249,8 @@ static bool rewrite_cast(rewrite *r) {
 
 static kw_placement base_of(rewrite *r) {
     return (kw_placement){r->place->flat,
-                          kw_minus(&r->b, r->place->first, r->place->extents[2 * r->rank])};
+                          kw_minus(&r->b, r->place->first, r->place->extents[2 * r->rank]),
+                          r->place->last};
 }
 
 static bool rewrite_metadata(rewrite *r) {
@@ -269,18 +301,12 @@ static const struct {
     {"memref.dealloc", 0, rewrite_deallocation},
 };
 
-/* The kernel's arguments are flat already. */
-static bool is_flat(const kw_kernel *kernel, MlirValue memref) {
-    return mlirValueIsABlockArgument(memref) &&
-           mlirBlockArgumentGetOwner(memref).ptr == kw_body(kernel->function).ptr;
-}
-
 static kw_error *rewrite_op(kw_kernel *kernel, MlirOperation op) {
     for (size_t i = 0; i < KW_COUNT(rules); i++) {
         if (!kw_op_is(op, rules[i].names))
             continue;
         MlirValue memref = mlirOperationGetOperand(op, rules[i].position);
-        if (is_flat(kernel, memref))
+        if (is_argument(kernel, memref) || memref.ptr == kernel->stopped.ptr)
             return NULL;
         MlirType type = mlirValueGetType(memref);
         rewrite r = {kernel, kw_build_before(op), op, rules[i].position,
@@ -321,6 +347,8 @@ kw_error *kw_kernel_flatten(kw_kernel *kernel) {
     kw_op_list ops = kw_collect(kernel->function, NULL), views = {0};
     KW_EACH (op, &ops) {
         bool gives_memref = mlirOperationGetNumResults(*op) && kw_is_memref(kw_result_type(*op, 0));
+        if (gives_memref && mlirOperationGetResult(*op, 0).ptr == kernel->stopped.ptr)
+            continue;
         if (gives_memref)
             kw_vec_push(&views, *op);
         if (kw_op_is(*op, "memref.alloc memref.alloca"))

@@ -2,6 +2,7 @@
 
 #include "compiler/ir/passes.h"
 #include "compiler/ir/require.h"
+#include "compiler/spirv/indexes.h"
 #include "compiler/spirv/spirv.h"
 #include "compiler/spirv/terms.h"
 
@@ -44,23 +45,16 @@ static kw_error *inline_calls(kw_kernel *kernel) {
     return error;
 }
 
-/* MLIR's conversion leaves the results of a loop undefined when it runs no rounds. */
-static kw_error *mend_empty_loops(kw_kernel *kernel) {
-    enum { LOW, HIGH, STEP, CARRIED };
-    kw_op_list loops = kw_collect(kernel->function, "scf.for");
-    KW_EACH (loop, &loops) {
-        kw_builder b = kw_build_after(*loop);
-        const char *below = kw_attribute(*loop, "unsignedCmp").ptr ? "ult" : "slt";
-        MlirValue runs = kw_build_compare(&b, below, mlirOperationGetOperand(*loop, LOW),
-                                          mlirOperationGetOperand(*loop, HIGH));
-        for (intptr_t i = 0; i < mlirOperationGetNumResults(*loop); i++) {
-            MlirValue result = mlirOperationGetResult(*loop, i);
-            MlirValue mended =
-                kw_select(&b, runs, result, mlirOperationGetOperand(*loop, CARRIED + i));
-            mlirValueReplaceAllUsesExcept(result, mended, 1, (MlirOperation[]){kw_definer(mended)});
-        }
-    }
-    kw_vec_destroy(&loops);
+static kw_error *mark_wide_indexes(kw_kernel *kernel) {
+    if (kernel->origin == KW_FROM_SOURCE)
+        kw_mark_wide_indexes(kernel->function, kernel->threads);
+    return NULL;
+}
+
+static kw_error *choose_index_width(kw_kernel *kernel) {
+    kw_respell_indexes(kernel->function);
+    kernel->wide_indexes = kw_needs_wide_indexes(kernel->function);
+    mlirOperationRemoveAttributeByName(kernel->function, kw_ref("known_grid_size"));
     return NULL;
 }
 
@@ -83,7 +77,8 @@ static const struct step {
     kw_kernel_step *run;
 } steps[] = {
     {"func.call", .run = inline_calls},
-    {"gpu.all_reduce gpu.subgroup_reduce", .run = kw_kernel_lower_reductions},
+    {"gpu.all_reduce vector.reduction", .run = kw_kernel_lower_reductions},
+    {KW_SUBGROUP_OPS, .run = kw_kernel_lower_subgroups},
     {"linalg.", "convert-linalg-to-loops"},
     {"vector.transfer_read vector.transfer_write", "convert-vector-to-scf{full-unroll}"},
     {"memref.subview memref.expand_shape memref.collapse_shape", "expand-strided-metadata"},
@@ -91,16 +86,19 @@ static const struct step {
     {"scf.forall", "scf-forall-to-for"},
     {"scf.parallel", "scf-parallel-for-to-nested-fors"},
     {"complex.", "convert-complex-to-standard"},
-    {.passes = "canonicalize", kw_kernel_add_checks},
-    {"index.", .run = kw_kernel_respell_indexes},
-    {"arith.ceildivsi arith.ceildivui arith.floordivsi", "arith-expand"},
+    {"scf.index_switch", .run = kw_kernel_lower_switches},
+    {.passes = "simplify", mark_wide_indexes},
+    {.run = kw_kernel_add_checks},
+    {.run = choose_index_width},
     {.run = kw_kernel_take_arguments},
     {.run = kw_kernel_lower_checks},
     {.run = kw_kernel_flatten},
+    {.run = kw_kernel_hide_zeros},
     {KW_MATH_OPS, .run = kw_kernel_expand_math},
     {.run = kw_kernel_settle_types},
-    {"scf.for", .run = mend_empty_loops},
-    {.passes = "canonicalize, cse, loop-invariant-code-motion"},
+    {.run = kw_kernel_mend_arithmetic},
+    {"scf.for", .run = kw_kernel_mend_loops},
+    {.passes = "simplify, cse, loop-invariant-code-motion"},
     {.run = kw_kernel_widen_bits},
     {"arith.select", .run = spread_conditions},
 };
@@ -145,54 +143,16 @@ static void isolate(kw_kernel *kernel, MlirOperation function) {
         if (op.ptr == function.ptr)
             kernel->function = copy;
     }
-    /* The launch decides these, whatever the source says. */
+    /* The launch decides this, whatever the source says. */
     mlirOperationRemoveAttributeByName(kernel->function, kw_ref("known_block_size"));
-    mlirOperationRemoveAttributeByName(kernel->function, kw_ref("known_grid_size"));
-}
-
-static bool may_be_large(MlirValue index, int depth) {
-    MlirOperation op = kw_definer(index);
-    if (kw_op_is(op, "memref.load arith.index_cast arith.index_castui"))
-        return kw_bits_of(kw_element_of(kw_operand_type(op, 0))) == 64;
-    if (!kw_op_is(op, "arith.") || !depth)
-        return false;
-    bool large = false, of_the_grid = false;
-    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
-        large |= may_be_large(mlirOperationGetOperand(op, i), depth - 1);
-        of_the_grid |= kw_op_is(kw_definer(mlirOperationGetOperand(op, i)), "gpu.");
-    }
-    return large || (kw_op_is(op, "arith.muli arith.shli") && !of_the_grid);
-}
-
-/* An index that only addresses memory fits in 32 bits. One that the source computes with, as in a
- * hash, gives the CPU's result only in 64. */
-static bool needs_wide_indexes(MlirOperation function) {
-    enum { DEEPEST = 8 };
-    kw_op_list ops = kw_collect(function, "arith.constant arith.index_cast arith.index_castui "
-                                          "arith.divsi arith.divui arith.remsi arith.remui "
-                                          "arith.shrsi arith.shrui memref.store");
-    bool wide = false;
-    KW_EACH (op, &ops) {
-        bool is_constant = kw_op_is(*op, "arith.constant");
-        MlirValue value = (is_constant ? mlirOperationGetResult : mlirOperationGetOperand)(*op, 0);
-        int64_t number;
-        if (!mlirTypeIsAIndex(mlirValueGetType(value)))
-            continue;
-        if (kw_constant_int(value, &number))
-            wide |= number != (int32_t)number;
-        else if (kw_op_is(*op, "memref.store") || kw_bits_of(kw_result_type(*op, 0)) == 64)
-            wide |= may_be_large(value, DEEPEST);
-    }
-    kw_vec_destroy(&ops);
-    return wide;
 }
 
 kw_error *kw_kernel_compile(kw_kernel *kernel, MlirOperation function) {
     kw_span home = kw_string_attribute(mlirOperationGetParentOperation(function), "sym_name");
-    kernel->result->disjoint = kw_span_starts_with(home, KW_LOOPS_MODULE);
-    kernel->is_the_sources =
-        !kernel->result->disjoint && !kw_span_starts_with(home, KW_NESTS_MODULE);
-    kernel->wide_indexes = needs_wide_indexes(function);
+    kernel->origin = kw_span_starts_with(home, KW_LOOPS_MODULE)   ? KW_FROM_LOOPS
+                     : kw_span_starts_with(home, KW_NESTS_MODULE) ? KW_FROM_NESTS
+                                                                  : KW_FROM_SOURCE;
+    kernel->result->disjoint = kernel->origin == KW_FROM_LOOPS;
 
     isolate(kernel, function);
     MlirOperation holder = mlirOperationGetParentOperation(kernel->function);

@@ -14,8 +14,12 @@
 typedef struct kw_placement {
     MlirValue flat;  /* a one-dimensional memref in one of SPIR-V's storage classes */
     MlirValue first; /* the index in it of the element whose own indexes are all zero */
+    MlirValue last;  /* an index up to which `flat` surely has elements */
     MlirValue extents[2 * KW_MAX_RANK + 1]; /* as in kw_extents */
 } kw_placement;
+
+/* Who wrote a kernel, as spirv.h tells. */
+typedef enum kw_kernel_origin { KW_FROM_SOURCE, KW_FROM_NESTS, KW_FROM_LOOPS } kw_kernel_origin;
 
 typedef struct kw_kernel {
     kw_unit *unit;
@@ -24,34 +28,51 @@ typedef struct kw_kernel {
 
     MlirOperation module; /* a `builtin.module` of its own, around a `gpu.module` */
     MlirOperation function;
-    bool is_the_sources;   /* and not a schedule's */
-    bool wide_indexes;     /* of 64 bits */
-    kw_map placements;     /* of memref values */
-    kw_map written;        /* the flat arrays that it writes */
-    bool floats_as_bits;   /* its arrays of f32 and f64 hold integers, for the sake of atomics */
-    int64_t shuffle_width; /* of its `gpu.shuffle`s, which MLIR must take for the subgroups' size */
-    MlirValue failure;     /* its kw_device_failure, as words */
+    kw_kernel_origin origin;
+    bool wide_indexes;   /* of 64 bits */
+    kw_map placements;   /* of memref values */
+    kw_map written;      /* the flat arrays that it writes */
+    bool floats_as_bits; /* its arrays of f32 and f64 hold integers, for the sake of atomics */
+    MlirValue failure;   /* its kw_device_failure, as words */
+    MlirValue stopped;   /* a private word: whether a requirement has failed. See checks.c */
 } kw_kernel;
 
 /* Compiles the `gpu.func`, and leaves it as it is. Afterwards `module` holds the `spirv.module`. */
 kw_error *kw_kernel_compile(kw_kernel *kernel, MlirOperation function);
 
-/* What math.c replaces. */
-#define KW_MATH_OPS "math. arith.remf"
+/* What math.c and subgroups.c replace. */
+#define KW_MATH_OPS "math. arith.remf vector.fma"
+#define KW_SUBGROUP_OPS "gpu.shuffle gpu.rotate gpu.subgroup_reduce"
+
+/* MLIR converts only shuffles of the width that it takes for the device's. */
+enum { KW_ASSUMED_SUBGROUP_SIZE = 1 };
 
 /* The steps, in order. */
 typedef kw_error *kw_kernel_step(kw_kernel *kernel);
 
 kw_kernel_step kw_kernel_lower_reductions; /* together.c */
+kw_kernel_step kw_kernel_lower_subgroups;  /* subgroups.c */
+kw_kernel_step kw_kernel_lower_switches;   /* control.c */
 kw_kernel_step kw_kernel_add_checks;       /* checks.c */
-kw_kernel_step kw_kernel_respell_indexes;  /* types.c */
 kw_kernel_step kw_kernel_take_arguments;   /* arguments.c */
 kw_kernel_step kw_kernel_lower_checks;     /* checks.c */
 kw_kernel_step kw_kernel_flatten;          /* flatten.c */
+kw_kernel_step kw_kernel_hide_zeros;       /* arithmetic.c */
 kw_kernel_step kw_kernel_expand_math;      /* math.c */
 kw_kernel_step kw_kernel_settle_types;     /* types.c */
+kw_kernel_step kw_kernel_mend_arithmetic;  /* arithmetic.c */
+kw_kernel_step kw_kernel_mend_loops;       /* control.c */
 kw_kernel_step kw_kernel_widen_bits;       /* types.c */
 kw_kernel_step kw_kernel_convert;          /* convert.c */
+
+/* checks.c: whether the thread has met no failed requirement. The kernel must have `stopped`. */
+MlirValue kw_build_running_test(const kw_kernel *kernel, kw_builder *b);
+
+/* arithmetic.c: a float, in such a way that no driver knows what it is. */
+MlirValue kw_build_opaque(kw_builder *b, MlirValue x);
+
+/* together.c: the `arith` operation that a reduction names, or NULL if it has a region instead. */
+const char *kw_joiner_of(MlirOperation reduction);
 
 /* flatten.c: the type of a flat array. `count` may be KW_DYNAMIC. */
 MlirType kw_flat_type(const kw_kernel *kernel, MlirType element, int64_t count,

@@ -19,6 +19,10 @@ bool kw_extents_of(MlirType type, kw_extents *extents);
 /* Of an integer, an index or a float; 0 for any other type. */
 unsigned kw_bits_of(MlirType scalar);
 
+static inline bool kw_is_half(MlirType scalar) {
+    return mlirTypeIsAF16(scalar) || mlirTypeIsABF16(scalar);
+}
+
 /* The bytes that an element takes in an array; 0 for one that no kernel can use. */
 unsigned kw_stored_size(MlirType element);
 

@@ -2,6 +2,7 @@
 
 #include "compiler/ir/require.h"
 #include "compiler/spirv/grid.h"
+#include "compiler/spirv/indexes.h"
 #include "compiler/spirv/spirv.h"
 
 #define FOR_THE_DEVICE                                                                             \
@@ -28,6 +29,7 @@ static kw_number count_rounds(kw_builder *b, MlirValue low, MlirValue high, Mlir
 }
 
 static void launch_loop(kw_arena *arena, MlirOperation loop) {
+    kw_mark_wide_indexes(loop, NULL);
     kw_builder b = kw_build_before(loop);
     MlirBlock body = kw_body(loop);
     intptr_t rank = mlirBlockGetNumArguments(body);

@@ -16,6 +16,7 @@ typedef struct variant {
     struct variant *next;
     int64_t threads[3];
     size_t number;
+    bool wide_indexes;
 } variant;
 
 typedef struct offloader {
@@ -44,7 +45,7 @@ static MlirOperation find_kernel(const offloader *o, MlirAttribute name) {
     return (MlirOperation){0};
 }
 
-static kw_error *compile(offloader *o, MlirOperation launch, const variant *wanted) {
+static kw_error *compile(offloader *o, MlirOperation launch, variant *wanted) {
     MlirOperation function = find_kernel(o, kw_attribute(launch, "kernel"));
     if (!function.ptr)
         return kw_error_create_at(KW_ERROR_UNSUPPORTED, kw_op_location(launch),
@@ -53,6 +54,7 @@ static kw_error *compile(offloader *o, MlirOperation launch, const variant *want
     kw_kernel kernel = {o->unit, .result = &result};
     memcpy(kernel.threads, wanted->threads, sizeof kernel.threads);
     KW_TRY(kw_kernel_compile(&kernel, function));
+    wanted->wide_indexes = kernel.wide_indexes;
     kw_vec_push(&o->kernels, result);
     if (kw_stops_at(o->unit, "spirv"))
         kw_vec_push(&o->listings, kernel.module);
@@ -119,6 +121,9 @@ static kw_error *lower_launch(offloader *o, MlirOperation launch) {
     for (intptr_t i = first_operand(launch, ARGUMENTS); i < first_operand(launch, ARGUMENTS + 1);
          i++) {
         MlirValue argument = mlirOperationGetOperand(launch, i);
+        if (kernel->wide_indexes && mlirTypeIsAIndex(mlirValueGetType(argument)))
+            argument =
+                kw_convert(&b, "arith.index_cast", mlirIntegerTypeGet(b.context, 64), argument);
         (kw_is_memref(mlirValueGetType(argument)) ? bind : push)(&b, argument);
     }
     MlirValue words[7] = {kw_build_index(&b, kernel->number)};

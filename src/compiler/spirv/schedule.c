@@ -5,6 +5,7 @@
 #include "compiler/ir/require.h"
 #include "compiler/schedule/runs.h"
 #include "compiler/spirv/group.h"
+#include "compiler/spirv/indexes.h"
 #include "compiler/spirv/loops.h"
 
 static void launch_groups(kw_unit *unit, const kw_machine *machine, const kw_reader *reader,
@@ -35,7 +36,7 @@ static kw_error *launch_loops(kw_unit *unit) {
     if (kw_contains(unit->module, "affine.for affine.parallel scf.forall scf.parallel"))
         KW_TRY(kw_run_passes(unit, unit->module,
                              "func.func(affine-expand-index-ops, lower-affine,"
-                             "          scf-forall-to-parallel, canonicalize)"));
+                             "          scf-forall-to-parallel, simplify)"));
     kw_launch_parallel_loops(unit);
     kw_report_host_loops(unit);
     return NULL;
@@ -45,7 +46,13 @@ kw_error *kw_schedule_launches(kw_unit *unit) {
     enum { LONGEST_RUN = 256 };
     /* A source with launches of its own has chosen where its loops run. */
     bool has_launches = kw_contains(unit->module, "gpu.launch gpu.launch_func");
+    kw_respell_indexes(unit->module);
     if (!unit->options->plain_loops) {
+        kw_op_list generics = kw_collect(unit->module, "linalg.generic linalg.map linalg.reduce");
+        KW_EACH (op, &generics)
+            if (!kw_runs_on_device(*op))
+                kw_mark_wide_indexes(*op, NULL);
+        kw_vec_destroy(&generics);
         kw_replace_runs(unit, &(kw_generator){launch_groups, LONGEST_RUN, .refuses_overlap = true});
         kw_replace_runs(unit, &(kw_generator){launch_groups, 1, .refuses_overlap = true});
     }
@@ -62,5 +69,5 @@ kw_error *kw_outline_launches(kw_unit *unit) {
     }
     kw_vec_destroy(&globals);
     return kw_run_passes(unit, unit->module,
-                         "canonicalize, gpu-launch-sink-index-computations, gpu-kernel-outlining");
+                         "simplify, gpu-launch-sink-index-computations, gpu-kernel-outlining");
 }

@@ -3,7 +3,15 @@
 #ifndef KW_COMPILER_SPIRV_TERMS_H
 #define KW_COMPILER_SPIRV_TERMS_H
 
-#include "compiler/ir/build.h"
+#include "compiler/spirv/layout.h"
+
+static inline MlirValue kw_apply(kw_builder *b, const char *name, MlirValue x, MlirValue y) {
+    return kw_build_same(b, name, KW_VALUES(x, y));
+}
+
+static inline MlirValue kw_with_number(kw_builder *b, const char *name, MlirValue x, int64_t y) {
+    return kw_apply(b, name, x, kw_build_int(b, mlirValueGetType(x), y));
+}
 
 static inline MlirValue kw_plus(kw_builder *b, MlirValue x, MlirValue y) {
     return kw_build_same(b, "arith.addi", KW_VALUES(x, y));
@@ -76,6 +84,32 @@ static inline MlirValue kw_build_atomic_or(kw_builder *b, MlirValue bits, MlirVa
 /* The grid's x, y or z, by its number. */
 static inline MlirAttribute kw_axis_attribute(MlirContext context, size_t axis) {
     return kw_parse_attribute(context, "#gpu<dim %c>", "xyz"[axis]);
+}
+
+static inline size_t kw_axis_of(MlirOperation op) {
+    size_t axis = 0;
+    while (!mlirAttributeEqual(kw_attribute(op, "dimension"),
+                               kw_axis_attribute(mlirOperationGetContext(op), axis)))
+        axis++;
+    return axis;
+}
+
+/* Integers in the shape of `type`: of so many bits, or for 0 of as many as its elements have. */
+static inline MlirType kw_integers_like(MlirType type, unsigned bits) {
+    return kw_type_like(type, mlirIntegerTypeGet(mlirTypeGetContext(type),
+                                                 bits ? bits : kw_bits_of(kw_element_of(type))));
+}
+
+/* Whether the value is a float constant, the same in every lane, and which. */
+static inline bool kw_constant_float(MlirValue value, double *number) {
+    if (!kw_op_is(kw_definer(value), "arith.constant"))
+        return false;
+    MlirAttribute constant = kw_attribute(kw_definer(value), "value");
+    if (mlirAttributeIsADenseElements(constant) && mlirDenseElementsAttrIsSplat(constant))
+        constant = mlirDenseElementsAttrGetSplatValue(constant);
+    if (mlirAttributeIsAFloat(constant))
+        *number = mlirFloatAttrGetValueDouble(constant);
+    return mlirAttributeIsAFloat(constant);
 }
 
 #endif

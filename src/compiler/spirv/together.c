@@ -1,12 +1,12 @@
 /* What threads do together that MLIR's conversion cannot say in Vulkan's SPIR-V: reductions across
- * a workgroup, and atomic updates of floats. */
+ * a workgroup or a vector, and atomic updates of floats. */
 #include "compiler/spirv/grid.h"
 #include "compiler/spirv/kernel.h"
 
 /* A name is all of an operation's that survives the conversion. */
 #define SWAP "kw.compare_and_swap"
 
-static const char *joiner_of(MlirOperation reduction) {
+const char *kw_joiner_of(MlirOperation reduction) {
     static const char *const joiners[][3] = {
         {"add", "arith.addi", "arith.addf"},
         {"mul", "arith.muli", "arith.mulf"},
@@ -22,11 +22,14 @@ static const char *joiner_of(MlirOperation reduction) {
         {"minimumf", NULL, "arith.minimumf"},
         {"maximumf", NULL, "arith.maximumf"},
     };
-    MlirAttribute kind = kw_attribute(reduction, "op");
+    bool of_lanes = kw_op_is(reduction, "vector.reduction");
+    MlirAttribute kind = kw_attribute(reduction, of_lanes ? "kind" : "op");
     for (size_t i = 0; kind.ptr && i < KW_COUNT(joiners); i++)
-        if (mlirAttributeEqual(kind, kw_parse_attribute(mlirAttributeGetContext(kind),
-                                                        "#gpu<all_reduce_op %s>", joiners[i][0])))
-            return joiners[i][1 + mlirTypeIsAFloat(kw_result_type(reduction, 0))];
+        if (mlirAttributeEqual(
+                kind, kw_parse_attribute(mlirAttributeGetContext(kind), "%s%s>",
+                                         of_lanes ? "#vector.kind<" : "#gpu<all_reduce_op ",
+                                         joiners[i][0])))
+            return joiners[i][1 + mlirTypeIsAFloat(kw_element_of(kw_result_type(reduction, 0)))];
     return NULL;
 }
 
@@ -56,8 +59,8 @@ static void lower_reduction(const kw_kernel *kernel, MlirOperation op) {
     kw_scope loop = kw_open_index_loop(&b, others, 1, (kw_carried){&total, 1});
     kw_values pair =
         KW_VALUES(total, kw_load_flat(&b, shared, kw_shifted(&b, loop.index.value, 1)));
-    if (joiner_of(op))
-        total = kw_build_same(&b, joiner_of(op), pair);
+    if (kw_joiner_of(op))
+        total = kw_build_same(&b, kw_joiner_of(op), pair);
     else
         total = mlirOperationGetOperand(kw_inline_block(&b, kw_body(op), pair), 0);
     kw_close(&b, &loop);
@@ -65,16 +68,27 @@ static void lower_reduction(const kw_kernel *kernel, MlirOperation op) {
     kw_replace(op, KW_VALUES(total));
 }
 
+/* MLIR's conversion lacks some kinds, drops NaNs, and takes the start last. */
+static void reduce_lanes(MlirOperation op) {
+    kw_builder b = kw_build_before(op);
+    MlirValue total = mlirOperationGetNumOperands(op) > 1 ? kw_operand(op, 1) : (MlirValue){0};
+    for (int64_t i = 0; i < mlirShapedTypeGetDimSize(kw_operand_type(op, 0), 0); i++) {
+        MlirValue lane = kw_lane(&b, kw_operand(op, 0), i);
+        total = total.ptr ? kw_apply(&b, kw_joiner_of(op), total, lane) : lane;
+    }
+    kw_replace(op, KW_VALUES(total));
+}
+
 kw_error *kw_kernel_lower_reductions(kw_kernel *kernel) {
-    kw_op_list reductions = kw_collect(kernel->function, "gpu.all_reduce gpu.subgroup_reduce");
+    kw_op_list reductions = kw_collect(kernel->function, "gpu.all_reduce vector.reduction");
     KW_EACH (op, &reductions) {
-        /* With this, MLIR would pick an instruction that only OpenCL has. */
-        mlirOperationRemoveAttributeByName(*op, kw_ref("uniform"));
-        if (kw_op_is(*op, "gpu.subgroup_reduce"))
-            continue;
-        if (kw_body(*op).ptr && mlirBlockGetNextInRegion(kw_body(*op)).ptr)
+        if (kw_op_is(*op, "gpu.all_reduce") && kw_body(*op).ptr &&
+            mlirBlockGetNextInRegion(kw_body(*op)).ptr)
             return kw_kernel_refuse(mlirOperationGetLocation(*op), "branch between blocks");
-        lower_reduction(kernel, *op);
+        if (kw_op_is(*op, "gpu.all_reduce"))
+            lower_reduction(kernel, *op);
+        else if (mlirShapedTypeGetRank(kw_operand_type(*op, 0)) == 1)
+            reduce_lanes(*op);
     }
     kw_vec_destroy(&reductions);
     return NULL;

@@ -4,10 +4,6 @@
 #include "compiler/spirv/kernel.h"
 #include "compiler/spirv/terms.h"
 
-static MlirType like(MlirType type, unsigned integer_bits) {
-    return kw_type_like(type, mlirIntegerTypeGet(mlirTypeGetContext(type), integer_bits));
-}
-
 static MlirType like_f32(MlirType type) {
     return kw_type_like(type, mlirF32TypeGet(mlirTypeGetContext(type)));
 }
@@ -21,7 +17,8 @@ void kw_widen(MlirOperation op, bool (*is_narrow)(MlirType)) {
         if (is_narrow(kw_element_of(type)))
             mlirOperationSetOperand(op, i,
                                     kw_convert(&b, real ? "arith.extf" : "arith.extsi",
-                                               real ? like_f32(type) : like(type, 32), operand));
+                                               real ? like_f32(type) : kw_integers_like(type, 32),
+                                               operand));
     }
     b = kw_build_after(op);
     for (intptr_t i = 0; i < mlirOperationGetNumResults(op) && !kw_op_is(op, "arith.cmpi"); i++) {
@@ -30,7 +27,7 @@ void kw_widen(MlirOperation op, bool (*is_narrow)(MlirType)) {
         bool real = mlirTypeIsAFloat(kw_element_of(type));
         if (!is_narrow(kw_element_of(type)))
             continue;
-        mlirValueSetType(result, real ? like_f32(type) : like(type, 32));
+        mlirValueSetType(result, real ? like_f32(type) : kw_integers_like(type, 32));
         MlirValue narrow = kw_convert(&b, real ? "arith.truncf" : "arith.trunci", type, result);
         mlirValueReplaceAllUsesExcept(result, narrow, 1, (MlirOperation[]){kw_definer(narrow)});
     }
@@ -43,25 +40,73 @@ static bool is_bit(MlirType type) {
 /* SPIR-V's truth values are not numbers. As 0 and -1 they keep both their signed and their unsigned
  * order. */
 kw_error *kw_kernel_widen_bits(kw_kernel *kernel) {
-    kw_op_list ops = kw_collect(
-        kernel->function, "arith.addi arith.subi arith.muli arith.cmpi arith.minsi arith.maxsi "
-                          "arith.minui arith.maxui arith.sitofp");
+    kw_op_list ops =
+        kw_collect(kernel->function,
+                   "arith.addi arith.subi arith.muli arith.cmpi arith.minsi arith.maxsi "
+                   "arith.minui arith.maxui arith.sitofp arith.fptosi arith.fptoui arith.divsi "
+                   "arith.divui arith.remui arith.shli arith.shrsi arith.shrui");
     KW_EACH (op, &ops)
         kw_widen(*op, is_bit);
     kw_vec_destroy(&ops);
     return NULL;
 }
 
-static MlirValue with_number(kw_builder *b, const char *name, MlirValue x, int64_t number) {
-    return kw_build_same(b, name, KW_VALUES(x, kw_build_int(b, mlirValueGetType(x), number)));
+/* Rounding twice gives the nearest only if the first rounding is to odd: an inexact result then has
+ * its last bit set, and is no tie. */
+static MlirValue narrow_to_odd(kw_builder *b, MlirValue x) {
+    MlirType type = mlirValueGetType(x), words = kw_integers_like(type, 32);
+    MlirValue near = kw_convert(b, "arith.truncf", like_f32(type), x);
+    MlirValue bits = kw_convert(b, "arith.bitcast", words, near);
+    MlirValue back = kw_convert(b, "arith.extf", type, kw_build_opaque(b, near));
+    MlirValue overshot =
+        kw_build_compare(b, "ogt", kw_build_same(b, "spirv.GL.FAbs", KW_VALUES(back)),
+                         kw_build_same(b, "spirv.GL.FAbs", KW_VALUES(x)));
+    MlirValue odd = kw_with_number(
+        b, "arith.ori", kw_select(b, overshot, kw_with_number(b, "arith.subi", bits, 1), bits), 1);
+    return kw_convert(b, "arith.bitcast", like_f32(type),
+                      kw_select(b, kw_build_compare(b, "one", back, x), odd, bits));
+}
+
+/* The same for an integer, which is left with so few bits that an f32 holds it. */
+static MlirValue shorten_to_odd(kw_builder *b, MlirValue x, bool is_signed) {
+    enum { KEPT = 16 };
+    MlirType type = mlirValueGetType(x);
+    unsigned width = kw_bits_of(kw_element_of(type));
+    MlirValue lost = x, zero = kw_build_int(b, type, 0);
+    if (is_signed)
+        lost = kw_apply(b, "arith.xori", x, kw_with_number(b, "arith.shrsi", x, width - 1));
+    lost = kw_with_number(b, "arith.shrui", lost, KEPT);
+    for (unsigned by = 1; by < width; by *= 2)
+        lost = kw_apply(b, "arith.ori", lost, kw_with_number(b, "arith.shrui", lost, by));
+    MlirValue rest = kw_apply(b, "arith.andi", x, lost);
+    MlirValue odd =
+        kw_apply(b, "arith.ori", kw_minus(b, x, rest), kw_with_number(b, "arith.addi", lost, 1));
+    return kw_select(b, kw_build_compare(b, "ne", rest, zero), odd, x);
+}
+
+/* Conversions to 16 bits pass through f32. */
+static void prevent_double_rounding(MlirOperation function) {
+    kw_op_list ops = kw_collect(function, "arith.truncf arith.sitofp arith.uitofp");
+    KW_EACH (op, &ops) {
+        kw_builder b = kw_build_before(*op);
+        MlirValue x = kw_operand(*op, 0);
+        MlirType from = kw_element_of(mlirValueGetType(x)),
+                 to = kw_element_of(kw_result_type(*op, 0));
+        if (mlirTypeIsAF64(from) && kw_is_half(to))
+            mlirOperationSetOperand(*op, 0, narrow_to_odd(&b, x));
+        else if (mlirTypeIsAInteger(from) && kw_bits_of(from) >= 32 && mlirTypeIsABF16(to))
+            mlirOperationSetOperand(*op, 0, shorten_to_odd(&b, x, kw_op_is(*op, "arith.sitofp")));
+    }
+    kw_vec_destroy(&ops);
 }
 
 static void extend_bf16(MlirOperation op) {
     kw_builder b = kw_build_before(op);
     MlirType type = kw_operand_type(op, 0);
     MlirValue bits =
-        kw_convert(&b, "arith.bitcast", like(type, 16), mlirOperationGetOperand(op, 0));
-    bits = with_number(&b, "arith.shli", kw_convert(&b, "arith.extui", like(type, 32), bits), 16);
+        kw_convert(&b, "arith.bitcast", kw_integers_like(type, 16), mlirOperationGetOperand(op, 0));
+    bits = kw_with_number(&b, "arith.shli",
+                          kw_convert(&b, "arith.extui", kw_integers_like(type, 32), bits), 16);
     MlirValue wide = kw_convert(&b, "arith.bitcast", like_f32(type), bits);
     kw_replace(op, KW_VALUES(kw_convert(&b, "arith.extf", kw_result_type(op, 0), wide)));
 }
@@ -69,22 +114,24 @@ static void extend_bf16(MlirOperation op) {
 /* To the nearest, and ties to even. */
 static void round_to_bf16(MlirOperation op) {
     kw_builder b = kw_build_before(op);
-    MlirType type = kw_result_type(op, 0), words = like(type, 32);
+    MlirType type = kw_result_type(op, 0), words = kw_integers_like(type, 32);
     MlirValue wide = kw_convert(&b, "arith.truncf", like_f32(type), mlirOperationGetOperand(op, 0));
     MlirValue bits = kw_convert(&b, "arith.bitcast", words, wide);
-    MlirValue odd = with_number(&b, "arith.andi", with_number(&b, "arith.shrui", bits, 16), 1);
-    MlirValue rounded = kw_plus(&b, with_number(&b, "arith.addi", bits, 0x7fff), odd);
-    MlirValue is_nan = kw_build_compare(&b, "ugt", with_number(&b, "arith.andi", bits, INT32_MAX),
-                                        kw_build_int(&b, words, 0x7f800000));
-    rounded = kw_select(&b, is_nan, with_number(&b, "arith.ori", bits, 0x400000), rounded);
-    MlirValue half =
-        kw_convert(&b, "arith.trunci", like(type, 16), with_number(&b, "arith.shrui", rounded, 16));
+    MlirValue odd =
+        kw_with_number(&b, "arith.andi", kw_with_number(&b, "arith.shrui", bits, 16), 1);
+    MlirValue rounded = kw_plus(&b, kw_with_number(&b, "arith.addi", bits, 0x7fff), odd);
+    MlirValue is_nan =
+        kw_build_compare(&b, "ugt", kw_with_number(&b, "arith.andi", bits, INT32_MAX),
+                         kw_build_int(&b, words, 0x7f800000));
+    rounded = kw_select(&b, is_nan, kw_with_number(&b, "arith.ori", bits, 0x400000), rounded);
+    MlirValue half = kw_convert(&b, "arith.trunci", kw_integers_like(type, 16),
+                                kw_with_number(&b, "arith.shrui", rounded, 16));
     kw_replace(op, KW_VALUES(kw_convert(&b, "arith.bitcast", type, half)));
 }
 
 static void recode_constant(MlirOperation op) {
     MlirAttribute value = kw_attribute(op, "value");
-    MlirType bits = like(kw_result_type(op, 0), 16);
+    MlirType bits = kw_integers_like(kw_result_type(op, 0), 16);
     if (mlirTypeIsAVector(bits)) {
         bool splat = mlirDenseElementsAttrIsSplat(value);
         size_t size = sizeof(uint16_t) * (splat ? 1 : mlirElementsAttrGetNumElements(value));
@@ -105,7 +152,7 @@ static bool is_bf16(MlirType type) {
 }
 
 static void lower_bf16(MlirOperation function) {
-    kw_op_list ops = kw_collect(function, "arith. vector.fma vector.reduction gpu.subgroup_reduce");
+    kw_op_list ops = kw_collect(function, "arith. vector.fma gpu.subgroup_reduce");
     KW_EACH (op, &ops)
         if (!kw_op_is(*op, "arith.extf arith.truncf arith.constant arith.select arith.bitcast"))
             kw_widen(*op, mlirTypeIsABF16);
@@ -121,61 +168,12 @@ static void lower_bf16(MlirOperation function) {
     kw_vec_destroy(&ops);
 }
 
-/* MLIR's conversion knows these by their names in `arith`. */
-kw_error *kw_kernel_respell_indexes(kw_kernel *kernel) {
-    static const char *const spellings[][2] = {
-        {"index.add", "arith.addi"},
-        {"index.sub", "arith.subi"},
-        {"index.mul", "arith.muli"},
-        {"index.divs", "arith.divsi"},
-        {"index.divu", "arith.divui"},
-        {"index.rems", "arith.remsi"},
-        {"index.remu", "arith.remui"},
-        {"index.ceildivs", "arith.ceildivsi"},
-        {"index.ceildivu", "arith.ceildivui"},
-        {"index.floordivs", "arith.floordivsi"},
-        {"index.mins", "arith.minsi"},
-        {"index.minu", "arith.minui"},
-        {"index.maxs", "arith.maxsi"},
-        {"index.maxu", "arith.maxui"},
-        {"index.shl", "arith.shli"},
-        {"index.shrs", "arith.shrsi"},
-        {"index.shru", "arith.shrui"},
-        {"index.and", "arith.andi"},
-        {"index.or", "arith.ori"},
-        {"index.xor", "arith.xori"},
-        {"index.casts", "arith.index_cast"},
-        {"index.castu", "arith.index_castui"},
-        {"index.constant", "arith.constant"},
-        {"index.bool.constant", "arith.constant"},
-    };
-    kw_op_list ops = kw_collect(kernel->function, "index.");
-    KW_EACH (op, &ops) {
-        size_t row = 0;
-        while (row < KW_COUNT(spellings) && !kw_op_is(*op, spellings[row][0]))
-            row++;
-        MlirValue operands[2];
-        intptr_t count = mlirOperationGetNumOperands(*op);
-        for (intptr_t i = 0; i < count; i++)
-            operands[i] = mlirOperationGetOperand(*op, i);
-        kw_builder b = kw_build_before(*op);
-        MlirAttribute value = kw_attribute(*op, "value");
-        if (row < KW_COUNT(spellings))
-            kw_replace(*op, KW_VALUES(KW_BUILD_VALUE(
-                                &b, spellings[row][1], .operands = {operands, count},
-                                .results = KW_TYPES(kw_result_type(*op, 0)),
-                                .attributes = {{value.ptr ? "value" : NULL, value}})));
-    }
-    kw_vec_destroy(&ops);
-    return NULL;
-}
-
 static kw_error *settle(kw_kernel *kernel, MlirValue value) {
     MlirType type = mlirValueGetType(value), scalar = kw_element_of(type);
     if (kw_is_memref(type) || !kw_bits_of(scalar))
         return NULL;
     if (is_bf16(type))
-        mlirValueSetType(value, like(type, 16));
+        mlirValueSetType(value, kw_integers_like(type, 16));
     if (kw_stored_size(scalar))
         return NULL;
     return kw_kernel_refuse(mlirValueGetLocation(value), "compute on %s",
@@ -194,6 +192,7 @@ static kw_error *settle_values_of(kw_kernel *kernel, MlirOperation op) {
 }
 
 kw_error *kw_kernel_settle_types(kw_kernel *kernel) {
+    prevent_double_rounding(kernel->function);
     lower_bf16(kernel->function);
     kw_op_list ops = kw_collect(kernel->function, NULL);
     KW_EACH (op, &ops)
