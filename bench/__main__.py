@@ -22,7 +22,9 @@ from bench.harness import ROOT, Row, attempt
 SUITES = ROOT / "bench/suites"
 
 # The page's order. Any other suite comes after these.
-ORDER = "startup kernels matmul vulkan mca predict explain targets listeners calls python tools"
+ORDER = (
+    "startup kernels matmul safety vulkan mca predict explain targets listeners calls python tools"
+)
 
 
 def machine() -> str:

@@ -17,12 +17,17 @@ static MlirValue extent_of(kw_builder *b, MlirOperation linalg, intptr_t loop) {
     return kw_build_dim(b, shaped, dimension);
 }
 
+/* Null where the box is known to have points. */
 static MlirValue is_empty(kw_builder *b, MlirOperation linalg) {
     MlirAttribute first = mlirArrayAttrGetElement(mlirLinalgGetIndexingMapsAttribute(linalg), 0);
-    MlirValue least = kw_build_index(b, 1);
-    for (intptr_t i = 0; i < mlirAffineMapGetNumDims(mlirAffineMapAttrGetValue(first)); i++)
-        least = kw_build_same(b, "arith.minsi", KW_VALUES(least, extent_of(b, linalg, i)));
-    return kw_build_compare(b, "sle", least, kw_build_index(b, 0));
+    MlirValue least = {0};
+    for (intptr_t i = 0; i < mlirAffineMapGetNumDims(mlirAffineMapAttrGetValue(first)); i++) {
+        MlirValue extent = extent_of(b, linalg, i);
+        int64_t known;
+        if (!kw_constant_int(extent, &known) || known == 0)
+            least = least.ptr ? kw_build_same(b, "arith.minsi", KW_VALUES(least, extent)) : extent;
+    }
+    return least.ptr ? kw_build_compare(b, "sle", least, kw_build_index(b, 0)) : least;
 }
 
 /* Moves an invariant computation out of the body. */
@@ -35,13 +40,15 @@ static void lift(MlirOperation linalg, MlirValue value) {
     mlirOperationMoveBefore(op, linalg);
 }
 
-static void move_out(kw_builder *b, MlirOperation requirement, MlirValue holds, MlirValue empty) {
-    mlirOperationSetOperand(requirement, KW_REQUIRE_CONDITION,
-                            kw_build_same(b, "arith.ori", KW_VALUES(holds, empty)));
+static void move_out(kw_builder *b, MlirOperation requirement, MlirValue holds) {
+    MlirValue empty = is_empty(b, b->before);
+    if (empty.ptr)
+        holds = kw_build_same(b, "arith.ori", KW_VALUES(holds, empty));
+    mlirOperationSetOperand(requirement, KW_REQUIRE_CONDITION, holds);
     mlirOperationMoveBefore(requirement, b->before);
 }
 
-static void hoist(kw_symbolic *s, MlirOperation requirement, MlirValue empty) {
+static void hoist(kw_symbolic *s, MlirOperation requirement) {
     MlirOperation linalg = s->loop;
     kw_builder b = kw_build_before(linalg);
     bool invariant = true;
@@ -54,7 +61,7 @@ static void hoist(kw_symbolic *s, MlirOperation requirement, MlirValue empty) {
     MlirValue index = kw_operand(requirement, KW_REQUIRE_A),
               size = kw_operand(requirement, KW_REQUIRE_B);
     if (invariant) {
-        move_out(&b, requirement, kw_operand(requirement, KW_REQUIRE_CONDITION), empty);
+        move_out(&b, requirement, kw_operand(requirement, KW_REQUIRE_CONDITION));
         return;
     }
     if (!kw_is_index_check(requirement) || !kw_symbolic_is_invariant(s, size))
@@ -62,10 +69,12 @@ static void hoist(kw_symbolic *s, MlirOperation requirement, MlirValue empty) {
     if (kw_op_is(kw_definer(index), "linalg.index")) {
         intptr_t loop = mlirIntegerAttrGetValueInt(kw_attribute(kw_definer(index), "dim"));
         mlirOperationSetOperand(requirement, KW_REQUIRE_A, size);
-        move_out(&b, requirement, kw_build_compare(&b, "ule", extent_of(&b, linalg, loop), size),
-                 empty);
+        move_out(&b, requirement, kw_build_compare(&b, "ule", extent_of(&b, linalg, loop), size));
         return;
     }
+    MlirValue empty = is_empty(&b, linalg);
+    if (!empty.ptr)
+        return;
     MlirValue limit =
         kw_build_same(&b, "arith.select", KW_VALUES(empty, kw_build_index(&b, -1), size));
     b = kw_build_before(requirement);
@@ -74,23 +83,15 @@ static void hoist(kw_symbolic *s, MlirOperation requirement, MlirValue empty) {
                             kw_build_compare(&b, "ult", index, limit));
 }
 
-static void hoist_all(MlirOperation linalg) {
-    kw_symbolic s = {linalg};
-    kw_builder b = kw_build_before(linalg);
-    MlirValue empty = {0};
-    KW_EACH_OP (op, kw_body(linalg)) {
-        if (!kw_is_requirement(op))
-            continue;
-        empty = empty.ptr ? empty : is_empty(&b, linalg);
-        hoist(&s, op, empty);
-    }
-    kw_symbolic_destroy(&s);
-}
-
 kw_error *kw_hoist_checks_from_linalg(kw_unit *unit) {
     kw_op_list ops = kw_collect(unit->module, "linalg.generic linalg.map linalg.reduce");
-    KW_EACH (op, &ops)
-        hoist_all(*op);
+    KW_EACH (linalg, &ops) {
+        kw_symbolic s = {*linalg};
+        KW_EACH_OP (op, kw_body(*linalg))
+            if (kw_is_requirement(op))
+                hoist(&s, op);
+        kw_symbolic_destroy(&s);
+    }
     kw_vec_destroy(&ops);
     return NULL;
 }

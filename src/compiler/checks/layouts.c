@@ -253,7 +253,7 @@ void kw_check_layout_cast(kw_checker *c) {
     }
 }
 
-/* A group of dimensions takes the stride of its last one that may be longer than 1. */
+/* A group of dimensions takes the stride of its last one that is longer than 1. */
 void kw_check_collapse(kw_checker *c) {
     MlirType type = kw_operand_type(c->op, 0);
     if (kw_has_plain_layout(type) || !is_strided(c, type))
@@ -261,14 +261,18 @@ void kw_check_collapse(kw_checker *c) {
     layout l = layout_of(c, kw_operand(c->op, 0));
     MlirAttribute groups = kw_attribute(c->op, "reassociation");
     for (intptr_t group = mlirArrayAttrGetNumElements(groups), i = l.rank - 1; group--;) {
-        MlirValue wanted = KW_NO_VALUE;
+        MlirValue wanted = KW_NO_VALUE, later = kw_check_index(c, 1);
         for (intptr_t n = mlirArrayAttrGetNumElements(mlirArrayAttrGetElement(groups, group)); n--;
              i--) {
-            if (mlirShapedTypeGetDimSize(type, i) == 1)
-                continue;
-            if (wanted.ptr)
-                require_stride(c, &l, i, wanted);
-            wanted = kw_check_multiply(c, wanted.ptr ? wanted : l.strides[i], l.sizes[i]);
+            MlirValue stride = l.strides[i];
+            if (wanted.ptr) {
+                stride =
+                    kw_build_same(&c->b, "arith.select",
+                                  KW_VALUES(kw_check_compare(c, later, "eq", 1), stride, wanted));
+                require_stride(c, &l, i, stride);
+            }
+            wanted = kw_check_multiply(c, stride, l.sizes[i]);
+            later = kw_check_multiply(c, later, l.sizes[i]);
         }
     }
 }

@@ -11,8 +11,7 @@
 enum {
     MOST_STEPS = 400,
     MOST_FACTS = 48,
-    LOOKBACK = 12,    /* earlier requirements, in each block */
-    SMALL_RANGE = 256 /* a guard that allows for any byte may well hold; for any word, never */
+    LOOKBACK = 12, /* earlier requirements, in each block */
 };
 
 /* What a guard may multiply, divide or raise, so that it cannot overflow 128 bits. */
@@ -78,6 +77,13 @@ static kw_linear bound_of(kw_prover *p, kw_linear x, bool lower, kw_interval win
     return confine(p, lower ? lower_bound(p, x, false) : upper_bound(p, x), window);
 }
 
+/* Two operands that both change in the loop are often related, as `k < 2^s` is to `2^(n - s)`. A
+ * guard that took each at its worst would then always fail, where one at an inner loop holds. */
+static bool is_too_coarse(const kw_prover *p, const kw_linear ends[2]) {
+    return has_loop(p) &&
+           !(kw_linear_same_terms(&ends[0], &ends[1]) && ends[0].constant == ends[1].constant);
+}
+
 static kw_linear bound_product(kw_prover *p, const kw_atom *atom, bool lower) {
     kw_atoms *atoms = &p->symbolic.atoms;
     kw_linear x[2], y[2], least, most;
@@ -85,6 +91,8 @@ static kw_linear bound_product(kw_prover *p, const kw_atom *atom, bool lower) {
         x[i] = bound_of(p, atom->x, i, operand_window);
         y[i] = bound_of(p, atom->y, i, operand_window);
     }
+    if (is_too_coarse(p, x) && is_too_coarse(p, y))
+        return KW_LINEAR_UNKNOWN;
     for (int i = 0; i < 4; i++) {
         kw_linear corner = kw_linear_product(atoms, x[i / 2], y[i % 2], product_window, true);
         least = i ? kw_linear_min(atoms, least, corner, true) : corner;
@@ -100,12 +108,13 @@ static kw_linear bound_product(kw_prover *p, const kw_atom *atom, bool lower) {
 
 static kw_linear bound_quotient(kw_prover *p, const kw_atom *atom, bool lower) {
     kw_atoms *atoms = &p->symbolic.atoms;
-    kw_linear x = bound_of(p, atom->x, lower, operand_window), ends[2];
+    kw_linear x = bound_of(p, atom->x, lower, operand_window), y[2], ends[2];
     for (int i = 0; i < 2; i++) {
-        kw_linear y = bound_of(p, atom->y, i, (kw_interval){1, operand_window.most});
-        ends[i] = kw_linear_range(y).least > 0 ? kw_linear_quotient(atoms, x, y, true)
-                                               : KW_LINEAR_UNKNOWN;
+        y[i] = bound_of(p, atom->y, i, (kw_interval){1, operand_window.most});
+        ends[i] = kw_linear_quotient(atoms, x, y[i], true);
     }
+    if (is_too_coarse(p, y))
+        return KW_LINEAR_UNKNOWN;
     return (lower ? kw_linear_min : kw_linear_max)(atoms, ends[0], ends[1], true);
 }
 
@@ -258,7 +267,8 @@ static kw_linear lower_bound(kw_prover *p, kw_linear x, bool is_goal) {
     if (!is_done(&s))
         try_definition(&s);
     kw_int128 end = term.factor > 0 ? term.atom->range.least : term.atom->range.most;
-    bool likely = term.atom->kind != KW_ATOM_SIZE && end >= -SMALL_RANGE && end <= SMALL_RANGE;
+    /* An array that bytes index may well allow for all of them; one that words index, never. */
+    bool likely = term.atom->kind != KW_ATOM_SIZE && end >= -UINT8_MAX && end <= UINT8_MAX;
     if (!has_loop(p) || (s.best.unknown && likely))
         offer(&s, substitute(&s, kw_linear_constant(end)));
     return s.best;

@@ -1,5 +1,7 @@
 #include "compiler/schedule/nest.h"
 
+#include "compiler/ir/require.h"
+
 kw_dims kw_nest_dims(const kw_nest *nest) {
     kw_dims dims = 0;
     KW_EACH_DIM (dim, KW_ALL_DIMS)
@@ -31,7 +33,8 @@ int kw_node_cost(const kw_node *node) {
         return kw_node_source(node) != NULL;
     if (kw_op_is(node->op, "arith.divf math.sqrt math.rsqrt"))
         return 8;
-    bool simple = kw_op_is(node->op, "arith. math.absf math.absi math.fma math.floor math.ceil");
+    bool simple = kw_op_is(node->op, "arith. math.absf math.absi math.fma math.floor math.ceil") ||
+                  kw_is_requirement(node->op);
     return simple && !kw_node_divides(node) ? 1 : 20;
 }
 

@@ -101,27 +101,33 @@ static bool rounds_to_bf16(const kw_node *node) {
                               "arith.maximumf arith.minimumf arith.maxnumf arith.minnumf");
 }
 
-/* Repeats a check of an index for the lanes in use. LLVM moves the search for the bad one to where
- * the check fails. */
+/* Repeats a check of an index, for the lanes in use. Indexes that were widened are tested as they
+ * came, which takes fewer instructions and lets LLVM gather with them. */
 static void check_index(kw_builder *b, MlirOperation check, MlirValue index, MlirValue limit,
                         kw_lanes lanes) {
-    MlirType type = mlirValueGetType(index), scalar = kw_element_of(type);
-    if (!kw_is_full(lanes) && lanes.width)
-        index = kw_build_same(b, "arith.select",
-                              KW_VALUES(kw_lane_mask(b, lanes), index, kw_build_int(b, type, 0)));
-    MlirValue holds = kw_build_compare(b, "ult", index, limit);
+    MlirType scalar = kw_lane_type(index);
     if (lanes.width) {
-        MlirAttribute largest = kw_parse_attribute(b->context, "#vector.kind<maxui>");
-        holds = kw_all_lanes(b, holds).value;
-        index = KW_BUILD_VALUE(b, "vector.reduction", KW_VALUES(index), KW_TYPES(scalar),
-                               {{"kind", largest}});
-        limit = KW_BUILD_VALUE(b, "vector.reduction", KW_VALUES(limit), KW_TYPES(scalar),
-                               {{"kind", largest}});
+        MlirOperation cast = kw_definer(index);
+        if (kw_op_is(cast, "arith.index_cast") &&
+            mlirIntegerTypeGetWidth(kw_lane_type(kw_operand(cast, 0))) <= 64)
+            index = kw_operand(cast, 0);
+        if (!kw_is_full(lanes))
+            index = kw_build_same(b, "arith.select",
+                                  KW_VALUES(kw_lane_mask(b, lanes), index,
+                                            kw_build_int(b, mlirValueGetType(index), 0)));
+        index = kw_reduce_lanes(b, "arith.maxui", index);
+        if (!mlirTypeIsAIndex(mlirValueGetType(index)))
+            index = kw_build_typed(b, "arith.index_cast", scalar, KW_VALUES(index));
+        limit = KW_BUILD_VALUE(
+            b, "vector.extract", KW_VALUES(limit), KW_TYPES(scalar),
+            {{"static_position", mlirDenseI64ArrayGet(b->context, 1, (int64_t[]){0})}});
     }
     int64_t site;
     kw_constant_int(kw_operand(check, KW_REQUIRE_SITE), &site);
-    kw_build_call(b, KW_REQUIRE, KW_VALUES(holds, kw_build_index(b, site), index, limit),
-                  (kw_types){0});
+    kw_build_call(
+        b, KW_REQUIRE,
+        KW_VALUES(kw_build_compare(b, "ult", index, limit), kw_build_index(b, site), index, limit),
+        (kw_types){0});
 }
 
 MlirValue kw_apply(kw_builder *b, const kw_node *node, MlirValue *operands, kw_lanes lanes) {
