@@ -1,6 +1,5 @@
 // in: arange(12, dtype=float32).reshape(3, 4); 1
 // want: 8
-// flags: --unchecked
 !column = memref<3x?xf32, strided<[4, 1]>>
 func.func @main(%m: memref<3x4xf32>, %width: index) -> f32 {
   %two = arith.constant 2 : index
