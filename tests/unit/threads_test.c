@@ -14,16 +14,16 @@ enum { TILES = 1000, WORKERS = 5 };
 
 typedef struct tally {
     int runs[TILES];
-    atomic_bool seated[WORKERS], clashed;
+    atomic_bool busy[WORKERS], clashed;
 } tally;
 
 static void count_runs(void *arguments, int64_t begin, int64_t end, int64_t worker) {
     tally *seen = arguments;
-    if (atomic_exchange(&seen->seated[worker], true))
+    if (atomic_exchange(&seen->busy[worker], true))
         seen->clashed = true;
     for (int64_t tile = begin; tile < end; tile++)
         seen->runs[tile]++;
-    seen->seated[worker] = false;
+    seen->busy[worker] = false;
 }
 
 /* NULL unless some loop went wrong. */
@@ -52,25 +52,25 @@ TEST(concurrent_callers_each_get_every_tile_once) {
 typedef struct meeting {
     atomic_int arrived;
     int rounding[2];
-    const kw_rt_site *helper_fails;
+    const kw_rt_site *worker_fails;
 } meeting;
 
-/* Neither of two tiles ends until both have begun, so a helper must come. */
+/* Neither of two tiles ends until both have begun, so a worker must come. */
 static void meet(void *arguments, int64_t begin, int64_t end, int64_t worker) {
     meeting *place = arguments;
     place->arrived += (int)(end - begin);
     while (place->arrived < 2)
         sched_yield();
     place->rounding[worker] = fegetround();
-    if (worker && place->helper_fails)
-        kw_rt_fail(place->helper_fails, 0, 0);
+    if (worker && place->worker_fails)
+        kw_rt_fail(place->worker_fails, 0, 0);
 }
 
 static void hold_meeting(void *place) {
     kw_rt_parallel(meet, place, 2, 2);
 }
 
-TEST(helpers_round_as_the_caller_does) {
+TEST(workers_round_as_the_caller_does) {
     meeting first = {0}, second = {0};
     hold_meeting(&first);
     fesetround(FE_UPWARD);
@@ -79,17 +79,17 @@ TEST(helpers_round_as_the_caller_does) {
     assert_int_equal(second.rounding[1], FE_UPWARD);
 }
 
-TEST(a_helpers_failure_is_the_callers_and_the_pool_lives_on) {
+TEST(a_workers_failure_is_the_callers_and_the_pool_lives_on) {
     static const kw_rt_site site = {.failure = KW_RT_DIVISION_BY_ZERO};
     kw_rt_call call;
     kw_rt_call_begin(&call, 0);
-    assert_false(kw_rt_run(&call, hold_meeting, &(meeting){.helper_fails = &site}));
+    assert_false(kw_rt_run(&call, hold_meeting, &(meeting){.worker_fails = &site}));
     assert_ptr_equal(call.site, &site);
     kw_rt_call_end(&call, false);
     hold_meeting(&(meeting){0});
 }
 
-TEST(a_forked_child_gets_helpers_of_its_own) {
+TEST(a_forked_child_gets_workers_of_its_own) {
     hold_meeting(&(meeting){0});
     pid_t child = fork();
     if (child == 0) {
@@ -121,9 +121,9 @@ TEST(a_call_sets_the_count_within_the_limit) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(concurrent_callers_each_get_every_tile_once),
-        cmocka_unit_test(helpers_round_as_the_caller_does),
-        cmocka_unit_test(a_helpers_failure_is_the_callers_and_the_pool_lives_on),
-        cmocka_unit_test(a_forked_child_gets_helpers_of_its_own),
+        cmocka_unit_test(workers_round_as_the_caller_does),
+        cmocka_unit_test(a_workers_failure_is_the_callers_and_the_pool_lives_on),
+        cmocka_unit_test(a_forked_child_gets_workers_of_its_own),
         cmocka_unit_test(a_call_sets_the_count_within_the_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
