@@ -87,10 +87,9 @@ void kw_rt_propagate(kw_rt_call *call) {
         kw_rt_leave();
 }
 
-void kw_rt_call_back(void (*body)(void *), void *argument) {
-    kw_rt_call *call = kw_rt_current_call();
-    kw_rt_run(call, body, argument);
-    kw_rt_propagate(call);
+__attribute__((noinline)) void kw_rt_call_back(void (*body)(void *), void *argument) {
+    body(argument);
+    __asm__ volatile(""); /* a tail call would leave no frame */
 }
 
 void kw_rt_wait_briefly(pthread_cond_t *condition, pthread_mutex_t *mutex) {

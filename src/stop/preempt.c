@@ -123,7 +123,7 @@ typedef struct stack_walk {
     kw_rt_site site;
 } stack_walk;
 
-/* What lies between the part's start and the kernel's outermost frame is the runtime's. */
+/* What lies between the part's start, or kw_rt_call_back, and the first frame of the kernel is the runtime's. */
 static stack_walk walk_stack(const kw_rt_part *part, const ucontext_t *context) {
     stack_walk walk = {0};
     bool in_kernel = false;
@@ -140,6 +140,8 @@ static stack_walk walk_stack(const kw_rt_part *part, const ucontext_t *context) 
             walk.sound &= in_kernel; /* a kernel's inline assembly may hide its frame */
             break;
         }
+        if (walk.sound && at.callee == (uintptr_t)kw_rt_call_back)
+            break;
         walk.may_catch |= in_kernel && at.callee_catches;
     }
     return walk;

@@ -61,3 +61,10 @@ def test_failures_and_crashes(runner):
     overflow = runner(INPUTS / "faults.mlir", "deep", "1", status=-signal.SIGSEGV).stderr
     assert "error: stack overflow" in overflow
     assert "#1 @deep at" in overflow
+
+
+@pytest.mark.parametrize("name", ["while_loop", "recursion", "copies", "matmuls"])
+def test_a_kernel_is_stopped(runner, monkeypatch, name):
+    monkeypatch.setenv("TIMEOUT", "0.3")
+    done = runner(INPUTS / "endless.mlir", name, str(1 << 60), status=1)
+    assert "stopped at its timeout" in done.stderr

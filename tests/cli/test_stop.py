@@ -1,13 +1,17 @@
 """Stopping a kernel that would never end: by a timeout, and by Ctrl-C."""
 
 import ctypes
+import os
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import kernwright
+import numpy as np
 import pytest
 from conftest import INPUTS, run
+from conftest import kernwright as command
 from kernwright.errors import FaultError, StoppedError, UsageError
 
 ENDLESS = 1 << 60
@@ -58,7 +62,30 @@ def test_a_loop_is_stopped_at_one_of_its_lines(name, level):
     assert function(5) == 5
 
 
-@pytest.mark.parametrize(("name", "threads"), [("copies", 1), ("matmuls", 1), ("matmuls", 4)])
+IDLE_LOOPS = {
+    "empty": "scf.while : () -> () { scf.condition(%true) } do { scf.yield }",
+    "unused": """scf.while (%i = %n) : (i64) -> i64 {
+        %more = arith.cmpi sge, %i, %n : i64
+        scf.condition(%more) %i : i64
+    } do { ^next(%i: i64): scf.yield %i : i64 }""",
+    "blocks": "cf.br ^a\n^a: cf.br ^b\n^b: cf.cond_br %true, ^a, ^end\n^end:",
+}
+
+
+@pytest.mark.parametrize("name", IDLE_LOOPS)
+def test_an_endless_loop_is_not_dead_code(name):
+    module = kernwright.compile(f"""
+    func.func @f(%n: i64, %t: tensor<4xf32>) -> tensor<4xf32> {{
+        %true = arith.constant true
+        {IDLE_LOOPS[name]}
+        %twice = arith.addf %t, %t : tensor<4xf32>
+        return %twice : tensor<4xf32>
+    }}""")
+    with pytest.raises(StoppedError):
+        module.f(1, np.ones(4, np.float32), timeout=0.01)
+
+
+@pytest.mark.parametrize(("name", "threads"), [("copies", 1), ("matmuls", 1), ("matmuls", 4), ("tasks", 2)])
 def test_buffers_are_freed_and_the_pool_lives_on(name, threads):
     check_no_leak(kernwright.compile(MLIR, entries=name, threads=threads)[name])
 
@@ -107,7 +134,7 @@ def test_exceptions_in_flight_are_left_to_land():
         while (n > 1000) try { throw n; } catch (long) {}
         return n;
     }""")
-    stop_often(compile_c("k.cpp").f)
+    stop_often(compile_c("k.cpp").f, 2)
 
 
 def test_only_the_call_that_ran_out_of_time_is_stopped():
@@ -133,6 +160,30 @@ def test_a_failed_call_stops_the_threads_that_would_wait_for_ever():
             with pytest.raises(FaultError, match="division by zero"):
                 each.result()
     assert thread_fails(5) == 5
+
+
+def test_the_command_line_has_a_timeout():
+    flags = ["-e", "while_loop", "--timeout", "0.05", "--in"]
+    for verb in "run", "bench":
+        done = command(verb, MLIR, *flags, ENDLESS, status=1)
+        assert re.match(r".*endless.mlir:\d+:\d+: error: .* timeout of 0.05 s\n$", done.stderr)
+    assert command("run", MLIR, "-e", "while_loop", "--timeout", 100, "--in", 5).stdout == "5\n"
+
+
+def test_the_command_ends_even_if_a_library_never_returns():
+    Path("k.c").write_text('#include <stdio.h>\nint main() { puts("asking"); return getchar(); }')
+    run("clang-22", "-S", "-emit-llvm", "k.c")
+    never_written, other_end = os.pipe()
+    done = command("run", "k.ll", "--timeout", 0.05, stdin=never_written, status=1)
+    os.close(never_written), os.close(other_end)
+    assert done.stdout == "asking\n" and "timeout of 0.05 s" in done.stderr
+
+
+def test_a_modules_timeout_limits_each_call():
+    function = kernwright.compile(MLIR, entries="branches", timeout=0.05).branches
+    for keywords in {}, {"timeout": 1000}:
+        with pytest.raises(StoppedError, match=r"0\.05 s"):
+            function(ENDLESS, **keywords)
 
 
 def script(body):
@@ -164,6 +215,17 @@ def test_ctrl_c_raises_keyboard_interrupt():
         interrupt()
         expect(KeyboardInterrupt, time.sleep, 100)
         assert module.affine_loop(50_000_000) == 50_000_000
+    """)
+
+
+def test_ctrl_c_is_not_lost_in_a_callback():
+    script(f"""
+        nap = ctypes.CFUNCTYPE(None)(lambda: time.sleep(0.01))
+        source = "declare void @nap()\\ndefine void @f() {{ br label %a\\n"
+        source += "a: call void @nap()\\nbr label %a }}"
+        function = kernwright.compile(source, symbols={{"nap": nap}}).f
+        interrupt()
+        expect(KeyboardInterrupt, function)
     """)
 
 

@@ -76,6 +76,8 @@ static const step steps[] = {
     {"check-bounds", "memref. tensor. affine. vector. linalg.", .run = kw_check_bounds},
 
     /* Front ends' dialects become linalg on tensors. */
+    {"keep-endless-loops", "scf.while cf.br cf.cond_br cf.switch", KW_HAS_TENSORS,
+     .run = kw_keep_endless_loops},
     {"import-dialects", "tosa. quant. shape. builtin.unrealized_conversion_cast",
      .run = kw_import_dialects, .recheck = "tosa. shape."},
     {"lift-cf-to-scf", "cf.br cf.cond_br cf.switch", KW_HAS_TENSORS,
@@ -98,6 +100,7 @@ static const step steps[] = {
      .passes = "convert-elementwise-to-linalg"},
     {"legalize-elements", "func.func", .run = kw_legalize_elements},
     {"simplify-checks", "func.call", .run = kw_simplify_checks},
+    {"keep-endless-loops", "scf.while cf.br cf.cond_br cf.switch", .run = kw_keep_endless_loops},
     {.stage = "tensors"},
 
     /* Tensors become buffers. */

@@ -1,4 +1,5 @@
-/* The engine alone, for a machine with no compiler: bare_runner OBJECT ENTRY VALUE... */
+/* The engine alone, for a machine with no compiler: bare_runner OBJECT ENTRY VALUE...
+ * $TIMEOUT limits the call. */
 #include "engine/module.h"
 
 #include <kernwright/fault.h>
@@ -24,7 +25,8 @@ static void note(int step) {
 }
 
 int main(int argc, char **argv) {
-    const kw_module_options options = {.symbols = &(kw_symbol){"note", note}, .symbol_count = 1};
+    const char *timeout = getenv("TIMEOUT");
+    const kw_module_options options = {.timeout = timeout ? strtod(timeout, NULL) : 0, .symbols = &(kw_symbol){"note", note}, .symbol_count = 1};
     kw_module *module;
     const kw_function *function;
     kw_value arguments[8], results[8];

@@ -103,3 +103,18 @@ func.func @matmuls(%n: i64) -> i64 {
   %result = arith.fptosi %corner : f32 to i64
   return %result : i64
 }
+
+// The endless task is resumed by the one that it waits for.
+func.func @tasks(%n: i64) -> i64 {
+  %first = async.execute {
+    %once = arith.constant 1 : i64
+    func.call @copies(%once) : (i64) -> i64
+    async.yield
+  }
+  %token, %count = async.execute [%first] -> !async.value<i64> {
+    %end = func.call @while_loop(%n) : (i64) -> i64
+    async.yield %end : i64
+  }
+  %result = async.await %count : !async.value<i64>
+  return %result : i64
+}
