@@ -47,7 +47,8 @@ typedef bool kw_interrupt_confirmer(bool during_call);
  *
  * This thread then calls `confirm`, and stops if that returns true. It does so between two of the
  * kernel's own instructions, where any function is safe to call, or before its next call begins. A
- * call that stays in a library or a wait for a quarter of a second is stopped unasked. */
+ * call that stays in a library or a wait for a quarter of a second is stopped first, and the
+ * answer ignored. */
 KW_API void kw_stop_on_interrupt(kw_interrupt_confirmer *confirm);
 
 #endif

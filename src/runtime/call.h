@@ -69,8 +69,8 @@ bool kw_rt_run(kw_rt_call *call, void (*body)(void *), void *argument);
 /* If any part of `call` has failed, so does the part that this thread is running. */
 void kw_rt_propagate(kw_rt_call *call);
 
-/* How the runtime calls a kernel's code on the kernel's own thread. A stop does not cross frames that
- * are not the kernel's, except the runtime's that this one's marks as safe to leave. */
+/* How the runtime calls a kernel's code on the kernel's own thread. A stop does not cross frames
+ * that are not the kernel's, except the runtime's that this one's marks as safe to leave. */
 void kw_rt_call_back(void (*body)(void *), void *argument);
 
 /* As pthread_cond_wait, but it soon returns unasked. For a wait that a failure must end: a stop is

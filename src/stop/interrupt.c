@@ -4,6 +4,7 @@
 #include "stop/hook.h"
 
 #include <stdatomic.h>
+#include <unistd.h>
 
 enum { PATIENCE_NS = 250000000 };
 
@@ -11,6 +12,7 @@ static kw_interrupt_confirmer *_Atomic confirm;
 static void (*_Atomic notify)(void);
 static _Atomic uint64_t arrival; /* of the first that has not been asked about; or 0 */
 static atomic_bool confirmed;
+static _Atomic pid_t unasked; /* the thread that it stopped without asking; or 0 */
 
 static bool observe(const siginfo_t *info, ucontext_t *context) {
     (void)info, (void)context;
@@ -37,11 +39,18 @@ bool kw_interrupt_decide(kw_interrupt_moment moment) {
     uint64_t since = arrival;
     if (since && (may_ask || kw_clock_ns() - since > PATIENCE_NS)) {
         arrival = 0;
+        unasked = may_ask ? 0 : gettid();
         confirmed = confirmed || !may_ask || confirm(moment == KW_IN_KERNEL);
     }
     return confirmed;
 }
 
+void kw_interrupt_ask_late(void) {
+    if (atomic_compare_exchange_strong(&unasked, &(pid_t){gettid()}, 0))
+        confirm(true);
+}
+
 void kw_interrupt_reset(void) {
+    unasked = 0;
     confirmed = false;
 }

@@ -21,6 +21,10 @@ typedef enum kw_interrupt_moment {
 /* Whether the thread must stop. This asks, unless the thread is in other code. */
 bool kw_interrupt_decide(kw_interrupt_moment moment);
 
+/* For any thread that has just left a kernel. If it was stopped unasked, the host learns of it now.
+ */
+void kw_interrupt_ask_late(void);
+
 /* Forgets a confirmed one, once the call that it stopped has ended. */
 void kw_interrupt_reset(void);
 

@@ -9,11 +9,20 @@
 #include "listeners/listener.h"
 #include "listeners/unwind.h"
 #include "loader/lifetime.h"
+#include "stop/interrupt.h"
 
 #include <semaphore.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+_Noreturn void kw_land(void);
+
+__attribute__((used)) void kw_land(void) {
+    kw_rt_current_thread()->part->pinned = true;
+    kw_interrupt_ask_late();
+    kw_rt_leave();
+}
 
 /* Reached by a jump or a return, not a call. Unwinders take it for the stack's end; they look one
  * byte before a return address. */
@@ -28,7 +37,7 @@ __asm__(".pushsection .text\n"
         "    sub $128, %rsp\n" /* other threads may be using the kernel's red zone */
         "    and $-16, %rsp\n"
         "    emms\n" /* empties the x87 stack */
-        "    call kw_rt_leave\n"
+        "    call kw_land\n"
         ".cfi_endproc\n"
         ".popsection");
 
@@ -55,7 +64,7 @@ __asm__(".pushsection .text\n"
         ".cfi_undefined x30\n"
         "    nop\n"
         "kw_landing_pad:\n"
-        "    bl kw_rt_leave\n"
+        "    bl kw_land\n"
         ".cfi_endproc\n"
         ".popsection");
 
@@ -123,7 +132,8 @@ typedef struct stack_walk {
     kw_rt_site site;
 } stack_walk;
 
-/* What lies between the part's start, or kw_rt_call_back, and the first frame of the kernel is the runtime's. */
+/* What lies between the part's start, or kw_rt_call_back, and the first frame of the kernel is the
+ * runtime's. */
 static stack_walk walk_stack(const kw_rt_part *part, const ucontext_t *context) {
     stack_walk walk = {0};
     bool in_kernel = false;

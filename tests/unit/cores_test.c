@@ -1,4 +1,5 @@
-/* The pool's affinity, and the quotas of control groups, in folders that stand in for the system's. */
+/* The pool's affinity, and the quotas of control groups, in folders that stand in for the system's.
+ */
 #include "unit.h"
 
 #include "runtime/cgroup.h"

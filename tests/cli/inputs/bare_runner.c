@@ -26,7 +26,9 @@ static void note(int step) {
 
 int main(int argc, char **argv) {
     const char *timeout = getenv("TIMEOUT");
-    const kw_module_options options = {.timeout = timeout ? strtod(timeout, NULL) : 0, .symbols = &(kw_symbol){"note", note}, .symbol_count = 1};
+    const kw_module_options options = {.timeout = timeout ? strtod(timeout, NULL) : 0,
+                                       .symbols = &(kw_symbol){"note", note},
+                                       .symbol_count = 1};
     kw_module *module;
     const kw_function *function;
     kw_value arguments[8], results[8];
