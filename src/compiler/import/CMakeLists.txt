@@ -1,4 +1,7 @@
 # Parsing, and front ends' dialects.
 target_sources(compiler PRIVATE
-  dialects.c parse.c tosa.c
+  booleans.c dialects.c importer.c loops.c parse.c quant.c scalars.c shape.c tensors.c types.c
+  tosa/control.c tosa/elementwise.c tosa/layout.c tosa/reductions.c tosa/shapes.c tosa/tosa.c
+  tosa/windows.c
 )
+kw_embed(compiler shape.mlir)

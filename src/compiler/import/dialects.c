@@ -1,33 +1,67 @@
 /* Front ends' dialects become linalg on tensors. */
-#include "compiler/import/import.h"
-#include "compiler/ir/census.h"
-#include "compiler/ir/passes.h"
+#include "compiler/import/dialects.h"
 
-static kw_error *import_tosa(kw_unit *unit) {
-    KW_TRY(kw_lower_unsigned_tosa(unit));
-    return kw_run_passes(unit, unit->module,
-                         "tosa-to-scf, tosa-to-mlprogram,"
-                         "func.func(tosa-optional-decompositions, canonicalize, tosa-infer-shapes,"
-                         "  tosa-make-broadcastable, tosa-to-linalg-named, canonicalize,"
-                         "  tosa-layerwise-constant-fold, tosa-make-broadcastable, tosa-to-linalg,"
-                         "  tosa-to-arith{include-apply-rescale}),"
-                         "tosa-to-tensor, canonicalize");
+#include "compiler/import/import.h"
+#include "compiler/import/loops.h"
+#include "compiler/import/scalars.h"
+
+static bool only_changes_sign(MlirOperation cast) {
+    if (mlirOperationGetNumOperands(cast) != 1 || mlirOperationGetNumResults(cast) != 1)
+        return false;
+    MlirType from = kw_operand_type(cast, 0), to = kw_result_type(cast, 0);
+    return mlirTypeIsARankedTensor(from) && mlirTypeIsARankedTensor(to) &&
+           kw_is_unsigned_type(from) != kw_is_unsigned_type(to) &&
+           mlirTypeEqual(kw_signless_type(kw_element_of(from)),
+                         kw_signless_type(kw_element_of(to)));
+}
+
+/* Front ends that have lowered TOSA themselves leave these where a tensor is unsigned. */
+static void import_sign_casts(kw_importer *im) {
+    kw_op_list casts = kw_collect(im->unit->module, "builtin.unrealized_conversion_cast");
+    KW_EACH (cast, &casts) {
+        if (!only_changes_sign(*cast))
+            continue;
+        im->op = *cast;
+        im->b = kw_build_before(*cast);
+        kw_tensor input = kw_tensor_operand(im, 0);
+        kw_generic copy =
+            kw_begin_elementwise(im, &input, 1, kw_element_of(kw_result_type(*cast, 0)));
+        kw_tensor_replace(im, 0, kw_end_generic(im, &copy, KW_VALUES(*copy.in)));
+        if (!im->error)
+            mlirOperationDestroy(*cast);
+    }
+    kw_vec_destroy(&casts);
+}
+
+/* Sizes and casts are made before it is known whether they will be used. */
+static void erase_unused(MlirOperation module) {
+    kw_op_list ops = kw_collect(module, "arith.constant arith.addi arith.subi arith.muli "
+                                        "tensor.dim tensor.cast");
+    for (size_t i = ops.count; i--;)
+        if (!mlirValueGetFirstUse(mlirOperationGetResult(ops.items[i], 0)).ptr)
+            mlirOperationDestroy(ops.items[i]);
+    kw_vec_destroy(&ops);
 }
 
 kw_error *kw_import_dialects(kw_unit *unit) {
-    if (kw_contains(unit->module, "tosa."))
-        KW_TRY(import_tosa(unit));
-    kw_census census = {0};
-    kw_census_take(unit->module, &census);
-    if (census.traits & KW_HAS_TENSORS &&
-        kw_census_has(&census, "builtin.unrealized_conversion_cast"))
-        KW_TRY(kw_lower_unsigned_tosa(unit));
-    if (kw_contains(unit->module, "quant."))
-        KW_TRY(kw_run_passes(unit, unit->module,
-                             "func.func(lower-quant-ops), strip-func-quant-types, canonicalize"));
-    if (!kw_contains(unit->module, "shape."))
-        return NULL;
-    return kw_run_passes(
-        unit, unit->module,
-        "shape-to-shape-lowering, convert-shape-constraints, convert-shape-to-std");
+    static const struct {
+        const char *when;
+        void (*import)(kw_importer *im);
+    } imports[] = {
+        {"quant. tosa.", kw_import_quant},
+        {"shape.", kw_import_shape},
+        {"tosa.", kw_import_tosa},
+        {"builtin.unrealized_conversion_cast", import_sign_casts},
+    };
+    for (size_t i = 0; i < KW_COUNT(imports); i++) {
+        if (!kw_contains(unit->module, imports[i].when))
+            continue;
+        kw_importer im = {unit};
+        imports[i].import(&im);
+        kw_map_destroy(&im.tensors);
+        kw_map_destroy(&im.shapes);
+        KW_TRY(im.error);
+        erase_unused(unit->module);
+    }
+    return NULL;
 }

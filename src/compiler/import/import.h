@@ -9,7 +9,4 @@ kw_error *kw_parse_source(kw_unit *unit, kw_span source);
 /* Leaves no TOSA, quant or shape. The interpreter runs what this gives. */
 kw_step kw_import_dialects;
 
-/* tosa.c */
-kw_step kw_lower_unsigned_tosa;
-
 #endif

@@ -1,5 +1,6 @@
 /* Parses the source. MLIR's syntax changes with each release, and its parser knows only the latest,
  * so a refusal is reworded to name the operation, and what became of a spelling that is gone. */
+#include "compiler/import/booleans.h"
 #include "compiler/import/import.h"
 #include "compiler/ir/passes.h"
 
@@ -167,8 +168,13 @@ kw_error *kw_parse_source(kw_unit *unit, kw_span source) {
     if (kw_span_starts_with(source, BYTECODE_MARK))
         KW_TRY(align_bytecode(&source));
     kw_error *error = kw_parse_module(unit, (kw_source){unit->name, source}, &unit->module);
+    if (error && strstr(error->message, "hex data size is invalid")) {
+        kw_error_destroy(error);
+        source = kw_pack_boolean_text(source);
+        error = kw_parse_module(unit, (kw_source){unit->name, source}, &unit->module);
+    }
     if (!error)
-        return NULL;
+        return kw_pack_boolean_resources(unit);
     if (!could_be_mlir(source))
         return kw_error_create_at(error->kind, error->location,
                                   "this is neither MLIR nor LLVM IR, which clang makes of C with "
