@@ -74,7 +74,9 @@ def check(got, wanted, tolerance, what):
 def test_each_operation_follows_its_formula(group, form):
     cases = {f"{c.name}_{i}": c for i, c in enumerate(GROUPS[group]) if suits(c, form)}
     texts = {name: function(name, case, form) for name, case in cases.items()}
-    module = kernwright.compile("".join(texts.values()))
+    module = kernwright.compile(
+        "".join(texts.values()), plain_loops=form == "dynamic", level=int(form == "static")
+    )
     for name, case in cases.items():
         got = module[name](*(a for a in case.operands if is_argument(a, form)))
         for array, wanted in zip(got if len(case.wanted) > 1 else [got], case.wanted, strict=True):

@@ -120,7 +120,9 @@ def binary():
     yield case("add", [np.array(2, float32), np.array(3, float32)], float32(5))
     yield case("add", [sample(float16, 1, 1), float16([[0, 0]]) * inf], float16([[nan, nan]]))
     for a, b in ((0,), (1,)), ((1, 3), (0, 1)), ((2, 0), (2, 0)):
-        yield case("add", [np.ones(a, float32), np.ones(b, float32)], float32(np.ones(a) + np.ones(b)))
+        yield case(
+            "add", [np.ones(a, float32), np.ones(b, float32)], float32(np.ones(a) + np.ones(b))
+        )
 
 
 def bitwise():
@@ -132,7 +134,9 @@ def bitwise():
         yield case("bitwise_xor", [a, b], a ^ b)
         yield case("logical_left_shift", [a, by], a << by)
         unsigned = f"u{width // 8}"
-        yield case("logical_right_shift", [a, by], (a.view(unsigned) >> by.view(unsigned)).view(dtype))
+        yield case(
+            "logical_right_shift", [a, by], (a.view(unsigned) >> by.view(unsigned)).view(dtype)
+        )
         yield case("arithmetic_right_shift", [a, by], a >> by, attributes="round = false")
         rounded = (a >> by) + (by > 0) * (a >> np.maximum(by - 1, 0) & 1)
         yield case("arithmetic_right_shift", [a, by], rounded, attributes="round = true")
@@ -153,7 +157,9 @@ def bitwise():
 
 
 def casts():
-    reals = float32([inf, -inf, 0, 0.5, 1.5, 2.5, -0.5, -1.5, 127.5, -128.5, 6e4, 2**31, -3e9, 1e19])
+    reals = float32(
+        [inf, -inf, 0, 0.5, 1.5, 2.5, -0.5, -1.5, 127.5, -128.5, 6e4, 2**31, -3e9, 1e19]
+    )
     for target in int8, int16, int32, int64, uint8, uint16:
         least, most = np.iinfo(target).min, np.iinfo(target).max
         for x in reals, float16(reals):
@@ -228,7 +234,9 @@ def reductions():
         attributes = f"axis = {axis} : i32, {nan_mode(mode)}"
         for name, formula in ("reduce_max", greater), ("reduce_min", lesser):
             yield case(name, [x], formula.reduce(x, axis, keepdims=True), attributes=attributes)
-        yield case("argmax", [x], int32(np.apply_along_axis(argmax, axis, x, mode)), attributes=attributes)
+        yield case(
+            "argmax", [x], int32(np.apply_along_axis(argmax, axis, x, mode)), attributes=attributes
+        )
     last = "axis = 1 : i32"
     for x in int8([[-128] * 3, [127] * 3, [1, 5, 5]]), sample(float16, 2, 3):
         yield case("reduce_max", [x], x.max(1, keepdims=True), attributes=last)
@@ -245,7 +253,11 @@ def reductions():
 
 
 def products():
-    for dtype, wide, zeros in (float32, float32, (0, 0)), (float16, float32, (0, 0)), (int8, int32, (-128, 7)):
+    for dtype, wide, zeros in (
+        (float32, float32, (0, 0)),
+        (float16, float32, (0, 0)),
+        (int8, int32, (-128, 7)),
+    ):
         for depth in 5, 0:
             a, b = sample(dtype, 2, 3, depth), sample(dtype, 2, depth, 4)
             points = [one(dtype, zero) for zero in zeros]
@@ -255,7 +267,9 @@ def products():
     re, im = sample(float32, 2, 4, 8), sample(float32, 2, 4, 8)
     x = np.complex64(re + 1j * im)
     for inverse, y in ("false", np.fft.fft2(x)), ("true", np.fft.ifft2(x) * 32):
-        yield case("fft2d", [re, im], y.real, y.imag, attributes=f"inverse = {inverse}", tolerance=1e-4)
+        yield case(
+            "fft2d", [re, im], y.real, y.imag, attributes=f"inverse = {inverse}", tolerance=1e-4
+        )
     y = np.fft.rfft2(re)
     yield case("rfft2d", [re], y.real, y.imag, tolerance=1e-4)
 
@@ -309,10 +323,12 @@ def convolutions():
         volume, w = sample(dtype, 1, 3, 3, 4, 2), sample(dtype, 4, 2, 2, 3, 2)
         yield convolution("conv3d", volume, w, dense, **lists)
         if dtype == float32:
-            x[0, 1, 1, 0] = inf
+            x = np.where(x == x.max(), inf, x)
         for pad, stride in ([1, 0, -1, 2], [2, 3]), ([-2, -1, 0, 0], [1, 1]):
             w = sample(dtype, 4, 3, 2, 2)
-            yield convolution("transpose_conv2d", x, w, transposed_convolution, out_pad=pad, stride=stride)
+            yield convolution(
+                "transpose_conv2d", x, w, transposed_convolution, out_pad=pad, stride=stride
+            )
 
 
 def pools():
@@ -328,18 +344,27 @@ def pools():
             wanted = greater.reduce(windows(x, **lists, filler=filler), (4, 5))
             yield case("max_pool2d", [x], wanted, attributes=f"{sizes}, {nan_mode(mode)}")
         x = sample(int8, 2, 6, 5, 3)
-        yield case("max_pool2d", [x], windows(x, **lists, filler=-128).max((4, 5)), attributes=sizes)
+        yield case(
+            "max_pool2d", [x], windows(x, **lists, filler=-128).max((4, 5)), attributes=sizes
+        )
 
         count = windows(np.ones(x.shape, int64), **lists).sum((4, 5))
         bits = int64(np.ceil(np.log2(count)))
         sums = windows(int64(x) + 20, **lists).sum((4, 5))
         mean = apply_scale(sums, ((2**30 + 1) << bits) // count, 30 + bits)
         operands = [x, one(int8, -20), one(int8, 70)]
-        yield case("avg_pool2d", operands, saturated(mean + 70, int8), attributes=f"{sizes}, acc_type = i32")
+        yield case(
+            "avg_pool2d",
+            operands,
+            saturated(mean + 70, int8),
+            attributes=f"{sizes}, acc_type = i32",
+        )
         for x in sample(float32, 2, 6, 5, 3), np.full((2, 6, 5, 3), 6e4, float16):
             mean = windows(float32(x), **lists).sum((4, 5)) / count
             operands = [x, one(x.dtype), one(x.dtype)]
-            yield case("avg_pool2d", operands, mean.astype(x.dtype), attributes=f"{sizes}, acc_type = f32")
+            yield case(
+                "avg_pool2d", operands, mean.astype(x.dtype), attributes=f"{sizes}, acc_type = f32"
+            )
 
 
 def resize(x, scale, offset, border, mode, result):
@@ -375,7 +400,12 @@ def layouts():
     for x in sample(float32, 2, 3, 4), sample(uint8, 2, 3, 4), sample(int8, 2, 3, 4) > 0:
         yield case("transpose", [x], x.transpose(1, 2, 0), attributes="perms = array<i32: 1, 2, 0>")
         yield case("reverse", [x], x[:, ::-1], attributes="axis = 1 : i32")
-        yield case("concat", [x, x[:, :1].copy(), x], np.concatenate([x, x[:, :1], x], 1), attributes="axis = 1 : i32")
+        yield case(
+            "concat",
+            [x, x[:, :1].copy(), x],
+            np.concatenate([x, x[:, :1], x], 1),
+            attributes="axis = 1 : i32",
+        )
         yield case("slice", [x, [1, 0, 1], [1, -1, 2]], x[1:, :, 1:3])
         yield case("tile", [x, [2, 1, 3]], np.tile(x, (2, 1, 3)))
         wanted = np.pad(x, [(1, 0), (0, 0), (2, 3)], constant_values=x.max())
@@ -401,5 +431,17 @@ def layouts():
 with np.errstate(all="ignore"):
     GROUPS = {
         group.__name__: list(group())
-        for group in (unary, binary, bitwise, casts, quantized, reductions, products, convolutions, pools, resizes, layouts)
+        for group in (
+            unary,
+            binary,
+            bitwise,
+            casts,
+            quantized,
+            reductions,
+            products,
+            convolutions,
+            pools,
+            resizes,
+            layouts,
+        )
     }
