@@ -64,10 +64,18 @@ static const workaround workarounds[] = {
     {"truncf_rounding_mode", UNREPORTED, "arith.truncf", ELEMENTS, kw_legalize_rounding_mode},
     {"math_on_index", UNREPORTED, "math.ipowi math.fpowi arith.addui_extended", ELEMENTS,
      kw_legalize_index_math},
+    {"math_on_f8", UNREPORTED, "math.", ELEMENTS, kw_legalize_tiny_float_math},
     {"extended_on_2d", UNREPORTED,
-     "arith.addui_extended arith.mulsi_extended arith.mului_extended math.sincos", ELEMENTS,
-     kw_legalize_extended_arithmetic},
+     "arith.addui_extended arith.mulsi_extended arith.mului_extended math.sincos math.absi "
+     "math.ctlz math.cttz math.isnan math.isfinite",
+     ELEMENTS, kw_legalize_vector_rank},
+    {"maximum_of_f128", UNREPORTED, "arith.maximumf arith.minimumf", ELEMENTS,
+     kw_legalize_wide_extremum},
     {"complex_bitcast", UNREPORTED, "complex.bitcast", TENSORS, kw_legalize_complex_bitcast},
+    {"complex_sine", UNREPORTED, "complex.sin complex.cos", ELEMENTS, kw_legalize_complex_sine},
+    {"complex_logarithm", UNREPORTED, "complex.log complex.log1p", ELEMENTS,
+     kw_legalize_complex_logarithm},
+    {"complex_power_of_zero", UNREPORTED, "complex.pow", ELEMENTS, kw_legalize_complex_power},
     {"float_class", UNREPORTED, "math.isinf math.isnormal", LOOPS, kw_legalize_float_class},
 
     /* scf and affine */

@@ -1,4 +1,4 @@
-/* Arithmetic on floats and complex numbers. */
+/* Arithmetic on floats. */
 #include "compiler/lower/legalize/legalize.h"
 #include "compiler/lower/legalize/values.h"
 
@@ -76,31 +76,16 @@ void kw_legalize_float_class(kw_builder *b, kw_arena *, MlirOperation op) {
     kw_replace(op, KW_VALUES(kw_emit_binary(b, "arith.andi", large, finite)));
 }
 
-/* A complex number has the bits of a vector of its two parts. */
-static MlirValue as_vector(kw_builder *b, MlirValue value) {
-    MlirType type = mlirValueGetType(value);
-    if (!mlirTypeIsAComplex(type))
-        return kw_build_typed(b, "vector.broadcast", mlirVectorTypeGet(1, &(int64_t){1}, type),
-                              KW_VALUES(value));
-    MlirType part = mlirComplexTypeGetElementType(type);
-    MlirValue real = kw_build_typed(b, "complex.re", part, KW_VALUES(value));
-    MlirValue imaginary = kw_build_typed(b, "complex.im", part, KW_VALUES(value));
-    return kw_build_typed(b, "vector.from_elements", mlirVectorTypeGet(1, &(int64_t){2}, part),
-                          KW_VALUES(real, imaginary));
-}
-
-void kw_legalize_complex_bitcast(kw_builder *b, kw_arena *, MlirOperation op) {
-    MlirType type = kw_result_type(op, 0);
-    bool complex = mlirTypeIsAComplex(type);
-    MlirType part = complex ? mlirComplexTypeGetElementType(type) : type;
-    int64_t count = 1 + complex;
-    MlirValue bits = kw_build_typed(b, "vector.bitcast", mlirVectorTypeGet(1, &count, part),
-                                    KW_VALUES(as_vector(b, kw_operand(op, 0))));
-    MlirOperation parts =
-        KW_BUILD(b, "vector.to_elements", KW_VALUES(bits), {(MlirType[]){part, part}, count});
-    MlirValue value = mlirOperationGetResult(parts, 0);
-    if (complex)
-        value = kw_build_typed(b, "complex.create", type,
-                               KW_VALUES(value, mlirOperationGetResult(parts, 1)));
-    kw_replace(op, KW_VALUES(value));
+/* LLVM's x86 back end cannot select these for f80 and f128. Of two equal values, one may be -0. */
+void kw_legalize_wide_extremum(kw_builder *b, kw_arena *, MlirOperation op) {
+    MlirValue x = kw_operand(op, 0), y = kw_operand(op, 1);
+    if (kw_element_bits(mlirValueGetType(x)) <= 64)
+        return;
+    bool maximum = kw_op_is(op, "arith.maximumf");
+    MlirValue bits =
+        kw_emit_binary(b, maximum ? "arith.andi" : "arith.ori", bits_of(b, x), bits_of(b, y));
+    MlirValue tie = kw_emit_cast(b, "arith.bitcast", kw_element_of(mlirValueGetType(x)), bits);
+    MlirValue result = kw_emit_select(b, kw_build_compare(b, maximum ? "ogt" : "olt", x, y), x, y);
+    result = kw_emit_select(b, kw_build_compare(b, "oeq", x, y), tie, result);
+    kw_replace(op, KW_VALUES(kw_emit_select(b, kw_build_compare(b, "uno", x, x), x, result)));
 }

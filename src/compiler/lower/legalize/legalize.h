@@ -12,13 +12,19 @@ typedef void kw_legalization(kw_builder *b, kw_arena *arena, MlirOperation op);
 /* control.c */
 kw_legalization kw_legalize_wrapping_loop, kw_legalize_index_switch, kw_legalize_affine_reduction;
 
+/* elementwise.c */
+kw_legalization kw_legalize_index_math, kw_legalize_tiny_float_math, kw_legalize_vector_rank;
+
 /* floats.c */
 kw_legalization kw_legalize_clampf, kw_legalize_rounding_mode, kw_legalize_float_class,
+    kw_legalize_wide_extremum;
+
+/* complex.c */
+kw_legalization kw_legalize_complex_sine, kw_legalize_complex_logarithm, kw_legalize_complex_power,
     kw_legalize_complex_bitcast;
 
 /* integers.c */
-kw_legalization kw_legalize_index_division, kw_legalize_index_math, kw_legalize_extended_arithmetic,
-    kw_legalize_atomic_product;
+kw_legalization kw_legalize_index_division, kw_legalize_atomic_product;
 
 /* tensors.c */
 kw_legalization kw_legalize_tensor_bitcast, kw_legalize_tensor_poison, kw_legalize_buffer_softmax,
