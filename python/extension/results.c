@@ -55,7 +55,9 @@ static void drop_block(PyObject *capsule) {
 /* Makes `view` the owner of the array's memory. */
 static bool adopt(PyArrayObject *view, const kw_array *array) {
     block *owner = malloc(sizeof *owner);
-    PyObject *capsule = owner ? PyCapsule_New(owner, "mem_handler", drop_block) : PyErr_NoMemory();
+    if (!owner)
+        return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(owner, "mem_handler", drop_block);
     if (!capsule) {
         free(owner);
         return false;

@@ -65,8 +65,9 @@ static bool open_socket_pair(int type, int ends[2]) {
     ends[1] = kw_fd_private(ends[1]);
     if (ends[0] >= 0 && ends[1] >= 0)
         return true;
-    if (ends[0] >= 0 || ends[1] >= 0)
-        close(KW_MAX(ends[0], ends[1]));
+    for (int i = 0; i < 2; i++)
+        if (ends[i] >= 0)
+            close(ends[i]);
     return false;
 }
 

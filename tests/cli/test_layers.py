@@ -2,6 +2,7 @@
 
 import collections
 import graphlib
+import itertools
 import re
 
 from conftest import ROOT
@@ -35,7 +36,7 @@ def test_folders_depend_one_way():
         order = list(graphlib.TopologicalSorter(graph).static_order())
     except graphlib.CycleError as error:
         cycle = error.args[1]
-        steps = [includes[user][used] for used, user in zip(cycle, cycle[1:], strict=False)]
+        steps = [includes[user][used] for used, user in itertools.pairwise(cycle)]
         raise AssertionError(f"these includes form a cycle: {steps}") from None
     assert order[0] == "base"
 

@@ -4,11 +4,10 @@ import sys
 import textwrap
 import types
 
+import kernwright as kw
 import numpy as np
 import pytest
 from conftest import call, run
-
-import kernwright as kw
 
 BYTES = np.resize(np.array([0, 1, 2, 128, 254, 255, 0], np.uint8), 1000)
 

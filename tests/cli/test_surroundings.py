@@ -5,10 +5,9 @@ import sys
 import textwrap
 from pathlib import Path
 
+import kernwright as kw
 import pytest
 from conftest import BUILD, kernwright, run
-
-import kernwright as kw
 
 IMPORTER = """func.func private @answer() -> i32
 func.func @main() -> i32 {

@@ -4,11 +4,10 @@ import re
 from fractions import Fraction
 from pathlib import Path
 
+import kernwright as kw
 import numpy as np
 import pytest
 from conftest import LLVM, kernwright, run
-
-import kernwright as kw
 
 ONCE = r"""
 #include <cstdio>

@@ -21,8 +21,9 @@ def test_bad_assembly_leaves_a_threaded_caller_as_it_was():
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGFPE])
             libc.fesetround(upward)
             for divisor in ("/ 0", "mod (1 - 1)", "%not -1"):
+                source = "nop\n" * number + f".intel_syntax\nmov eax, 8 {divisor}\nnop"
                 try:
-                    kw.simulate("nop\n" * number + f".intel_syntax\nmov eax, 8 {divisor}\nnop", target)
+                    kw.simulate(source, target)
                 except kw.Error as error:
                     assert f":{number + 2}: error: a division is by zero" in str(error), error
                 else:
