@@ -24,6 +24,11 @@ static int read_threads(PyObject *object, void *threads) {
     return !PyErr_Occurred();
 }
 
+static int read_timeout(PyObject *object, void *seconds) {
+    *(double *)seconds = object == Py_None ? 0 : PyFloat_AsDouble(object);
+    return !PyErr_Occurred();
+}
+
 /* `addresses` maps names to ints. */
 static bool read_symbols(PyObject *addresses, kw_py_options *options) {
     if (!kw_py_read_strings(addresses, &options->symbol_names))
@@ -50,19 +55,20 @@ static bool is_interrupted(void *Py_UNUSED(context)) {
 }
 
 bool kw_py_read_options(PyObject *keywords, kw_py_options *options) {
-    static char *names[] = {"entries",      "level",   "passes",    "target",      "device",
-                            "llvm_options", "check",   "fast_math", "plain_loops", "libraries",
-                            "symbols",      "threads", "cache",     "unchecked",   NULL};
+    static char *names[] = {"entries",     "level",        "passes",  "target",
+                            "device",      "llvm_options", "check",   "fast_math",
+                            "plain_loops", "libraries",    "symbols", "threads",
+                            "cache",       "unchecked",    "timeout", NULL};
     *options = (kw_py_options){0};
     kw_compile_options *compile = &options->c.compile;
     int check = 0, fast_math = 0, plain_loops = 0, cache = 1, unchecked = 0;
     PyObject *addresses = NULL, *nothing = PyTuple_New(0);
     bool read = PyArg_ParseTupleAndKeywords(
-        nothing, keywords, "|$O&O&zzzO&pppO&O!O&pp:compile", names, kw_py_read_strings,
+        nothing, keywords, "|$O&O&zzzO&pppO&O!O&ppO&:compile", names, kw_py_read_strings,
         &options->entries, read_level, &compile->level, &compile->passes, &compile->target,
         &compile->device, kw_py_read_strings, &options->llvm_options, &check, &fast_math,
         &plain_loops, kw_py_read_strings, &options->libraries, &PyDict_Type, &addresses,
-        read_threads, &options->c.threads, &cache, &unchecked);
+        read_threads, &options->c.threads, &cache, &unchecked, read_timeout, &options->c.timeout);
     Py_DECREF(nothing);
     if (!read || (addresses && !read_symbols(addresses, options))) {
         kw_py_options_release(options);

@@ -20,6 +20,7 @@ class Options(TypedDict, total=False):
     target: Target | str | Mapping[str, Any] | None  # by default, that of `with Target(...)`
     device: str | None  # "cpu", "vulkan" or "vulkan:N"
     threads: int | None  # the most that one call uses
+    timeout: float | None  # the seconds after which a call is stopped
     check: bool  # add the checks that cost more, such as for freed memory
     unchecked: bool  # leave out the checks of bounds
     fast_math: bool

@@ -83,7 +83,7 @@ static void complain_of_exit(void) {
 kw_error *kw_run_silenced(kw_error *(*work)(void *), void *argument) {
     atexit(complain_of_exit);
     fflush(stdout);
-    int saved = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    int saved = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (saved < 0 || nowhere < 0 || dup2(nowhere, STDOUT_FILENO) < 0)
         return kw_error_from_errno("cannot set standard output aside");

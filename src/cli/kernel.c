@@ -51,6 +51,8 @@ const kw_flag kw_call_flag_table[] = {
      "the next argument: a number, a .npy file, random or random:SHAPE"},
     {"seed", "N", kw_flag_count, AT(seed), "the seed of the random values"},
     {"threads", "N", kw_flag_count, AT(threads), "the most threads to use; by default, all cores"},
+    {"timeout", "S", kw_flag_seconds, AT(options.timeout),
+     "stop a call that takes more than S seconds, with an error"},
     {"shared-libs", "A,B", kw_flag_commas, AT(options.libraries),
      "libraries that define what the kernel declares"},
     {"listen", "A,B", kw_flag_each, AT(listeners),

@@ -1,6 +1,8 @@
 """Stopping a kernel that would never end: by a timeout, and by Ctrl-C."""
 
 import ctypes
+import os
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,6 +11,7 @@ import kernwright
 import numpy as np
 import pytest
 from conftest import INPUTS, run
+from conftest import kernwright as command
 from kernwright.errors import FaultError, StoppedError, UsageError
 
 ENDLESS = 1 << 60
@@ -157,6 +160,30 @@ def test_a_failed_call_stops_the_threads_that_would_wait_for_ever():
             with pytest.raises(FaultError, match="division by zero"):
                 each.result()
     assert thread_fails(5) == 5
+
+
+def test_the_command_line_has_a_timeout():
+    flags = ["-e", "while_loop", "--timeout", "0.05", "--in"]
+    for verb in "run", "bench":
+        done = command(verb, MLIR, *flags, ENDLESS, status=1)
+        assert re.match(r".*endless.mlir:\d+:\d+: error: .* timeout of 0.05 s\n$", done.stderr)
+    assert command("run", MLIR, "-e", "while_loop", "--timeout", 100, "--in", 5).stdout == "5\n"
+
+
+def test_the_command_ends_even_if_a_library_never_returns():
+    Path("k.c").write_text('#include <stdio.h>\nint main() { puts("asking"); return getchar(); }')
+    run("clang-22", "-S", "-emit-llvm", "k.c")
+    never_written, other_end = os.pipe()
+    done = command("run", "k.ll", "--timeout", 0.05, stdin=never_written, status=1)
+    os.close(never_written), os.close(other_end)
+    assert done.stdout == "asking\n" and "timeout of 0.05 s" in done.stderr
+
+
+def test_a_modules_timeout_limits_each_call():
+    function = kernwright.compile(MLIR, entries="branches", timeout=0.05).branches
+    for keywords in {}, {"timeout": 1000}:
+        with pytest.raises(StoppedError, match=r"0\.05 s"):
+            function(ENDLESS, **keywords)
 
 
 def script(body):

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "cli/guard.h"
 #include "cli/kernel.h"
 #include "cli/stdout.h"
 
@@ -183,8 +184,7 @@ static kw_error *call_once(run *job) {
 
     const kw_signature *entry = kernel->signature;
     kw_value *results = kw_arena_alloc(kernel->arena, entry->result_count, sizeof *results);
-    KW_TRY(kw_function_call(kernel->function, kernel->arguments, entry->argument_count, results,
-                            entry->result_count));
+    KW_TRY(kw_call_within(kernel->options.timeout, kernel->function, kernel->arguments, results));
     kw_error *error = deliver(job, results);
     for (size_t i = 0; i < entry->result_count; i++)
         kw_value_destroy(&results[i]);
