@@ -1,0 +1,92 @@
+"""Many seeds, a batch at a time, on several processes. A batch's number decides its settings."""
+
+import collections
+import functools
+import json
+import multiprocessing
+import random
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from .cases import keep
+from .grammar import generate
+from .machine import Machine, build_runner, settings_for
+from .shrink import shrink
+from .trial import Failure, try_batch, try_by_verify
+
+BATCH = 50  # programs in one module, which spreads the compiler's fixed costs
+
+
+@dataclass
+class Campaign:
+    mode: str
+    build: Path  # whose compiler and library are tried; the interpreter is always the imported one
+    folder: Path  # for failing cases, and the record of finished batches
+    shrinks: bool = True
+    budget: int | None = None  # the most points in an operation, instead of a random choice
+
+    @property
+    def record(self):
+        return self.folder / f"{self.mode}.jsonl"
+
+    def try_seeds(self, runner, seeds):
+        """Gives a line of the record."""
+        settings = settings_for(self.mode, random.Random(f"{self.mode} {seeds[0] // BATCH}"))
+        on_gpu, attempt = (
+            self.mode == "vulkan",
+            try_by_verify if self.mode == "verify" else try_batch,
+        )
+        programs = [generate(seed, on_gpu, settings.dialects, self.budget) for seed in seeds]
+        found = []
+        with tempfile.TemporaryDirectory() as scratch:
+            machine = Machine(self.build, runner, Path(scratch))
+
+            def alone(program):
+                return attempt(machine, [program], settings).get(program)
+
+            for program, failure in attempt(machine, programs, settings).items():
+                if self.shrinks:
+                    program, failure = shrunk(program, failure, alone)
+                path = keep(self.folder, program, settings, failure)
+                found.append([failure.likeness, path.name, failure.text.splitlines()[0]])
+        return {"seeds": [seeds.start, seeds.stop], "flags": settings.flags, "failures": found}
+
+    def run(self, seeds, jobs=1):
+        """Yields a line of the record for each batch, at once for those that it already has."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.record.touch()
+        lines = map(json.loads, self.record.read_text().splitlines())
+        finished = {range(*line["seeds"]): line for line in lines}
+        starts = range(seeds.start // BATCH * BATCH, seeds.stop, BATCH)
+        batches = [range(max(n, seeds.start), min(n + BATCH, seeds.stop)) for n in starts]
+        yield from (finished[batch] for batch in batches if batch in finished)
+        with tempfile.TemporaryDirectory() as scratch, multiprocessing.Pool(jobs) as pool:
+            work = functools.partial(
+                self.try_seeds, build_runner(self.mode, self.build, Path(scratch))
+            )
+            for line in pool.imap_unordered(work, [b for b in batches if b not in finished]):
+                with self.record.open("a") as record:
+                    print(json.dumps(line), file=record)
+                yield line
+
+
+def shrunk(program, failure, alone):
+    def still_fails(candidate):
+        again = alone(candidate)
+        return again and again.likeness == failure.likeness
+
+    if not still_fails(program):
+        return program, Failure(failure.kind, f"only in its batch: {failure.text}")
+    program = shrink(program, still_fails)
+    return program, alone(program) or failure
+
+
+def summary(lines):
+    """The count of programs, and of each kind of failure with its first case."""
+    count = sum(stop - start for start, stop in (line["seeds"] for line in lines))
+    cases = collections.defaultdict(list)
+    for likeness, name, _ in (failure for line in lines for failure in line["failures"]):
+        cases[likeness].append(name)
+    rows = [f"{len(names):6}  {kind}  ({names[0]})" for kind, names in sorted(cases.items())]
+    return "\n".join([*rows, f"{count} programs, {sum(map(len, cases.values()))} failed"])

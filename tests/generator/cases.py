@@ -1,0 +1,27 @@
+"""Keeps a failing program as files that `kernwright verify` takes."""
+
+import shlex
+
+import numpy as np
+
+
+def keep(folder, program, settings, failure):
+    """Gives the source's path. Its first lines say what went wrong, and how to see that again."""
+    path = folder / f"{failure.kind}-{program.seed}.mlir"
+    command = ["kernwright", "verify", path.name, f"-e={program.name}", *settings.flags]
+    command.append(f"--threads={settings.threads}")
+    values = []
+    for value, array in zip(program.entry.parameters, program.arguments, strict=True):
+        if value.type.kind == "scalar":
+            word = str(array.item()).strip("()").lower()
+        else:
+            word = f"{program.seed}-{value.name[1:]}.npy"
+            np.save(folder / word, array)
+            values += [f"{value} = {array.tolist()}"] if array.size <= 32 else []
+        command.append(f"--in={word}")
+    rules = " ".join(statement.rule for statement in program.statements if statement.rule)
+    notes = [*f"{failure.kind}: {failure.text}".splitlines(), shlex.join(command), *values]
+    path.write_text(
+        "".join(f"// {note}\n" for note in [*notes, f"rules: {rules}"]) + program.text()
+    )
+    return path

@@ -1,0 +1,47 @@
+"""From a seed to a program. Importing a family's module registers its rules."""
+
+from ..dice import LARGE, TINY, Dice
+from ..ir import Function
+from ..program import Program
+from ..scope import Scope
+from . import control, faults, linalg, memrefs, scalars, sparse, state, tensors, tosa, vectors
+from .rules import Rules
+
+# How often a program draws on each family. One that has few of them uses each several times, and
+# most faults need two or three statements that fit together.
+SHARES = {scalars: 5, tensors: 6, control: 7, linalg: 4, memrefs: 3, vectors: 4, state: 1}
+
+
+def name_of(family):
+    return family.__name__.rpartition(".")[2]
+
+
+def families_for(dice, dialects):
+    if dice.budget > TINY:
+        return {"linalg": 6, **dict.fromkeys(dice.some(["tensors", "control"], 0.4), 1.5)}
+    chosen = dice.choices(list(SHARES), list(SHARES.values()), k=dice.randint(1, 3))
+    families = dict.fromkeys(map(name_of, chosen), 2)
+    if families.keys() <= {"control", "state"}:
+        families[dice.choice(["tensors", "tensors", "scalars"])] = 2
+    if dice.on_gpu:
+        families |= {"linalg": 3, "tensors": 3}
+    return families | {
+        name_of(family): 3 for family in (sparse, tosa) if name_of(family) in dialects
+    }
+
+
+def generate(seed, on_gpu=False, dialects=(), budget=None):
+    """`dialects` may name "tosa" and "sparse", whose passes would slow a whole batch down."""
+    dice = Dice(seed, on_gpu, budget)
+    program = Program(seed, Function(f"f{seed}", public=True), is_large=dice.budget >= LARGE)
+    s = Scope(program, dice, Rules(families_for(dice, dialects)), program.entry)
+    s.statements(dice.choice([1, 2, 2, 3, 3, 4] if dice.budget == TINY else [1, 2, 2, 3]))
+    if dice.chance(0.03):
+        s.rules = Rules({name_of(faults): 1})
+        s.statements(1)
+    for value in s.values:
+        is_parameter = value in program.entry.parameters
+        if not is_parameter and (not value.used or value.writable or dice.chance(0.2)):
+            for _ in range(1 + dice.chance(0.05)):
+                s.observe(vectors.to_tensor(s, value) if value.type.kind == "vector" else value)
+    return program

@@ -1,0 +1,108 @@
+"""Sparse tensors. Their numbers are finite, since a zero that is not stored makes no NaN."""
+
+from dataclasses import replace
+
+from ..elements import is_float
+from ..ir import Dim, Type, tensor, typed
+from ..numbers import SMALL
+from .control import call
+from .expressions import add, multiply
+from .nests import Nest, filled, structured
+from .rules import rule
+
+ENCODINGS = {
+    1: ["(i) -> (i : compressed)"],
+    2: [
+        "(i, j) -> (i : dense, j : compressed)",
+        "(i, j) -> (i : dense, j : compressed)",
+        "(i, j) -> (j : dense, i : compressed)",
+        "(i, j) -> (i : compressed, j : compressed)",
+        "(i, j) -> (i : compressed(nonunique), j : singleton)",
+    ],
+}
+
+
+def finite(s, element, dims, density=1.0):
+    type_ = tensor(element, dims)
+    data = s.dice.array(type_, SMALL)
+    data[s.dice.arrays.random(type_.shape) > density] = 0
+    return s.argument(type_, SMALL, data)
+
+
+def sparse(s, rank):
+    """Only the outermost scope can return floats with a tolerance for the sign of zero."""
+    element = s.dice.choice(["i32", "i64"] + ["f32", "f32", "f64"] * (s.depth == 0))
+    source = finite(s, element, [Dim(s.dice.randint(1, 5)) for _ in range(rank)], 0.6)
+    encoding = f"#sparse_tensor.encoding<{{map = {s.dice.choice(ENCODINGS[rank])}}}>"
+    return s.convert("sparse_tensor.convert", source, replace(source.type, layout=encoding))
+
+
+def finish(s, matrix, result):
+    s.emit(f"bufferization.dealloc_tensor {typed([matrix])}")
+    return s.observe(result, 0) if is_float(result.element) else result
+
+
+def zeros(s, element, dims):
+    if s.dice.chance(0.5):
+        return s.constant(tensor(element, dims), 0)
+    x, empty = s.constant(Type(element), 0), s.uninitialised(tensor(element, dims))
+    return structured(s, "linalg.fill", [x], [empty])[0]
+
+
+@rule()
+def sparse_round_trip(s):
+    x = sparse(s, s.dice.randint(1, 2))
+    return finish(s, x, s.convert("sparse_tensor.convert", x, x.type.shaped(x.dims)))
+
+
+@rule(3)
+def sparse_elementwise(s):
+    dice, matrix = s.dice, sparse(s, s.dice.randint(1, 2))
+    nest = Nest(s, "tensor", matrix.dims)
+    x, body = nest.read(matrix, nest.all), nest.body
+    way = dice.choice(["relu", "scale", "add", "multiply"])
+    if way == "relu":
+        x = body.apply("maximumf" if is_float(x.element) else "maxsi", x, s.constant(x.type, 0))
+    elif way == "scale":
+        x = multiply(body, x, s.constant(x.type, 2))
+    else:
+        y = nest.read(finite(s, x.element, matrix.dims), nest.all)
+        x = (add if way == "add" else multiply)(body, x, y)
+    nest.write(zeros(s, x.element, matrix.dims), nest.all)
+    return finish(s, matrix, *nest.finish(x))
+
+
+def product_with(s, matrix):
+    *rows, depth = matrix.dims
+    columns = s.dice.some([Dim(s.dice.randint(1, 4))]) if rows else []
+    name = "matmul" if columns else "matvec" if rows else "dot"
+    right = finite(s, matrix.element, [depth, *columns])
+    if rows:
+        output = filled(s, "tensor", matrix.element, rows + columns, 1)
+    else:
+        type_ = tensor(matrix.element, [])
+        output = s.op(type_, f"tensor.from_elements {s.fresh(Type(matrix.element), 0)} : {type_}")
+    return structured(s, f"linalg.{name}", [matrix, right], [output])[0]
+
+
+@rule(3)
+def sparse_product(s):
+    matrix = sparse(s, s.dice.randint(1, 2))
+    return finish(s, matrix, product_with(s, matrix))
+
+
+@rule(2)
+def sampled_product(s):
+    matrix, depth = sparse(s, 2), Dim(s.dice.randint(1, 4))
+    element, (rows, columns) = matrix.element, matrix.dims
+    factors = [finite(s, element, dims) for dims in ([rows, depth], [depth, columns])]
+    output = zeros(s, element, matrix.dims)
+    (product,) = structured(s, "linalg.matmul", factors, [output])
+    return finish(s, matrix, *structured(s, "linalg.mul", [product, matrix], [output]))
+
+
+@rule(2, nests=True)
+def sparse_call(s):
+    matrix, callee = sparse(s, s.dice.randint(1, 2)), s.callee(public=s.dice.chance(0.5))
+    callee.function.results = [product_with(callee, callee.receive(matrix))]
+    return finish(s, matrix, *call(s, callee, callee.operands))
