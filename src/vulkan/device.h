@@ -41,7 +41,8 @@ static inline kw_error *kw_vulkan_device_unlock(kw_vulkan_device *device, kw_err
     return outcome;
 }
 
-/* Takes the lock to destroy something. A broken device allows that; a forked process does not. */
+/* Takes the lock to destroy something. A broken device allows that; a forked or exiting process
+ * does not. */
 bool kw_vulkan_device_lock_to_destroy(kw_vulkan_device *device);
 
 /* The host's time, for `usage`. It stands still unless the device is timed. */

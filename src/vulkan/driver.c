@@ -4,13 +4,19 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 static PFN_vkGetInstanceProcAddr find_function;
 static bool forked;
+static _Atomic bool exiting;
 
 static void note_fork(void) {
     forked = true;
+}
+
+static void note_exit(void) {
+    exiting = true;
 }
 
 static void open_loader(void) {
@@ -22,6 +28,9 @@ static void open_loader(void) {
 }
 
 kw_error *kw_driver_check_process(void) {
+    if (exiting)
+        return kw_error_create(KW_ERROR_UNSUPPORTED,
+                               "Vulkan cannot be used once the process has begun to exit");
     if (!forked)
         return NULL;
     return kw_error_create(KW_ERROR_UNSUPPORTED, "Vulkan cannot be used after fork() in a process "
@@ -55,6 +64,8 @@ void kw_driver_bind(kw_driver *vk, VkDevice device) {
 #define FIND(name) vk->name = (PFN_vk##name)vk->GetDeviceProcAddr(device, "vk" #name);
     KW_DEVICE_FUNCTIONS(FIND)
 #undef FIND
+    /* Handlers run last to first, so this comes before the driver's own, and before destructors. */
+    atexit(note_exit);
 }
 
 void kw_driver_close(kw_driver *vk) {

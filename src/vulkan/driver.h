@@ -19,6 +19,7 @@
 #define KW_DEVICE_FUNCTIONS(X)                                                                     \
     X(DestroyDevice) X(GetDeviceQueue) X(QueueSubmit) X(DeviceWaitIdle)                            \
     X(AllocateMemory) X(FreeMemory) X(MapMemory)                                                   \
+    X(FlushMappedMemoryRanges) X(InvalidateMappedMemoryRanges)                                     \
     X(CreateBuffer) X(DestroyBuffer) X(GetBufferMemoryRequirements) X(BindBufferMemory)            \
     X(CreateFence) X(DestroyFence) X(ResetFences) X(WaitForFences)                                 \
     X(CreateQueryPool) X(DestroyQueryPool) X(GetQueryPoolResults)                                  \
@@ -47,7 +48,8 @@ void kw_driver_close(kw_driver *vk);
 /* Finds the KW_DEVICE_FUNCTIONS, for this device alone. */
 void kw_driver_bind(kw_driver *vk, VkDevice device);
 
-/* An error in the child of a process that has used Vulkan, where the driver's threads are gone. */
+/* An error where the driver may be in pieces: in the child of a process that has used Vulkan, and
+ * in a process that is exiting. */
 kw_error *kw_driver_check_process(void);
 
 /* Passes `result` through. A call that fails leaves the handle that it was to give undefined, so

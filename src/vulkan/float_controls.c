@@ -12,10 +12,11 @@ static const uint32_t widths[] = {16, 32, 64};
 static const struct control {
     SpvCapability capability;
     SpvExecutionMode mode;
-    size_t fewest_widths; /* a device may be unable to round each width its own way */
+    size_t fewest_widths; /* a device may be unable to treat each width its own way */
 } controls[] = {
     {SpvCapabilitySignedZeroInfNanPreserve, SpvExecutionModeSignedZeroInfNanPreserve, 1},
     {SpvCapabilityRoundingModeRTE, SpvExecutionModeRoundingModeRTE, KW_COUNT(widths)},
+    {SpvCapabilityDenormPreserve, SpvExecutionModeDenormPreserve, KW_COUNT(widths)},
 };
 
 static bool is_offered(const kw_adapter *adapter, const struct control *control) {

@@ -1,6 +1,6 @@
 /* Unless a shader says otherwise, Vulkan lets a driver assume that no number is infinite or NaN,
- * ignore the sign of zero, and round toward zero. A shader may say so only to a device that can
- * obey, so this is added to compiled kernels as they are loaded. */
+ * ignore the sign of zero, flush subnormal numbers, and round toward zero. A shader may say so only
+ * to a device that can obey, so this is added to compiled kernels as they are loaded. */
 #ifndef KW_VULKAN_FLOAT_CONTROLS_H
 #define KW_VULKAN_FLOAT_CONTROLS_H
 

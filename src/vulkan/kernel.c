@@ -4,6 +4,7 @@
 #include "vulkan/pipeline_cache.h"
 
 #include <inttypes.h>
+#include <spirv/unified1/spirv.h>
 #include <string.h>
 
 enum { SPIRV_1_5 = 0x10500, SPIRV_1_6 = 0x10600 };
@@ -111,6 +112,31 @@ static VkResult create_layouts(kw_vulkan_kernel *kernel) {
     return KW_CREATE(device, PipelineLayout, &layout, &kernel->layout);
 }
 
+/* Intel's drivers otherwise choose a size for each kernel, which need not be the one that it is
+ * told, and may leave any subgroup partly empty. */
+static void fix_subgroups(const kw_vulkan_kernel *kernel, VkPipelineShaderStageCreateInfo *stage,
+                          VkPipelineShaderStageRequiredSubgroupSizeCreateInfo *required) {
+    const kw_adapter *adapter = &kernel->device->adapter;
+    const uint32_t *threads = kernel->shader.workgroup_size;
+    uint32_t size = adapter->properties11.subgroupSize;
+    bool has_subgroups = false;
+    KW_EACH (capability, &kernel->shader.capabilities)
+        has_subgroups |= *capability >= SpvCapabilityGroupNonUniform &&
+                         *capability <= SpvCapabilityGroupNonUniformQuad;
+    if (!has_subgroups)
+        return;
+    *required = (VkPipelineShaderStageRequiredSubgroupSizeCreateInfo){
+        VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+        .requiredSubgroupSize = size};
+    if (adapter->features13.subgroupSizeControl &&
+        (adapter->properties13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
+        (threads[0] * threads[1] * threads[2] - 1) / size <
+            adapter->properties13.maxComputeWorkgroupSubgroups)
+        stage->pNext = required;
+    if (adapter->features13.computeFullSubgroups && threads[0] % size == 0)
+        stage->flags |= VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+}
+
 static VkResult create_pipeline(kw_vulkan_kernel *kernel, bool no_cache) {
     const kw_vulkan_device *device = kernel->device;
     const kw_shader *shader = &kernel->shader;
@@ -121,6 +147,8 @@ static VkResult create_pipeline(kw_vulkan_kernel *kernel, bool no_cache) {
         VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO, .layout = kernel->layout,
         .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT, .pName = shader->entry}};
+    VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroups;
+    fix_subgroups(kernel, &info.stage, &subgroups);
     VkResult result = KW_CREATE(device, ShaderModule, &code, &info.stage.module);
     if (result)
         return result;
@@ -267,14 +295,18 @@ static void push_constants(const kw_vulkan_kernel *kernel, const char *bytes,
                                         VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof words, words);
 }
 
-static kw_error *record(const kw_vulkan_kernel *kernel, const kw_vulkan_launch *launch) {
+static kw_error *record(kw_vulkan_kernel *kernel, const kw_vulkan_launch *launch) {
     kw_vulkan_device *device = kernel->device;
     kw_buffer_use uses[KW_MAX_BINDINGS];
     size_t count = 0;
     KW_EACH (binding, &kernel->shader.bindings)
         uses[count++] = (kw_buffer_use){launch->buffers[binding->number], binding->written};
     kw_batch *batch;
-    KW_TRY(kw_stream_prepare(device, &(kw_command_needs){KW_COMPUTING, uses, count}, &batch));
+    const uint64_t *groups = launch->groups;
+    const kw_command_needs needs = {KW_COMPUTING, uses, count,
+                                    .groups = (double)(groups[0] * groups[1] * groups[2]),
+                                    .ns_per_group = &kernel->ns_per_group};
+    KW_TRY(kw_stream_prepare(device, &needs, &batch));
 
     double start = kw_vulkan_device_clock(device);
     if (batch->bound != kernel->pipeline)

@@ -11,6 +11,7 @@ struct kw_vulkan_kernel {
     VkDescriptorSetLayout set_layout;
     VkPipelineLayout layout;
     VkPipeline pipeline;
+    double ns_per_group; /* see stream.h */
 };
 
 typedef struct kw_kernel_options {

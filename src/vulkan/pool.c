@@ -10,24 +10,28 @@ enum {
 };
 
 #define LOCAL VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
-#define MAPPED (VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)
-#define CACHED (MAPPED | VK_MEMORY_PROPERTY_HOST_CACHED_BIT)
+#define VISIBLE VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT
+#define COHERENT VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
+#define CACHED VK_MEMORY_PROPERTY_HOST_CACHED_BIT
 
-/* What each use wants of its memory, best first. Vulkan promises a type that fits the last. */
-typedef VkMemoryPropertyFlags wishes[2];
-static const wishes for_kernels = {LOCAL | CACHED, LOCAL};
-static const wishes for_staging = {CACHED, MAPPED};
+/* What each use wants of its memory, best first. Vulkan promises a type that fits the last. The
+ * host reads memory that is not cached far more slowly than it flushes a cache. */
+typedef VkMemoryPropertyFlags wishes[3];
+static const wishes for_kernels = {LOCAL | VISIBLE | CACHED | COHERENT, LOCAL, 0};
+static const wishes for_staging = {VISIBLE | CACHED | COHERENT, VISIBLE | CACHED,
+                                   VISIBLE | COHERENT};
 
 struct kw_memory_block {
     VkDeviceMemory memory;
     char *mapped;
+    bool coherent;
     size_t used, buffer_count;
 };
 
 static uint32_t choose_type(const kw_adapter *adapter, uint32_t allowed, const wishes wanted,
                             bool *mappable) {
     for (size_t i = 0; i < sizeof(wishes) / sizeof *wanted; i++) {
-        *mappable = wanted[i] & MAPPED;
+        *mappable = wanted[i] & VISIBLE;
         for (uint32_t type = 0; type < adapter->memory.memoryTypeCount; type++) {
             VkMemoryPropertyFlags flags = adapter->memory.memoryTypes[type].propertyFlags;
             if ((allowed >> type & 1) && (flags & wanted[i]) == wanted[i])
@@ -53,7 +57,8 @@ static VkResult create_block(kw_vulkan_device *device, size_t size, uint32_t all
     if (device->pool.block_count >= device->adapter.base.properties.limits.maxMemoryAllocationCount)
         return VK_ERROR_TOO_MANY_OBJECTS;
 
-    kw_memory_block block = {0};
+    kw_memory_block block = {.coherent = memory->memoryTypes[info.memoryTypeIndex].propertyFlags &
+                                         COHERENT};
     VkResult result = device->vk.AllocateMemory(device->handle, &info, NULL, &block.memory);
     if (result)
         return result;
@@ -127,6 +132,17 @@ static kw_error *create_buffer(kw_vulkan_device *device, size_t capacity, const 
 
 kw_error *kw_pool_create_staging(kw_vulkan_device *device, size_t size, kw_vulkan_buffer **buffer) {
     return create_buffer(device, size, for_staging, buffer);
+}
+
+VkResult kw_pool_sync_staging(const kw_vulkan_buffer *staging, size_t size, bool to_device) {
+    const kw_vulkan_device *device = staging->device;
+    if (staging->block->coherent)
+        return VK_SUCCESS;
+    const VkMappedMemoryRange range = {
+        VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE, .memory = staging->block->memory,
+        .size = kw_round_up(size, device->adapter.base.properties.limits.nonCoherentAtomSize)};
+    return (to_device ? device->vk.FlushMappedMemoryRanges
+                      : device->vk.InvalidateMappedMemoryRanges)(device->handle, 1, &range);
 }
 
 /* Four capacities to each doubling, so that at most a fifth is wasted. Each is a multiple of 2 to

@@ -46,6 +46,9 @@ void kw_pool_release(kw_vulkan_buffer *buffer);
 /* A mapped buffer in the host's memory, for copies to pass through. It is never pooled. */
 kw_error *kw_pool_create_staging(kw_vulkan_device *device, size_t size, kw_vulkan_buffer **buffer);
 
+/* Lets one side see what the other wrote to the first `size` bytes. */
+VkResult kw_pool_sync_staging(const kw_vulkan_buffer *staging, size_t size, bool to_device);
+
 /* The device must be done with the buffer. */
 void kw_pool_destroy_buffer(kw_vulkan_buffer *buffer);
 

@@ -7,6 +7,7 @@
 
 enum { BATCH_BINDINGS = 8 * KW_BATCH_COMMANDS, BATCH_TIMESTAMPS = KW_BATCH_COMMANDS + 1 };
 enum { POLLING_NS = 200000 };
+enum { UNTIMED_LAUNCHES = 16 }; /* that fill a batch */
 
 #define WORK_STAGES (VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT)
 #define WRITES (VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT)
@@ -61,6 +62,7 @@ void kw_stream_close(kw_vulkan_device *device) {
         if (batch->staging)
             kw_pool_destroy_buffer(batch->staging);
         kw_vec_destroy(&batch->deliveries);
+        kw_vec_destroy(&batch->estimates);
         kw_vec_destroy(&batch->activities);
     }
 }
@@ -112,12 +114,24 @@ static VkResult add_up_times(kw_vulkan_device *device, const kw_batch *batch) {
 }
 
 /* A core takes longer to wake than a short batch takes to run, so the wait starts awake. */
-static VkResult await(const kw_vulkan_device *device, VkFence fence) {
+static VkResult await(const kw_vulkan_device *device, VkFence fence, bool *waited) {
     for (uint64_t end = kw_clock_ns() + POLLING_NS;; sched_yield()) {
         uint64_t patience = kw_clock_ns() < end ? 0 : UINT64_MAX;
         VkResult result = device->vk.WaitForFences(device->handle, 1, &fence, VK_TRUE, patience);
         if (result != VK_TIMEOUT)
             return result;
+        *waited = true;
+    }
+}
+
+/* If the host did not have to wait, it knows only that the batch took no longer than this. */
+static void correct_estimates(kw_stream *stream, const kw_batch *batch, bool waited) {
+    uint64_t began = KW_MAX(batch->submitted_at, stream->finished_at);
+    stream->finished_at = kw_clock_ns();
+    KW_EACH (estimate, &batch->estimates) {
+        double ratio = (double)(stream->finished_at - began) / batch->expected_ns;
+        if (waited || ratio < 1)
+            *estimate->kept = estimate->ns_per_group * ratio;
     }
 }
 
@@ -125,17 +139,22 @@ static VkResult await(const kw_vulkan_device *device, VkFence fence) {
 static kw_error *retire(kw_vulkan_device *device) {
     const kw_driver *vk = &device->vk;
     kw_batch *batch = batch_numbered(&device->stream, device->stream.finished + 1);
-    KW_TRY(check(device, await(device, batch->done)));
+    bool waited = false;
+    KW_TRY(check(device, await(device, batch->done, &waited)));
+    correct_estimates(&device->stream, batch, waited);
     if (batch->timed)
         KW_TRY(check(device, add_up_times(device, batch)));
 
     double start = kw_vulkan_device_clock(device);
+    if (batch->deliveries.count)
+        KW_TRY(check(device, kw_pool_sync_staging(batch->staging, batch->staged_bytes, false)));
     KW_EACH (delivery, &batch->deliveries)
         memcpy(delivery->to, delivery->from, delivery->size);
     device->usage.transfer_seconds += kw_vulkan_device_clock(device) - start;
 
     batch->command_count = batch->binding_count = batch->staged_bytes = 0;
-    batch->deliveries.count = batch->activities.count = 0;
+    batch->deliveries.count = batch->estimates.count = batch->activities.count = 0;
+    batch->expected_ns = 0;
     batch->bound = VK_NULL_HANDLE;
     device->stream.finished++;
     KW_TRY(check(device, vk->ResetFences(device->handle, 1, &batch->done)));
@@ -155,6 +174,9 @@ static kw_error *submit(kw_vulkan_device *device) {
     KW_TRY(check(device, device->vk.EndCommandBuffer(batch->commands)));
     const VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
                                .pCommandBuffers = &batch->commands};
+    if (batch->staged_bytes)
+        KW_TRY(check(device, kw_pool_sync_staging(batch->staging, batch->staged_bytes, true)));
+    batch->submitted_at = kw_clock_ns();
     KW_TRY(check(device, device->vk.QueueSubmit(stream->queue, 1, &info, batch->done)));
     device->usage.submits++;
     device->usage.submit_seconds += kw_vulkan_device_clock(device) - start;
@@ -180,8 +202,17 @@ static kw_error *begin(kw_vulkan_device *device, kw_batch *batch) {
     return NULL;
 }
 
+static double expected_ns(const kw_command_needs *needs) {
+    if (!needs->groups)
+        return 0;
+    return *needs->ns_per_group ? *needs->ns_per_group * needs->groups
+                                : (double)KW_BATCH_NS / UNTIMED_LAUNCHES;
+}
+
 static bool has_room(const kw_batch *batch, const kw_command_needs *needs) {
-    return batch->command_count < KW_BATCH_COMMANDS &&
+    bool has_time = !batch->estimates.count || !needs->groups ||
+                    batch->expected_ns + expected_ns(needs) <= KW_BATCH_NS;
+    return has_time && batch->command_count < KW_BATCH_COMMANDS &&
            batch->binding_count + needs->use_count <= BATCH_BINDINGS &&
            batch->staged_bytes + needs->staged_bytes <= KW_BATCH_STAGING;
 }
@@ -206,6 +237,10 @@ kw_error *kw_stream_prepare(kw_vulkan_device *device, const kw_command_needs *ne
     batch->command_count++;
     batch->binding_count += needs->use_count;
     batch->staged_bytes += needs->staged_bytes;
+    batch->expected_ns += expected_ns(needs);
+    if (needs->groups)
+        kw_vec_push(&batch->estimates,
+                    (kw_estimate){expected_ns(needs) / needs->groups, needs->ns_per_group});
 
     if (conflicts(needs, stream->epoch)) {
         record_barrier(device, batch, WORK_STAGES, READS | WRITES);

@@ -2,6 +2,10 @@
  * full or someone waits for it. A few batches take turns, so that the host fills one while the
  * device runs another.
  *
+ * A driver's watchdog ends a submission that runs for a second or two, so a batch is also full once
+ * its launches are expected to take KW_BATCH_NS. How long it then takes corrects their kernels'
+ * estimates.
+ *
  * Barriers divide the commands into epochs. Each buffer remembers the last epochs that read and
  * wrote it, and a command that conflicts with another of the current epoch starts a new one. */
 #ifndef KW_VULKAN_STREAM_H
@@ -13,6 +17,7 @@
 enum {
     KW_BATCH_COUNT = 3,
     KW_BATCH_COMMANDS = 256,
+    KW_BATCH_NS = 250000000,
     KW_BATCH_STAGING = 4 << 20, /* bytes */
     KW_MAX_BINDINGS = 64,       /* of one kernel */
 };
@@ -26,6 +31,11 @@ typedef struct kw_delivery {
     size_t size;
 } kw_delivery;
 
+/* What a launch took one of its kernel's workgroups to cost, and where the kernel keeps that. */
+typedef struct kw_estimate {
+    double ns_per_group, *kept;
+} kw_estimate;
+
 typedef struct kw_batch {
     VkCommandPool command_pool;
     VkCommandBuffer commands;
@@ -37,6 +47,9 @@ typedef struct kw_batch {
     size_t command_count, binding_count, staged_bytes;
     VkPipeline bound;
     KW_VEC(kw_delivery) deliveries;
+    KW_VEC(kw_estimate) estimates;
+    double expected_ns;
+    uint64_t submitted_at;
     bool timed;
     KW_VEC(kw_activity) activities; /* what began at each timestamp */
 } kw_batch;
@@ -46,6 +59,7 @@ typedef struct kw_stream {
     kw_batch batches[KW_BATCH_COUNT];
     uint64_t recording; /* batches are numbered from 1 */
     uint64_t finished;  /* the last that is known to be done */
+    uint64_t finished_at;
     uint64_t epoch;
 } kw_stream;
 
@@ -59,6 +73,8 @@ typedef struct kw_command_needs {
     const kw_buffer_use *uses;
     size_t use_count;
     size_t staged_bytes; /* at most KW_BATCH_STAGING */
+    double groups;
+    double *ns_per_group; /* of a launch's kernel; 0 there until it has run */
 } kw_command_needs;
 
 kw_error *kw_stream_open(kw_vulkan_device *device);

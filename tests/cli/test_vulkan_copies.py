@@ -52,7 +52,7 @@ def test_the_host_and_the_device_take_turns():
 def test_many_launches_in_one_call_are_batched():
     report = bench(MIXED.replace("constant 9 ", "constant 2560 "))
     assert (report["launches"], report["bytes_to_device"]) == (2561, 1024 + 16)
-    assert report["submits"] <= 12
+    assert report["submits"] <= 2561 // 16
 
 
 @pytest.mark.parametrize("staged", [False, True])

@@ -156,3 +156,14 @@ def test_extrema_keep_nans_and_order_zeros(element, across):
     assert str(out.tolist()) == str(
         [[np.nan, np.nan, 3.0, -2.0], [0.0, -0.0] * 2, [-1.0, -np.inf] * 2]
     )
+
+
+def test_a_loop_too_long_for_the_software_device_still_runs():
+    source = """func.func @f(%x: tensor<?x?xi32>, %sums: tensor<?xi32>) -> tensor<?xi32> {
+      %r = linalg.reduce { arith.addi } ins(%x : tensor<?x?xi32>) outs(%sums : tensor<?xi32>)
+           dimensions = [1]
+      return %r : tensor<?xi32>
+    }"""
+    add_up = on_device(source, plain_loops=True).f
+    for length in (10, 70_000):
+        assert add_up(np.ones((2, length), "i4"), np.zeros(2, "i4")).tolist() == [length] * 2

@@ -83,6 +83,51 @@ TEST(barriers_stand_only_between_launches_that_conflict) {
     tear_down(&b);
 }
 
+TEST(slow_launches_do_not_share_a_batch) {
+    bench b = set_up();
+    b.kernel->ns_per_group = KW_BATCH_NS;
+    uint64_t before = kw_vulkan_device_read_usage(b.device).submits;
+    for (int i = 0; i < 3; i++)
+        assert_ok(add(&b, 0, 1));
+    assert_float_equal(last_of(b.buffers[1]), 5, 0);
+    assert_int_equal(kw_vulkan_device_read_usage(b.device).submits - before, 3);
+    assert_true(b.kernel->ns_per_group != KW_BATCH_NS);
+    tear_down(&b);
+}
+
+static int flushes, invalidations;
+
+static VkResult flush(VkDevice device, uint32_t count, const VkMappedMemoryRange *ranges) {
+    (void)device, (void)ranges;
+    flushes += (int)count;
+    return VK_SUCCESS;
+}
+
+static VkResult invalidate(VkDevice device, uint32_t count, const VkMappedMemoryRange *ranges) {
+    (void)device, (void)ranges;
+    invalidations += (int)count;
+    return VK_SUCCESS;
+}
+
+TEST(cached_memory_that_is_not_coherent_is_flushed_and_invalidated) {
+    kw_vulkan_device *device;
+    assert_ok(kw_vulkan_device_create(NULL, &device));
+    for (size_t i = 0; i < device->adapter.memory.memoryTypeCount; i++) {
+        VkMemoryPropertyFlags *flags = &device->adapter.memory.memoryTypes[i].propertyFlags;
+        if (*flags & VK_MEMORY_PROPERTY_HOST_CACHED_BIT)
+            *flags &= ~VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    }
+    device->vk.FlushMappedMemoryRanges = flush;
+    device->vk.InvalidateMappedMemoryRanges = invalidate;
+    kw_vulkan_buffer *buffer;
+    assert_ok(kw_vulkan_buffer_create(device, BYTES, &buffer));
+    fill(buffer, 3);
+    assert_float_equal(last_of(buffer), 3, 0);
+    assert_true(flushes == 1 && invalidations == 1);
+    kw_vulkan_buffer_destroy(buffer);
+    kw_vulkan_device_destroy(device);
+}
+
 TEST(writes_take_effect_in_order_across_many_batches) {
     bench b = set_up();
     kw_vulkan_device_take_times(b.device, true);

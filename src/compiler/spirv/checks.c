@@ -10,10 +10,6 @@
 
 #include <math.h>
 
-/* Mesa's software device leaves every loop of a kernel, in silence, once they have repeated 65,535
- * times between them. This leaves room for its own loops. */
-enum { SAFE_REPEATS = 60000 };
-
 static void require_of_lanes(kw_unit *unit, kw_builder *b, MlirValue truth, kw_rt_failure failure) {
     MlirType type = mlirValueGetType(truth);
     if (!mlirTypeIsAVector(type))
@@ -82,7 +78,7 @@ kw_error *kw_kernel_add_checks(kw_kernel *kernel) {
     kw_vec_destroy(&ops);
 
     kernel->result->checked = kw_contains(function, "func.call") || relies_on_assertions(kernel);
-    kernel->result->loops_long = repeats_of(function) > SAFE_REPEATS ||
+    kernel->result->loops_long = repeats_of(function) > KW_SAFE_REPEATS ||
                                  kw_has_float_atomics(function) ||
                                  kw_contains(function, "arith.remf");
     return NULL;

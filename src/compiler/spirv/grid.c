@@ -19,6 +19,12 @@ kw_number kw_pieces_of(kw_builder *b, kw_number x, int64_t size) {
     return (kw_number){.value = kw_pieces(b, x.value, size)};
 }
 
+kw_truth kw_is_software(kw_builder *b) {
+    MlirOperation question = kw_build_call(b, "kw_vk_is_software", (kw_values){0},
+                                           KW_TYPES(mlirIntegerTypeGet(b->context, 1)));
+    return (kw_truth){.value = mlirOperationGetResult(question, 0)};
+}
+
 kw_grid kw_open_grid(kw_builder *b, const char *module, kw_number groups, int threads) {
     enum { GROUP_X, GROUP_Y, THREAD_X = 3, ARGUMENTS = 12 };
     MlirValue count = kw_index_of(b, groups), one = kw_build_index(b, 1);

@@ -8,6 +8,13 @@
 /* Vulkan promises only half as many, but every device that has 1.2 allows these. */
 enum { KW_GROUP_THREADS = 256 };
 
+/* Mesa's software device leaves every loop of a kernel, in silence, once they have repeated 65,535
+ * times between them. This leaves room for its own loops. */
+enum { KW_SAFE_REPEATS = 60000 };
+
+/* In host code: whether the device is a CPU. */
+kw_truth kw_is_software(kw_builder *b);
+
 /* A `gpu.launch` whose workgroups, and their threads, are each numbered along one line. */
 typedef struct kw_grid {
     MlirValue group, thread;

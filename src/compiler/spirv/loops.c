@@ -5,19 +5,40 @@
 #include "compiler/spirv/indexes.h"
 #include "compiler/spirv/spirv.h"
 
+#define STAND_IN "kw.stand_in" /* marks the host's copy of a loop that is also a kernel */
+
 #define FOR_THE_DEVICE                                                                             \
-    "arith. math. index. complex. ub. vector. scf. affine. cf.assert memref.load memref.store "    \
-    "memref.dim memref.subview memref.cast memref.expand_shape memref.collapse_shape "             \
+    "arith. math. index. complex. affine. ub.poison cf.assert scf.for scf.while scf.condition "    \
+    "scf.if scf.index_switch scf.parallel scf.reduce scf.reduce.return scf.yield "                 \
+    "vector.load vector.store vector.transfer_read vector.transfer_write vector.broadcast "        \
+    "vector.extract vector.insert vector.from_elements vector.to_elements vector.shuffle "         \
+    "vector.extract_strided_slice vector.insert_strided_slice vector.interleave "                  \
+    "vector.deinterleave vector.bitcast vector.step vector.fma vector.reduction "                  \
+    "memref.load memref.store memref.dim memref.subview memref.cast memref.expand_shape "          \
+    "memref.collapse_shape memref.extract_strided_metadata memref.reinterpret_cast "               \
     "memref.atomic_rmw memref.get_global memref.alloca"
+
+static bool suits_a_kernel(MlirType type) {
+    kw_extents extents;
+    if (kw_is_memref(type))
+        return kw_extents_of(type, &extents) && kw_stored_size(kw_element_of(type));
+    if (mlirTypeIsAVector(type) &&
+        (mlirShapedTypeGetRank(type) != 1 || mlirShapedTypeGetDimSize(type, 0) > KW_MAX_LANES))
+        return false;
+    return kw_stored_size(kw_element_of(type));
+}
 
 static bool is_kernel_material(MlirOperation loop) {
     kw_op_list ops = kw_collect(loop, NULL);
-    bool suitable = mlirOperationGetNumResults(loop) == 0;
-    KW_EACH (op, &ops)
-        suitable &= (kw_op_is(*op, FOR_THE_DEVICE) || kw_is_requirement(*op)) &&
-                    !kw_op_is(*op, "vector.print");
+    bool suitable = true;
+    KW_EACH (op, &ops) {
+        suitable &= kw_op_is(*op, FOR_THE_DEVICE) || kw_is_requirement(*op);
+        suitable &= !kw_op_is(*op, "memref.alloca") || !mlirOperationGetNumOperands(*op);
+        for (intptr_t i = 0; i < mlirOperationGetNumOperands(*op); i++)
+            suitable &= suits_a_kernel(kw_operand_type(*op, i));
+    }
     kw_vec_destroy(&ops);
-    return suitable;
+    return suitable && mlirOperationGetNumResults(loop) == 0;
 }
 
 static kw_number count_rounds(kw_builder *b, MlirValue low, MlirValue high, MlirValue step) {
@@ -28,7 +49,50 @@ static kw_number count_rounds(kw_builder *b, MlirValue low, MlirValue high, Mlir
     return (kw_number){.value = kw_over(b, kw_plus(b, span, kw_shifted(b, step, -1)), step)};
 }
 
+static bool is_known_before(MlirValue value, MlirOperation loop) {
+    return kw_owner(value).ptr != loop.ptr && !kw_ancestor_in(kw_owner(value), kw_body(loop)).ptr;
+}
+
+/* How often the loops in `block` repeat for one point of `loop`, as far as their bounds are known
+ * before it begins. */
+static kw_number count_repeats(kw_builder *b, MlirOperation loop, MlirBlock block) {
+    MlirValue sum = {0};
+    KW_EACH_OP (op, block) {
+        bool counts = kw_op_is(op, "scf.for") && mlirTypeIsAIndex(kw_operand_type(op, 0));
+        for (intptr_t i = 0; counts && i < 3; i++)
+            counts = is_known_before(kw_operand(op, i), loop);
+        int64_t step;
+        if (!counts || !kw_constant_int(kw_operand(op, 2), &step) || step <= 0)
+            continue;
+        kw_number rounds = count_rounds(b, kw_operand(op, 0), kw_operand(op, 1), kw_operand(op, 2));
+        MlirValue inner = kw_index_of(b, count_repeats(b, loop, kw_body(op)));
+        MlirValue all =
+            kw_times(b, kw_shifted(b, kw_index_of(b, rounds), 1), kw_shifted(b, inner, 1));
+        sum = sum.ptr ? kw_plus(b, sum, all) : all;
+    }
+    return sum.ptr ? (kw_number){.value = sum} : kw_known(0);
+}
+
+/* The software device is a CPU too, so the host takes over a loop that it would cut short. */
+static void spare_software_device(MlirOperation loop) {
+    kw_builder b = kw_build_before(loop);
+    kw_number repeats = count_repeats(&b, loop, kw_body(loop));
+    if (kw_is_known(repeats))
+        return;
+    MlirValue is_long =
+        kw_build_compare(&b, "ugt", repeats.value, kw_build_index(&b, KW_SAFE_REPEATS));
+    kw_scope choice = kw_open_if(&b, kw_both(&b, (kw_truth){.value = is_long}, kw_is_software(&b)));
+    MlirOperation copy = mlirOperationClone(loop);
+    mlirOperationSetAttributeByName(copy, kw_ref(STAND_IN), mlirUnitAttrGet(b.context));
+    kw_build_insert(&b, copy);
+    kw_otherwise(&b, &choice);
+    mlirOperationRemoveFromParent(loop);
+    kw_build_insert(&b, loop);
+    kw_close(&b, &choice);
+}
+
 static void launch_loop(kw_arena *arena, MlirOperation loop) {
+    spare_software_device(loop);
     kw_mark_wide_indexes(loop, NULL);
     kw_builder b = kw_build_before(loop);
     MlirBlock body = kw_body(loop);
@@ -76,7 +140,7 @@ void kw_report_host_loops(kw_unit *unit) {
     KW_EACH (loop, &loops) {
         MlirOperation outer = kw_enclosing(*loop, LOOPS);
         if (kw_runs_on_device(*loop) || kw_contains(*loop, "gpu.launch") ||
-            (outer.ptr && !kw_contains(outer, "gpu.launch")))
+            kw_attribute(*loop, STAND_IN).ptr || (outer.ptr && !kw_contains(outer, "gpu.launch")))
             continue;
         if (kw_contains(*loop, "memref.load memref.store vector."))
             kw_warn(unit, kw_op_location(*loop),

@@ -314,7 +314,5 @@ void kw_launch_product(kw_arena *arena, kw_builder *b, const kw_group *group,
         f->line = kw_line_along(b, nest, f == k.factors ? left_only : right_only, result);
         f->deep = load && (group->columns & KW_DIM(kw_fastest_dim(load)));
     }
-    MlirOperation question = kw_build_call(b, "kw_vk_is_software", (kw_values){0},
-                                           KW_TYPES(mlirIntegerTypeGet(b->context, 1)));
-    launch_best(&k, tilings, (kw_truth){.value = mlirOperationGetResult(question, 0)});
+    launch_best(&k, tilings, kw_is_software(b));
 }
