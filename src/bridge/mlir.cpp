@@ -1,11 +1,8 @@
 #include "bridge/mlir.h"
 
 #include <mlir/CAPI/IR.h>
-#include <mlir/CAPI/Pass.h>
 #include <mlir/CAPI/Support.h>
-#include <mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h>
 #include <mlir/Dialect/Linalg/Transforms/Transforms.h>
-#include <mlir/Dialect/SparseTensor/Transforms/Passes.h>
 #include <mlir/Dialect/Tensor/Transforms/Transforms.h>
 #include <mlir/IR/DialectResourceBlobManager.h>
 #include <mlir/Parser/Parser.h>
@@ -57,19 +54,4 @@ void kw_bridge_expand_linalg(MlirOperation module, kw_bridge_expansion_test *tes
     tensor::ExpandShapeOp::getCanonicalizationPatterns(patterns, patterns.getContext());
     tensor::CollapseShapeOp::getCanonicalizationPatterns(patterns, patterns.getContext());
     (void)applyPatternsGreedily(unwrap(module), std::move(patterns));
-}
-
-MlirPass kw_bridge_create_sparsifier(bool with_iterators) {
-    auto strategy =
-        with_iterators ? SparseEmitStrategy::kSparseIterator : SparseEmitStrategy::kFunctional;
-    auto serial = SparseParallelizationStrategy::kNone;
-    auto bufferization = getBufferizationOptionsForSparsification(/*analysisOnly=*/false);
-    bufferization.allowReturnAllocsFromLoops = true;
-    return wrap(createSparsificationAndBufferizationPass(
-                    bufferization, SparsificationOptions(serial, strategy, /*enableRT=*/false),
-                    /*createSparseDeallocs=*/true, /*enableRuntimeLibrary=*/false,
-                    /*enableBufferInitialization=*/true, /*vectorLength=*/0,
-                    /*enableVLAVectorization=*/false, /*enableSIMDIndex32=*/false,
-                    /*enableGPULibgen=*/false, strategy, serial)
-                    .release());
 }

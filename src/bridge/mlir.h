@@ -3,7 +3,6 @@
 #define KW_BRIDGE_MLIR_H
 
 #include <mlir-c/IR.h>
-#include <mlir-c/Pass.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -24,10 +23,6 @@ typedef bool kw_bridge_expansion_test(MlirOperation linalg, intptr_t operand,
 
 /* Moves reshapes of tensors past the linalg operations that pass the test. */
 void kw_bridge_expand_linalg(MlirOperation module, kw_bridge_expansion_test *test);
-
-/* sparsification-and-bufferization, with the options that its textual form cannot set: it calls no
- * runtime library, clears new buffers, and honours `bufferization.dealloc_tensor`. */
-MlirPass kw_bridge_create_sparsifier(bool with_iterators);
 
 #ifdef __cplusplus
 }

@@ -9,6 +9,7 @@
 #include "runtime/async.h"
 
 #include "runtime/call.h"
+#include "runtime/cores.h"
 #include "runtime/symbols.h"
 #include "runtime/threads.h"
 
@@ -176,6 +177,7 @@ static void add_worker(task_group *tasks) {
         free(next);
         return;
     }
+    kw_rt_cores_apply(kw_rt_cores_allowed(), next->thread);
     next->tasks = tasks;
     tasks->workers++;
     sem_post(&next->assigned);
@@ -302,7 +304,7 @@ static void advance(future *object, bool error) {
     while (woken.first) {
         task next = pop(kw_rt_current_call(), &woken);
         if (next.resume)
-            next.resume(next.handle);
+            kw_rt_call_back(next.resume, next.handle);
         else
             advance(next.handle, object->errors > 0);
     }
@@ -332,7 +334,7 @@ static bool defer(future *object, void *handle, void (*resume)(void *)) {
 
 static void await_then(future *object, void *handle, void (*resume)(void *)) {
     if (!defer(object, handle, resume))
-        resume(handle);
+        kw_rt_call_back(resume, handle);
 }
 
 static int64_t add_to_group(future *token, future *group) {
@@ -358,7 +360,7 @@ static void await(future *object) {
     }
     object->blocks_threads = true;
     while (object->pending > 0 && !has_failed(call))
-        pthread_cond_wait(&progress, &lock);
+        kw_rt_wait_briefly(&progress, &lock);
     if (tasks)
         tasks->blocked--;
     drop_lock();

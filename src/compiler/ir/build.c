@@ -101,13 +101,19 @@ MlirValue kw_build_empty(kw_builder *b, MlirType type, MlirValue like) {
     return empty;
 }
 
+/* In the order of MLIR's numbering. */
+static const char *const predicates[2][16] = {
+    {"eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"},
+    {"false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "ueq", "ugt", "uge", "ult",
+     "ule", "une", "uno", "true"},
+};
+
+const char *kw_predicate_name(MlirOperation comparison) {
+    return predicates[kw_op_is(comparison, "arith.cmpf")]
+                     [mlirIntegerAttrGetValueInt(kw_attribute(comparison, "predicate"))];
+}
+
 MlirValue kw_build_compare(kw_builder *b, const char *predicate, MlirValue left, MlirValue right) {
-    /* In the order of MLIR's numbering. */
-    static const char *const predicates[2][16] = {
-        {"eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"},
-        {"false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "ueq", "ugt", "uge", "ult",
-         "ule", "une", "uno"},
-    };
     MlirType type = mlirValueGetType(left);
     bool floating = mlirTypeIsAFloat(kw_element_of(type));
     int64_t number = 0;

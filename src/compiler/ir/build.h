@@ -77,6 +77,7 @@ MlirValue kw_build_empty(kw_builder *b, MlirType type, MlirValue like);
 
 /* `arith.cmpi` or `arith.cmpf`, by the predicate's name: "slt", "oeq". */
 MlirValue kw_build_compare(kw_builder *b, const char *predicate, MlirValue left, MlirValue right);
+const char *kw_predicate_name(MlirOperation comparison);
 
 /* Calls a function, and declares it in the module if that lacks it. */
 MlirOperation kw_build_call(kw_builder *b, const char *callee, kw_values arguments,

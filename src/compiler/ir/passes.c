@@ -134,12 +134,6 @@ kw_error *kw_run_passes(kw_unit *unit, MlirOperation op, const char *pipeline) {
     return run_manager(unit, op, manager);
 }
 
-kw_error *kw_run_pass(kw_unit *unit, MlirOperation op, MlirPass pass) {
-    MlirPassManager manager = create_manager(unit, op);
-    mlirPassManagerAddOwnedPass(manager, pass);
-    return run_manager(unit, op, manager);
-}
-
 kw_error *kw_run_transform(kw_unit *unit, MlirOperation op, MlirOperation script,
                            const char *sequence) {
     MlirSymbolTable symbols = mlirSymbolTableCreate(script);

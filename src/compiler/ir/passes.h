@@ -18,7 +18,6 @@ void kw_begin_step(kw_unit *unit, const char *name);
 /* Runs a pipeline such as "cse, func.func(simplify)" on `op`, without verifying. The unit's
  * observer is called after each pass. */
 kw_error *kw_run_passes(kw_unit *unit, MlirOperation op, const char *pipeline);
-kw_error *kw_run_pass(kw_unit *unit, MlirOperation op, MlirPass pass);
 
 /* Applies the `transform.named_sequence` called `sequence`, from the module `script`, to `op`. */
 kw_error *kw_run_transform(kw_unit *unit, MlirOperation op, MlirOperation script,

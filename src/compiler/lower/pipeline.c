@@ -62,6 +62,7 @@ static kw_error *refuse_huge_vector(kw_unit *unit) {
 
 static const step steps[] = {
     {.stage = "input"},
+    {"lower-ml-functions", "ml_program.func ml_program.subgraph", .run = kw_lower_ml_functions},
     {"read-entries", .scope = EVERY_LOWERING, .run = kw_read_entries},
     {"transform schedule", "transform.", .scope = EVERY_LOWERING, .run = kw_apply_own_schedule},
     {"--passes", .scope = EVERY_LOWERING, .run = run_callers_passes},
@@ -74,12 +75,14 @@ static const step steps[] = {
     {"mark-own-buffers", "func.func", .run = kw_mark_own_buffers},
     {"check-freed-memory", "memref.dealloc memref.realloc", .run = kw_check_freed_memory},
     {"check-bounds", "memref. tensor. affine. vector. linalg.", .run = kw_check_bounds},
+    {"separate-buffers", "bufferization.to_buffer memref.copy", .run = kw_separate_buffers},
 
     /* Front ends' dialects become linalg on tensors. */
     {"keep-endless-loops", "scf.while cf.br cf.cond_br cf.switch", KW_HAS_TENSORS,
      .run = kw_keep_endless_loops},
     {"import-dialects", "tosa. quant. shape. builtin.unrealized_conversion_cast",
      .run = kw_import_dialects, .recheck = "tosa. shape."},
+    {"lower-globals", "ml_program.", .run = kw_lower_globals},
     {"lift-cf-to-scf", "cf.br cf.cond_br cf.switch", KW_HAS_TENSORS,
      .passes = "lift-cf-to-scf, simplify"},
     {"lower-dma", "memref.dma_start memref.dma_wait", .run = kw_lower_dma,
@@ -108,8 +111,8 @@ static const step steps[] = {
      TUNED_FOR_CPU, .run = kw_schedule_reshapes},
     {"schedule-tensors", "linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED,
      .run = kw_schedule_tensors},
-    {"legalize-writes", "linalg. vector.", KW_HAS_TENSORS, .run = kw_legalize_writes},
     {"bufferize", NULL, KW_HAS_TENSORS, .run = kw_bufferize, .recheck = "sparse_tensor.assemble"},
+    {"bufferize", "sparse_tensor.sort sparse_tensor.push_back", .run = kw_bufferize},
     {"normalize-memrefs", NULL, KW_HAS_MAPPED_LAYOUTS, .passes = "normalize-memrefs"},
     {"widen-half-sums", "linalg.", .scope = TUNED, .run = kw_widen_half_sums},
     {"simplify", "linalg.", .passes = "simplify, cse, simplify"},

@@ -201,6 +201,18 @@ static bool passes_sparse_tensors(MlirOperation function) {
     return sparse;
 }
 
+/* MLIR gives an entry's name to the wrapper that it makes, and leaves the entry's callers as they
+ * are. They are sent ahead to the name that the entry will get. */
+static void bypass_wrappers(kw_unit *unit) {
+    KW_EACH_OP (op, kw_body(unit->module)) {
+        const kw_signature *entry = entry_of(unit, op);
+        if (!entry || !kw_op_is(op, "func.func") || !passes_sparse_tensors(op))
+            continue;
+        const char *inner = kw_arena_format(&unit->arena, "_internal_%s", entry->name);
+        mlirSymbolTableReplaceAllSymbolUses(kw_ref(entry->name), kw_ref(inner), unit->module);
+    }
+}
+
 /* An entry takes and returns a sparse tensor as the arrays that it is made of: each level's
  * positions and coordinates, then the values. */
 static kw_error *unbundle_sparse_tensors(kw_unit *unit) {
@@ -210,6 +222,7 @@ static kw_error *unbundle_sparse_tensors(kw_unit *unit) {
     if (!needed || unit->options->passes)
         return NULL;
     hide_all_but_entries(unit);
+    bypass_wrappers(unit);
     KW_TRY(kw_run_passes(unit, unit->module, "sparse-assembler{direct-out}"));
     return kw_verify(unit, unit->module);
 }

@@ -11,7 +11,7 @@
 #include "compiler/lower/hazards.h"
 #include "compiler/lower/legalize/legalize.h"
 
-typedef enum phase { NO_PHASE, SOURCE, TENSORS, ELEMENTS, WRITES, LOOPS, LLVM_DIALECT } phase;
+typedef enum phase { NO_PHASE, SOURCE, TENSORS, ELEMENTS, LOOPS, LLVM_DIALECT } phase;
 
 enum { UNREPORTED }; /* no report of the fault was found */
 
@@ -95,13 +95,13 @@ static const workaround workarounds[] = {
     {"dim_after_keepdims", UNREPORTED, "linalg.", .blocks = KW_RESULT_SIZES, kw_has_computed_size},
     {"copy_of_diagonal", UNREPORTED, "linalg.generic", .blocks = "EraseIdentityLinalgOp",
      kw_visits_part_of_operand},
-    {"generic_writes_part", UNREPORTED, "linalg.generic", WRITES, kw_legalize_partial_generic},
+    {"generic_writes_part", UNREPORTED, .see = "memory/effects.c"},
     {"pack_of_splat", UNREPORTED, "linalg.pack", .blocks = KW_FOLDER},
     {"unpack_one_tile", UNREPORTED, .see = "lower/rewrites.mlir"},
     {"tensor_bitcast", UNREPORTED, "tensor.bitcast", TENSORS, kw_legalize_tensor_bitcast},
     {"tensor_poison", UNREPORTED, "ub.poison", TENSORS, kw_legalize_tensor_poison},
     {"softmax_on_buffer", UNREPORTED, "linalg.softmax", TENSORS, kw_legalize_buffer_softmax},
-    {"aliased_to_tensor", UNREPORTED, "bufferization.to_tensor", TENSORS, kw_legalize_to_tensor},
+    {"aliased_to_tensor", UNREPORTED, .see = "memory/snapshots.c"},
 
     /* memref */
     {"rank_reducing_slice", UNREPORTED, "memref.subview", LOOPS, kw_legalize_subview},
@@ -124,8 +124,7 @@ static const workaround workarounds[] = {
      kw_legalize_empty_reduction},
     {"masked_gather", UNREPORTED, "vector.mask", SOURCE, kw_legalize_masked_gather},
     {"masked_copy", 192966, TRANSFERS, .blocks = KW_FOLDER, kw_is_irregular_transfer},
-    {"transfer_writes_part", UNREPORTED, "vector.transfer_write", WRITES,
-     kw_legalize_partial_transfer},
+    {"transfer_writes_part", UNREPORTED, .see = "memory/effects.c"},
     {"slice_of_inserted_slice", UNREPORTED, "vector.extract_strided_slice", .blocks = KW_FOLDER,
      kw_reads_inserted_slice},
     {"bitcast_to_odd_width", UNREPORTED, "vector.bitcast", TENSORS, kw_legalize_odd_bitcast},
@@ -232,10 +231,6 @@ kw_error *kw_legalize_tensors(kw_unit *unit) {
 
 kw_error *kw_legalize_elements(kw_unit *unit) {
     return legalize(unit, ELEMENTS);
-}
-
-kw_error *kw_legalize_writes(kw_unit *unit) {
-    return legalize(unit, WRITES);
 }
 
 kw_error *kw_legalize_loops(kw_unit *unit) {

@@ -14,7 +14,6 @@ kw_error *kw_run_stock_passes(kw_unit *unit, const char *pipeline);
 kw_step kw_legalize_source;   /* before any pass */
 kw_step kw_legalize_tensors;  /* once the front ends' dialects are gone */
 kw_step kw_legalize_elements; /* once arithmetic is on scalars and vectors alone */
-kw_step kw_legalize_writes;   /* just before bufferization */
 kw_step kw_legalize_loops;    /* once linalg is loops, and transfers have one dimension */
 kw_step kw_legalize_llvm;     /* in the LLVM dialect */
 

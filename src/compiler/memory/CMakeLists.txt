@@ -1,4 +1,5 @@
 # Which buffer each tensor gets, who owns each buffer, and for how long.
 target_sources(compiler PRIVATE
-  bufferize.c coroutines.c deallocate.c escapes.c freed.c ownership.c
+  aliases.c bufferize.c copies.c coroutines.c deallocate.c destinations.c effects.c escapes.c
+  freed.c globals.c overlaps.c ownership.c snapshots.c sparse.c ../../bridge/bufferize.cpp
 )

@@ -1,30 +1,62 @@
-/* Tensors become buffers. */
-#include "bridge/mlir.h"
+/* Tensors become buffers. We decide where a write needs a buffer of its own, and MLIR then rewrites
+ * each operation by itself. Its own analysis misses aliases that calls and loops make. */
+#include "compiler/memory/bufferize.h"
+
+#include "bridge/bufferize.h"
 #include "compiler/ir/census.h"
 #include "compiler/ir/passes.h"
 #include "compiler/memory/memory.h"
+#include "compiler/memory/snapshots.h"
 
-static kw_error *sparsify(kw_unit *unit) {
-    KW_TRY(kw_run_passes(unit, unit->module,
-                         "func.func(linalg-generalize-named-ops, linalg-fuse-elementwise-ops)"));
-    bool with_iterators = kw_contains(unit->module, "sparse_tensor.extract_iteration_space");
-    return kw_run_pass(unit, unit->module, kw_bridge_create_sparsifier(with_iterators));
+/* Whether a type is a tensor, or is a function or an `async.value` that passes one. */
+static bool mentions_tensor(MlirType type) {
+    kw_text text = {0};
+    mlirTypePrint(type, kw_append_ref, &text);
+    bool mentions = strstr(kw_text_string(&text), "tensor<");
+    kw_text_destroy(&text);
+    return mentions;
+}
+
+/* MLIR has no rewriting for these. A task may still use the tensors around it. */
+static kw_error *refuse_unsupported(const kw_unit *unit) {
+    kw_op_list ops = kw_collect(unit->module, "async. func.call_indirect func.constant");
+    KW_EACH (op, &ops) {
+        bool passes = false;
+        for (intptr_t i = 0; i < mlirOperationGetNumOperands(*op); i++)
+            passes |= mentions_tensor(kw_operand_type(*op, i));
+        for (intptr_t i = 0; i < mlirOperationGetNumResults(*op); i++)
+            passes |= mentions_tensor(kw_result_type(*op, i));
+        if (passes)
+            return kw_error_create_at(
+                KW_ERROR_UNSUPPORTED, kw_op_location(*op),
+                "a tensor cannot pass through %s; pass a memref, with bufferization.to_buffer "
+                "before and bufferization.to_tensor after",
+                kw_op_name(*op));
+    }
+    kw_vec_destroy(&ops);
+    return NULL;
 }
 
 kw_error *kw_bufferize(kw_unit *unit) {
+    KW_TRY(refuse_unsupported(unit));
     kw_census census = {0};
     kw_census_take(unit->module, &census);
-    if (census.traits & KW_HAS_SPARSE_TENSORS)
-        KW_TRY(sparsify(unit));
-    if (kw_contains(unit->module, "sparse_tensor."))
-        KW_TRY(kw_run_passes(unit, unit->module, "sparse-storage-specifier-to-llvm, simplify"));
-    kw_census_take(unit->module, &census);
-    if (!(census.traits & KW_HAS_TENSORS))
-        return NULL;
-    return kw_run_passes(
-        unit, unit->module,
-        "eliminate-empty-tensors,"
-        "one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops"
-        "  function-boundary-type-conversion=identity-layout-map"
-        "  unknown-type-conversion=identity-layout-map}");
+    bool sparse = census.traits & KW_HAS_SPARSE_TENSORS;
+    kw_vec_destroy(&census.samples);
+    static const char *const dialects[] = {"bufferization", "memref", "tensor", "arith", "scf"};
+    for (size_t i = 0; i < KW_COUNT(dialects); i++)
+        mlirContextGetOrLoadDialect(unit->context, kw_ref(dialects[i]));
+
+    if (sparse)
+        KW_TRY(kw_prepare_sparse_tensors(unit));
+    kw_sink_buffer_reads(unit->module);
+    if (!sparse)
+        kw_forward_destinations(unit->module);
+    KW_TRY(kw_insert_tensor_copies(unit));
+    if (sparse)
+        KW_TRY(kw_lower_sparse_tensors(unit));
+    if (!kw_bridge_bufferize_in_place(unit->module))
+        return kw_take_diagnostic(unit, "the tensors cannot be given buffers");
+    return sparse ? kw_run_passes(unit, unit->module, "sparse-storage-specifier-to-llvm, simplify")
+                  : NULL;
 }

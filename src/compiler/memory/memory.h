@@ -5,8 +5,11 @@
 #include "compiler/unit.h"
 
 /* In the order in which they run. */
+kw_step kw_lower_ml_functions;
 kw_step kw_mark_own_buffers;
 kw_step kw_check_freed_memory;
+kw_step kw_separate_buffers;
+kw_step kw_lower_globals;
 kw_step kw_bufferize;
 kw_step kw_free_buffers;
 kw_step kw_track_coroutine_frames;

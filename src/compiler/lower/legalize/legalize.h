@@ -27,8 +27,7 @@ kw_legalization kw_legalize_complex_sine, kw_legalize_complex_logarithm, kw_lega
 kw_legalization kw_legalize_index_division, kw_legalize_atomic_product;
 
 /* tensors.c */
-kw_legalization kw_legalize_tensor_bitcast, kw_legalize_tensor_poison, kw_legalize_buffer_softmax,
-    kw_legalize_to_tensor, kw_legalize_partial_generic, kw_legalize_partial_transfer;
+kw_legalization kw_legalize_tensor_bitcast, kw_legalize_tensor_poison, kw_legalize_buffer_softmax;
 
 /* views.c */
 kw_legalization kw_legalize_subview, kw_legalize_expansion, kw_legalize_collapse;

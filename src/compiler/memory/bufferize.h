@@ -1,0 +1,16 @@
+/* The parts of kw_bufferize. */
+#ifndef KW_COMPILER_MEMORY_BUFFERIZE_H
+#define KW_COMPILER_MEMORY_BUFFERIZE_H
+
+#include "compiler/unit.h"
+
+/* Has a tensor that is computed only to be inserted or stored be computed in that place. */
+void kw_forward_destinations(MlirOperation module);
+
+kw_step kw_insert_tensor_copies;
+
+/* Before and after the copies are inserted, since the sparsifier writes in place too. */
+kw_step kw_prepare_sparse_tensors;
+kw_step kw_lower_sparse_tensors;
+
+#endif

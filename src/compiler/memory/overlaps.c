@@ -1,0 +1,95 @@
+/* The source's own operations that would let one buffer be written under another name. */
+#include "compiler/ir/flow.h"
+#include "compiler/ir/require.h"
+#include "compiler/memory/memory.h"
+
+static MlirValue build_buffer_like(kw_builder *b, MlirValue shaped, MlirAttribute space) {
+    MlirType type = mlirValueGetType(shaped);
+    KW_VEC(int64_t) shape = {0};
+    kw_value_list sizes = {0};
+    for (intptr_t i = 0; i < mlirShapedTypeGetRank(type); i++) {
+        kw_vec_push(&shape, mlirShapedTypeGetDimSize(type, i));
+        if (mlirShapedTypeIsDynamicDim(type, i))
+            kw_vec_push(&sizes, kw_build_dim(b, shaped, i));
+    }
+    MlirValue buffer = KW_BUILD_VALUE(
+        b, "memref.alloc", {sizes.items, sizes.count},
+        KW_TYPES(mlirMemRefTypeContiguousGet(kw_element_of(type), shape.count, shape.items, space)),
+        {{"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){sizes.count, 0})},
+         {"alignment", mlirIntegerAttrGet(mlirIntegerTypeGet(b->context, 64), 64)}});
+    kw_vec_destroy(&shape);
+    kw_vec_destroy(&sizes);
+    return buffer;
+}
+
+/* To MLIR `to_buffer` is pure, so two that are written would be merged, and their loads folded. */
+static void separate_from_tensor(const kw_call_graph *graph, MlirOperation op) {
+    MlirValue tensor = kw_operand(op, 0), old = mlirOperationGetResult(op, 0);
+    MlirType type = mlirValueGetType(old);
+    kw_flow flow = kw_follow(graph, old);
+    bool changes = flow.freed || (flow.written && !kw_attribute(op, "read_only").ptr);
+    kw_flow_destroy(&flow);
+    kw_builder b = kw_build_before(op);
+    MlirAttribute yes = mlirUnitAttrGet(b.context);
+    if (!changes) {
+        mlirOperationSetAttributeByName(op, kw_ref("read_only"), yes);
+        return;
+    }
+    bool may_be_written = kw_op_is(kw_definer(tensor), "bufferization.to_tensor") &&
+                          kw_attribute(kw_definer(tensor), "writable").ptr;
+    if (may_be_written || !mlirTypeIsAMemRef(type) || kw_is_sparse(mlirValueGetType(tensor)))
+        return;
+    MlirValue buffer = build_buffer_like(&b, tensor, mlirMemRefTypeGetMemorySpace(type));
+    KW_BUILD(&b, "bufferization.materialize_in_destination", KW_VALUES(tensor, buffer),
+             .attributes = {{"writable", yes}});
+    if (!mlirTypeEqual(mlirValueGetType(buffer), type))
+        buffer = kw_build_typed(&b, "memref.cast", type, KW_VALUES(buffer));
+    kw_replace(op, KW_VALUES(buffer));
+}
+
+/* Two slices of one memref, with unit strides, that constants keep apart in some dimension. */
+static bool are_disjoint(MlirOperation x, MlirOperation y) {
+    if (!kw_op_is(x, "memref.subview") || !kw_op_is(y, "memref.subview") ||
+        !mlirValueEqual(kw_operand(x, 0), kw_operand(y, 0)))
+        return false;
+    for (intptr_t dim = 0; dim < mlirShapedTypeGetRank(kw_operand_type(x, 0)); dim++) {
+        int64_t start[2], size[2];
+        bool known = true;
+        for (size_t i = 0; i < 2; i++) {
+            start[i] = mlirDenseI64ArrayGetElement(kw_attribute(i ? y : x, "static_offsets"), dim);
+            size[i] = mlirDenseI64ArrayGetElement(kw_attribute(i ? y : x, "static_sizes"), dim);
+            known &=
+                start[i] >= 0 && size[i] >= 0 &&
+                mlirDenseI64ArrayGetElement(kw_attribute(i ? y : x, "static_strides"), dim) == 1;
+        }
+        if (known && (start[0] - start[1] >= size[1] || start[1] - start[0] >= size[0]))
+            return true;
+    }
+    return false;
+}
+
+/* A copy between two views of one buffer reads all before it writes any. */
+static void separate_copy(MlirOperation op) {
+    MlirValue from = kw_operand(op, 0), to = kw_operand(op, 1);
+    if (mlirValueEqual(from, to) || !mlirValueEqual(kw_view_root(from), kw_view_root(to)) ||
+        !mlirTypeIsAMemRef(mlirValueGetType(from)) || kw_runs_on_device(op) ||
+        are_disjoint(kw_definer(from), kw_definer(to)))
+        return;
+    kw_builder b = kw_build_before(op);
+    MlirValue between = build_buffer_like(&b, from, (MlirAttribute){0});
+    KW_BUILD(&b, "memref.copy", KW_VALUES(from, between));
+    mlirOperationSetOperand(op, 0, between);
+}
+
+kw_error *kw_separate_buffers(kw_unit *unit) {
+    kw_call_graph graph = kw_call_graph_of(unit->module);
+    kw_op_list ops = kw_collect(unit->module, "bufferization.to_buffer memref.copy");
+    KW_EACH (op, &ops) {
+        if (kw_op_is(*op, "memref.copy"))
+            separate_copy(*op);
+        else
+            separate_from_tensor(&graph, *op);
+    }
+    kw_vec_destroy(&ops);
+    return NULL;
+}

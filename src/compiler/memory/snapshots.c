@@ -1,0 +1,133 @@
+#include "compiler/memory/snapshots.h"
+
+#include "bridge/mlir.h"
+#include "compiler/ir/flow.h"
+#include "compiler/ir/require.h"
+
+#define ALLOCATIONS "memref.alloc memref.alloca"
+#define FREES "memref.dealloc memref.realloc"
+
+static bool is_untouched_before(MlirValue buffer, MlirOperation read) {
+    MlirBlock block = mlirOperationGetBlock(read);
+    if (!kw_op_is(kw_definer(buffer), ALLOCATIONS) ||
+        mlirOperationGetBlock(kw_definer(buffer)).ptr != block.ptr)
+        return false;
+    KW_EACH_USE (use, buffer) {
+        MlirOperation user = kw_ancestor_in(mlirOpOperandGetOwner(use), block);
+        if (user.ptr && !kw_op_is(user, "memref.dim bufferization.to_tensor") &&
+            mlirOperationIsBeforeInBlock(user, read))
+            return false;
+    }
+    return true;
+}
+
+/* Moves `*first` up to the operation of its block that is or holds `op`, if that is earlier. */
+static void take_earlier(MlirOperation *first, MlirOperation op) {
+    MlirOperation here = kw_ancestor_in(op, mlirOperationGetBlock(*first));
+    if (here.ptr && mlirOperationIsBeforeInBlock(here, *first))
+        *first = here;
+}
+
+static void sink(MlirOperation read) {
+    MlirValue buffer = kw_operand(read, 0);
+    kw_op_list users = {0};
+    KW_EACH_USE (use, mlirOperationGetResult(read, 0))
+        kw_vec_push(&users, mlirOpOperandGetOwner(use));
+    MlirOperation first = mlirBlockGetTerminator(mlirOperationGetBlock(read));
+    KW_EACH (user, &users) {
+        if (!kw_op_is(*user, "tensor.dim")) {
+            take_earlier(&first, *user);
+            continue;
+        }
+        kw_builder b = kw_build_before(*user);
+        kw_replace(*user, KW_VALUES(kw_build_same(&b, "memref.dim",
+                                                  KW_VALUES(buffer, kw_operand(*user, 1)))));
+    }
+    kw_vec_destroy(&users);
+    MlirOperation next = mlirOperationGetNextInBlock(read);
+    while (next.ptr != first.ptr && !kw_op_is(next, FREES) && !kw_contains(next, FREES))
+        next = mlirOperationGetNextInBlock(next);
+    mlirOperationMoveBefore(read, next);
+}
+
+void kw_sink_buffer_reads(MlirOperation module) {
+    kw_op_list reads = kw_collect(module, "bufferization.to_tensor");
+    KW_EACH (read, &reads)
+        if (kw_attribute(*read, "restrict").ptr || is_untouched_before(kw_operand(*read, 0), *read))
+            sink(*read);
+    kw_vec_destroy(&reads);
+}
+
+static bool is_argument(MlirValue value) {
+    return !kw_definer(value).ptr && kw_op_is(kw_owner(value), "func.func") &&
+           !mlirBlockGetNumPredecessors(mlirBlockArgumentGetOwner(value));
+}
+
+static bool is_same_buffer(MlirValue x, MlirValue y) {
+    MlirOperation one = kw_definer(x), other = kw_definer(y);
+    return mlirValueEqual(x, y) ||
+           (kw_op_is(one, "memref.get_global") && kw_op_is(other, "memref.get_global") &&
+            mlirAttributeEqual(kw_attribute(one, "name"), kw_attribute(other, "name")));
+}
+
+static bool may_overlap(MlirValue x, MlirValue y) {
+    static const char known[] = ALLOCATIONS " memref.get_global";
+    MlirOperation one = kw_definer(x), other = kw_definer(y);
+    if (kw_op_is(one, known) && kw_op_is(other, known))
+        return is_same_buffer(x, y);
+    return !(kw_op_is(one, ALLOCATIONS) && is_argument(y)) &&
+           !(kw_op_is(other, ALLOCATIONS) && is_argument(x));
+}
+
+static bool may_change_operand(MlirOperation op, intptr_t position) {
+    if (kw_op_is(op, "bufferization.to_tensor"))
+        return kw_attribute(op, "writable").ptr;
+    if (kw_op_is(op, "bufferization.materialize_in_destination"))
+        return true;
+    return kw_op_is(op, FREES " func.call func.call_indirect") ||
+           kw_bridge_may_write(op, kw_operand(op, position));
+}
+
+/* `restrict` promises that the buffer is reached by no other name. */
+static bool may_spoil(kw_aliases *aliases, MlirOperation op, MlirOperation read) {
+    bool is_restrict = kw_attribute(read, "restrict").ptr;
+    MlirValue buffer = kw_operand(read, 0);
+    if (kw_op_is(op, "bufferization.materialize_in_destination") &&
+        mlirValueEqual(kw_operand(op, 1), buffer) &&
+        kw_same_storage(aliases, kw_operand(op, 0), mlirOperationGetResult(read, 0)))
+        return false;
+    if (!is_restrict && !kw_is_requirement(op) &&
+        kw_op_is(op, "func.call func.call_indirect func.return async. llvm.call llvm.store ptr."))
+        return true;
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
+        if (!kw_is_memref(kw_operand_type(op, i)) || !may_change_operand(op, i))
+            continue;
+        MlirValue x = kw_view_root(kw_operand(op, i)), y = kw_view_root(buffer);
+        if (is_restrict ? is_same_buffer(x, y) : may_overlap(x, y))
+            return true;
+    }
+    return false;
+}
+
+/* The copy takes the tensor's place in its set, so all that was decided about it still holds. */
+static void snapshot(kw_aliases *aliases, MlirOperation read) {
+    MlirValue tensor = mlirOperationGetResult(read, 0);
+    kw_builder b = kw_build_after(read);
+    MlirValue copy = kw_build_tensor_copy(&b, tensor);
+    if (!copy.ptr)
+        return;
+    mlirValueReplaceAllUsesExcept(tensor, copy, 1, (MlirOperation[]){kw_definer(copy)});
+    kw_aliases_add_same(aliases, copy, tensor);
+}
+
+void kw_snapshot_before_write(kw_aliases *aliases, kw_op_list *shared, MlirOperation op) {
+    size_t left = 0;
+    KW_EACH (read, shared) {
+        if (may_spoil(aliases, op, *read) &&
+            kw_is_buffer_live(aliases, mlirOperationGetResult(*read, 0), op))
+            snapshot(aliases, *read);
+        else
+            shared->items[left++] = *read;
+    }
+    shared->count = left;
+}

@@ -1,0 +1,180 @@
+/* Sparse tensors become the buffers that they are made of. MLIR's sparsifier writes the loops of a
+ * linalg operation where it is known to be right; any other runs on dense copies. */
+#include "compiler/ir/passes.h"
+#include "compiler/memory/bufferize.h"
+#include "compiler/memory/effects.h"
+
+#include <mlir-c/AffineMap.h>
+#include <mlir-c/Dialect/Linalg.h>
+
+#define SUMS "arith.addf arith.addi complex.add arith.ori arith.xori"
+#define DIFFERENCES "arith.subf arith.subi complex.sub"
+#define OTHER_REDUCTIONS                                                                           \
+    "arith.andi arith.muli arith.mulf arith.minimumf arith.minsi arith.minui arith.maximumf "      \
+    "arith.maxsi arith.maxui"
+
+/* The operations whose zeros the sparsifier knows. */
+#define MODELLED                                                                                   \
+    SUMS " " DIFFERENCES " arith.mulf arith.muli arith.andi arith.divf arith.divsi arith.divui "   \
+         "arith.shli arith.shrsi arith.shrui arith.negf arith.truncf arith.extf arith.fptosi "     \
+         "arith.fptoui arith.sitofp arith.uitofp arith.extsi arith.extui arith.trunci "            \
+         "arith.index_cast arith.bitcast arith.cmpi arith.cmpf arith.select arith.constant "       \
+         "math.absf math.absi math.ceil math.floor math.sqrt math.expm1 math.log1p math.sin "      \
+         "math.tanh complex.mul complex.div complex.neg complex.abs complex.sqrt complex.expm1 "   \
+         "complex.log1p complex.sin complex.tanh complex.re complex.im complex.constant linalg."
+
+static bool has_sparse_operand(MlirOperation op) {
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
+        if (kw_is_sparse(kw_operand_type(op, i)))
+            return true;
+    return false;
+}
+
+static MlirValue build_converted(kw_builder *b, MlirValue tensor, MlirType type) {
+    return kw_build_typed(b, "sparse_tensor.convert", type, KW_VALUES(tensor));
+}
+
+static MlirType dense_type(MlirType sparse) {
+    KW_VEC(int64_t) shape = {0};
+    for (intptr_t i = 0; i < mlirShapedTypeGetRank(sparse); i++)
+        kw_vec_push(&shape, mlirShapedTypeGetDimSize(sparse, i));
+    MlirType dense = mlirRankedTensorTypeGet(shape.count, shape.items, kw_element_of(sparse),
+                                             mlirAttributeGetNull());
+    kw_vec_destroy(&shape);
+    return dense;
+}
+
+static void densify(kw_unit *unit, MlirOperation op) {
+    kw_remark(unit, kw_op_location(op),
+              "this operation runs on dense copies of its sparse tensors, since it cannot skip "
+              "their zeros");
+    kw_builder before = kw_build_before(op), after = kw_build_after(op);
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
+        MlirType sparse = kw_operand_type(op, i);
+        if (!kw_is_sparse(sparse))
+            continue;
+        MlirType dense = dense_type(sparse);
+        mlirOperationSetOperand(op, i, build_converted(&before, kw_operand(op, i), dense));
+        MlirValue result = kw_result_over(op, i);
+        if (!result.ptr)
+            continue;
+        mlirValueSetType(result, dense);
+        MlirValue converted = build_converted(&after, result, sparse);
+        mlirValueReplaceAllUsesExcept(result, converted, 1,
+                                      (MlirOperation[]){kw_definer(converted)});
+    }
+    mlirOperationRemoveAttributeByName(op, kw_ref("sorted"));
+}
+
+/* The sparsifier takes a comparison to be false where it has no entries to compare. */
+static bool holds_for_zeros(MlirOperation op) {
+    return kw_op_is(op, "arith.cmpi arith.cmpf") &&
+           kw_is_listed(kw_span_of(kw_predicate_name(op)),
+                        "eq sle sge ule uge oeq oge ole ord ueq true");
+}
+
+/* Whether skipping the points where the inputs have no entry leaves the output right. */
+static bool may_skip_points(MlirOperation op) {
+    intptr_t output = mlirOperationGetNumOperands(op) - 1;
+    MlirValue old = mlirBlockGetArgument(kw_body(op), output);
+    MlirAttribute map = mlirArrayAttrGetElement(mlirLinalgGetIndexingMapsAttribute(op), output);
+    bool visits_once = mlirAffineMapIsPermutation(mlirAffineMapAttrGetValue(map));
+    MlirOpOperand use = mlirValueGetFirstUse(old);
+    if (!use.ptr || (visits_once && kw_is_sparse(kw_operand_type(op, output))))
+        return visits_once;
+
+    MlirOperation update = kw_definer(kw_operand(mlirBlockGetTerminator(kw_body(op)), 0));
+    if (mlirOpOperandGetNextUse(use).ptr || mlirOpOperandGetOwner(use).ptr != update.ptr)
+        return false;
+    if (kw_op_is(update, DIFFERENCES))
+        return mlirOpOperandGetOperandNumber(use) == 0;
+    /* MLIR has a reduction of one tensor to a scalar visit the zeros too. */
+    return kw_op_is(update, SUMS) ||
+           (kw_op_is(update, OTHER_REDUCTIONS) && output == 1 && !visits_once &&
+            mlirShapedTypeGetRank(kw_operand_type(op, 1)) == 0 &&
+            mlirValueEqual(kw_operand(update, 1 - mlirOpOperandGetOperandNumber(use)),
+                           mlirBlockGetArgument(kw_body(op), 0)));
+}
+
+static bool suits_sparsifier(MlirOperation op) {
+    if (!kw_op_is(op, "linalg.generic") || mlirOperationGetNumResults(op) != 1)
+        return false;
+    KW_EACH_OP (inner, kw_body(op))
+        if (holds_for_zeros(inner) ||
+            (kw_is_sparse(kw_result_type(op, 0)) && !kw_op_is(inner, MODELLED)))
+            return false;
+    return may_skip_points(op);
+}
+
+/* Such a body says itself what happens to absent entries, which a dense copy does not have. */
+static bool has_semiring(MlirOperation op) {
+    return kw_contains(op, "sparse_tensor.");
+}
+
+static void prepare_linalg(kw_unit *unit, MlirOperation op) {
+    intptr_t last = mlirOperationGetNumOperands(op) - 1;
+    MlirValue output = kw_operand(op, last);
+    kw_builder b = kw_build_before(op);
+    if (!has_sparse_operand(op)) {
+        /* MLIR fuses a product into the operation that samples it, and takes this form for granted.
+         */
+        if (kw_op_is(kw_definer(output), "arith.constant") && kw_result_over(op, last).ptr)
+            mlirOperationSetOperand(op, last, kw_build_tensor_copy(&b, output));
+    } else if (!has_semiring(op) && !suits_sparsifier(op)) {
+        densify(unit, op);
+    }
+}
+
+kw_error *kw_prepare_sparse_tensors(kw_unit *unit) {
+    /* The sparsifier's passes use these without declaring that they do. */
+    static const char *const dialects[] = {"affine", "complex", "linalg", "llvm", "math", "vector"};
+    for (size_t i = 0; i < KW_COUNT(dialects); i++)
+        mlirContextGetOrLoadDialect(unit->context, kw_ref(dialects[i]));
+    KW_TRY(kw_run_passes(unit, unit->module,
+                         "func.func(linalg-generalize-named-ops, linalg-fuse-elementwise-ops)"));
+    /* The source's own are told apart from the sparsifier's by coming first. */
+    if (kw_contains(unit->module, "memref.realloc"))
+        KW_TRY(kw_run_passes(unit, unit->module, "expand-realloc"));
+    kw_op_list ops = kw_collect(unit->module, "linalg.");
+    KW_EACH (op, &ops)
+        if (mlirOperationGetNumRegions(*op))
+            prepare_linalg(unit, *op);
+    kw_vec_destroy(&ops);
+    return kw_run_passes(unit, unit->module,
+                         "func.func(empty-tensor-to-alloc-tensor), pre-sparsification-rewrite,"
+                         "func.func(empty-tensor-to-alloc-tensor)");
+}
+
+static kw_error *densify_leftovers(kw_unit *unit) {
+    kw_op_list ops = kw_collect(unit->module, "linalg.generic");
+    KW_EACH (op, &ops) {
+        if (has_semiring(*op))
+            return kw_error_create_at(
+                KW_ERROR_INPUT, kw_op_location(*op),
+                "this linalg.generic has no order of loops, or no form, that the sparsifier can "
+                "use; convert its operands to another encoding, or split it");
+        if (has_sparse_operand(*op))
+            densify(unit, *op);
+    }
+    kw_vec_destroy(&ops);
+    return NULL;
+}
+
+/* Nothing here frees a buffer, or moves code out of a loop: a tensor is no longer a value, once it
+ * is known to be written in place. */
+kw_error *kw_lower_sparse_tensors(kw_unit *unit) {
+    bool with_iterators = kw_contains(unit->module, "sparse_tensor.extract_iteration_space");
+    KW_TRY(kw_run_passes(unit, unit->module,
+                         with_iterators
+                             ? "sparse-reinterpret-map,"
+                               "sparsification{sparse-emit-strategy=sparse-iterator},"
+                               "func.func(sparse-space-collapse, lower-sparse-iteration-to-scf)"
+                             : "sparse-reinterpret-map, sparsification"));
+    KW_TRY(densify_leftovers(unit));
+    return kw_run_passes(
+        unit, unit->module,
+        "func.func(stage-sparse-ops), lower-sparse-ops-to-foreach{enable-runtime-library=false},"
+        "sparse-reinterpret-map{scope=except-generic}, func.func(lower-sparse-foreach-to-scf),"
+        "sparse-tensor-codegen{create-sparse-deallocs=false enable-buffer-initialization},"
+        "sparse-buffer-rewrite{enable-buffer-initialization}, expand-realloc{emit-deallocs=false}");
+}
