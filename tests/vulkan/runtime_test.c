@@ -395,6 +395,8 @@ int main(void) {
     free(path);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(barriers_stand_only_between_launches_that_conflict),
+        cmocka_unit_test(slow_launches_do_not_share_a_batch),
+        cmocka_unit_test(cached_memory_that_is_not_coherent_is_flushed_and_invalidated),
         cmocka_unit_test(writes_take_effect_in_order_across_many_batches),
         cmocka_unit_test(a_copy_larger_than_the_staging_memory),
         cmocka_unit_test(a_buffer_is_recycled_while_a_launch_still_reads_it),

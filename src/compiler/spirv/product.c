@@ -21,7 +21,7 @@ static const struct tiling {
     int fewest_tiles;  /* that fill a large GPU */
     bool for_software; /* however few: that device's time goes to loads, and two quads halve them */
 } tilings[] = {
-    {16, 2, 16, 192, true},
+    {16, 2, 8, 192, true},
     {16, 1, 16, 96},
     {8, 2, 16, NEVER, true},
     {8, 1, 32, 0},
@@ -264,7 +264,9 @@ static void launch_best(kernel *k, const struct tiling *tiling, kw_truth softwar
     kw_truth inside = kw_known(1);
     for (const factor *f = k->factors; f < k->factors + 2; f++)
         inside = kw_both(b, inside, exceeds(k, f->line.length, tile_side(tiling) / 2));
-    kw_truth enough = tiling->fewest_tiles == NEVER
+    /* On a GPU, so many sums of 64 bits would not fit in a thread's registers. */
+    bool spills = kw_bits_of(k->type) == 64 && tiling->quads > 1;
+    kw_truth enough = tiling->fewest_tiles == NEVER || spills
                           ? kw_known(0)
                           : exceeds(k, count_tiles(k, tiling), tiling->fewest_tiles - 1);
     kw_truth suits =
