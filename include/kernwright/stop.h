@@ -11,8 +11,9 @@
  * checked and packed calls can be stopped. To limit every call of a module, see its option
  * `timeout`.
  *
- * A call that can be stopped starts one thread of the library's, and runs with SIGURG unblocked. A
- * stop sends that signal to the call's threads; any other SIGURG still goes to your handler. */
+ * A call with a timeout or a stopper starts one thread of the library's, and runs with SIGURG
+ * unblocked. A stop sends that signal to the call's threads; any other SIGURG still goes to your
+ * handler. */
 #ifndef KERNWRIGHT_STOP_H
 #define KERNWRIGHT_STOP_H
 
@@ -43,7 +44,7 @@ KW_API void kw_stopper_stop_after(kw_stopper *stopper, double seconds);
 typedef bool kw_interrupt_confirmer(bool during_call);
 
 /* For interpreters, whose handler of SIGINT only takes a note: lets that signal stop this thread's
- * calls, and no longer another's. The handler still runs, even if it is replaced later.
+ * calls, and no longer another's. The handler still runs. Call this again after replacing it.
  *
  * This thread then calls `confirm`, and stops if that returns true. It does so between two of the
  * kernel's own instructions, where any function is safe to call, or before its next call begins. A

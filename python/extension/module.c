@@ -340,7 +340,32 @@ static int stop_on_interrupt(void *Py_UNUSED(nothing)) {
     return 0;
 }
 
+/* Like `original`, this succeeds only on the main thread. */
+static PyObject *set_signal_handler(PyObject *original, PyObject *arguments) {
+    PyObject *previous = PyObject_Call(original, arguments, NULL);
+    if (previous)
+        stop_on_interrupt(NULL);
+    return previous;
+}
+
+/* signal.signal displaces the library's hook on SIGINT, as notebooks and asyncio do all the time. A
+ * call cannot afford to ask the system, so the function that signal.signal calls is wrapped. */
+static int follow_signal_handlers(void) {
+    static PyMethodDef method = {"signal", set_signal_handler, METH_VARARGS,
+                                 "Set the action for the given signal."};
+    PyObject *module = PyImport_ImportModule("_signal");
+    PyObject *original = module ? PyObject_GetAttrString(module, "signal") : NULL;
+    PyObject *wrapper = original ? PyCFunction_New(&method, original) : NULL;
+    int status = wrapper ? PyObject_SetAttrString(module, "signal", wrapper) : -1;
+    Py_XDECREF(wrapper);
+    Py_XDECREF(original);
+    Py_XDECREF(module);
+    return status;
+}
+
 int kw_py_add_module(PyObject *core) {
     Py_AddPendingCall(stop_on_interrupt, NULL); /* which runs on the main thread, as handlers do */
+    if (follow_signal_handlers() < 0)
+        return -1;
     return PyModule_AddType(core, &code_type) < 0 ? -1 : PyModule_AddType(core, &function_type);
 }

@@ -55,7 +55,7 @@ static struct hook *hook_for(int signal, const struct sigaction *action) {
     return NULL;
 }
 
-void kw_signal_hook(int signal, kw_signal_observer *observer, bool ours) {
+static void install(int signal, kw_signal_observer *observer, bool ours) {
     struct sigaction found, replaced;
     if (sigaction(signal, NULL, &found) != 0 || (!ours && !is_handled(&found)))
         return;
@@ -75,6 +75,15 @@ void kw_signal_hook(int signal, kw_signal_observer *observer, bool ours) {
     sigaction(signal, &action, &replaced);
     if (replaced.sa_handler != found.sa_handler) /* the host came between the two calls */
         sigaction(signal, &replaced, NULL);
+}
+
+/* This may run in a signal handler, and so cannot wait for its turn. */
+void kw_signal_hook(int signal, kw_signal_observer *observer, bool ours) {
+    static atomic_bool busy;
+    if (atomic_exchange(&busy, true))
+        return;
+    install(signal, observer, ours);
+    busy = false;
 }
 
 void kw_signals_unhook(void) {

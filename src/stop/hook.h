@@ -1,4 +1,4 @@
-/* Seeing a signal ahead of the host's own handler, which still gets it. Callers take turns. */
+/* Seeing a signal ahead of the host's own handler, which still gets it. */
 #ifndef KW_STOP_HOOK_H
 #define KW_STOP_HOOK_H
 

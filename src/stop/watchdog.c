@@ -4,6 +4,9 @@
  * the earliest deadline among them. It never touches a call, which may end at any moment: the
  * caller's own signal handler fails the call, and each thread's handler then leaves it (preempt.h).
  *
+ * Ctrl-C uses a timer in the watchdog's place: glibc's locks, and so an interpreter's, are much
+ * cheaper in a process that has never had a second thread.
+ *
  * The signal is SIGURG, which few programs use, which does nothing by default, and which debuggers
  * pass on in silence. None is sent to a call that is not being stopped. */
 #include "stop/watchdog.h"
@@ -23,11 +26,7 @@
 
 #define NEVER UINT64_MAX
 
-enum {
-    SECOND = 1000000000,
-    RETRY = SECOND / 1000,
-    HOOK_CHECK = SECOND / 20, /* how soon SIGINT is seen again after its handler is replaced */
-};
+enum { SECOND = 1000000000, RETRY = SECOND / 1000 };
 
 typedef struct deadline {
     _Atomic uint64_t time;
@@ -46,15 +45,15 @@ typedef struct watched {
     deadline deadline;      /* the earliest of its calls in progress */
     atomic_bool limited;    /* it is in a call that has a timeout or a stopper */
     atomic_bool in_handler; /* so that signals leave it time to run */
-    atomic_bool has_called; /* since the watchdog last checked the hook on SIGINT */
 } watched;
 
 static _Thread_local watched this_thread;
 static pthread_key_t own_record; /* for the handler: a thread-local is found through the heap */
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for the list, and for the hooks */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static watched *threads;
 static watched *_Atomic interruptible; /* the thread that Ctrl-C stops */
+static timer_t interrupt_timer;        /* which signals that thread */
 
 static struct {
     atomic_bool started, quitting;
@@ -86,12 +85,30 @@ static void stop_if_due(const watched *self, kw_rt_call *call, kw_rt_site site,
     if (self->limited && earliest->time <= kw_clock_ns())
         kw_rt_call_stop(call, site, earliest->timeout);
     site.text = "the kernel was interrupted";
-    if (self == interruptible && kw_interrupt_decide(moment))
+    if (self == interruptible && kw_interrupt_decide(moment)) {
         kw_rt_call_stop(call, site, 0);
+        self->thread->exempt = false;
+    }
+}
+
+static void signal_threads_of(const kw_rt_call *call);
+
+static void set_interrupt_timer(void) {
+    timer_settime(interrupt_timer, 0, &(struct itimerspec){.it_value.tv_nsec = RETRY}, NULL);
+}
+
+/* The thread may itself hold the lock, and then the next signal will do. */
+static void pursue_interrupt(const kw_rt_call *call) {
+    if (call->failed && pthread_mutex_trylock(&lock) == 0) {
+        signal_threads_of(call);
+        drop_lock();
+    }
+    set_interrupt_timer();
 }
 
 static bool on_signal(const siginfo_t *info, ucontext_t *context) {
-    if (info->si_code != SI_QUEUE || info->si_value.sival_ptr != &watchdog)
+    if ((info->si_code != SI_QUEUE && info->si_code != SI_TIMER) ||
+        info->si_value.sival_ptr != &watchdog)
         return false;
     watched *self = pthread_getspecific(own_record);
     const kw_rt_part *part = self ? self->thread->part : NULL;
@@ -103,6 +120,8 @@ static bool on_signal(const siginfo_t *info, ucontext_t *context) {
                 point.kind == KW_SAFEPOINT_IN_KERNEL ? KW_IN_KERNEL : KW_IN_OTHER_CODE);
     if (part->call->failed && !part->pinned)
         kw_safepoint_arm(&point, context);
+    if (self == interruptible && kw_interrupt_is_pending())
+        pursue_interrupt(part->call);
     self->in_handler = false;
     return true;
 }
@@ -123,25 +142,13 @@ static void interrupt(const kw_rt_call *call) {
 
 static void notify_of_interrupt(void) {
     watched *record = interruptible;
-    if (record)
-        record->thread->exempt = false;
-    sem_post(&watchdog.wake);
-}
-
-/* A call cannot afford to ask the system whether the hook on SIGINT is still there. So while the
- * thread makes calls, the watchdog looks now and then; once it has stopped, the next call does. */
-static uint64_t check_interrupts(watched *record, uint64_t now) {
-    static uint64_t next_check;
-    bool in_call = record->thread->call != NULL;
-    if (in_call && kw_interrupt_is_pending())
-        return now;
-    if (now < next_check)
-        return next_check;
-    if (in_call)
-        kw_interrupt_listen(notify_of_interrupt);
-    bool has_called = atomic_exchange(&record->has_called, false);
+    if (!record)
+        return;
     record->thread->exempt = false;
-    return in_call || has_called ? next_check = now + HOOK_CHECK : NEVER;
+    if (record->thread->call) {
+        kw_signal_hook(SIGURG, on_signal, true);
+        set_interrupt_timer();
+    }
 }
 
 /* Returns when to look again. */
@@ -149,10 +156,6 @@ static uint64_t patrol(void) {
     uint64_t now = kw_clock_ns(), next = NEVER;
     for (watched *each = threads; each; each = each->next) {
         uint64_t due = each->limited ? earliest_deadline(each)->time : NEVER;
-        if (each == interruptible) {
-            uint64_t check = check_interrupts(each, now);
-            due = KW_MIN(due, check);
-        }
         const kw_rt_call *call = each->thread->call;
         if (due <= now && call)
             signal_threads_of(call);
@@ -222,6 +225,22 @@ static watched *own_listed_record(void) {
     return self;
 }
 
+static void release_interrupts(void) {
+    if (atomic_exchange(&interruptible, NULL))
+        timer_delete(interrupt_timer);
+}
+
+static void claim_interrupts(void) {
+    watched *self = own_listed_record();
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                             .sigev_signo = SIGURG,
+                             .sigev_value.sival_ptr = &watchdog,
+                             ._sigev_un._tid = gettid()};
+    if (timer_create(CLOCK_MONOTONIC, &event, &interrupt_timer) == 0)
+        interruptible = self;
+    allow_interrupts();
+}
+
 static void unlist_thread(void *record) {
     watched *self = record;
     take_lock();
@@ -229,23 +248,11 @@ static void unlist_thread(void *record) {
     while (*place && *place != self)
         place = &(*place)->next;
     *place = *place ? self->next : NULL;
-    if (interruptible == self)
-        interruptible = NULL;
     drop_lock();
+    if (interruptible == self)
+        release_interrupts();
     self->thread->exempt = false;
     self->thread = NULL;
-}
-
-static void prepare_for_interrupts(watched *self) {
-    if (!self->thread->part)
-        kw_interrupt_reset();
-    if (atomic_exchange(&self->has_called, true) || !start_watchdog())
-        return;
-    allow_interrupts();
-    take_lock();
-    kw_interrupt_listen(notify_of_interrupt);
-    drop_lock();
-    wake_by(kw_clock_ns() + HOOK_CHECK);
 }
 
 /* Once this returns, the watchdog has seen what this thread did before. */
@@ -283,8 +290,8 @@ static bool run_within_limits(watched *self, kw_rt_call *call, void (*body)(void
 static bool begin_call(watched *self, kw_rt_call *call, void (*body)(void *), void *argument) {
     bool limited = call->timeout || self->stopper;
     self->thread->exempt = !self->stopper;
-    if (self == interruptible)
-        prepare_for_interrupts(self);
+    if (self == interruptible && !self->thread->part)
+        kw_interrupt_reset();
     if (limited)
         return run_within_limits(self, call, body, argument);
     stop_if_due(self, call, (kw_rt_site){0}, KW_BEFORE_CALL);
@@ -307,13 +314,12 @@ static void restart_after_fork(void) {
     watched *self = &this_thread;
     threads = self->thread ? self : NULL;
     self->next = NULL;
-    self->has_called = false;
     watchdog.started = false;
     watchdog.wake_time = NEVER;
     sem_init(&watchdog.wake, 0, 0);
     drop_lock();
-    if (interruptible)
-        interruptible = own_listed_record();
+    if (atomic_exchange(&interruptible, NULL)) /* a child inherits no timer */
+        claim_interrupts();
     kw_rt_current_thread()->exempt = false;
 }
 
@@ -339,8 +345,9 @@ __attribute__((destructor)) static void shut_down(void) {
     sem_post(&watchdog.wake);
     if (watchdog.started)
         pthread_join(watchdog.id, NULL);
-    take_lock();
+    release_interrupts();
     kw_signals_unhook();
+    take_lock();
     pthread_key_delete(own_record);
     threads = NULL;
     drop_lock();
@@ -393,6 +400,9 @@ void kw_stopper_stop(kw_stopper *stopper) {
 void kw_stop_on_interrupt(kw_interrupt_confirmer *confirm) {
     kw_watch_calls();
     kw_interrupt_set_confirm(confirm);
-    interruptible = own_listed_record();
-    kw_rt_current_thread()->exempt = false;
+    if (interruptible != &this_thread) {
+        release_interrupts();
+        claim_interrupts();
+    }
+    kw_interrupt_listen(notify_of_interrupt);
 }

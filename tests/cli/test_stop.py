@@ -218,6 +218,13 @@ def test_ctrl_c_raises_keyboard_interrupt():
     """)
 
 
+def test_being_ready_for_ctrl_c_takes_no_thread():
+    script("""
+        assert module.branches(5) == 5
+        assert len(os.listdir("/proc/self/task")) == 1
+    """)
+
+
 def test_ctrl_c_is_not_lost_in_a_callback():
     script(f"""
         nap = ctypes.CFUNCTYPE(None)(lambda: time.sleep(0.01))
