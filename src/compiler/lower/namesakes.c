@@ -11,6 +11,8 @@ static const char library[] =
     "sqrt tan tanh trunc";
 
 static bool is_library_name(kw_span name) {
+    if (kw_span_starts_with(name, "kw_rt_") || kw_span_starts_with(name, "kw_vk_"))
+        return true; /* the runtime's */
     for (kw_span rest = kw_span_of(library), word; kw_span_next(&rest, ' ', &word);)
         if (name.size >= word.size && memcmp(name.data, word.data, word.size) == 0 &&
             (name.size == word.size || (name.size == word.size + 1 && name.data[word.size] == 'f')))

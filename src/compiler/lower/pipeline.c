@@ -32,6 +32,7 @@ typedef struct step {
     scope scope;
     const char *passes; /* what it does: this, and then */
     kw_step *run;
+    kw_phase legalize;   /* or else the workarounds of this phase */
     const char *recheck; /* what it turns into accesses that are not yet known to be in bounds */
     const char *stage;   /* or the name of the place that the lowering has reached */
 } step;
@@ -71,7 +72,7 @@ static const step steps[] = {
     {"refuse-huge-vector", NULL, KW_HAS_HUGE_VECTORS, .scope = EVERY_LOWERING,
      .run = refuse_huge_vector},
     {"rename-namesakes", "func.func", .run = kw_rename_namesakes},
-    {"legalize-source", "func.func", .run = kw_legalize_source},
+    {"legalize-source", "func.func", .legalize = KW_PHASE_SOURCE},
     {"mark-own-buffers", "func.func", .run = kw_mark_own_buffers},
     {"check-freed-memory", "memref.dealloc memref.realloc", .run = kw_check_freed_memory},
     {"check-bounds", "memref. tensor. affine. vector. linalg.", .run = kw_check_bounds},
@@ -87,7 +88,7 @@ static const step steps[] = {
      .passes = "lift-cf-to-scf, simplify"},
     {"lower-dma", "memref.dma_start memref.dma_wait", .run = kw_lower_dma,
      .recheck = "memref.dma_start"},
-    {"legalize-tensors", "func.func", .run = kw_legalize_tensors},
+    {"legalize-tensors", "func.func", .legalize = KW_PHASE_TENSORS},
     {"lower-indexing", "tensor.gather tensor.scatter linalg.pack linalg.unpack",
      .run = kw_lower_indexing, .recheck = "tensor.gather tensor.scatter"},
     {"adopt-gpu-memory", "gpu.", .scope = FOR_VULKAN, .run = kw_adopt_gpu_memory},
@@ -101,7 +102,7 @@ static const step steps[] = {
      .run = kw_check_sizes},
     {"elementwise-to-linalg", "arith. math. complex.", KW_HAS_TENSORS,
      .passes = "convert-elementwise-to-linalg"},
-    {"legalize-elements", "func.func", .run = kw_legalize_elements},
+    {"legalize-elements", "func.func", .legalize = KW_PHASE_ELEMENTS},
     {"simplify-checks", "func.call", .run = kw_simplify_checks},
     {"keep-endless-loops", "scf.while cf.br cf.cond_br cf.switch", .run = kw_keep_endless_loops},
     {.stage = "tensors"},
@@ -138,11 +139,13 @@ static const step steps[] = {
     {"lower-vector-multi-reduction", "vector.multi_reduction",
      .passes = "func.func(lower-vector-multi-reduction)"},
     {"lower-scans", "vector.scan", .run = kw_lower_scans},
+    {"legalize-transfers", "vector.transfer_read vector.transfer_write",
+     .legalize = KW_PHASE_TRANSFERS},
     {"vector-to-scf", "vector.transfer_read vector.transfer_write",
      .passes = "convert-vector-to-scf{full-unroll}"},
     {"vector-to-scf", "vector.transfer_read vector.transfer_write vector.print",
      .passes = "convert-vector-to-scf"},
-    {"legalize-loops", "func.func", .run = kw_legalize_loops},
+    {"legalize-loops", "func.func", .legalize = KW_PHASE_LOOPS},
     {"memref-expand", "memref.reshape memref.atomic_rmw", .passes = "memref-expand"},
     {"expand-strided-metadata",
      "memref.subview memref.expand_shape memref.collapse_shape memref.extract_strided_metadata",
@@ -183,7 +186,7 @@ static const step steps[] = {
     {"to-llvm", "func. arith. cf. index. ub. complex. vector.", .passes = "convert-to-llvm"},
     {"reconcile-unrealized-casts", "builtin.unrealized_conversion_cast",
      .passes = "reconcile-unrealized-casts"},
-    {"legalize-llvm", "llvm.call llvm.cmpxchg", .run = kw_legalize_llvm},
+    {"legalize-llvm", "llvm.call llvm.cmpxchg", .legalize = KW_PHASE_LLVM},
     {"track-coroutine-frames", "llvm.intr.coro.begin", .run = kw_track_coroutine_frames},
     {.stage = "llvm-dialect"},
 };
@@ -205,9 +208,11 @@ static kw_error *run_step(kw_unit *unit, const step *s) {
         KW_TRY(kw_explain_refusal(unit, kw_run_passes(unit, unit->module, s->passes)));
     if (s->run)
         KW_TRY(kw_explain_refusal(unit, s->run(unit)));
+    if (s->legalize)
+        KW_TRY(kw_explain_refusal(unit, kw_legalize(unit, unit->module, s->legalize)));
     if (rechecks)
         KW_TRY(kw_check_bounds(unit));
-    if (s->run && unit->observer)
+    if ((s->run || s->legalize) && unit->observer)
         unit->observer(unit, s->name);
     return NULL;
 }

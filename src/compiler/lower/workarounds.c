@@ -11,8 +11,6 @@
 #include "compiler/lower/hazards.h"
 #include "compiler/lower/legalize/legalize.h"
 
-typedef enum phase { NO_PHASE, SOURCE, TENSORS, ELEMENTS, LOOPS, LLVM_DIALECT } phase;
-
 enum { UNREPORTED }; /* no report of the fault was found */
 
 typedef struct workaround {
@@ -21,7 +19,7 @@ typedef struct workaround {
     const char *ops; /* as for kw_op_is */
 
     /* In this phase, and in the order of the rows, those operations... */
-    phase phase;
+    kw_phase phase;
     kw_legalization *legalize; /* are replaced, */
     const char *passes;        /* or call for these passes, */
     const char *refusal;       /* or are refused in these words. */
@@ -58,34 +56,41 @@ static const workaround workarounds[] = {
     {"trunci_keeps_flags", UNREPORTED, "arith.trunci", .blocks = KW_FOLDER, kw_has_overflow_flags},
     {"dynamic_constant", UNREPORTED, "arith.xori arith.cmpi", .blocks = KW_FOLDER,
      kw_has_dynamic_result},
-    {"index_division", UNREPORTED, "index.ceildivs index.floordivs", SOURCE,
+    {"index_division", UNREPORTED, "index.ceildivs index.floordivs", KW_PHASE_SOURCE,
      kw_legalize_index_division},
-    {"clampf", UNREPORTED, "math.clampf", ELEMENTS, kw_legalize_clampf},
-    {"truncf_rounding_mode", UNREPORTED, "arith.truncf", ELEMENTS, kw_legalize_rounding_mode},
-    {"math_on_index", UNREPORTED, "math.ipowi math.fpowi arith.addui_extended", ELEMENTS,
+    {"clampf", UNREPORTED, "math.clampf", KW_PHASE_ELEMENTS, kw_legalize_clampf},
+    {"truncf_rounding_mode", UNREPORTED, "arith.truncf", KW_PHASE_ELEMENTS,
+     kw_legalize_rounding_mode},
+    {"math_on_index", UNREPORTED, "math.ipowi math.fpowi arith.addui_extended", KW_PHASE_ELEMENTS,
      kw_legalize_index_math},
-    {"math_on_f8", UNREPORTED, "math.", ELEMENTS, kw_legalize_tiny_float_math},
+    {"math_on_f8", UNREPORTED, "math.", KW_PHASE_ELEMENTS, kw_legalize_tiny_float_math},
     {"extended_on_2d", UNREPORTED,
      "arith.addui_extended arith.mulsi_extended arith.mului_extended math.sincos math.absi "
      "math.ctlz math.cttz math.isnan math.isfinite",
-     ELEMENTS, kw_legalize_vector_rank},
-    {"maximum_of_f128", UNREPORTED, "arith.maximumf arith.minimumf", ELEMENTS,
+     KW_PHASE_ELEMENTS, kw_legalize_vector_rank},
+    {"maximum_of_f128", UNREPORTED, "arith.maximumf arith.minimumf", KW_PHASE_ELEMENTS,
      kw_legalize_wide_extremum},
-    {"complex_bitcast", UNREPORTED, "complex.bitcast", TENSORS, kw_legalize_complex_bitcast},
-    {"complex_sine", UNREPORTED, "complex.sin complex.cos", ELEMENTS, kw_legalize_complex_sine},
-    {"complex_logarithm", UNREPORTED, "complex.log complex.log1p", ELEMENTS,
+    {"complex_bitcast", UNREPORTED, "complex.bitcast", KW_PHASE_TENSORS,
+     kw_legalize_complex_bitcast},
+    {"complex_sine", UNREPORTED, "complex.sin complex.cos", KW_PHASE_ELEMENTS,
+     kw_legalize_complex_sine},
+    {"complex_logarithm", UNREPORTED, "complex.log complex.log1p", KW_PHASE_ELEMENTS,
      kw_legalize_complex_logarithm},
-    {"complex_power_of_zero", UNREPORTED, "complex.pow", ELEMENTS, kw_legalize_complex_power},
-    {"float_class", UNREPORTED, "math.isinf math.isnormal", LOOPS, kw_legalize_float_class},
+    {"complex_power_of_zero", UNREPORTED, "complex.pow", KW_PHASE_ELEMENTS,
+     kw_legalize_complex_power},
+    {"float_class", UNREPORTED, "math.isinf math.isnormal", KW_PHASE_LOOPS,
+     kw_legalize_float_class},
 
     /* scf and affine */
-    {"wrapping_loop", UNREPORTED, "scf.for", SOURCE, kw_legalize_wrapping_loop},
-    {"switch_on_large_index", 111589, "scf.index_switch", ELEMENTS, kw_legalize_index_switch},
-    {"parallel_assign", UNREPORTED, "affine.parallel", SOURCE, kw_legalize_affine_reduction},
+    {"wrapping_loop", UNREPORTED, "scf.for", KW_PHASE_SOURCE, kw_legalize_wrapping_loop},
+    {"switch_on_large_index", 111589, "scf.index_switch", KW_PHASE_ELEMENTS,
+     kw_legalize_index_switch},
+    {"parallel_assign", UNREPORTED, "affine.parallel", KW_PHASE_SOURCE,
+     kw_legalize_affine_reduction},
     {"affine_sum", 181613, .see = "../bridge/rewrites.cpp"},
-    {"affine_mod_bounds", UNREPORTED, "affine.", SOURCE, .passes = "lower-affine",
+    {"affine_mod_bounds", UNREPORTED, "affine.", KW_PHASE_SOURCE, .passes = "lower-affine",
      .blocks = KW_FOLDER, kw_has_unsafe_affine_map},
-    {"affine_for_of_tensors", UNREPORTED, "affine.", SOURCE, .passes = "lower-affine",
+    {"affine_for_of_tensors", UNREPORTED, "affine.", KW_PHASE_SOURCE, .passes = "lower-affine",
      .when = kw_holds_back_other_steps},
     {"affine_loop_bounds", UNREPORTED, "affine.for affine.parallel affine.if", .blocks = KW_FOLDER},
     {"merged_blocks", UNREPORTED, "builtin.module func.func gpu.module",
@@ -98,49 +103,56 @@ static const workaround workarounds[] = {
     {"generic_writes_part", UNREPORTED, .see = "memory/effects.c"},
     {"pack_of_splat", UNREPORTED, "linalg.pack", .blocks = KW_FOLDER},
     {"unpack_one_tile", UNREPORTED, .see = "lower/rewrites.mlir"},
-    {"tensor_bitcast", UNREPORTED, "tensor.bitcast", TENSORS, kw_legalize_tensor_bitcast},
-    {"tensor_poison", UNREPORTED, "ub.poison", TENSORS, kw_legalize_tensor_poison},
-    {"softmax_on_buffer", UNREPORTED, "linalg.softmax", TENSORS, kw_legalize_buffer_softmax},
+    {"tensor_bitcast", UNREPORTED, "tensor.bitcast", KW_PHASE_TENSORS, kw_legalize_tensor_bitcast},
+    {"tensor_poison", UNREPORTED, "ub.poison", KW_PHASE_TENSORS, kw_legalize_tensor_poison},
+    {"softmax_on_buffer", UNREPORTED, "linalg.softmax", KW_PHASE_TENSORS,
+     kw_legalize_buffer_softmax},
     {"aliased_to_tensor", UNREPORTED, .see = "memory/snapshots.c"},
 
     /* memref */
-    {"rank_reducing_slice", UNREPORTED, "memref.subview", LOOPS, kw_legalize_subview},
+    {"rank_reducing_slice", UNREPORTED, "memref.subview", KW_PHASE_LOOPS, kw_legalize_subview},
     {"dim_of_reduced_view", 183995, "memref.dim memref.subview",
      .blocks = KW_FOLDER " OpWithOffsetSizesAndStridesConstantArgumentFolder "
                          "SubViewOpMemRefCastFolder",
      kw_measures_ambiguous_view},
-    {"expand_two_dynamic", UNREPORTED, "memref.expand_shape", LOOPS, kw_legalize_expansion},
-    {"collapse_dynamic_unit", 61158, "memref.collapse_shape", LOOPS, kw_legalize_collapse},
+    {"expand_two_dynamic", UNREPORTED, "memref.expand_shape", KW_PHASE_LOOPS,
+     kw_legalize_expansion},
+    {"collapse_dynamic_unit", 61158, "memref.collapse_shape", KW_PHASE_LOOPS, kw_legalize_collapse},
     {"reinterpret_same_type", UNREPORTED, "memref.reinterpret_cast", .blocks = KW_FOLDER,
      kw_restates_dynamic_layout},
-    {"atomic_product", UNREPORTED, "memref.atomic_rmw", LOOPS, kw_legalize_atomic_product},
-    {"atomic_float_update", UNREPORTED, "llvm.cmpxchg", LLVM_DIALECT, kw_legalize_float_exchange},
-    {"free_in_memory_space", UNREPORTED, "llvm.call", LLVM_DIALECT, kw_legalize_free},
+    {"atomic_product", UNREPORTED, "memref.atomic_rmw", KW_PHASE_LOOPS, kw_legalize_atomic_product},
+    {"atomic_float_update", UNREPORTED, "llvm.cmpxchg", KW_PHASE_LLVM, kw_legalize_float_exchange},
+    {"free_in_memory_space", UNREPORTED, "llvm.call", KW_PHASE_LLVM, kw_legalize_free},
 
     /* vector */
-    {"mixed_contraction", UNREPORTED, "vector.contract", SOURCE, kw_legalize_contraction},
-    {"masked_maximum", 222275, "vector.mask", SOURCE, kw_legalize_masked_reduction},
-    {"reduction_over_no_dims", 188983, "vector.multi_reduction", SOURCE,
+    {"mixed_contraction", UNREPORTED, "vector.contract", KW_PHASE_SOURCE, kw_legalize_contraction},
+    {"masked_maximum", 222275, "vector.mask", KW_PHASE_SOURCE, kw_legalize_masked_reduction},
+    {"reduction_over_no_dims", 188983, "vector.multi_reduction", KW_PHASE_SOURCE,
      kw_legalize_empty_reduction},
-    {"masked_gather", UNREPORTED, "vector.mask", SOURCE, kw_legalize_masked_gather},
+    {"masked_gather", UNREPORTED, "vector.mask", KW_PHASE_SOURCE, kw_legalize_masked_gather},
     {"masked_copy", 192966, TRANSFERS, .blocks = KW_FOLDER, kw_is_irregular_transfer},
     {"transfer_writes_part", UNREPORTED, .see = "memory/effects.c"},
     {"slice_of_inserted_slice", UNREPORTED, "vector.extract_strided_slice", .blocks = KW_FOLDER,
      kw_reads_inserted_slice},
-    {"bitcast_to_odd_width", UNREPORTED, "vector.bitcast", TENSORS, kw_legalize_odd_bitcast},
-    {"large_mask_bound", UNREPORTED, "vector.create_mask", TENSORS, kw_legalize_mask_bounds},
-    {"dynamic_outer_position", UNREPORTED, "vector.extract vector.insert", TENSORS,
+    {"bitcast_to_odd_width", UNREPORTED, "vector.bitcast", KW_PHASE_TENSORS,
+     kw_legalize_odd_bitcast},
+    {"large_mask_bound", UNREPORTED, "vector.create_mask", KW_PHASE_TENSORS,
+     kw_legalize_mask_bounds},
+    {"dynamic_outer_position", UNREPORTED, "vector.extract vector.insert", KW_PHASE_TENSORS,
      kw_legalize_dynamic_position},
-    {"load_2d", UNREPORTED, CONTIGUOUS_ACCESSES, TENSORS, kw_legalize_nd_access},
-    {"scatter_2d", UNREPORTED, "vector.scatter", TENSORS, kw_legalize_nd_scatter},
-    {"type_cast_of_odd_rows", UNREPORTED, "vector.type_cast", TENSORS, kw_legalize_type_cast},
-    {"type_cast_escapes", UNREPORTED, "vector.type_cast", TENSORS,
+    {"load_2d", UNREPORTED, CONTIGUOUS_ACCESSES, KW_PHASE_TENSORS, kw_legalize_nd_access},
+    {"scatter_2d", UNREPORTED, "vector.scatter", KW_PHASE_TENSORS, kw_legalize_nd_scatter},
+    {"type_cast_of_odd_rows", UNREPORTED, "vector.type_cast", KW_PHASE_TENSORS,
+     kw_legalize_type_cast},
+    {"type_cast_escapes", UNREPORTED, "vector.type_cast", KW_PHASE_TENSORS,
      .refusal = "gives a vector whose rows are padded in memory, which the buffer's are not; only "
                 "load and store through it, or use vector.transfer_read and transfer_write",
      .when = kw_casts_to_padded_vector},
-    {"transfer_far_outside", UNREPORTED, TRANSFERS, LOOPS, kw_legalize_transfer_bounds},
-    {"scattered_lanes", 210952, ACCESSES, LOOPS, kw_legalize_scattered_lanes},
-    {"scattered_scalable_lanes", 210952, ACCESSES, LOOPS,
+    {"masked_transfer_with_gap", UNREPORTED, TRANSFERS, KW_PHASE_TRANSFERS,
+     kw_legalize_permuted_transfer},
+    {"transfer_far_outside", UNREPORTED, TRANSFERS, KW_PHASE_LOOPS, kw_legalize_transfer_bounds},
+    {"scattered_lanes", 210952, ACCESSES, KW_PHASE_LOOPS, kw_legalize_scattered_lanes},
+    {"scattered_scalable_lanes", 210952, ACCESSES, KW_PHASE_LOOPS,
      .refusal = "of a scalable vector needs a last stride of 1, and elements of 8, 16, 32 or 64 "
                 "bits; copy the data to such a buffer, or use a vector of fixed size",
      .when = has_scattered_scalable_lanes},
@@ -190,9 +202,9 @@ kw_error *kw_run_stock_passes(kw_unit *unit, const char *pipeline) {
     return error;
 }
 
-static kw_error *apply(kw_unit *unit, const workaround *w) {
+static kw_error *apply(kw_unit *unit, MlirOperation root, const workaround *w) {
     MlirOperation found = {0};
-    kw_op_list ops = kw_collect(unit->module, w->ops);
+    kw_op_list ops = kw_collect(root, w->ops);
     KW_EACH (op, &ops) {
         if (w->legalize)
             w->legalize((kw_builder[]){kw_build_before(*op)}, &unit->arena, *op);
@@ -203,40 +215,20 @@ static kw_error *apply(kw_unit *unit, const workaround *w) {
     if (!found.ptr)
         return NULL;
     if (w->passes)
-        return kw_run_passes(unit, unit->module, w->passes);
+        return kw_run_passes(unit, root, w->passes);
     return kw_error_create_at(KW_ERROR_UNSUPPORTED, kw_op_location(found), "this %s %s",
                               kw_op_name(found), w->refusal);
 }
 
-static kw_error *legalize(kw_unit *unit, phase now) {
+kw_error *kw_legalize(kw_unit *unit, MlirOperation root, kw_phase phase) {
     kw_census census = {0};
-    kw_census_take(unit->module, &census);
+    kw_census_take(root, &census);
     row_list due = {0};
     KW_EACH (w, &table)
-        if (w->phase == now && kw_census_has(&census, w->ops))
+        if (w->phase == phase && kw_census_has(&census, w->ops))
             kw_vec_push(&due, w);
     KW_EACH (row, &due)
-        KW_TRY(apply(unit, *row));
+        KW_TRY(apply(unit, root, *row));
     kw_vec_destroy(&due);
     return NULL;
-}
-
-kw_error *kw_legalize_source(kw_unit *unit) {
-    return legalize(unit, SOURCE);
-}
-
-kw_error *kw_legalize_tensors(kw_unit *unit) {
-    return legalize(unit, TENSORS);
-}
-
-kw_error *kw_legalize_elements(kw_unit *unit) {
-    return legalize(unit, ELEMENTS);
-}
-
-kw_error *kw_legalize_loops(kw_unit *unit) {
-    return legalize(unit, LOOPS);
-}
-
-kw_error *kw_legalize_llvm(kw_unit *unit) {
-    return legalize(unit, LLVM_DIALECT);
 }

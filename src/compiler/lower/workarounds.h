@@ -10,11 +10,18 @@ void kw_block_faulty_rewrites(void);
 /* Runs the user's own pipeline on the module as mlir-opt would, with nothing blocked. */
 kw_error *kw_run_stock_passes(kw_unit *unit, const char *pipeline);
 
-/* Each replaces the operations that MLIR would go wrong on from its place in the lowering. */
-kw_step kw_legalize_source;   /* before any pass */
-kw_step kw_legalize_tensors;  /* once the front ends' dialects are gone */
-kw_step kw_legalize_elements; /* once arithmetic is on scalars and vectors alone */
-kw_step kw_legalize_loops;    /* once linalg is loops, and transfers have one dimension */
-kw_step kw_legalize_llvm;     /* in the LLVM dialect */
+/* The places in the lowering at which workarounds are due. */
+typedef enum kw_phase {
+    KW_PHASE_NONE,
+    KW_PHASE_SOURCE,    /* before any pass */
+    KW_PHASE_TENSORS,   /* once the front ends' dialects are gone */
+    KW_PHASE_ELEMENTS,  /* once arithmetic is on scalars and vectors alone */
+    KW_PHASE_TRANSFERS, /* just before transfers are unrolled, once `vector.mask` is gone */
+    KW_PHASE_LOOPS,     /* once linalg is loops, and transfers have one dimension */
+    KW_PHASE_LLVM,      /* in the LLVM dialect */
+} kw_phase;
+
+/* Replaces or refuses the operations under `root` that MLIR would go wrong on from here. */
+kw_error *kw_legalize(kw_unit *unit, MlirOperation root, kw_phase phase);
 
 #endif

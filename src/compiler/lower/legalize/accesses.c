@@ -2,6 +2,7 @@
 #include "compiler/lower/legalize/legalize.h"
 #include "compiler/lower/legalize/values.h"
 
+#include <mlir-c/AffineExpr.h>
 #include <mlir-c/AffineMap.h>
 
 static MlirValue *operands_from(kw_arena *arena, MlirOperation op, intptr_t first) {
@@ -12,30 +13,34 @@ static MlirValue *operands_from(kw_arena *arena, MlirOperation op, intptr_t firs
     return operands;
 }
 
-/* Writes `stored` at `place`, a buffer and its indices, or reads a `vector` if that is null. `mask`
- * may be null too. */
-static MlirValue transfer(kw_builder *b, kw_arena *arena, kw_values place, MlirType vector,
-                          MlirValue stored, MlirValue mask) {
-    bool loads = !stored.ptr, masked = mask.ptr;
+/* Moves a `vector` at `place`, a buffer and its indices. It writes `data` if that is a vector, and
+ * else reads, with `data` as the padding. That and `mask` may be null. */
+static MlirOperation transfer(kw_builder *b, kw_arena *arena, kw_values place, MlirType vector,
+                              MlirValue data, MlirValue mask) {
+    bool loads = !data.ptr || !mlirTypeIsAVector(mlirValueGetType(data)), masked = mask.ptr;
     intptr_t rank = mlirShapedTypeGetRank(vector), indices = place.count - 1;
     MlirValue *operands = kw_arena_alloc(arena, place.count + 2, sizeof *operands);
     memcpy(operands + !loads, place.items, place.count * sizeof *operands);
-    if (loads)
-        stored = KW_BUILD_VALUE(b, "ub.poison", .results = KW_TYPES(kw_element_of(vector)));
-    operands[loads ? place.count : 0] = stored;
+    if (!data.ptr)
+        data = KW_BUILD_VALUE(b, "ub.poison", .results = KW_TYPES(kw_element_of(vector)));
+    operands[loads ? place.count : 0] = data;
     operands[place.count + 1] = mask;
     MlirAttribute *in_bounds = kw_arena_alloc(arena, rank, sizeof *in_bounds);
     for (intptr_t i = 0; i < rank; i++)
         in_bounds[i] = mlirBoolAttrGet(b->context, true);
     const int32_t segments[2][4] = {{1, 1, indices, masked}, {1, indices, 1, masked}};
-    MlirOperation op =
-        KW_BUILD(b, loads ? "vector.transfer_read" : "vector.transfer_write",
-                 {operands, place.count + 1 + masked}, {&vector, loads},
-                 {{"permutation_map",
-                   mlirAffineMapAttrGet(mlirAffineMapMinorIdentityGet(b->context, indices, rank))},
-                  {"in_bounds", mlirArrayAttrGet(b->context, rank, in_bounds)},
-                  {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 4, segments[loads])}});
-    return loads ? mlirOperationGetResult(op, 0) : (MlirValue){0};
+    return KW_BUILD(
+        b, loads ? "vector.transfer_read" : "vector.transfer_write",
+        {operands, place.count + 1 + masked}, {&vector, loads},
+        {{"permutation_map",
+          mlirAffineMapAttrGet(mlirAffineMapMinorIdentityGet(b->context, indices, rank))},
+         {"in_bounds", mlirArrayAttrGet(b->context, rank, in_bounds)},
+         {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 4, segments[loads])}});
+}
+
+/* Null for a write. */
+static MlirValue result_of(MlirOperation op) {
+    return mlirOperationGetNumResults(op) ? mlirOperationGetResult(op, 0) : (MlirValue){0};
 }
 
 /* Transfers lower for any rank. A masked access ends with its mask, and then the vector that it
@@ -52,8 +57,9 @@ void kw_legalize_nd_access(kw_builder *b, kw_arena *arena, MlirOperation op) {
     if (rank < 2 || rank > indices || mlirTypeIsAVector(kw_element_of(buffer)))
         return;
     MlirValue mask = masked ? kw_operand(op, last - 1) : (MlirValue){0};
-    MlirValue loaded = transfer(b, arena, (kw_values){operands_from(arena, op, base), 1 + indices},
-                                vector, loads ? (MlirValue){0} : data, mask);
+    MlirValue loaded =
+        result_of(transfer(b, arena, (kw_values){operands_from(arena, op, base), 1 + indices},
+                           vector, loads ? (MlirValue){0} : data, mask));
     if (loads && masked)
         loaded = kw_emit_select(b, mask, loaded, data);
     kw_replace(op, (kw_values){&loaded, loads});
@@ -111,8 +117,9 @@ void kw_legalize_type_cast(kw_builder *b, kw_arena *arena, MlirOperation op) {
                         mlirOpOperandGetOperandNumber(use) == 1))
             continue;
         kw_builder at = kw_build_before(user);
-        MlirValue loaded = transfer(&at, arena, (kw_values){place, count}, vector,
-                                    loads ? (MlirValue){0} : kw_operand(user, 0), (MlirValue){0});
+        MlirValue loaded =
+            result_of(transfer(&at, arena, (kw_values){place, count}, vector,
+                               loads ? (MlirValue){0} : kw_operand(user, 0), (MlirValue){0}));
         kw_replace(user, (kw_values){&loaded, loads});
     }
     if (!mlirValueGetFirstUse(cast).ptr)
@@ -169,9 +176,84 @@ void kw_legalize_transfer_bounds(kw_builder *b, kw_arena *arena, MlirOperation o
     if (a.mask.ptr)
         mask = kw_emit_binary(b, "arith.andi", mask, a.mask);
     kw_values place = {operands_from(arena, op, a.base), 1 + a.rank};
-    MlirValue loaded = transfer(b, arena, place, a.vector, a.loads ? (MlirValue){0} : a.data, mask);
-    if (a.loads)
-        mlirOperationSetOperand(kw_definer(loaded), place.count, a.data);
+    MlirValue loaded = result_of(transfer(b, arena, place, a.vector, a.data, mask));
+    kw_replace(op, (kw_values){&loaded, a.loads});
+}
+
+/* The lanes of a transfer as a block of its buffer, with size 1 in each dimension that it skips. */
+typedef struct block {
+    intptr_t rank;
+    int64_t *shape;
+    MlirAttribute *in_bounds;
+    int64_t *sorted; /* the vector's dimensions: those that it broadcasts, then in buffer order */
+    intptr_t broadcasts;
+} block;
+
+static block block_of(kw_arena *arena, MlirOperation op, const access *a) {
+    MlirAffineMap map = mlirAffineMapAttrGetValue(kw_attribute(op, "permutation_map"));
+    intptr_t rank = mlirAffineMapGetNumResults(map), sorted = 0;
+    block k = {.shape = kw_arena_alloc(arena, a->rank, sizeof *k.shape),
+               .in_bounds = kw_arena_alloc(arena, a->rank, sizeof *k.in_bounds),
+               .sorted = kw_arena_alloc(arena, rank, sizeof *k.sorted)};
+    for (intptr_t i = 0; i < rank; i++)
+        if (!mlirAffineExprIsADim(mlirAffineMapGetResult(map, i)))
+            k.sorted[sorted++] = i;
+    k.broadcasts = sorted;
+    for (intptr_t axis = 0; axis < a->rank; axis++) {
+        k.shape[k.rank] = 1;
+        k.in_bounds[k.rank] = mlirBoolAttrGet(mlirOperationGetContext(op), true);
+        for (intptr_t i = 0; i < rank; i++) {
+            MlirAffineExpr e = mlirAffineMapGetResult(map, i);
+            if (!mlirAffineExprIsADim(e) || mlirAffineDimExprGetPosition(e) != axis)
+                continue;
+            k.sorted[sorted++] = i;
+            k.shape[k.rank] = mlirShapedTypeGetDimSize(a->vector, i);
+            k.in_bounds[k.rank] = mlirArrayAttrGetElement(kw_attribute(op, "in_bounds"), i);
+        }
+        k.rank += sorted > k.broadcasts;
+    }
+    return k;
+}
+
+/* Gives the lanes that were read as a block the shape of `type`. */
+static MlirValue arrange(kw_builder *b, kw_arena *arena, const block *k, MlirType type,
+                         MlirValue lanes) {
+    intptr_t rank = mlirShapedTypeGetRank(type);
+    int64_t *shape = kw_arena_alloc(arena, 2 * rank, sizeof *shape), *permutation = shape + rank;
+    for (intptr_t i = 0; i < rank; i++) {
+        shape[i] = mlirShapedTypeGetDimSize(type, k->sorted[i]);
+        permutation[k->sorted[i]] = i;
+    }
+    MlirType element = kw_element_of(type);
+    lanes = kw_emit_reshape(
+        b, mlirVectorTypeGet(rank - k->broadcasts, shape + k->broadcasts, element), lanes);
+    lanes = kw_build_typed(b, "vector.broadcast", mlirVectorTypeGet(rank, shape, element),
+                           KW_VALUES(lanes));
+    return kw_emit_transpose(b, lanes, permutation);
+}
+
+/* A mask's dimensions are in the buffer's order, which MLIR loses track of when it unrolls a
+ * transfer that skips or broadcasts some. So the transfer is made a plain one. */
+void kw_legalize_permuted_transfer(kw_builder *b, kw_arena *arena, MlirOperation op) {
+    access a = access_of(op);
+    if (!a.mask.ptr || !kw_is_memref(a.buffer) || mlirShapedTypeGetRank(a.vector) < 2 ||
+        mlirVectorTypeIsScalable(a.vector) || mlirTypeIsAVector(kw_element_of(a.buffer)) ||
+        mlirAffineMapIsMinorIdentity(
+            mlirAffineMapAttrGetValue(kw_attribute(op, "permutation_map"))))
+        return;
+    block k = block_of(arena, op, &a);
+    if (k.rank == 0)
+        return;
+    MlirType type = mlirVectorTypeGet(k.rank, k.shape, kw_element_of(a.vector));
+    MlirValue mask =
+        kw_emit_reshape(b, kw_type_like(type, mlirIntegerTypeGet(b->context, 1)), a.mask);
+    if (!a.loads)
+        a.data = kw_emit_reshape(b, type, kw_emit_transpose(b, a.data, k.sorted));
+    kw_values place = {operands_from(arena, op, a.base), 1 + a.rank};
+    MlirOperation plain = transfer(b, arena, place, type, a.data, mask);
+    mlirOperationSetAttributeByName(plain, kw_ref("in_bounds"),
+                                    mlirArrayAttrGet(b->context, k.rank, k.in_bounds));
+    MlirValue loaded = a.loads ? arrange(b, arena, &k, a.vector, result_of(plain)) : a.data;
     kw_replace(op, (kw_values){&loaded, a.loads});
 }
 

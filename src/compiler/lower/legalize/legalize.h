@@ -38,7 +38,8 @@ kw_legalization kw_legalize_dynamic_position, kw_legalize_odd_bitcast, kw_legali
 
 /* accesses.c */
 kw_legalization kw_legalize_nd_access, kw_legalize_nd_scatter, kw_legalize_masked_gather,
-    kw_legalize_type_cast, kw_legalize_transfer_bounds, kw_legalize_scattered_lanes;
+    kw_legalize_type_cast, kw_legalize_transfer_bounds, kw_legalize_permuted_transfer,
+    kw_legalize_scattered_lanes;
 bool kw_casts_to_padded_vector(MlirOperation type_cast);
 bool kw_has_scattered_lanes(MlirOperation access);
 

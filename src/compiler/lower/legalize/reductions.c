@@ -94,21 +94,18 @@ static loops loops_of(kw_arena *arena, MlirOperation op) {
 /* Gives a vector that `map` indexes one dimension for each loop. */
 static MlirValue spread(kw_builder *b, kw_arena *arena, const loops *l, MlirValue vector,
                         MlirAffineMap map) {
-    int64_t *before = kw_arena_alloc(arena, 3 * l->count, sizeof *before);
-    int64_t *after = before + l->count, *permutation = after + l->count;
+    int64_t *before = kw_arena_alloc(arena, 2 * l->count, sizeof *before);
+    int64_t *permutation = before + l->count;
     intptr_t missing = l->count - mlirAffineMapGetNumResults(map);
     for (intptr_t i = 0, added = 0; i < l->count; i++) {
         intptr_t axis = axis_of(map, l->order[i]);
         permutation[i] = axis < 0 ? added++ : missing + axis;
-        after[i] = before[permutation[i]] = l->sizes[l->order[i]];
+        before[permutation[i]] = l->sizes[l->order[i]];
     }
     MlirType element = kw_element_of(mlirValueGetType(vector));
     vector = kw_build_typed(b, "vector.broadcast", mlirVectorTypeGet(l->count, before, element),
                             KW_VALUES(vector));
-    return KW_BUILD_VALUE(
-        b, "vector.transpose", KW_VALUES(vector),
-        KW_TYPES(mlirVectorTypeGet(l->count, after, element)),
-        {{"permutation", mlirDenseI64ArrayGet(b->context, l->count, permutation)}});
+    return kw_emit_transpose(b, vector, permutation);
 }
 
 /* Replaces `whole`, the contraction or the mask around it, by a reduction of all its products. */

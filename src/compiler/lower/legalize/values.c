@@ -61,6 +61,18 @@ MlirValue kw_emit_flatten(kw_builder *b, MlirValue vector) {
                            vector);
 }
 
+MlirValue kw_emit_transpose(kw_builder *b, MlirValue vector, const int64_t *permutation) {
+    MlirType from = mlirValueGetType(vector);
+    intptr_t rank = mlirShapedTypeGetRank(from);
+    int64_t *shape = kw_alloc(rank, sizeof *shape);
+    for (intptr_t i = 0; i < rank; i++)
+        shape[i] = mlirShapedTypeGetDimSize(from, permutation[i]);
+    MlirType to = mlirVectorTypeGet(rank, shape, kw_element_of(from));
+    free(shape);
+    return KW_BUILD_VALUE(b, "vector.transpose", KW_VALUES(vector), KW_TYPES(to),
+                          {{"permutation", mlirDenseI64ArrayGet(b->context, rank, permutation)}});
+}
+
 MlirValue kw_emit_extract(kw_builder *b, MlirValue vector, int64_t lane) {
     return KW_BUILD_VALUE(b, "vector.extract", KW_VALUES(vector),
                           KW_TYPES(kw_element_of(mlirValueGetType(vector))),

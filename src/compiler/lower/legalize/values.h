@@ -44,6 +44,9 @@ MlirValue kw_emit_cast(kw_builder *b, const char *cast, MlirType element, MlirVa
 MlirValue kw_emit_reshape(kw_builder *b, MlirType type, MlirValue vector);
 MlirValue kw_emit_flatten(kw_builder *b, MlirValue vector);
 
+/* Dimension `i` of the result is dimension `permutation[i]` of the vector. */
+MlirValue kw_emit_transpose(kw_builder *b, MlirValue vector, const int64_t *permutation);
+
 MlirValue kw_emit_extract(kw_builder *b, MlirValue vector, int64_t lane);
 
 /* Of a type's element; an index has 64. */
