@@ -1,9 +1,9 @@
 """The cost of bounds checks and of stopping.
 
 Each case runs with its checks and under a timeout, against the same source with `unchecked` and no
-timeout, on one thread. The cases are the large kernels of the suite against IREE, and the loop nests
-in `bench/nests`. With dynamic shapes, every size and loop bound from 16 up is an argument's. Times
-are the least of alternating bursts. The goals allow 3% in the mean, and 25% in any case."""
+timeout, on one thread. The cases are the large kernels of the suite against IREE, and the loop
+nests in `bench/nests`. With dynamic shapes, every size and loop bound from 16 up is an argument's.
+Times are the least of alternating bursts. The goals allow 3% in the mean, and 25% in any case."""
 
 import functools
 import re

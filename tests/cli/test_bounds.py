@@ -127,7 +127,8 @@ CASES = {
         [(0, 8), (5, 3), (-3, 2)],
     ),
     "reinterpreted slice": (
-        FLAT + "%s = memref.subview %r[0][%j][%c1] : memref<16xf32, strided<[1], offset: ?>> to !s\n"
+        FLAT
+        + "%s = memref.subview %r[0][%j][%c1] : memref<16xf32, strided<[1], offset: ?>> to !s\n"
         "linalg.fill ins(%x : f32) outs(%s : !s)",
         [(0, 8), (6, 2), (20, 0)],
         [(0, 9), (-1, 2)],
@@ -259,12 +260,14 @@ def test_unchecked_code_makes_the_access():
         kernwright.compile(source).f(first, 6)
 
 
-LOOKUP = """func.func @f(%table: tensor<?x?xf32>, %ids: tensor<?xTYPE>, %n: index) -> tensor<?x?xf32> {
+LOOKUP = """func.func @f(%table: tensor<?x?xf32>, %ids: tensor<?xTYPE>, %n: index)
+    -> tensor<?x?xf32> {
   %c0 = arith.constant 0 : index
   %count = tensor.dim %ids, %c0 : tensor<?xTYPE>
   %e = tensor.empty(SIZES) : tensor<?x?xf32>
   %r = linalg.generic {indexing_maps = [affine_map<(LOOPS) -> (i)>, affine_map<(a, b) -> (a, b)>],
-      iterator_types = ["parallel", "parallel"]} ins(%ids : tensor<?xTYPE>) outs(%e : tensor<?x?xf32>) {
+      iterator_types = ["parallel", "parallel"]}
+      ins(%ids : tensor<?xTYPE>) outs(%e : tensor<?x?xf32>) {
   ^bb0(%id: TYPE, %old: f32):
     %row = arith.index_cast %id : TYPE to index
     %j = linalg.index AXIS : index
@@ -325,7 +328,9 @@ def test_a_sparse_argument_with_bad_arrays_is_an_error():
 
 @pytest.mark.parametrize("name", ["blur", "cholesky", "gemm", "histogram", "jacobi2d", "nbody"])
 def test_static_loops_need_no_checks(name):
-    assert "kw_require" not in command("run", ROOT / f"bench/nests/{name}.mlir", "--emit=loops").stdout
+    assert (
+        "kw_require" not in command("run", ROOT / f"bench/nests/{name}.mlir", "--emit=loops").stdout
+    )
 
 
 def test_a_dynamic_loop_is_still_vectorized():
@@ -333,3 +338,84 @@ def test_a_dynamic_loop_is_still_vectorized():
     source = source.replace("1078x1918x", "?x?x").replace("1080x1920x", "?x?x")
     flags = ["--emit=optimized", "-mtriple=x86_64-linux-gnu", "-mcpu=haswell"]
     assert "store <" in command("run", *flags, input=source).stdout
+
+
+COPY = """%x = memref.load %a[AT] : !v
+  %y = arith.addf %x, %x : f32
+  memref.store %y, %b[AT] : !v"""
+LOOPS = {
+    "while": f"""scf.while (%k = %c0) : (index) -> index {{
+        %more = arith.cmpi slt, %k, %n : index
+        scf.condition(%more) %k : index
+      }} do {{ ^body(%i: index):
+        {COPY.replace("AT", "%i")}
+        %next = arith.addi %i, %c1 : index
+        scf.yield %next : index }}""",
+    "counter": f"""scf.for %k = %c0 to %n step %c1 iter_args(%i = %c0) -> index {{
+        {COPY.replace("AT", "%i")}
+        %next = arith.addi %i, %c1 : index
+        scf.yield %next : index }}""",
+    "rows": f"""scf.for %row = %c0 to %m step %c1 {{ scf.for %k = %c0 to %n step %c1 {{
+        %start = arith.muli %row, %n : index
+        %i = arith.addi %start, %k : index
+        {COPY.replace("AT", "%i")} }} }}""",
+    "linearized": f"""scf.for %row = %c0 to %m step %c1 {{ scf.for %k = %c0 to %n step %c1 {{
+        %i = affine.linearize_index [%row, %k] by (%m, %n) : index
+        {COPY.replace("AT", "%i")} }} }}""",
+    "tiles": """affine.for %t = 0 to %n step 256 {
+        %size = affine.min affine_map<(t)[n] -> (256, n - t)>(%t)[%n]
+        %tile = memref.subview %b[%t][%size][1] : !v to memref<?xf32, strided<[1], offset: ?>>
+        scf.for %k = %c0 to %size step %c1 {
+          memref.store %one, %tile[%k] : memref<?xf32, strided<[1], offset: ?>> } }""",
+    "tensor": """%t = bufferization.to_tensor %b restrict writable : !v to !t
+      %r = scf.for %i = %c0 to %n step %c1 iter_args(%so_far = %t) -> !t {
+        %next = tensor.insert %one into %so_far[%i] : !t
+        scf.yield %next : !t }
+      bufferization.materialize_in_destination %r in writable %b : (!t, !v) -> ()""",
+}
+
+
+def function_of(loop):
+    return expand(f"""func.func @f(%a: !v, %b: !v, %m: index, %n: index) {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %one = arith.constant 1.0 : f32
+      {loop}
+      return }}""")
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_a_loop_has_a_version_without_checks(name):
+    source = function_of(LOOPS[name])
+    fast, _, slow = command("run", "--emit=loops", input=source).stdout.rpartition("} else {")
+    assert "call @kw_require" not in fast.partition("scf.if")[2]
+    assert "call @kw_require" in slow
+    kernel, a = kernwright.compile(source).f, np.ones(1000, "f4")
+    kernel(a, b := np.zeros_like(a), 1, 1000)
+    assert b.all()
+    with pytest.raises(FaultError, match="index 1000 is out of bounds"):
+        kernel(a, b, 1, 1001)
+
+
+INDIRECT = """scf.parallel (%row) = (%c0) to (%m) step (%c1) {
+  %end = memref.load %a[%row] : !v
+  %whole = arith.fptosi %end : f32 to i32
+  %count = arith.index_cast %whole : i32 to index
+  scf.for %i = %c0 to %count step %c1 {
+    %x = memref.load %a[%i] : !v
+    memref.store %x, %b[%row] : !v } }"""
+
+
+def test_a_parallel_loop_keeps_its_threads():
+    done = command("run", "--emit=llvm", "--remarks", input=function_of(INDIRECT))
+    assert "one thread" not in done.stderr
+    assert "@f.tiles" in done.stdout
+
+
+def test_an_export_keeps_its_checks():
+    command("export", "-o", "libcopy.so", input=function_of(LOOPS["while"]))
+    arguments = ["run", "libcopy.so", "--in=random:4", "--in=random:4", "--in=0"]
+    command(*arguments, "--in=4")
+    assert (
+        ":9:14: error: index 4 is out of bounds" in command(*arguments, "--in=5", status=1).stderr
+    )

@@ -263,14 +263,17 @@ static kw_linear lower_bound(kw_prover *p, kw_linear x, bool is_goal) {
     struct kw_linear_term term = x.terms[pivot];
     kw_linear rest = kw_linear_add(x, -1, (kw_linear){.count = 1, .terms = {term}});
     search s = {p, rest, term.atom, term.factor, is_goal, KW_LINEAR_UNKNOWN};
+    p->loose |= term.atom->kind == KW_ATOM_SELECT || term.atom->kind == KW_ATOM_REMAINDER;
     try_facts(&s, x);
     if (!is_done(&s))
         try_definition(&s);
     kw_int128 end = term.factor > 0 ? term.atom->range.least : term.atom->range.most;
     /* An array that bytes index may well allow for all of them; one that words index, never. */
     bool likely = term.atom->kind != KW_ATOM_SIZE && end >= -UINT8_MAX && end <= UINT8_MAX;
-    if (!has_loop(p) || (s.best.unknown && likely))
+    if (!has_loop(p) || (s.best.unknown && likely)) {
+        p->loose = true;
         offer(&s, substitute(&s, kw_linear_constant(end)));
+    }
     return s.best;
 }
 
@@ -403,6 +406,7 @@ static bool prove(kw_prover *p, MlirValue condition, bool truth);
 /* That one operand of `op` is `truth`, wherever the other is not. */
 static bool prove_either(kw_prover *p, MlirOperation op, bool truth, intptr_t side) {
     size_t facts = p->facts.count, guards = p->guards.count;
+    p->loose = true;
     assume(p, kw_operand(op, !side), !truth);
     bool proved = prove(p, kw_operand(op, side), truth);
     p->facts.count = facts;
@@ -435,6 +439,7 @@ static bool prove(kw_prover *p, MlirValue condition, bool truth) {
 bool kw_prove(kw_prover *p, MlirValue condition, MlirBlock block) {
     size_t guards = p->guards.count;
     p->facts.count = 0;
+    p->loose = false;
     p->steps = MOST_STEPS;
     if (!has_loop(p) && prove(p, condition, true))
         return true;

@@ -14,6 +14,7 @@ typedef struct kw_prover {
     kw_map requirements;   /* from a block to those noted in it */
     kw_linear_list facts;  /* forms that are not negative at the place in question */
     kw_linear_list guards; /* invariant forms that the proofs so far take not to be negative */
+    bool loose;            /* the last proof may have allowed for values that never occur */
     int steps;             /* left for this proof */
 } kw_prover;
 

@@ -1,5 +1,7 @@
 #include "compiler/checks/symbolic.h"
 
+#include "compiler/ir/require.h"
+
 #include <mlir-c/AffineMap.h>
 #include <mlir-c/Dialect/Linalg.h>
 
@@ -108,17 +110,55 @@ static MlirValue size_operand(MlirValue shaped, intptr_t dimension) {
     return kw_operand(op, 1 + mlirDenseI32ArrayGetElement(segments, 1) + position);
 }
 
+static MlirOperation last_op(MlirOperation op, intptr_t region) {
+    return mlirBlockGetTerminator(mlirRegionGetFirstBlock(mlirOperationGetRegion(op, region)));
+}
+
+/* What a `for` loop carries in position `which`: before it, within it, and to the next round. */
+typedef struct carried {
+    MlirValue first, current, next;
+} carried;
+
+static carried carried_by(MlirOperation loop, intptr_t which) {
+    intptr_t first = mlirOperationGetNumOperands(loop) - mlirOperationGetNumResults(loop);
+    return (carried){kw_operand(loop, first + which),
+                     mlirBlockGetArgument(kw_body(loop), 1 + which),
+                     kw_operand(last_op(loop, 0), which)};
+}
+
+/* The earliest array that is known to have the same sizes, looking no further back than `stop`. */
+static MlirValue same_shape(kw_symbolic *s, MlirValue shaped, MlirValue stop) {
+    while (shaped.ptr != stop.ptr && --s->shape_steps > 0) {
+        MlirOperation op = kw_owner(shaped);
+        if (kw_op_is(op, "tensor.insert tensor.insert_slice vector.transfer_write")) {
+            shaped = kw_operand(op, 1);
+        } else if (kw_op_is(op, "memref.cast tensor.cast memref.assume_alignment") &&
+                   mlirShapedTypeHasRank(kw_operand_type(op, 0))) {
+            shaped = kw_operand(op, 0);
+        } else if (kw_op_is(op, "scf.for affine.for")) {
+            carried c = carried_by(op, mlirValueIsAOpResult(shaped)
+                                           ? mlirOpResultGetResultNumber(shaped)
+                                           : mlirBlockArgumentGetArgNumber(shaped) - 1);
+            if (same_shape(s, c.next, c.current).ptr != c.current.ptr)
+                break;
+            shaped = c.first;
+        } else {
+            break;
+        }
+    }
+    return shaped;
+}
+
 static kw_linear size_of(kw_symbolic *s, MlirValue shaped, intptr_t dimension) {
+    s->shape_steps = DEEPEST;
+    if (mlirShapedTypeIsDynamicDim(mlirValueGetType(shaped), dimension))
+        shaped = same_shape(s, shaped, (MlirValue){0});
     if (mlirShapedTypeIsStaticDim(mlirValueGetType(shaped), dimension))
         return kw_linear_constant(mlirShapedTypeGetDimSize(mlirValueGetType(shaped), dimension));
     bool invariant = kw_symbolic_is_invariant(s, shaped);
     MlirValue given = invariant ? (MlirValue){0} : size_operand(shaped, dimension);
     if (given.ptr)
         return kw_symbolic_value(s, given);
-    MlirOperation op = kw_definer(shaped);
-    if (!invariant && kw_op_is(op, "memref.cast tensor.cast memref.assume_alignment") &&
-        mlirShapedTypeHasRank(kw_operand_type(op, 0)))
-        return size_of(s, kw_operand(op, 0), dimension);
     return kw_linear_atom(
         &s->atoms,
         &(kw_atom){KW_ATOM_SIZE, {0, LARGEST_SIZE}, shaped, dimension, .invariant = invariant});
@@ -267,6 +307,50 @@ static kw_linear read_affine_loop(kw_symbolic *s, MlirValue value, MlirOperation
     return induction(s, value, from, to, kw_linear_constant(mlirIntegerAttrGetValueInt(step)));
 }
 
+/* Whether `next` is `current` plus a constant. */
+static bool is_increment(MlirValue next, MlirValue current, int64_t *step) {
+    MlirOperation sum = kw_definer(next);
+    for (intptr_t side = 0; side < 2 && kw_op_is(sum, "arith.addi index.add"); side++)
+        if (kw_operand(sum, side).ptr == current.ptr &&
+            kw_constant_int(kw_operand(sum, !side), step))
+            return true;
+    return false;
+}
+
+/* A counter that a loop carries beside its own variable, which must go up by 1. */
+static kw_linear read_counter(kw_symbolic *s, MlirOperation loop, intptr_t which) {
+    carried c = carried_by(loop, which);
+    kw_linear variable = congruent(s, mlirBlockGetArgument(kw_body(loop), 0));
+    const kw_atom *own = variable.count == 1 ? variable.terms[0].atom : NULL;
+    int64_t step;
+    if (!is_increment(c.next, c.current, &step) || !own || own->kind != KW_ATOM_INDUCTION ||
+        !kw_linear_is_constant(own->provisos[0]) || own->provisos[0].constant != 1)
+        return KW_LINEAR_UNKNOWN;
+    return kw_linear_add(congruent(s, c.first), step, kw_linear_add(variable, -1, own->x));
+}
+
+/* The variable of `while (i < n) { ...; i += constant; }`, within the body. */
+static kw_linear read_while(kw_symbolic *s, MlirValue value, MlirOperation loop, intptr_t which) {
+    MlirOperation exit = last_op(loop, 0), test = kw_definer(kw_operand(exit, 0));
+    if (mlirBlockArgumentGetOwner(value).ptr == kw_body(loop).ptr)
+        return KW_LINEAR_UNKNOWN;
+    MlirValue tested = kw_operand(exit, 1 + which);
+    if (!kw_op_is(test, "arith.cmpi") || kw_predicate_of(test) != KW_SLT ||
+        kw_operand(test, 0).ptr != tested.ptr || kw_definer(tested).ptr ||
+        kw_owner(tested).ptr != loop.ptr)
+        return KW_LINEAR_UNKNOWN;
+    intptr_t position = mlirBlockArgumentGetArgNumber(tested);
+    int64_t step;
+    if (!is_increment(kw_operand(last_op(loop, 1), position), value, &step))
+        return KW_LINEAR_UNKNOWN;
+    kw_linear first = kw_symbolic_value(s, kw_operand(loop, position));
+    /* A limit that changes might have let an earlier step overflow. */
+    if (step != 1 && !is_outside(kw_operand(test, 1), loop))
+        return KW_LINEAR_UNKNOWN;
+    return induction(s, value, first, kw_symbolic_value(s, kw_operand(test, 1)),
+                     kw_linear_constant(step));
+}
+
 static kw_linear read_argument(kw_symbolic *s, MlirValue value) {
     MlirOperation op = kw_owner(value);
     intptr_t which = mlirBlockArgumentGetArgNumber(value);
@@ -278,6 +362,10 @@ static kw_linear read_argument(kw_symbolic *s, MlirValue value) {
         return read_forall(s, value, op, which);
     if (kw_op_is(op, "affine.parallel") || (kw_op_is(op, "affine.for") && which == 0))
         return read_affine_loop(s, value, op, which);
+    if (kw_op_is(op, "scf.for affine.for"))
+        return read_counter(s, op, which - 1);
+    if (kw_op_is(op, "scf.while"))
+        return read_while(s, value, op, which);
     if (kw_op_is(op, "tensor.generate"))
         return count_up_to(s, value, size_of(s, mlirOperationGetResult(op, 0), which));
     return KW_LINEAR_UNKNOWN;
@@ -390,6 +478,45 @@ static kw_linear read_cast(kw_symbolic *s, MlirValue value, MlirValue source, bo
                 is_signed ? window : (kw_interval){0, 2 * window.most + 1});
 }
 
+/* The product of `count` entries of an operation's basis, before the last `skipped`. */
+static kw_linear span_of_basis(kw_symbolic *s, MlirOperation op, intptr_t skipped, intptr_t count) {
+    MlirAttribute basis = kw_attribute(op, "static_basis");
+    intptr_t entry = mlirDenseArrayGetNumElements(basis), operand = mlirOperationGetNumOperands(op);
+    kw_linear span = kw_linear_constant(1);
+    for (intptr_t i = 0; i < skipped + count; i++) {
+        int64_t size = mlirDenseI64ArrayGetElement(basis, --entry);
+        kw_linear factor = mlirShapedTypeIsDynamicSize(size)
+                               ? kw_symbolic_value(s, kw_operand(op, --operand))
+                               : kw_linear_constant(size);
+        if (i >= skipped)
+            span = wrap(s, kw_linear_product(&s->atoms, span, factor, index_window, false),
+                        index_window);
+    }
+    return span;
+}
+
+static kw_linear read_delinearized(kw_symbolic *s, MlirValue value, MlirOperation op) {
+    intptr_t which = mlirOpResultGetResultNumber(value),
+             later = mlirOperationGetNumResults(op) - 1 - which;
+    kw_linear whole = kw_symbolic_value(s, kw_operand(op, 0));
+    if (which == 0)
+        return kw_linear_quotient(&s->atoms, whole, span_of_basis(s, op, 0, later), false);
+    return below(s, value, whole, span_of_basis(s, op, later, 1), whole);
+}
+
+static kw_linear read_linearized(kw_symbolic *s, MlirOperation op) {
+    intptr_t count = mlirDenseI32ArrayGetElement(kw_attribute(op, "operandSegmentSizes"), 0);
+    kw_linear sum = {0};
+    for (intptr_t i = 0; i < count; i++) {
+        kw_linear index = kw_symbolic_value(s, kw_operand(op, i));
+        sum = kw_linear_add(sum, 1,
+                            kw_linear_product(&s->atoms, index,
+                                              span_of_basis(s, op, 0, count - 1 - i), index_window,
+                                              false));
+    }
+    return sum;
+}
+
 static kw_linear read_result(kw_symbolic *s, MlirValue value, MlirOperation op) {
     if (kw_op_is(op, "arith.extsi arith.trunci arith.index_cast index.casts"))
         return read_cast(s, value, kw_operand(op, 0), true);
@@ -397,6 +524,10 @@ static kw_linear read_result(kw_symbolic *s, MlirValue value, MlirOperation op) 
         return read_cast(s, value, kw_operand(op, 0), false);
     if (kw_op_is(op, "affine.apply affine.min affine.max"))
         return affine_extreme(s, op, 0, map_of(op, "map"), 0, 0, kw_op_is(op, "affine.min"));
+    if (kw_op_is(op, "affine.delinearize_index"))
+        return read_delinearized(s, value, op);
+    if (kw_op_is(op, "affine.linearize_index"))
+        return read_linearized(s, op);
     if (kw_op_is(op, "arith.select"))
         return read_select(s, op);
     if (kw_op_is(op, "linalg.index"))

@@ -11,7 +11,7 @@ typedef struct kw_symbolic {
     MlirOperation loop; /* may be null; values that do not change in it are read as single atoms */
     kw_atoms atoms;
     kw_map forms, invariance;
-    int depth;
+    int depth, shape_steps; /* limits on recursion */
 } kw_symbolic;
 
 void kw_symbolic_destroy(kw_symbolic *s);

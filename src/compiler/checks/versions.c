@@ -146,7 +146,8 @@ static MlirValue emit_guards(MlirOperation loop, kw_linear_list *guards) {
     return all;
 }
 
-static void make_versions(MlirOperation loop, MlirValue condition, kw_arena *arena) {
+/* Gives the copy that keeps the requirements. */
+static MlirOperation make_versions(MlirOperation loop, MlirValue condition, kw_arena *arena) {
     intptr_t count = mlirOperationGetNumResults(loop);
     MlirType *types = kw_arena_alloc(arena, count, sizeof *types);
     MlirValue *results = kw_arena_alloc(arena, count, sizeof *results);
@@ -167,6 +168,23 @@ static void make_versions(MlirOperation loop, MlirValue condition, kw_arena *are
             results[i] = mlirOperationGetResult(versions[arm], i);
         KW_BUILD(&b, "scf.yield", {results, count});
     }
+    return versions[1];
+}
+
+/* For a version that runs only on its way to a failure. LLVM spends little time on a loop of calls.
+ */
+static void keep_requirements_as_calls(MlirOperation loop) {
+    kw_op_list calls = kw_collect(loop, "func.call");
+    KW_EACH (call, &calls)
+        if (kw_is_requirement(*call))
+            mlirOperationSetAttributeByName(*call, kw_ref("no_inline"),
+                                            mlirUnitAttrGet(mlirOperationGetContext(loop)));
+    kw_vec_destroy(&calls);
+}
+
+static bool is_conditional(MlirOperation op, MlirOperation loop) {
+    MlirOperation branch = kw_enclosing(op, "scf.if scf.index_switch scf.execute_region affine.if");
+    return kw_ancestor_in(branch, mlirOperationGetBlock(loop)).ptr == loop.ptr;
 }
 
 /* Gives whether any requirement is left in the loop. */
@@ -174,18 +192,26 @@ static bool hoist_from(kw_unit *unit, MlirOperation loop) {
     kw_op_list ops = kw_collect(loop, NULL), implied = {0};
     kw_prover anywhere = {0}, guarded = {.symbolic.loop = loop};
     bool may_copy = ops.count <= LONGEST_COPY && unit->options->level != KW_O0, left = false;
+    bool tight = true; /* a guard that fails foretells a requirement that does */
     KW_EACH (op, &ops) {
         if (!kw_is_requirement(*op))
             continue;
         MlirBlock block = mlirOperationGetBlock(*op);
-        if (kw_prove(&anywhere, kw_operand(*op, 0), block) ||
-            (may_copy && kw_prove(&guarded, kw_operand(*op, 0), block)))
+        if (kw_prove(&anywhere, kw_operand(*op, 0), block)) {
             kw_vec_push(&implied, *op);
-        else
+        } else if (may_copy && kw_prove(&guarded, kw_operand(*op, 0), block)) {
+            kw_vec_push(&implied, *op);
+            tight &= !guarded.loose && !is_conditional(*op, loop);
+        } else {
             left = true;
+        }
     }
-    if (guarded.guards.count)
-        make_versions(loop, emit_guards(loop, &guarded.guards), &unit->arena);
+    if (guarded.guards.count) {
+        MlirOperation checked =
+            make_versions(loop, emit_guards(loop, &guarded.guards), &unit->arena);
+        if (tight)
+            keep_requirements_as_calls(checked);
+    }
     kw_prover_destroy(&anywhere);
     kw_prover_destroy(&guarded);
     KW_EACH (op, &implied)

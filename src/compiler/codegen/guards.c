@@ -85,9 +85,14 @@ static void bind_requirements(kw_codegen *g) {
         LLVMValueRef ensure = ensure_function(g);
         size_t site = LLVMConstIntGetZExtValue(LLVMGetOperand(*old, 1));
         kw_insert_before(g->builder, *old);
-        call(g, ensure,
-             (LLVMValueRef[]){LLVMGetOperand(*old, 0), add_site(g, g->unit->sites.items[site]),
-                              LLVMGetOperand(*old, 2), LLVMGetOperand(*old, 3)});
+        LLVMValueRef guard =
+            call(g, ensure,
+                 (LLVMValueRef[]){LLVMGetOperand(*old, 0), add_site(g, g->unit->sites.items[site]),
+                                  LLVMGetOperand(*old, 2), LLVMGetOperand(*old, 3)});
+        LLVMAttributeRef noinline = kw_enum_attribute(g->context, "noinline", 0);
+        if (LLVMGetCallSiteEnumAttribute(*old, LLVMAttributeFunctionIndex,
+                                         LLVMGetEnumAttributeKind(noinline)))
+            LLVMAddCallSiteAttribute(guard, LLVMAttributeFunctionIndex, noinline);
         LLVMInstructionEraseFromParent(*old);
     }
     kw_vec_destroy(&calls);

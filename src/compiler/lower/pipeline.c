@@ -61,6 +61,11 @@ static kw_error *refuse_huge_vector(kw_unit *unit) {
     return NULL;
 }
 
+/* The sparsifier's code trusts the arrays that these give it. */
+#define RAW_SPARSE_BUFFERS                                                                         \
+    "sparse_tensor.assemble sparse_tensor.disassemble sparse_tensor.sort "                         \
+    "sparse_tensor.compress sparse_tensor.push_back"
+
 static const step steps[] = {
     {.stage = "input"},
     {"lower-ml-functions", "ml_program.func ml_program.subgraph", .run = kw_lower_ml_functions},
@@ -112,8 +117,9 @@ static const step steps[] = {
      TUNED_FOR_CPU, .run = kw_schedule_reshapes},
     {"schedule-tensors", "linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED,
      .run = kw_schedule_tensors},
-    {"bufferize", NULL, KW_HAS_TENSORS, .run = kw_bufferize, .recheck = "sparse_tensor.assemble"},
-    {"bufferize", "sparse_tensor.sort sparse_tensor.push_back", .run = kw_bufferize},
+    {"bufferize", NULL, KW_HAS_TENSORS, .run = kw_bufferize, .recheck = RAW_SPARSE_BUFFERS},
+    {"bufferize", "sparse_tensor.sort sparse_tensor.push_back", .run = kw_bufferize,
+     .recheck = RAW_SPARSE_BUFFERS},
     {"normalize-memrefs", NULL, KW_HAS_MAPPED_LAYOUTS, .passes = "normalize-memrefs"},
     {"widen-half-sums", "linalg.", .scope = TUNED, .run = kw_widen_half_sums},
     {"simplify", "linalg.", .passes = "simplify, cse, simplify"},
