@@ -4,7 +4,7 @@
  * What stays is `index < limit`, with a limit from outside that is the largest unsigned number when
  * the box is empty. A schedule may therefore lift it out of any loop. */
 #include "compiler/checks/checks.h"
-#include "compiler/checks/symbolic.h"
+#include "compiler/checks/loops.h"
 #include "compiler/ir/require.h"
 
 #include <mlir-c/AffineMap.h>

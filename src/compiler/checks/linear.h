@@ -81,6 +81,10 @@ bool kw_linear_same_terms(const kw_linear *x, const kw_linear *y);
 /* What the atoms' ranges allow. */
 kw_interval kw_linear_range(kw_linear x);
 
+static inline bool kw_linear_is_natural(kw_linear x) {
+    return kw_linear_range(x).least >= 0;
+}
+
 static inline bool kw_interval_within(kw_interval inner, kw_interval outer) {
     return inner.least >= outer.least && inner.most <= outer.most;
 }

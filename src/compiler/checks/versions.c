@@ -29,7 +29,7 @@ static MlirValue emit_form(emitter *e, const kw_linear *form);
 /* Repeats an invariant computation before the loop. */
 static MlirValue repeat(emitter *e, MlirValue value) {
     MlirOperation op = kw_owner(value);
-    if (kw_ancestor_in(op, e->b.block).ptr != e->loop.ptr)
+    if (kw_is_outside(value, e->loop))
         return value;
     if (!kw_map_get(&e->made, value.ptr)) {
         MlirOperation copy = mlirOperationClone(op);
