@@ -9,11 +9,11 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from .cases import keep
+from .cases import Case, keep
 from .grammar import generate
 from .machine import Machine, build_runner, settings_for
 from .shrink import shrink
-from .trial import Failure, try_batch, try_by_verify
+from .trial import try_batch, try_by_verify
 
 BATCH = 50  # programs in one module, which spreads the compiler's fixed costs
 
@@ -42,13 +42,12 @@ class Campaign:
         with tempfile.TemporaryDirectory() as scratch:
             machine = Machine(self.build, runner, Path(scratch))
 
-            def alone(program):
-                return attempt(machine, [program], settings).get(program)
-
-            for program, failure in attempt(machine, programs, settings).items():
-                if self.shrinks:
-                    program, failure = shrunk(program, failure, alone)
-                path = keep(self.folder, program, settings, failure)
+            try_all = functools.partial(attempt, machine, settings=settings)
+            failures = try_all(programs)
+            for program, failure in failures.items():
+                company = [p for p in programs if self.shrinks and p not in failures]
+                case = Case(program, failure, company, settings)
+                path = keep(self.folder, shrunk(case, try_all) if self.shrinks else case)
                 found.append([failure.likeness, path.name, failure.text.splitlines()[0]])
         return {"seeds": [seeds.start, seeds.stop], "flags": settings.flags, "failures": found}
 
@@ -71,15 +70,22 @@ class Campaign:
                 yield line
 
 
-def shrunk(program, failure, alone):
-    def still_fails(candidate):
-        again = alone(candidate)
-        return again and again.likeness == failure.likeness
+def shrunk(case, try_all):
+    """The steps that a module goes through depend on all its functions, so a failure may need some
+    of the other programs of its batch."""
 
-    if not still_fails(program):
-        return program, Failure(failure.kind, f"only in its batch: {failure.text}")
-    program = shrink(program, still_fails)
-    return program, alone(program) or failure
+    def fails(program, company):
+        failure = try_all([program, *company]).get(program)
+        return failure if failure and failure.likeness == case.failure.likeness else None
+
+    company = [] if fails(case.program, []) else case.company
+    while len(company) > 1:
+        halves = company[: len(company) // 2], company[len(company) // 2 :]
+        company = next((half for half in halves if fails(case.program, half)), None)
+        if company is None:
+            return case
+    program = shrink(case.program, lambda candidate: fails(candidate, company))
+    return Case(program, fails(program, company) or case.failure, company, case.settings)
 
 
 def summary(lines):

@@ -1,12 +1,25 @@
 """Keeps a failing program as files that `kernwright verify` takes."""
 
 import shlex
+from typing import NamedTuple
 
 import numpy as np
 
+from .machine import Settings
+from .program import Program
+from .trial import Failure
 
-def keep(folder, program, settings, failure):
+
+class Case(NamedTuple):
+    program: Program
+    failure: Failure
+    company: list  # the other programs that its module needs, to fail
+    settings: Settings
+
+
+def keep(folder, case):
     """Gives the source's path. Its first lines say what went wrong, and how to see that again."""
+    program, failure, company, settings = case
     path = folder / f"{failure.kind}-{program.seed}.mlir"
     command = ["kernwright", "verify", path.name, f"-e={program.name}", *settings.flags]
     command.append(f"--threads={settings.threads}")
@@ -22,6 +35,7 @@ def keep(folder, program, settings, failure):
     rules = " ".join(statement.rule for statement in program.statements if statement.rule)
     notes = [*f"{failure.kind}: {failure.text}".splitlines(), shlex.join(command), *values]
     path.write_text(
-        "".join(f"// {note}\n" for note in [*notes, f"rules: {rules}"]) + program.text()
+        "".join(f"// {note}\n" for note in [*notes, f"rules: {rules}"])
+        + "".join(p.text() for p in [program, *company])
     )
     return path

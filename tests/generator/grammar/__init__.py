@@ -18,7 +18,10 @@ def name_of(family):
 
 def families_for(dice, dialects):
     if dice.budget > TINY:
-        return {"linalg": 6, **dict.fromkeys(dice.some(["tensors", "control"], 0.4), 1.5)}
+        return {
+            "linalg": 6,
+            **dict.fromkeys(dice.some(["tensors", "control", "memrefs"], 0.35), 1.5),
+        }
     chosen = dice.choices(list(SHARES), list(SHARES.values()), k=dice.randint(1, 3))
     families = dict.fromkeys(map(name_of, chosen), 2)
     if families.keys() <= {"control", "state"}:

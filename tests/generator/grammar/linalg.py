@@ -115,7 +115,7 @@ def movement(s):
     output = destination(s, value.type.kind, value.element, dims)
     text = f"linalg.{name} ins({typed([value])}) outs({typed([output])}) {attribute}"
     (result,) = s.ops([output.type] * (output.type.kind == "tensor"), text) or [output]
-    result.bound = value.bound
+    result.bound = None if result.writable else value.bound
     return result
 
 

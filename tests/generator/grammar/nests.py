@@ -113,9 +113,16 @@ def new_array(s, kind, element, dims, bound=None):
 def destination(s, kind, element, dims):
     """For an operation that writes every element and reads none."""
     type_ = Type(element, kind, tuple(dims))
-    if s.dice.chance(0.35):
-        return s.value(type_) if kind == "tensor" else new_array(s, kind, element, dims)
-    return s.uninitialised(type_)
+    if kind == "tensor":
+        return s.value(type_) if s.dice.chance(0.35) else s.uninitialised(type_)
+    # One that overlaps an operand gives the order of plain loops, which a GPU cannot keep.
+    if s.dice.chance(0.4) and not s.dice.on_gpu:
+        earlier = s.find(lambda value: value.writable and value.type.shaped(value.dims) == type_)
+        if earlier:
+            return earlier
+    value = new_array(s, kind, element, dims) if s.dice.chance(0.4) else s.uninitialised(type_)
+    value.writable = s.dice.chance(0.5)
+    return value
 
 
 def filled(s, kind, element, dims, number):
