@@ -54,8 +54,8 @@ static kw_error *call(const kw_py_callee *callee, const kw_py_arguments *argumen
 
 /* The GIL is released for every call. No one can tell a short call from a long one beforehand, and
  * a kernel's threads may call back into Python. */
-static PyObject *call_without_keywords(const function_object *self, PyObject *const *objects,
-                                       size_t object_count) {
+__attribute__((always_inline)) static inline PyObject *
+call_without_keywords(const function_object *self, PyObject *const *objects, size_t object_count) {
     kw_py_arguments arguments;
     if (!kw_py_read_arguments(&self->callee, objects, object_count, &arguments))
         return NULL;
@@ -99,7 +99,7 @@ static PyObject *function_call(PyObject *callable, PyObject *const *objects, siz
         return kw_py_raise(kw_error_create_at(KW_ERROR_ARGUMENT, self->callee.signature->location,
                                               "@%s takes no keyword arguments but timeout",
                                               self->callee.signature->name));
-    return objects[count] == Py_None ? call_without_keywords(self, objects, count)
+    return objects[count] == Py_None ? function_call(callable, objects, count, NULL)
                                      : call_with_timeout(self, objects, count, objects[count]);
 }
 

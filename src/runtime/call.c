@@ -26,14 +26,14 @@ static void set_part(kw_rt_thread *self, kw_rt_part *part) {
     atomic_signal_fence(memory_order_seq_cst);
 }
 
-static void await_others(kw_rt_call *call) {
+static inline void await_others(kw_rt_call *call) {
     if (call->join_tasks)
         call->join_tasks(call);
     if (call->join_spawned)
         call->join_spawned(call);
 }
 
-static void end_part(const kw_rt_part *ending) {
+static inline void end_part(const kw_rt_part *ending) {
     if (ending->call && ending->call->first_part == ending)
         await_others(ending->call);
 }
@@ -52,7 +52,15 @@ void kw_rt_leave(void) {
     _longjmp(part->escape, 1);
 }
 
-bool kw_rt_run_part(kw_rt_thread *self, kw_rt_call *call, void (*body)(void *), void *argument) {
+bool kw_rt_run_part(kw_rt_call *call, void (*body)(void *), void *argument, bool supervised) {
+    void (*prepare)(void) = atomic_load_explicit(&kw_rt_prepare_thread, memory_order_acquire);
+    if (prepare)
+        prepare();
+    kw_rt_thread *volatile found = &this_thread, *self = found; /* looked up once */
+    bool exempt = atomic_load_explicit(&self->exempt, memory_order_relaxed);
+    if (call && (!exempt || call->timeout) && !supervised && kw_rt_supervision)
+        return kw_rt_supervision->run(call, body, argument);
+
     kw_rt_part *outer = self->part, inner;
     inner.call = call;
     inner.frame = __builtin_frame_address(0);
@@ -69,17 +77,6 @@ bool kw_rt_run_part(kw_rt_thread *self, kw_rt_call *call, void (*body)(void *), 
     end_part(&inner);
     set_part(self, outer);
     return !call || !call->failed;
-}
-
-bool kw_rt_run(kw_rt_call *call, void (*body)(void *), void *argument) {
-    void (*prepare)(void) = atomic_load_explicit(&kw_rt_prepare_thread, memory_order_acquire);
-    if (prepare)
-        prepare();
-    kw_rt_thread *self = &this_thread;
-    bool exempt = atomic_load_explicit(&self->exempt, memory_order_relaxed);
-    if (call && (!exempt || call->timeout) && kw_rt_supervision)
-        return kw_rt_supervision->run(call, body, argument);
-    return kw_rt_run_part(self, call, body, argument);
 }
 
 void kw_rt_propagate(kw_rt_call *call) {
@@ -130,24 +127,4 @@ void kw_rt_fail(const kw_rt_site *site, int64_t a, int64_t b) {
         kw_rt_abort(site, a, b);
     kw_rt_call_fail(call, site, a, b);
     kw_rt_leave();
-}
-
-/* Field by field, since zeroing the whole would take longer than the rest of a small call. */
-void kw_rt_call_begin(kw_rt_call *call, unsigned threads) {
-    atomic_init(&call->threads, threads);
-    call->timeout = 0;
-    call->at_end = NULL;
-    call->first_part = NULL;
-    atomic_init(&call->join_tasks, NULL);
-    atomic_init(&call->join_spawned, NULL);
-    atomic_init(&call->failed, false);
-    atomic_init(&call->stopped, false);
-    atomic_init(&call->claimed, false);
-    kw_rt_buffers_init(&call->buffers);
-}
-
-void kw_rt_call_end(kw_rt_call *call, bool keep) {
-    if (call->at_end)
-        call->at_end(call);
-    kw_rt_buffers_destroy(&call->buffers, keep);
 }

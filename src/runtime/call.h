@@ -45,7 +45,19 @@ typedef struct kw_rt_call {
     kw_rt_buffers buffers;
 } kw_rt_call;
 
-void kw_rt_call_begin(kw_rt_call *call, unsigned threads);
+/* Field by field, since zeroing the whole would take longer than the rest of a small call. */
+static inline void kw_rt_call_begin(kw_rt_call *call, unsigned threads) {
+    atomic_init(&call->threads, threads);
+    call->timeout = 0;
+    call->at_end = NULL;
+    call->first_part = NULL;
+    atomic_init(&call->join_tasks, NULL);
+    atomic_init(&call->join_spawned, NULL);
+    atomic_init(&call->failed, false);
+    atomic_init(&call->stopped, false);
+    atomic_init(&call->claimed, false);
+    kw_rt_buffers_init(&call->buffers);
+}
 
 /* Notes a failure, unless the call has one. */
 void kw_rt_call_fail(kw_rt_call *call, const kw_rt_site *site, int64_t a, int64_t b);
@@ -58,13 +70,22 @@ void kw_rt_call_stop(kw_rt_call *call, kw_rt_site site, uint64_t timeout);
 void kw_rt_call_abandon(kw_rt_call *call);
 
 /* Ends the call, and frees the buffers that it still holds unless told to `keep` them. */
-void kw_rt_call_end(kw_rt_call *call, bool keep);
+static inline void kw_rt_call_end(kw_rt_call *call, bool keep) {
+    if (call->at_end)
+        call->at_end(call);
+    kw_rt_buffers_destroy(&call->buffers, keep);
+}
 
 /* NULL under a raw pointer. */
 kw_rt_call *kw_rt_current_call(void);
 
+/* As kw_rt_run. The supervisor (part.h) has seen a part that is `supervised`. */
+bool kw_rt_run_part(kw_rt_call *call, void (*body)(void *), void *argument, bool supervised);
+
 /* Runs `body` on this thread as a part of `call`, which may be NULL. False if that has failed. */
-bool kw_rt_run(kw_rt_call *call, void (*body)(void *), void *argument);
+static inline bool kw_rt_run(kw_rt_call *call, void (*body)(void *), void *argument) {
+    return kw_rt_run_part(call, body, argument, false);
+}
 
 /* If any part of `call` has failed, so does the part that this thread is running. */
 void kw_rt_propagate(kw_rt_call *call);

@@ -28,7 +28,7 @@ typedef struct kw_rt_thread {
 
 /* What can stop a call. An exported kernel has none. */
 typedef struct kw_rt_supervisor {
-    /* Takes the place of kw_rt_run_part. */
+    /* Takes the place of kw_rt_run, and calls kw_rt_run_part. */
     bool (*run)(kw_rt_call *call, void (*body)(void *), void *argument);
 
     /* Lets `interrupt` reach this thread, and those that it starts. */
@@ -39,8 +39,6 @@ typedef struct kw_rt_supervisor {
 } kw_rt_supervisor;
 
 extern const kw_rt_supervisor *_Atomic kw_rt_supervision;
-
-bool kw_rt_run_part(kw_rt_thread *self, kw_rt_call *call, void (*body)(void *), void *argument);
 
 kw_rt_thread *kw_rt_current_thread(void);
 

@@ -276,7 +276,7 @@ static bool run_within_limits(watched *self, kw_rt_call *call, void (*body)(void
     wake_by(earliest_deadline(self)->time);
     stop_if_due(self, call, (kw_rt_site){0}, KW_BEFORE_CALL);
 
-    bool succeeded = !call->failed && kw_rt_run_part(self->thread, call, body, argument);
+    bool succeeded = !call->failed && kw_rt_run_part(call, body, argument, true);
     self->limited = was_limited;
     self->deadline.time = outer_time;
     self->deadline.timeout = outer_timeout;
@@ -295,7 +295,7 @@ static bool begin_call(watched *self, kw_rt_call *call, void (*body)(void *), vo
     if (limited)
         return run_within_limits(self, call, body, argument);
     stop_if_due(self, call, (kw_rt_site){0}, KW_BEFORE_CALL);
-    return !call->failed && kw_rt_run_part(self->thread, call, body, argument);
+    return !call->failed && kw_rt_run_part(call, body, argument, true);
 }
 
 static bool supervise(kw_rt_call *call, void (*body)(void *), void *argument) {
@@ -306,7 +306,7 @@ static bool supervise(kw_rt_call *call, void (*body)(void *), void *argument) {
         allow_interrupts();
         self->thread->exempt = true;
     }
-    return kw_rt_run_part(self->thread, call, body, argument);
+    return kw_rt_run_part(call, body, argument, true);
 }
 
 /* A forked child has only the thread that forked, which inherits Ctrl-C. */

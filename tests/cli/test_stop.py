@@ -85,7 +85,9 @@ def test_an_endless_loop_is_not_dead_code(name):
         module.f(1, np.ones(4, np.float32), timeout=0.01)
 
 
-@pytest.mark.parametrize(("name", "threads"), [("copies", 1), ("matmuls", 1), ("matmuls", 4)])
+@pytest.mark.parametrize(
+    ("name", "threads"), [("copies", 1), ("matmuls", 1), ("matmuls", 4), ("tasks", 2)]
+)
 def test_buffers_are_freed_and_the_pool_lives_on(name, threads):
     check_no_leak(kernwright.compile(MLIR, entries=name, threads=threads)[name])
 

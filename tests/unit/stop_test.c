@@ -27,7 +27,7 @@ static kw_error *call(const kw_module *module, const char *name, int64_t n) {
 }
 
 TEST(a_modules_timeout_limits_each_call) {
-    static const char *const names[] = {"while_loop", "recursion", "copies", "matmuls"};
+    static const char *const names[] = {"while_loop", "recursion", "copies", "matmuls", "tasks"};
     kw_module *module;
     assert_ok(kw_module_compile_file(source, &(kw_module_options){.threads = 3, .timeout = 0.02},
                                      &module));
