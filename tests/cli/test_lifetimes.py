@@ -3,11 +3,16 @@
 Each loop here allocates over 600 MiB in all, with its memory capped at 256 MiB.
 """
 
+import ctypes
+import gc
+import re
 import resource
 
 import numpy as np
 import pytest
 from conftest import call, kernwright
+
+import kernwright as library
 
 PRELUDE = """
 !big = tensor<1048576xf32>
@@ -56,7 +61,7 @@ BODIES = {
       scf.yield %t : !big
     }""",
 }
-# What else a module may hold. The last three rule out MLIR's own analysis.
+# What else a module may hold.
 COMPANY = {
     "tensors": "",
     "own buffer": """
@@ -170,3 +175,204 @@ def test_a_result_that_foreign_code_has_seen_is_still_the_callers():
     }"""
     words = ["-", "--in", 64 << 20, "--samples", 20]
     kernwright("bench", *words, input=source, preexec_fn=cap_memory)
+
+
+ROUNDS = """
+!m = memref<1048576xf32>
+#csr = #sparse_tensor.encoding<{map = (i) -> (i : compressed)}>
+func.func private @fresh(%x: f32) -> !m {
+  %m = memref.alloc() : !m
+  linalg.fill ins(%x : f32) outs(%m : !m)
+  return %m : !m
+}
+func.func private @new_or_given(%c: i1, %x: f32, %given: !m) -> !m {
+  cf.cond_br %c, ^new, ^done(%given : !m)
+^new:
+  %m = call @fresh(%x) : (f32) -> !m
+  cf.br ^done(%m : !m)
+^done(%r: !m):
+  return %r : !m
+}
+async.func private @later(%m: !m) -> !async.value<!m> {
+  %c0 = arith.constant 0 : index
+  %v = memref.load %m[%c0] : !m
+  %r = func.call @fresh(%v) : (f32) -> !m
+  return %r : !m
+}
+func.func @main(%x: !big) -> f32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %n = arith.constant 150 : index
+  %zero = arith.constant 0.0 : f32
+  %one = arith.constant 1.0 : f32
+  %outer = call @fresh(%one) : (f32) -> !m
+  %r = scf.for %i = %c0 to %n step %c1 iter_args(%sum = %zero) -> f32 {
+    %odd = arith.index_cast %i : index to i1
+    BODY
+    %next = arith.addf %sum, %v : f32
+    scf.yield %next : f32
+  }
+  return %r : f32
+}"""
+# Each round allocates 4 MiB or more, and gives 1 in %v.
+ROUND_BODIES = {
+    "last result of an inner loop": """
+    %t = scf.for %j = %c0 to %c1 step %c1 iter_args(%a = %x) -> !big {
+      %b = func.call @reverse(%a) : (!big) -> !big
+      scf.yield %b : !big
+    }
+    %v = tensor.extract %t[%i] : !big""",
+    "returned memref": """
+    %m = func.call @fresh(%one) : (f32) -> !m
+    %v = memref.load %m[%i] : !m""",
+    "new or borrowed": """
+    %m = func.call @new_or_given(%odd, %one, %outer) : (i1, f32, !m) -> !m
+    %k = func.call @new_or_given(%odd, %one, %m) : (i1, f32, !m) -> !m
+    %v = memref.load %k[%i] : !m""",
+    "select": """
+    %a = func.call @fresh(%one) : (f32) -> !m
+    %m = scf.for %j = %c0 to %c1 step %c1 iter_args(%old = %outer) -> !m {
+      %b = func.call @fresh(%one) : (f32) -> !m
+      %s = arith.select %odd, %a, %b : !m
+      scf.yield %s : !m
+    }
+    %v = memref.load %m[%i] : !m""",
+    "captured by a task": """
+    %m = func.call @fresh(%one) : (f32) -> !m
+    %token, %value = async.execute -> !async.value<f32> {
+      %w = memref.load %m[%i] : !m
+      async.yield %w : f32
+    }
+    %v = async.await %value : !async.value<f32>""",
+    "made by a task for two others": """
+    %token, %made = async.execute -> !async.value<!m> {
+      %m = func.call @fresh(%one) : (f32) -> !m
+      async.yield %m : !m
+    }
+    %done, %value = async.execute (%made as %m: !async.value<!m>) -> !async.value<f32> {
+      %w = memref.load %m[%i] : !m
+      async.yield %w : f32
+    }
+    %m = async.await %made : !async.value<!m>
+    %u = memref.load %m[%i] : !m
+    %w = async.await %value : !async.value<f32>
+    %v = arith.mulf %u, %w : f32""",
+    "through an async function": """
+    %m = func.call @fresh(%one) : (f32) -> !m
+    %value = async.call @later(%m) : (!m) -> !async.value<!m>
+    %k = async.await %value : !async.value<!m>
+    %v = memref.load %k[%i] : !m""",
+    "sparse": """
+    %part = tensor.extract_slice %x[%i] [200000] [1] : !big to tensor<200000xf32>
+    %s = sparse_tensor.convert %part : tensor<200000xf32> to tensor<200000xf32, #csr>
+    %values = sparse_tensor.values %s : tensor<200000xf32, #csr> to memref<?xf32>
+    %v = memref.load %values[%i] : memref<?xf32>""",
+}
+
+
+@pytest.mark.parametrize("name", ROUND_BODIES)
+def test_no_round_leaves_a_buffer_behind(name):
+    source = PRELUDE + ROUNDS.replace("BODY", ROUND_BODIES[name])
+    x = np.ones(1 << 20, np.float32)
+    assert call(source, x, flags=["--threads", 2], preexec_fn=cap_memory) == 150
+
+
+def test_an_entry_that_is_also_called_returns_buffers_that_it_shares():
+    source = """
+    func.func @main(%x: tensor<300xf32>, %n: index) -> (tensor<300xf32>, tensor<300xf32>) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %y = arith.addf %x, %x : tensor<300xf32>
+      %m = memref.alloc() : memref<300xf32>
+      bufferization.materialize_in_destination %y in writable %m
+          : (tensor<300xf32>, memref<300xf32>) -> ()
+      %p, %q = call @pair(%m, %n) : (memref<300xf32>, index) -> (memref<300xf32>, memref<300xf32>)
+      %s = bufferization.to_tensor %p restrict : memref<300xf32> to tensor<300xf32>
+      return %s, %y : tensor<300xf32>, tensor<300xf32>
+    }
+    func.func @pair(%m: memref<300xf32>, %n: index) -> (memref<300xf32>, memref<300xf32>) {
+      return %m, %m : memref<300xf32>, memref<300xf32>
+    }"""
+    x = np.arange(300, dtype=np.float32)
+    module = library.compile(source)
+    np.testing.assert_array_equal(module.main(x, 1), [2 * x, 2 * x])
+    np.testing.assert_array_equal(module.pair(x, 1), [x, x])
+
+
+class MallocInfo(ctypes.Structure):
+    _fields_ = (("before", ctypes.c_size_t * 7), ("in_use", ctypes.c_size_t), ("after", ctypes.c_size_t * 2))
+
+
+def test_a_failed_async_call_leaks_nothing():
+    module = library.compile("""
+    func.func @main(%n: i32) -> i32 {
+      %c0 = arith.constant 0 : index
+      %m = memref.alloc() : memref<1000xi32>
+      memref.store %n, %m[%c0] : memref<1000xi32>
+      %token, %value = async.execute -> !async.value<i32> {
+        %own = memref.alloc() : memref<1000xi32>
+        memref.copy %m, %own : memref<1000xi32> to memref<1000xi32>
+        %v = memref.load %own[%c0] : memref<1000xi32>
+        %q = arith.divsi %v, %n : i32
+        memref.dealloc %own : memref<1000xi32>
+        async.yield %q : i32
+      }
+      %after = async.execute [%token] {
+        memref.dealloc %m : memref<1000xi32>
+        async.yield
+      }
+      async.await %after : !async.token
+      %r = async.await %value : !async.value<i32>
+      return %r : i32
+    }""")
+
+    def bytes_in_use_after_failures():
+        for _ in range(500):
+            with pytest.raises(library.Error, match="division by zero"):
+                module.main(0)
+        gc.collect()
+        return mallinfo().in_use
+
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = MallocInfo
+    before = bytes_in_use_after_failures()
+    assert bytes_in_use_after_failures() - before < 500 * 16
+    assert module.main(3) == 1
+
+
+FREED = """
+func.func private @drop(%m: memref<?xi32>) {
+  memref.dealloc %m : memref<?xi32>
+  return
+}
+func.func @main(%n: index, %c: i1) -> i32 {
+  %c0 = arith.constant 0 : index
+  %one = arith.constant 1 : i32
+  %m = memref.alloc(%n) : memref<?xi32>
+  %view = memref.subview %m[0] [1] [1] : memref<?xi32> to memref<1xi32, strided<[1]>>
+  memref.store %one, %m[%c0] : memref<?xi32>
+  scf.if %c {
+    func.call @drop(%m) : (memref<?xi32>) -> ()
+  }
+  %other = memref.alloc(%n) : memref<?xi32>
+  memref.store %one, %other[%c0] : memref<?xi32>
+  USE
+  return %v : i32
+}"""
+
+
+@pytest.mark.parametrize(
+    ("use", "words"),
+    [
+        ("%v = memref.load %view[%c0] : memref<1xi32, strided<[1]>>", "memref.load uses"),
+        (
+            "memref.dealloc %m : memref<?xi32>\n%v = memref.load %other[%c0] : memref<?xi32>",
+            "memref.dealloc frees",
+        ),
+    ],
+)
+def test_check_finds_freed_memory(use, words):
+    source = FREED.replace("USE", use)
+    assert call(source, 4, "false", flags=["--check"]) == 1
+    report = kernwright("run", "-", "--check", "--in=4", "--in=true", input=source, status=1).stderr
+    assert re.search(rf":17:\d+: error: {words} memory that was already freed", report)

@@ -134,3 +134,15 @@ bool kw_is_irregular_transfer(MlirOperation op) {
         plain = is_plain_transfer(earlier);
     return !plain;
 }
+
+/* Whether an operand comes from a `linalg.generic` whose body is one operation. */
+bool kw_reads_plain_sum(MlirOperation op) {
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
+        MlirOperation sum = producer(op, i);
+        if (kw_op_is(sum, "linalg.generic") &&
+            kw_op_is(mlirOperationGetNextInBlock(mlirBlockGetFirstOperation(kw_body(sum))),
+                     "linalg.yield"))
+            return true;
+    }
+    return false;
+}

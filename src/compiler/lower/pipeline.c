@@ -162,8 +162,11 @@ static const step steps[] = {
     {.stage = "loops"},
 
     /* And all of that becomes the LLVM dialect. */
-    {"async-func-to-async-runtime", "async.",
-     .passes = "async-func-to-async-runtime, async-to-async-runtime,"
+    /* A function that never awaits is left a block that nothing reaches, and nothing converts. */
+    {"async-func-to-async-runtime", "async.func",
+     .passes = "async-func-to-async-runtime, simplify"},
+    {"async-to-llvm", "async.",
+     .passes = "async-to-async-runtime,"
                "func.func(async-runtime-ref-counting, async-runtime-ref-counting-opt),"
                "convert-async-to-llvm"},
     {"lower-assertions", "cf.assert", .run = kw_lower_assertions},

@@ -109,6 +109,19 @@ static const workaround workarounds[] = {
      kw_legalize_buffer_softmax},
     {"aliased_to_tensor", UNREPORTED, .see = "memory/snapshots.c"},
 
+    /* In-place writes, globals and sparse tensors */
+    {"callee_returns_constant", UNREPORTED, .see = "memory/copies.c"},
+    {"callee_returns_value_and_slice", UNREPORTED, .see = "memory/copies.c"},
+    {"loop_yields_one_value_twice", UNREPORTED, .see = "memory/copies.c"},
+    {"global_old_value", UNREPORTED, .see = "memory/globals.c"},
+    {"global_store", UNREPORTED, .see = "memory/globals.c"},
+    {"sparse_dot_in_loop", 218091, .see = "memory/sparse.c"},
+    {"sparse_relu", 218097, .see = "memory/sparse.c"},
+    {"sampled_matmul", UNREPORTED, .see = "memory/sparse.c"},
+    {"sparse_entry_also_called", UNREPORTED, .see = "lower/signatures.c"},
+    {"sampled_sum", UNREPORTED, "linalg.generic", .blocks = "FuseSparseMultiplyOverAdd",
+     kw_reads_plain_sum},
+
     /* memref */
     {"rank_reducing_slice", UNREPORTED, "memref.subview", KW_PHASE_LOOPS, kw_legalize_subview},
     {"dim_of_reduced_view", 183995, "memref.dim memref.subview",

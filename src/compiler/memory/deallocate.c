@@ -2,6 +2,7 @@
  * when a call ends or fails (runtime/abi.h). */
 #include "compiler/ir/build.h"
 #include "compiler/ir/passes.h"
+#include "compiler/ir/require.h"
 #include "compiler/memory/memory.h"
 #include "compiler/memory/ownership.h"
 
@@ -24,6 +25,28 @@ static void free_if_last(kw_builder *b, MlirValue buffer) {
     kw_builder then = kw_build_at_end(kw_add_block(branch, 0, (kw_types){0}), b->location);
     KW_BUILD(&then, "memref.dealloc", KW_VALUES(buffer));
     KW_BUILD(&then, "scf.yield");
+}
+
+/* References are counted by address, so a memref that stands for no value yet needs a definite one.
+ */
+static void replace_poison(MlirOperation module) {
+    kw_op_list poisons = kw_collect(module, "ub.poison");
+    KW_EACH (op, &poisons) {
+        MlirType type = kw_result_type(*op, 0), ranked = type;
+        if (!kw_is_memref(type) || kw_runs_on_device(*op))
+            continue;
+        if (!mlirTypeIsAMemRef(type))
+            ranked = mlirMemRefTypeContiguousGet(kw_element_of(type), 0, NULL,
+                                                 mlirUnrankedMemrefGetMemorySpace(type));
+        kw_builder b = kw_build_before(*op);
+        MlirValue null =
+            kw_build_typed(&b, "llvm.mlir.zero", kw_descriptor_type(ranked), (kw_values){0});
+        null = kw_build_typed(&b, "builtin.unrealized_conversion_cast", ranked, KW_VALUES(null));
+        if (!mlirTypeIsAMemRef(type))
+            null = kw_build_typed(&b, "memref.cast", type, KW_VALUES(null));
+        kw_replace(*op, KW_VALUES(null));
+    }
+    kw_vec_destroy(&poisons);
 }
 
 static bool fits_stack(const kw_flow *flow) {
@@ -138,6 +161,7 @@ kw_error *kw_free_buffers(kw_unit *unit) {
     move_small_buffers_to_stack(&managed);
     if (managed.count == 0)
         return NULL;
+    replace_poison(unit->module);
     kw_ownership plan = kw_plan_ownership(unit->module, &graph, &managed);
     KW_EACH (retain, &plan.retains) {
         kw_builder b = kw_build_before(retain->before);

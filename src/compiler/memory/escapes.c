@@ -3,6 +3,8 @@
 #include "compiler/ir/build.h"
 #include "compiler/memory/memory.h"
 
+#include <mlir-c/Dialect/LLVM.h>
+
 /* Marks a call to foreign code that is given one of the source's own buffers, and may keep it. A
  * tensor's buffer is only ever lent. */
 #define KEEPS "kw.keeps"
@@ -60,27 +62,32 @@ static bool ends_with_call(const kw_unit *unit, MlirValue buffer, const kw_flow 
     return false;
 }
 
+MlirType kw_descriptor_type(MlirType memref) {
+    MlirContext context = mlirTypeGetContext(memref);
+    mlirContextGetOrLoadDialect(context, kw_ref("llvm"));
+    MlirAttribute space = mlirMemRefTypeGetMemorySpace(memref);
+    MlirType pointer = mlirLLVMPointerTypeGet(context, space.ptr && mlirAttributeIsAInteger(space)
+                                                           ? mlirIntegerAttrGetValueInt(space)
+                                                           : 0);
+    intptr_t rank = mlirShapedTypeGetRank(memref);
+    MlirType i64 = mlirIntegerTypeGet(context, 64), list = mlirLLVMArrayTypeGet(i64, rank);
+    return mlirLLVMStructTypeLiteralGet(context, rank ? 5 : 3,
+                                        (MlirType[]){pointer, pointer, i64, list, list}, false);
+}
+
 /* The pointer that came from the allocator is the first field of a lowered memref, and no operation
  * on memrefs gives it. */
 static void build_keep(MlirValue buffer) {
     kw_builder b = kw_build_after(kw_definer(buffer));
-    mlirContextGetOrLoadDialect(b.context, kw_ref("llvm"));
-    MlirType type = mlirValueGetType(buffer), plain = kw_parse_type(b.context, "!llvm.ptr");
-    MlirAttribute space = mlirMemRefTypeGetMemorySpace(type);
-    int number =
-        space.ptr && mlirAttributeIsAInteger(space) ? mlirIntegerAttrGetValueInt(space) : 0;
-    int rank = mlirShapedTypeGetRank(type);
-    char *extents = kw_format(", array<%d x i64>, array<%d x i64>", rank, rank);
-    MlirType lowered = kw_parse_type(b.context, "!llvm.struct<(ptr<%d>, ptr<%d>, i64%s)>", number,
-                                     number, rank ? extents : "");
-    free(extents);
+    MlirType lowered = kw_descriptor_type(mlirValueGetType(buffer));
     MlirValue descriptor =
         kw_build_typed(&b, "builtin.unrealized_conversion_cast", lowered, KW_VALUES(buffer));
     MlirValue memory =
         KW_BUILD_VALUE(&b, "llvm.extractvalue", KW_VALUES(descriptor),
-                       KW_TYPES(kw_parse_type(b.context, "!llvm.ptr<%d>", number)),
+                       KW_TYPES(mlirLLVMStructTypeGetElementType(lowered, 0)),
                        {{"position", mlirDenseI64ArrayGet(b.context, 1, &(int64_t){0})}});
-    if (number)
+    MlirType plain = mlirLLVMPointerTypeGet(b.context, 0);
+    if (!mlirTypeEqual(mlirValueGetType(memory), plain))
         memory = kw_build_typed(&b, "llvm.addrspacecast", plain, KW_VALUES(memory));
     kw_build_call(&b, "kw_rt_keep", KW_VALUES(memory), (kw_types){0});
 }

@@ -12,4 +12,7 @@ typedef KW_VEC(kw_flow) kw_flow_list;
  * adds code that tells the runtime not to. */
 kw_flow_list kw_find_managed_buffers(kw_unit *unit, const kw_call_graph *graph);
 
+/* The struct that a ranked memref is lowered to. */
+MlirType kw_descriptor_type(MlirType memref);
+
 #endif
