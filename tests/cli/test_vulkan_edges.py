@@ -181,21 +181,29 @@ def test_arithmetic_with_a_constant(element, constant):
         assert_same(got, wanted[name], name)
 
 
-@pytest.mark.parametrize("element", ["i32", "i64"])
-def test_merging_bits_under_a_constant_mask(element):
-    info = np.iinfo(TYPES[element])
-    lines = f"""%sign = arith.constant {info.min} : T
-                %rest = arith.constant {info.max} : T
-                %size = arith.andi %x0, %rest : T
-                %product = arith.muli %size, %x1 : T
-                %low = arith.andi %product, %rest : T
-                %high = arith.andi %x0, %sign : T
-                %merged = arith.ori %low, %high : T""".replace("T", element)
-    x, y = np.random.default_rng(0).integers(info.min, info.max, (2, 256), info.dtype)
-    want = ((x & info.max) * y & info.max) | (x & info.min)
-    np.testing.assert_array_equal(
-        compute(element, lines, {"merged": element}, x, y)["merged"], want
+def test_a_sign_copied_bit_by_bit_and_then_chosen():
+    lines = """%sum = arith.addf %x0, %x1 : f32
+               %size = math.absf %sum : f32
+               %low = arith.bitcast %size : f32 to i32
+               %bits = arith.bitcast %x0 : f32 to i32
+               %sign = arith.constant 0x80000000 : i32
+               %high = arith.andi %bits, %sign : i32
+               %merged = arith.ori %low, %high : i32
+               %signed = arith.bitcast %merged : i32 to f32
+               %less = arith.cmpf olt, %x0, %x1 : f32
+               %r = arith.select %less, %x0, %signed : f32"""
+    x, y = np.random.default_rng(0).normal(size=(2, 64)).astype("f4")
+    assert_same(
+        compute("f32", lines, {"r": "f32"}, x, y)["r"], np.where(x < y, x, np.copysign(x + y, x))
     )
+
+
+@pytest.mark.parametrize("element", ["f16", "f32", "f64"])
+def test_which_numbers_are_normal(element):
+    info = np.finfo(TYPES[element])
+    x = np.array([0, info.tiny / 2, -info.tiny, info.max, np.inf, np.nan], info.dtype)
+    got = compute(element, f"%r = math.isnormal %x0 : {element}", {"r": "i1"}, x)["r"]
+    assert got.tolist() == [False, False, True, True, False, False]
 
 
 def nearest(value, digits):

@@ -162,10 +162,8 @@ static bool may_fold_to_zero(MlirOperation op) {
 
 /* Mesa 22's software device takes 0 x and 0 / x for 0, x + 0 for x, and 1 / 0 for undefined,
  * wherever it can see that an operand is zero. */
-kw_error *kw_kernel_hide_zeros(kw_kernel *kernel) {
-    if (kernel->unit->options->fast_math)
-        return NULL;
-    kw_op_list ops = kw_collect(kernel->function, "arith.constant arith.sitofp arith.uitofp");
+static void hide_zeros(MlirOperation function) {
+    kw_op_list ops = kw_collect(function, "arith.constant arith.sitofp arith.uitofp");
     KW_EACH (op, &ops) {
         if (!may_fold_to_zero(*op))
             continue;
@@ -174,5 +172,23 @@ kw_error *kw_kernel_hide_zeros(kw_kernel *kernel) {
         mlirValueReplaceAllUsesExcept(value, hidden, 1, (MlirOperation[]){kw_definer(hidden)});
     }
     kw_vec_destroy(&ops);
+}
+
+/* With AVX-512, it also mixes up the operands when it merges a change of a float's sign, further
+ * operations on its bits and a choice into one instruction. */
+static void hide_sign_changes(MlirOperation function) {
+    kw_op_list casts = kw_collect(function, "arith.bitcast");
+    KW_EACH (op, &casts) {
+        kw_builder b = kw_build_before(*op);
+        if (kw_op_is(kw_definer(kw_operand(*op, 0)), "math.absf arith.negf"))
+            mlirOperationSetOperand(*op, 0, kw_build_opaque(&b, kw_operand(*op, 0)));
+    }
+    kw_vec_destroy(&casts);
+}
+
+kw_error *kw_kernel_hide_from_driver(kw_kernel *kernel) {
+    if (!kernel->unit->options->fast_math)
+        hide_zeros(kernel->function);
+    hide_sign_changes(kernel->function);
     return NULL;
 }

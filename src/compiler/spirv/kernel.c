@@ -93,7 +93,7 @@ static const struct step {
     {.run = kw_kernel_take_arguments},
     {.run = kw_kernel_lower_checks},
     {.run = kw_kernel_flatten},
-    {.run = kw_kernel_hide_zeros},
+    {.run = kw_kernel_hide_from_driver},
     {KW_MATH_OPS, .run = kw_kernel_expand_math},
     {.run = kw_kernel_settle_types},
     {.run = kw_kernel_mend_arithmetic},

@@ -112,11 +112,6 @@ static MlirValue fused_multiply_add(kw_builder *b, const MlirValue *operands) {
     return result;
 }
 
-static MlirValue clamp(kw_builder *b, const MlirValue *operands) {
-    return kw_apply(b, "arith.maximumf", kw_apply(b, "arith.minimumf", operands[0], operands[2]),
-                    operands[1]);
-}
-
 static MlirValue size_is(kw_builder *b, MlirValue x, const char *predicate, double bound) {
     return kw_build_compare(b, predicate, kw_build_same(b, "spirv.GL.FAbs", KW_VALUES(x)),
                             kw_build_float(b, mlirValueGetType(x), bound));
@@ -178,17 +173,11 @@ static const struct {
     const char *names;
     MlirValue (*build)(kw_builder *b, const MlirValue *operands);
 } formulas[] = {
-    {"math.ctpop", count_ones},
-    {"math.ctlz", count_leading_zeros},
-    {"math.cttz", count_trailing_zeros},
-    {"math.ipowi", integer_power},
-    {"math.powf math.fpowi", real_power},
-    {"math.fma vector.fma", fused_multiply_add},
-    {"arith.remf", real_remainder},
-    {"math.clampf", clamp},
-    {"math.isnan", is_nan},
-    {"math.isinf", is_infinite},
-    {"math.isfinite", is_finite},
+    {"math.ctpop", count_ones},           {"math.ctlz", count_leading_zeros},
+    {"math.cttz", count_trailing_zeros},  {"math.ipowi", integer_power},
+    {"math.powf math.fpowi", real_power}, {"math.fma vector.fma", fused_multiply_add},
+    {"arith.remf", real_remainder},       {"math.isnan", is_nan},
+    {"math.isinf", is_infinite},          {"math.isfinite", is_finite},
 };
 
 /* Null if there is no way. */
@@ -243,12 +232,31 @@ static MlirValue build_result(const kw_kernel *kernel, MlirOperation op, intptr_
                      : lanes[0];
 }
 
+/* This alone would change if a narrow float were widened first. */
+static void test_for_normal(MlirOperation op) {
+    kw_builder b = kw_build_before(op);
+    MlirType type = kw_operand_type(op, 0), scalar = kw_element_of(type),
+             bits = kw_integers_like(type, 0);
+    int fraction = mlirTypeIsAF16(scalar)    ? 10
+                   : mlirTypeIsABF16(scalar) ? 7
+                                             : fraction_bits(scalar);
+    int64_t top = ((int64_t)1 << (kw_bits_of(scalar) - 1 - fraction)) - 1;
+    MlirValue field = kw_with_number(
+        &b, "arith.shrui", kw_convert(&b, "arith.bitcast", bits, kw_operand(op, 0)), fraction);
+    field = kw_with_number(&b, "arith.subi", kw_with_number(&b, "arith.andi", field, top), 1);
+    kw_replace(op, KW_VALUES(kw_build_compare(&b, "ult", field, kw_build_int(&b, bits, top - 1))));
+}
+
 kw_error *kw_kernel_expand_math(kw_kernel *kernel) {
     kw_op_list ops = kw_collect(kernel->function, KW_MATH_OPS);
     KW_EACH (op, &ops) {
         /* A nest's own sums of products may be rounded either way. */
         if (kernel->origin == KW_FROM_NESTS && kw_op_is(*op, "vector.fma"))
             continue;
+        if (kw_op_is(*op, "math.isnormal")) {
+            test_for_normal(*op);
+            continue;
+        }
         kw_widen(*op, kw_is_half);
         MlirValue results[2];
         intptr_t count = mlirOperationGetNumResults(*op);
