@@ -9,6 +9,7 @@ from conftest import kernwright as command
 from kernwright.errors import FaultError
 
 HUGE = 2**63 - 1
+FOR_HASWELL = ["--emit=optimized", "-mtriple=x86_64-linux-gnu", "-mcpu=haswell"]
 
 # %v has 8 elements and %m is 4x6, as do the tensors %t and %u. Bit k of %j is lane k of %bits.
 HEAD = """func.func @f(%v: !v, %m: !m, %t: !t, %u: !u, %i: index, %j: index) {
@@ -336,8 +337,7 @@ def test_static_loops_need_no_checks(name):
 def test_a_dynamic_loop_is_still_vectorized():
     source = (ROOT / "bench/nests/blur.mlir").read_text()
     source = source.replace("1078x1918x", "?x?x").replace("1080x1920x", "?x?x")
-    flags = ["--emit=optimized", "-mtriple=x86_64-linux-gnu", "-mcpu=haswell"]
-    assert "store <" in command("run", *flags, input=source).stdout
+    assert "store <" in command("run", *FOR_HASWELL, input=source).stdout
 
 
 COPY = """%x = memref.load %a[AT] : !v
@@ -410,6 +410,22 @@ def test_a_parallel_loop_keeps_its_threads():
     done = command("run", "--emit=llvm", "--remarks", input=function_of(INDIRECT))
     assert "one thread" not in done.stderr
     assert "@f.tiles" in done.stdout
+
+
+def test_a_loop_that_calls_a_checked_function_is_still_vectorized():
+    source = expand("""func.func private @get(%a: !v, %i: index) -> f32 {
+      %x = affine.load %a[symbol(%i) + 1] : !v
+      return %x : f32
+    }""") + function_of("""scf.for %i = %c0 to %n step %c1 {
+        %x = func.call @get(%a, %i) : (!v, index) -> f32
+        memref.store %x, %b[%i] : !v }""")
+    assert "store <" in command("run", *FOR_HASWELL, input=source).stdout
+    kernel, a, b = kernwright.compile(source).f, np.arange(100, dtype="f4"), np.zeros(100, "f4")
+    kernel(a, b, 0, 99)
+    assert b[:99].tolist() == a[1:].tolist()
+    with pytest.raises(FaultError, match="index 100 is out of bounds") as failure:
+        kernel(a, b, 0, 100)
+    assert failure.value.line == 2
 
 
 def test_an_export_keeps_its_checks():

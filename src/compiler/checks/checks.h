@@ -18,6 +18,9 @@ kw_step kw_lower_assertions;
 /* bodies.c */
 kw_step kw_hoist_checks_from_linalg;
 
+/* inline.c */
+kw_step kw_inline_checked_calls;
+
 /* versions.c */
 kw_step kw_hoist_checks;
 

@@ -4,6 +4,8 @@
 
 #include "compiler/checks/symbolic.h"
 
+#define KW_LOOPS "scf.for scf.parallel scf.forall scf.while affine.for affine.parallel"
+
 /* For a block's argument. Unknown unless it is a loop's variable, or a counter beside it. */
 kw_linear kw_read_loop_variable(kw_symbolic *s, MlirValue value);
 

@@ -8,10 +8,9 @@
  * The guards allow for every round and branch that might run. So they may fail for a loop that
  * stays in bounds, which is then slower, and they never decide whether a call fails. */
 #include "compiler/checks/checks.h"
+#include "compiler/checks/loops.h"
 #include "compiler/checks/prover.h"
 #include "compiler/ir/require.h"
-
-#define LOOPS "scf.for scf.parallel scf.forall scf.while affine.for affine.parallel"
 
 /* A loop of more operations leaves the versions to the loops inside it. */
 enum { LONGEST_COPY = 1500 };
@@ -222,7 +221,7 @@ static bool hoist_from(kw_unit *unit, MlirOperation loop) {
 }
 
 static void visit(kw_unit *unit, MlirOperation op) {
-    if (kw_op_is(op, "gpu.") || (kw_op_is(op, LOOPS) && !hoist_from(unit, op)))
+    if (kw_op_is(op, "gpu.") || (kw_op_is(op, KW_LOOPS) && !hoist_from(unit, op)))
         return;
     for (intptr_t i = 0; i < mlirOperationGetNumRegions(op); i++) {
         MlirBlock block = mlirRegionGetFirstBlock(mlirOperationGetRegion(op, i));

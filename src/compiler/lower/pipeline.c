@@ -140,6 +140,7 @@ static const step steps[] = {
 
     /* Whatever is structured becomes loops over scalars and flat vectors. */
     {"linalg-to-loops", "linalg.", .passes = "convert-linalg-to-loops"},
+    {"inline-checked-calls", "func.call", .run = kw_inline_checked_calls},
     {"hoist-checks", "scf. affine.", .run = kw_hoist_checks},
     {"lower-vector-mask", "vector.mask", .passes = "func.func(lower-vector-mask)"},
     {"lower-vector-multi-reduction", "vector.multi_reduction",
