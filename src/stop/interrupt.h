@@ -4,10 +4,10 @@
 
 #include <kernwright/stop.h>
 
-/* Makes sure that SIGINT is seen, and that it then calls `notify`, in the handler. */
-void kw_interrupt_listen(void (*notify)(void));
+/* Makes sure that SIGINT is seen, and that it then calls `function`, in the handler. */
+void kw_interrupt_listen(void (*function)(void));
 
-void kw_interrupt_set_confirm(kw_interrupt_confirmer *confirm);
+void kw_interrupt_set_confirm(kw_interrupt_confirmer *function);
 
 /* Whether one has come that is confirmed, or not yet asked about. */
 bool kw_interrupt_is_pending(void);

@@ -55,7 +55,8 @@ def in_own_mount(options, script):
 
 def engine_sources():
     """The flags and files that build the engine alone, less kw_require_features."""
-    folders = "base format array runtime loader cache engine listeners stop".split()
+    folders = ["base", "format", "array", "runtime", "loader", "cache"]
+    folders += ["engine", "listeners", "stop"]
     files = [file for folder in folders for file in sorted((ROOT / "src" / folder).glob("*.c"))]
     strings = [f'-D{name}=""' for name in ("KW_VERSION", "KW_PREFIX", "KW_MLIR_LIBRARIES")]
     flags = ["-D_GNU_SOURCE", "-DKW_LISTENER_GDB", f"-I{ROOT}/include", f"-I{ROOT}/src", *strings]

@@ -228,11 +228,11 @@ def test_being_ready_for_ctrl_c_takes_no_thread():
 
 
 def test_ctrl_c_is_not_lost_in_a_callback():
-    script(f"""
+    script("""
         nap = ctypes.CFUNCTYPE(None)(lambda: time.sleep(0.01))
-        source = "declare void @nap()\\ndefine void @f() {{ br label %a\\n"
-        source += "a: call void @nap()\\nbr label %a }}"
-        function = kernwright.compile(source, symbols={{"nap": nap}}).f
+        source = "declare void @nap()\\ndefine void @f() { br label %a\\n"
+        source += "a: call void @nap()\\nbr label %a }"
+        function = kernwright.compile(source, symbols={"nap": nap}).f
         interrupt()
         expect(KeyboardInterrupt, function)
     """)

@@ -21,7 +21,8 @@ static void put_file(const char *root, const char *name, const char *text) {
         mkdir(path, 0700);
     }
     FILE *file = fopen(path, "w");
-    assert_non_null(file);
+    if (!file)
+        fail_with(path, __FILE__, __LINE__);
     fputs(text, file);
     fclose(file);
 }
@@ -57,10 +58,11 @@ TEST(the_least_quota_above_a_nested_group_holds) {
 }
 
 TEST(version_1_is_read_where_it_is_mounted) {
+    static const char mounts[] = "31 1 0:27 / /set rw - cgroup none rw,cpuset\n"
+                                 "32 1 0:28 /docker/1 /near rw - cgroup none rw,cpu\n"
+                                 "33 1 0:28 /docker/12 /my\\040cpu rw - cgroup none rw,cpu\n";
     assert_int_equal(2, QUOTA(GROUPS, "5:cpuset:/x\n4:cpuacct,cpu:/docker/12/job:1\n0::/\n",
-                              MOUNTS, "31 1 0:27 / /set rw - cgroup none rw,cpuset\n"
-                                      "32 1 0:28 /docker/1 /near rw - cgroup none rw,cpu\n"
-                                      "33 1 0:28 /docker/12 /my\\040cpu rw - cgroup none rw,cpu\n",
+                              MOUNTS, mounts,
                               "set/cpu.cfs_quota_us", "1\n", "set/cpu.cfs_period_us", "1\n",
                               "near/cpu.cfs_quota_us", "1\n", "near/cpu.cfs_period_us", "1\n",
                               "my cpu/cpu.cfs_quota_us", "-1\n",

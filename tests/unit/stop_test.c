@@ -87,7 +87,7 @@ static void on_alarm(int signal) {
 
 TEST(a_signal_handler_may_stop_a_call) {
     kw_stopper_bind(alarm_stopper = kw_stopper_create());
-    signal(SIGALRM, on_alarm);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 20000}, NULL);
     assert_error(call(unlimited, "copies", ENDLESS), KW_ERROR_STOPPED, "told to stop");
     kw_stopper_destroy(kw_stopper_bind(NULL));

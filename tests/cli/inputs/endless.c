@@ -8,20 +8,24 @@ long threads(long n), thread_fails(long n);
 
 static _Atomic long work;
 
+static int is_large(long n) {
+    return n > 1000;
+}
+
 long spins(long n) {
-    while (n > 1000)
+    while (is_large(n))
         work++;
     return n;
 }
 
 long sleeps(long n) {
-    while (n > 1000)
+    while (is_large(n))
         sleep(1000);
     return n;
 }
 
 long allocates(long n) {
-    while (n > 1000) {
+    while (is_large(n)) {
         void *volatile memory = malloc(100000);
         free(memory);
     }
@@ -35,14 +39,14 @@ static int compare(const void *a, const void *b) {
 /* With this many, glibc's qsort holds memory from malloc while it calls back. */
 long sorts(long n) {
     static int values[100000];
-    while (n > 1000)
+    while (is_large(n))
         qsort(values, 100000, sizeof *values, compare);
     return n;
 }
 
 long deadlocks(long n) {
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    while (n > 1000)
+    while (is_large(n))
         pthread_mutex_lock(&lock);
     return n;
 }
