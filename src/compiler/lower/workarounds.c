@@ -113,6 +113,7 @@ static const workaround workarounds[] = {
     {"callee_returns_constant", UNREPORTED, .see = "memory/copies.c"},
     {"callee_returns_value_and_slice", UNREPORTED, .see = "memory/copies.c"},
     {"loop_yields_one_value_twice", UNREPORTED, .see = "memory/copies.c"},
+    {"constant_in_variable", UNREPORTED, .see = "memory/bufferize.c"},
     {"global_old_value", UNREPORTED, .see = "memory/globals.c"},
     {"global_store", UNREPORTED, .see = "memory/globals.c"},
     {"sparse_dot_in_loop", 218091, .see = "memory/sparse.c"},

@@ -37,6 +37,29 @@ static kw_error *refuse_unsupported(const kw_unit *unit) {
     return NULL;
 }
 
+/* MLIR puts a constant in any global that starts with the same elements, though it be a variable.
+ * So it is not shown what the variables start with. */
+static kw_error *rewrite_operations(kw_unit *unit) {
+    typedef struct variable {
+        MlirOperation global;
+        MlirAttribute value;
+    } variable;
+    KW_VEC(variable) variables = {0};
+    KW_EACH_OP (op, kw_body(unit->module)) {
+        MlirAttribute value = kw_attribute(op, "initial_value");
+        if (!kw_op_is(op, "memref.global") || !value.ptr || kw_attribute(op, "constant").ptr)
+            continue;
+        kw_vec_push(&variables, (variable){op, value});
+        mlirOperationSetAttributeByName(op, kw_ref("initial_value"),
+                                        mlirUnitAttrGet(unit->context));
+    }
+    bool rewritten = kw_bridge_bufferize_in_place(unit->module);
+    KW_EACH (hidden, &variables)
+        mlirOperationSetAttributeByName(hidden->global, kw_ref("initial_value"), hidden->value);
+    kw_vec_destroy(&variables);
+    return rewritten ? NULL : kw_take_diagnostic(unit, "the tensors cannot be given buffers");
+}
+
 kw_error *kw_bufferize(kw_unit *unit) {
     KW_TRY(refuse_unsupported(unit));
     kw_census census = {0};
@@ -55,8 +78,7 @@ kw_error *kw_bufferize(kw_unit *unit) {
     KW_TRY(kw_insert_tensor_copies(unit));
     if (sparse)
         KW_TRY(kw_lower_sparse_tensors(unit));
-    if (!kw_bridge_bufferize_in_place(unit->module))
-        return kw_take_diagnostic(unit, "the tensors cannot be given buffers");
+    KW_TRY(rewrite_operations(unit));
     return sparse ? kw_run_passes(unit, unit->module, "sparse-storage-specifier-to-llvm, simplify")
                   : NULL;
 }
