@@ -167,3 +167,29 @@ def test_a_loop_too_long_for_the_software_device_still_runs():
     add_up = on_device(source, plain_loops=True).f
     for length in (10, 70_000):
         assert add_up(np.ones((2, length), "i4"), np.zeros(2, "i4")).tolist() == [length] * 2
+
+
+def test_complex_numbers_and_vectors_as_arguments_and_in_loops():
+    source = """func.func @f(%m: memref<4xcomplex<f32>>, %re: f32, %im: f32) {
+      %z = complex.create %re, %im : complex<f32>
+      %turned = complex.mul %z, %z : complex<f32>
+      %both = vector.from_elements %re, %im : vector<2xf32>
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      scf.forall (%t) in (4) {
+        %one = complex.constant [1.0 : f32, 0.0 : f32] : complex<f32>
+        %power = scf.for %i = %c0 to %t step %c1 iter_args(%p = %one) -> complex<f32> {
+          %next = complex.mul %p, %turned : complex<f32>
+          scf.yield %next : complex<f32>
+        }
+        %which = arith.andi %t, %c1 : index
+        %lane = vector.extract %both[%which] : f32 from vector<2xf32>
+        %shift = complex.create %lane, %re : complex<f32>
+        %sum = complex.add %power, %shift : complex<f32>
+        memref.store %sum, %m[%t] : memref<4xcomplex<f32>>
+      }
+      return
+    }"""
+    out = np.zeros(4, "c8")
+    on_device(source).f(out, 1.0, 2.0)
+    assert out.tolist() == [(-3 + 4j) ** t + 1 + t % 2 + 1j for t in range(4)]

@@ -38,16 +38,32 @@ static MlirValue take_scalar(const kw_kernel *kernel, words *from, MlirType type
                       kw_convert(b, "arith.trunci", integer, bits));
 }
 
+static MlirValue take_value(const kw_kernel *kernel, words *from, MlirType type) {
+    MlirType part;
+    MlirValue parts[KW_MAX_LANES];
+    size_t count = kw_parts_of(type, &part);
+    if (!count)
+        return take_scalar(kernel, from, type);
+    for (size_t i = 0; i < count; i++)
+        parts[i] = take_scalar(kernel, from, part);
+    return kw_build_typed(from->b,
+                          mlirTypeIsAComplex(type) ? "complex.create" : "vector.from_elements",
+                          type, (kw_values){parts, count});
+}
+
 static kw_error *count_words(kw_kernel *kernel, MlirValue argument, int64_t *count) {
-    MlirType type = mlirValueGetType(argument);
+    MlirType type = mlirValueGetType(argument), part;
+    int64_t parts = kw_parts_of(type, &part);
+    MlirType scalar = parts ? part : type;
     kw_extents extents;
     if (kw_extents_of(type, &extents) && kw_stored_size(kw_element_of(type))) {
         *count += 1;
         for (int i = 0; i < extents.count; i++)
             *count += extents.items[i] == KW_DYNAMIC;
-    } else if (kw_bits_of(type) && kw_stored_size(type)) {
-        *count +=
-            kw_bits_of(type) == 64 && (kernel->wide_indexes || !mlirTypeIsAIndex(type)) ? 2 : 1;
+    } else if (kw_bits_of(scalar) && kw_stored_size(scalar)) {
+        bool is_wide =
+            kw_bits_of(scalar) == 64 && (kernel->wide_indexes || !mlirTypeIsAIndex(scalar));
+        *count += KW_MAX(parts, 1) * (is_wide ? 2 : 1);
     } else {
         return kw_kernel_refuse(mlirOperationGetLocation(kernel->function), "take a %s",
                                 kw_kernel_spell(kernel, type));
@@ -153,7 +169,7 @@ kw_error *kw_kernel_take_arguments(kw_kernel *kernel) {
             take_array(kernel, &offsets, &rest, argument,
                        mlirBlockGetArgument(entry, all + offsets.taken));
         else
-            mlirValueReplaceAllUsesOfWith(argument, take_scalar(kernel, &rest, type));
+            mlirValueReplaceAllUsesOfWith(argument, take_value(kernel, &rest, type));
     }
     take_workgroup_size(kernel, &rest);
     while (all--)

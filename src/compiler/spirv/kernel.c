@@ -93,6 +93,7 @@ static const struct step {
     {.run = kw_kernel_take_arguments},
     {.run = kw_kernel_lower_checks},
     {.run = kw_kernel_flatten},
+    {"complex.", .run = kw_kernel_lower_complex},
     {.run = kw_kernel_hide_from_driver},
     {KW_MATH_OPS, .run = kw_kernel_expand_math},
     {.run = kw_kernel_settle_types},

@@ -57,6 +57,7 @@ kw_kernel_step kw_kernel_add_checks;       /* checks.c */
 kw_kernel_step kw_kernel_take_arguments;   /* arguments.c */
 kw_kernel_step kw_kernel_lower_checks;     /* checks.c */
 kw_kernel_step kw_kernel_flatten;          /* flatten.c */
+kw_kernel_step kw_kernel_lower_complex;    /* types.c */
 kw_kernel_step kw_kernel_hide_from_driver; /* arithmetic.c */
 kw_kernel_step kw_kernel_expand_math;      /* math.c */
 kw_kernel_step kw_kernel_settle_types;     /* types.c */

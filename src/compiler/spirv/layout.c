@@ -20,6 +20,17 @@ unsigned kw_bits_of(MlirType scalar) {
     return mlirTypeIsAIndex(scalar) ? 64 : 0;
 }
 
+int64_t kw_parts_of(MlirType type, MlirType *part) {
+    if (mlirTypeIsAComplex(type)) {
+        *part = mlirComplexTypeGetElementType(type);
+        return 2;
+    }
+    *part = kw_element_of(type);
+    bool is_short = mlirTypeIsAVector(type) && mlirShapedTypeGetRank(type) == 1 &&
+                    mlirShapedTypeGetDimSize(type, 0) <= KW_MAX_LANES;
+    return is_short ? mlirShapedTypeGetDimSize(type, 0) : 0;
+}
+
 unsigned kw_stored_size(MlirType element) {
     if (mlirTypeIsAComplex(element))
         return 2 * kw_stored_size(mlirComplexTypeGetElementType(element));

@@ -6,6 +6,8 @@
 
 #include <kernwright/type.h>
 
+enum { KW_MAX_LANES = 4 }; /* of a vector in SPIR-V */
+
 /* A memref type's sizes, its strides and its offset, each a number or KW_DYNAMIC. Those that are
  * dynamic are passed to a kernel, in this order. */
 typedef struct kw_extents {
@@ -22,6 +24,10 @@ unsigned kw_bits_of(MlirType scalar);
 static inline bool kw_is_half(MlirType scalar) {
     return mlirTypeIsAF16(scalar) || mlirTypeIsABF16(scalar);
 }
+
+/* A complex number, or a vector that a kernel can hold, is passed as its scalar parts. This gives
+ * their count and their type; 0 for any other type. */
+int64_t kw_parts_of(MlirType type, MlirType *part);
 
 /* The bytes that an element takes in an array; 0 for one that no kernel can use. */
 unsigned kw_stored_size(MlirType element);

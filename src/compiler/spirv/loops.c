@@ -22,10 +22,8 @@ static bool suits_a_kernel(MlirType type) {
     kw_extents extents;
     if (kw_is_memref(type))
         return kw_extents_of(type, &extents) && kw_stored_size(kw_element_of(type));
-    if (mlirTypeIsAVector(type) &&
-        (mlirShapedTypeGetRank(type) != 1 || mlirShapedTypeGetDimSize(type, 0) > KW_MAX_LANES))
-        return false;
-    return kw_stored_size(kw_element_of(type));
+    MlirType part;
+    return kw_stored_size(kw_parts_of(type, &part) ? part : type);
 }
 
 static bool is_kernel_material(MlirOperation loop) {

@@ -98,6 +98,21 @@ static void push(kw_builder *b, MlirValue scalar) {
                    kw_build_index(b, is_index ? 0 : kw_stored_size(type))));
 }
 
+static void push_value(kw_builder *b, MlirValue value, bool wide_indexes) {
+    MlirType type = mlirValueGetType(value), part;
+    int64_t count = kw_parts_of(type, &part);
+    for (int64_t i = 0; i < count; i++)
+        push_value(b,
+                   mlirTypeIsAComplex(type)
+                       ? kw_build_typed(b, i ? "complex.im" : "complex.re", part, KW_VALUES(value))
+                       : kw_lane(b, value, i),
+                   wide_indexes);
+    if (wide_indexes && mlirTypeIsAIndex(type))
+        value = kw_convert(b, "arith.index_cast", mlirIntegerTypeGet(b->context, 64), value);
+    if (!count)
+        push(b, value);
+}
+
 static void bind(kw_builder *b, MlirValue memref) {
     MlirType type = mlirValueGetType(memref);
     kw_footprint print = kw_build_footprint(b, memref);
@@ -121,10 +136,10 @@ static kw_error *lower_launch(offloader *o, MlirOperation launch) {
     for (intptr_t i = first_operand(launch, ARGUMENTS); i < first_operand(launch, ARGUMENTS + 1);
          i++) {
         MlirValue argument = mlirOperationGetOperand(launch, i);
-        if (kernel->wide_indexes && mlirTypeIsAIndex(mlirValueGetType(argument)))
-            argument =
-                kw_convert(&b, "arith.index_cast", mlirIntegerTypeGet(b.context, 64), argument);
-        (kw_is_memref(mlirValueGetType(argument)) ? bind : push)(&b, argument);
+        if (kw_is_memref(mlirValueGetType(argument)))
+            bind(&b, argument);
+        else
+            push_value(&b, argument, kernel->wide_indexes);
     }
     MlirValue words[7] = {kw_build_index(&b, kernel->number)};
     for (intptr_t i = 0; i < 6; i++)

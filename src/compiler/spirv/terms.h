@@ -57,8 +57,6 @@ static inline MlirValue kw_convert(kw_builder *b, const char *name, MlirType typ
                                                     : kw_build_typed(b, name, type, KW_VALUES(x));
 }
 
-enum { KW_MAX_LANES = 4 }; /* of a vector in SPIR-V */
-
 static inline MlirValue kw_lane(kw_builder *b, MlirValue vector, int64_t lane) {
     return KW_BUILD_VALUE(
         b, "vector.extract", .operands = KW_VALUES(vector),

@@ -168,6 +168,51 @@ static void lower_bf16(MlirOperation function) {
     kw_vec_destroy(&ops);
 }
 
+static MlirType as_pair(MlirType complex) {
+    return mlirVectorTypeGet(1, (int64_t[]){2}, mlirComplexTypeGetElementType(complex));
+}
+
+static void make_pair(MlirValue value) {
+    if (mlirTypeIsAComplex(mlirValueGetType(value)))
+        mlirValueSetType(value, as_pair(mlirValueGetType(value)));
+}
+
+static MlirValue part_of(kw_builder *b, MlirOperation op, intptr_t nth) {
+    if (kw_op_is(op, "complex.create"))
+        return kw_operand(op, nth);
+    MlirAttribute part = mlirArrayAttrGetElement(kw_attribute(op, "value"), nth);
+    return KW_BUILD_VALUE(b, "arith.constant", .results = KW_TYPES(mlirAttributeGetType(part)),
+                          .attributes = {{"value", part}});
+}
+
+/* By now, complex numbers are only put together, handed on and taken apart. They become vectors. */
+kw_error *kw_kernel_lower_complex(kw_kernel *kernel) {
+    kw_op_list ops = kw_collect(kernel->function, NULL);
+    KW_EACH (op, &ops) {
+        for (intptr_t i = 0; i < mlirOperationGetNumResults(*op); i++)
+            make_pair(mlirOperationGetResult(*op, i));
+        for (intptr_t i = 0; i < mlirOperationGetNumRegions(*op); i++) {
+            MlirBlock block = mlirRegionGetFirstBlock(mlirOperationGetRegion(*op, i));
+            for (intptr_t j = 0; block.ptr && j < mlirBlockGetNumArguments(block); j++)
+                make_pair(mlirBlockGetArgument(block, j));
+        }
+    }
+    KW_EACH (op, &ops) {
+        if (!kw_op_is(*op, "complex."))
+            continue;
+        kw_builder b = kw_build_before(*op);
+        if (kw_op_is(*op, "complex.re complex.im"))
+            kw_replace(*op,
+                       KW_VALUES(kw_lane(&b, kw_operand(*op, 0), kw_op_is(*op, "complex.im"))));
+        else if (kw_op_is(*op, "complex.create complex.constant"))
+            kw_replace(*op, KW_VALUES(kw_build_typed(
+                                &b, "vector.from_elements", kw_result_type(*op, 0),
+                                KW_VALUES(part_of(&b, *op, 0), part_of(&b, *op, 1)))));
+    }
+    kw_vec_destroy(&ops);
+    return NULL;
+}
+
 static kw_error *settle(kw_kernel *kernel, MlirValue value) {
     MlirType type = mlirValueGetType(value), scalar = kw_element_of(type);
     if (kw_is_memref(type) || !kw_bits_of(scalar))
