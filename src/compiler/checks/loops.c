@@ -162,7 +162,7 @@ static kw_linear read_while(kw_symbolic *s, MlirValue value, MlirOperation loop,
     if (mlirBlockArgumentGetOwner(value).ptr == kw_body(loop).ptr)
         return KW_LINEAR_UNKNOWN;
     MlirValue tested = kw_operand(exit, 1 + which);
-    if (!kw_op_is(test, "arith.cmpi") || kw_predicate_of(test) != KW_SLT ||
+    if (!kw_op_is(test, "arith.cmpi") || kw_cmpi_predicate_of(test) != KW_SLT ||
         kw_operand(test, 0).ptr != tested.ptr || kw_definer(tested).ptr ||
         kw_owner(tested).ptr != loop.ptr)
         return KW_LINEAR_UNKNOWN;

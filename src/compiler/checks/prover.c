@@ -278,11 +278,11 @@ static kw_linear lower_bound(kw_prover *p, kw_linear x, bool is_goal) {
 }
 
 static bool read_comparison(kw_prover *p, MlirOperation op, bool truth, comparison *c) {
-    static const kw_predicate opposites[] = {KW_NE,  KW_EQ,  KW_SGE, KW_SGT, KW_SLE,
-                                             KW_SLT, KW_UGE, KW_UGT, KW_ULE, KW_ULT};
+    static const kw_cmpi_predicate opposites[] = {KW_NE,  KW_EQ,  KW_SGE, KW_SGT, KW_SLE,
+                                                  KW_SLT, KW_UGE, KW_UGT, KW_ULE, KW_ULT};
     if (!kw_op_is(op, "arith.cmpi"))
         return false;
-    kw_predicate which = kw_predicate_of(op);
+    kw_cmpi_predicate which = kw_cmpi_predicate_of(op);
     which = truth ? which : opposites[which];
     bool swapped = which == KW_SGT || which == KW_SGE || which == KW_UGT || which == KW_UGE;
     c->kind = which == KW_EQ   ? EQUAL

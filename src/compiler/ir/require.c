@@ -21,7 +21,7 @@ bool kw_is_index_check(MlirOperation op) {
         return false;
     MlirOperation test = kw_definer(kw_operand(op, KW_REQUIRE_CONDITION));
     MlirValue a = kw_operand(op, KW_REQUIRE_A), b = kw_operand(op, KW_REQUIRE_B);
-    return kw_op_is(test, "arith.cmpi") && kw_predicate_of(test) == KW_ULT &&
+    return kw_op_is(test, "arith.cmpi") && kw_cmpi_predicate_of(test) == KW_ULT &&
            kw_operand(test, 0).ptr == a.ptr && kw_operand(test, 1).ptr == b.ptr;
 }
 

@@ -12,7 +12,7 @@
 #define KW_REQUIRE "kw_require"
 
 /* Those of `arith.cmpi`, in MLIR's numbering. */
-typedef enum kw_predicate {
+typedef enum kw_cmpi_predicate {
     KW_EQ,
     KW_NE,
     KW_SLT,
@@ -23,9 +23,9 @@ typedef enum kw_predicate {
     KW_ULE,
     KW_UGT,
     KW_UGE
-} kw_predicate;
+} kw_cmpi_predicate;
 
-static inline kw_predicate kw_predicate_of(MlirOperation comparison) {
+static inline kw_cmpi_predicate kw_cmpi_predicate_of(MlirOperation comparison) {
     return mlirIntegerAttrGetValueInt(kw_attribute(comparison, "predicate"));
 }
 
