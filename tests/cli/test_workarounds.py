@@ -3,9 +3,10 @@
 A program opens with comments, whose values are NumPy expressions with `;` between them:
 
     // in: ...        its arguments
-    // want: ...      its results, and then its memref arguments
+    // want: ...      its results, and then its memref arguments; or `error`
     // refused: ...   words of our error, where we give no result
     // passes: ...    what mlir-opt runs to show the fault, before the usual lowering
+    // shows: ...     a pattern in mlir-opt's output that is the fault, where that cannot be run
     // flags: ...     more flags for `kernwright run`
 """
 
@@ -46,7 +47,8 @@ def fault(source, header, *flags):
             np.save(f"in{number}.npy", value)
             value = f"in{number}.npy"
         words.append(f"--in={str(value).strip('()')}")
-    wanted = {f"out{n}.npy": np.asarray(value) for n, value in enumerate(values(header["want"]))}
+    results = [] if header["want"] == "error" else values(header["want"])
+    wanted = {f"out{n}.npy": np.asarray(value) for n, value in enumerate(results)}
     words += [f"--out={path}" for path in wanted]
     done = kernwright("run", source, *words, *flags, status=None)
     assert done.returncode != 2, done.stderr
@@ -83,5 +85,9 @@ def test_the_workaround_is_still_needed(program):
     pipeline = f"--pass-pipeline=builtin.module({header.get('passes', '')})"
     done = run(LLVM / "bin/mlir-opt", program, pipeline, status=None)
     assert "registered pass" not in done.stderr
+    if "shows" in header:
+        assert re.search(header["shows"], done.stdout + done.stderr)
+        return
     Path("stock.mlir").write_text(done.stdout)
-    assert done.returncode or fault("stock.mlir", header, "--passes", USUAL_LOWERING)
+    found = done.returncode or fault("stock.mlir", header, "--passes", USUAL_LOWERING)
+    assert bool(found) != (header["want"] == "error")

@@ -7,12 +7,6 @@ typedef struct counter {
     kw_map seen; /* names and types */
 } counter;
 
-static bool has_mapped_layout(MlirType type) {
-    return mlirTypeIsAMemRef(type) && !kw_has_plain_layout(type) &&
-           mlirAttributeIsAAffineMap(mlirMemRefTypeGetLayout(type)) &&
-           mlirAffineMapGetNumResults(mlirMemRefTypeGetAffineMap(type)) > 1;
-}
-
 bool kw_is_huge_vector(MlirType type) {
     double lanes = 1;
     for (intptr_t i = 0; mlirTypeIsAVector(type) && i < mlirShapedTypeGetRank(type); i++)
@@ -23,13 +17,11 @@ bool kw_is_huge_vector(MlirType type) {
 static void count_type(counter *c, MlirType type) {
     if (!kw_map_add(&c->seen, type.ptr))
         return;
-    MlirType element = kw_element_of(type);
-    c->census->traits |=
-        (mlirTypeIsATensor(type) ? KW_HAS_TENSORS : 0) |
-        (has_mapped_layout(type) ? KW_HAS_MAPPED_LAYOUTS : 0) |
-        (kw_is_huge_vector(type) ? KW_HAS_HUGE_VECTORS : 0) |
-        (kw_is_sparse(type) ? KW_HAS_SPARSE_TENSORS : 0) |
-        (mlirTypeIsAFloat(element) && mlirFloatTypeGetWidth(element) < 16 ? KW_HAS_TINY_FLOATS : 0);
+    c->census->traits |= (mlirTypeIsATensor(type) ? KW_HAS_TENSORS : 0) |
+                         (kw_lacks_strides(type) ? KW_HAS_MAPPED_LAYOUTS : 0) |
+                         (kw_is_huge_vector(type) ? KW_HAS_HUGE_VECTORS : 0) |
+                         (kw_is_sparse(type) ? KW_HAS_SPARSE_TENSORS : 0) |
+                         (kw_is_tiny_float(type) ? KW_HAS_TINY_FLOATS : 0);
 }
 
 static MlirWalkResult count_op(MlirOperation op, void *context) {

@@ -136,6 +136,19 @@ bool kw_has_plain_layout(MlirType memref) {
            mlirAffineMapIsIdentity(mlirMemRefTypeGetAffineMap(memref));
 }
 
+bool kw_lacks_strides(MlirType type) {
+    if (!mlirTypeIsAMemRef(type) || kw_has_plain_layout(type))
+        return false;
+    int64_t offset, *strides = kw_alloc(mlirShapedTypeGetRank(type), sizeof *strides);
+    MlirLogicalResult found = mlirMemRefTypeGetStridesAndOffset(type, strides, &offset);
+    free(strides);
+    return mlirLogicalResultIsFailure(found);
+}
+
+bool kw_is_tiny_float(MlirType type) {
+    return mlirTypeIsAFloat(kw_element_of(type)) && mlirFloatTypeGetWidth(kw_element_of(type)) < 16;
+}
+
 bool kw_is_sparse(MlirType type) {
     if (!mlirTypeIsARankedTensor(type))
         return false;

@@ -94,6 +94,12 @@ bool kw_is_memref(MlirType type);
 /* Whether a ranked memref is dense and row-major by its type alone. */
 bool kw_has_plain_layout(MlirType memref);
 
+/* Whether the type is a ranked memref with a layout that strides cannot describe. */
+bool kw_lacks_strides(MlirType type);
+
+/* Whether the type or its element is a float of less than 16 bits, which LLVM has no type for. */
+bool kw_is_tiny_float(MlirType type);
+
 bool kw_is_sparse(MlirType type);
 
 /* The file and line behind a location, however it is wrapped. */

@@ -27,6 +27,11 @@ bool kw_has_overflow_flags(MlirOperation op) {
                flags, kw_parse_attribute(mlirOperationGetContext(op), "#arith.overflow<none>"));
 }
 
+/* `a * b / b` becomes `a`, and a division by zero goes unreported. */
+bool kw_has_variable_divisor(MlirOperation op) {
+    return !kw_op_is(producer(op, 1), "arith.constant");
+}
+
 bool kw_has_scalable_vector(MlirOperation op) {
     intptr_t operands = mlirOperationGetNumOperands(op);
     for (intptr_t i = 0; i < operands + mlirOperationGetNumResults(op); i++) {
@@ -102,6 +107,22 @@ bool kw_visits_part_of_operand(MlirOperation op) {
     return !mlirAffineMapIsPermutation(mlirAffineMapAttrGetValue(first));
 }
 
+/* When a dynamic size of a slice turns out to be 1, MLIR may drop that dimension for another. */
+bool kw_gains_unit_size(MlirOperation op) {
+    bool inserts = !kw_op_is(op, "tensor.extract_slice");
+    MlirType part = inserts ? kw_operand_type(op, 0) : kw_result_type(op, 0);
+    if (mlirShapedTypeGetRank(part) == mlirShapedTypeGetRank(kw_operand_type(op, inserts)))
+        return false;
+    MlirAttribute segments = kw_attribute(op, "operandSegmentSizes");
+    intptr_t first = 1 + inserts + mlirDenseI32ArrayGetElement(segments, 1 + inserts);
+    for (intptr_t i = 0; i < mlirDenseI32ArrayGetElement(segments, 2 + inserts); i++) {
+        int64_t size;
+        if (kw_constant_int(kw_operand(op, first + i), &size) && size == 1)
+            return true;
+    }
+    return false;
+}
+
 bool kw_measures_ambiguous_view(MlirOperation op) {
     MlirOperation view = kw_op_is(op, "memref.dim") ? producer(op, 0) : op;
     return kw_op_is(view, "memref.subview") && kw_drops_ambiguous_dimension(view);
@@ -145,4 +166,12 @@ bool kw_reads_plain_sum(MlirOperation op) {
             return true;
     }
     return false;
+}
+
+/* A read is unrolled straight into the `vector.insert` that uses it, as if it were the value. */
+bool kw_is_destination_of_insert(MlirOperation op) {
+    MlirOpOperand use = mlirValueGetFirstUse(mlirOperationGetResult(op, 0));
+    return use.ptr && !mlirOpOperandGetNextUse(use).ptr &&
+           kw_op_is(mlirOpOperandGetOwner(use), "vector.insert") &&
+           mlirOpOperandGetOperandNumber(use) == 1;
 }

@@ -18,19 +18,14 @@ static bool is_rare_float(MlirType type) {
            !mlirTypeIsAF32(element) && !mlirTypeIsAF64(element);
 }
 
-static bool has_no_strides(MlirType type) {
-    if (!mlirTypeIsAMemRef(type))
-        return false;
-    int64_t offset, *strides = kw_alloc(mlirShapedTypeGetRank(type), sizeof *strides);
-    MlirLogicalResult found = mlirMemRefTypeGetStridesAndOffset(type, strides, &offset);
-    free(strides);
-    return mlirLogicalResultIsFailure(found);
-}
-
 static bool has_named_memory_space(MlirType type) {
     MlirAttribute space =
         mlirTypeIsAMemRef(type) ? mlirMemRefTypeGetMemorySpace(type) : (MlirAttribute){0};
     return space.ptr && !mlirAttributeIsAInteger(space);
+}
+
+static bool has_own_layout(MlirType type) {
+    return mlirTypeIsAMemRef(type) && !kw_has_plain_layout(type);
 }
 
 static bool is_unranked(MlirType type) {
@@ -42,12 +37,12 @@ static const struct {
     bool (*holds)(MlirType type);
     const char *advice;
 } causes[] = {
-    {has_no_strides, "give the buffer a strided layout"},
     {has_named_memory_space, "leave out the memory space, or give it as a number"},
     {is_rare_float, "compute in f32 or f64, between arith.extf and arith.truncf"},
     {is_scalable, "use a vector of fixed size"},
     {is_unranked, "cast it to a known rank first"},
     {has_several_dimensions, "use vectors of one dimension, with vector.shape_cast"},
+    {has_own_layout, "use a buffer with the plain layout, or one with static strides"},
 };
 
 /* The operands' types, and then the results'. */

@@ -7,6 +7,22 @@
 #include <mlir-c/Dialect/LLVM.h>
 #include <mlir-c/Target/LLVMIR.h>
 
+/* The pass below crashes on a call site that has no line on one of its sides. */
+static MlirLocation without_blanks(MlirLocation location) {
+    if (!mlirLocationIsACallSite(location))
+        return location;
+    MlirLocation callee = without_blanks(mlirLocationCallSiteGetCallee(location));
+    MlirLocation caller = without_blanks(mlirLocationCallSiteGetCaller(location));
+    if (!kw_location_of(callee).line)
+        return caller;
+    return kw_location_of(caller).line ? mlirLocationCallSiteGet(callee, caller) : callee;
+}
+
+static MlirWalkResult mend_location(MlirOperation op, void *) {
+    mlirOperationSetLocation(op, without_blanks(mlirOperationGetLocation(op)));
+    return MlirWalkResultAdvance;
+}
+
 /* The pass that describes functions takes the compile unit from the module's location. Ours names
  * the caller's folder, so that a debugger finds the source from anywhere. */
 static kw_error *describe_lines(kw_unit *unit) {
@@ -20,6 +36,7 @@ static kw_error *describe_lines(kw_unit *unit) {
         mlirStringAttrGet(context, kw_ref("Kernwright")), unit->options->level != KW_O0,
         MlirLLVMDIEmissionKindLineTablesOnly, MlirLLVMDINameTableKindDefault,
         mlirStringAttrGet(context, kw_ref("")));
+    mlirOperationWalk(unit->module, mend_location, NULL, MlirWalkPreOrder);
     MlirLocation location = mlirOperationGetLocation(unit->module);
     mlirOperationSetLocation(unit->module,
                              mlirLocationFusedGet(context, 1, &location, compile_unit));

@@ -56,13 +56,22 @@ static const workaround workarounds[] = {
     {"trunci_keeps_flags", UNREPORTED, "arith.trunci", .blocks = KW_FOLDER, kw_has_overflow_flags},
     {"dynamic_constant", UNREPORTED, "arith.xori arith.cmpi", .blocks = KW_FOLDER,
      kw_has_dynamic_result},
+    {"division_of_product", UNREPORTED, "arith.divsi arith.divui", .blocks = KW_FOLDER,
+     kw_has_variable_divisor},
     {"index_division", UNREPORTED, "index.ceildivs index.floordivs", KW_PHASE_SOURCE,
      kw_legalize_index_division},
     {"clampf", UNREPORTED, "math.clampf", KW_PHASE_ELEMENTS, kw_legalize_clampf},
+    {"scaling_beside_maximum", UNREPORTED, "arith.scaling_extf arith.scaling_truncf",
+     KW_PHASE_ELEMENTS, kw_legalize_scaling},
     {"truncf_rounding_mode", UNREPORTED, "arith.truncf", KW_PHASE_ELEMENTS,
      kw_legalize_rounding_mode},
-    {"math_on_index", UNREPORTED, "math.ipowi math.fpowi arith.addui_extended", KW_PHASE_ELEMENTS,
-     kw_legalize_index_math},
+    {"integer_to_bf16", UNREPORTED, "arith.sitofp arith.uitofp", KW_PHASE_ELEMENTS,
+     kw_legalize_integer_to_bf16},
+    {"f4_rounding", UNREPORTED, "arith.extf arith.truncf", KW_PHASE_ELEMENTS,
+     kw_legalize_microscaled_cast},
+    {"fpowi_subnormal", UNREPORTED, .see = "math/choose.c"},
+    {"math_on_index", UNREPORTED, "math.ipowi math.fpowi arith.addui_extended vector.deinterleave",
+     KW_PHASE_ELEMENTS, kw_legalize_index_math},
     {"math_on_f8", UNREPORTED, "math.", KW_PHASE_ELEMENTS, kw_legalize_tiny_float_math},
     {"extended_on_2d", UNREPORTED,
      "arith.addui_extended arith.mulsi_extended arith.mului_extended math.sincos math.absi "
@@ -85,6 +94,7 @@ static const workaround workarounds[] = {
     {"wrapping_loop", UNREPORTED, "scf.for", KW_PHASE_SOURCE, kw_legalize_wrapping_loop},
     {"switch_on_large_index", 111589, "scf.index_switch", KW_PHASE_ELEMENTS,
      kw_legalize_index_switch},
+    {"switch_on_i128", UNREPORTED, "cf.switch", KW_PHASE_SOURCE, kw_legalize_wide_switch},
     {"parallel_assign", UNREPORTED, "affine.parallel", KW_PHASE_SOURCE,
      kw_legalize_affine_reduction},
     {"affine_sum", 181613, .see = "../bridge/rewrites.cpp"},
@@ -102,6 +112,11 @@ static const workaround workarounds[] = {
      kw_visits_part_of_operand},
     {"generic_writes_part", UNREPORTED, .see = "memory/effects.c"},
     {"pack_of_splat", UNREPORTED, "linalg.pack", .blocks = KW_FOLDER},
+    {"slice_drops_wrong_size", UNREPORTED,
+     "tensor.extract_slice tensor.insert_slice tensor.parallel_insert_slice",
+     .blocks =
+         "OpWithOffsetSizesAndStridesConstantArgumentFolder InsertSliceOpConstantArgumentFolder",
+     kw_gains_unit_size},
     {"unpack_one_tile", UNREPORTED, .see = "lower/rewrites.mlir"},
     {"tensor_bitcast", UNREPORTED, "tensor.bitcast", KW_PHASE_TENSORS, kw_legalize_tensor_bitcast},
     {"tensor_poison", UNREPORTED, "ub.poison", KW_PHASE_TENSORS, kw_legalize_tensor_poison},
@@ -134,13 +149,23 @@ static const workaround workarounds[] = {
     {"collapse_dynamic_unit", 61158, "memref.collapse_shape", KW_PHASE_LOOPS, kw_legalize_collapse},
     {"reinterpret_same_type", UNREPORTED, "memref.reinterpret_cast", .blocks = KW_FOLDER,
      kw_restates_dynamic_layout},
+    {"dim_of_tiled_buffer", UNREPORTED, .see = "lower/layouts.c"},
+    {"strided_allocation", UNREPORTED, "memref.alloc memref.alloca", KW_PHASE_LOOPS,
+     kw_legalize_strided_allocation},
+    {"scope_with_result", UNREPORTED, "memref.alloca_scope", KW_PHASE_LOOPS,
+     kw_legalize_alloca_scope},
     {"atomic_product", UNREPORTED, "memref.atomic_rmw", KW_PHASE_LOOPS, kw_legalize_atomic_product},
     {"atomic_float_update", UNREPORTED, "llvm.cmpxchg", KW_PHASE_LLVM, kw_legalize_float_exchange},
     {"free_in_memory_space", UNREPORTED, "llvm.call", KW_PHASE_LLVM, kw_legalize_free},
 
+    /* Locations */
+    {"call_site_without_file", UNREPORTED, .see = "lower/translate.c"},
+
     /* vector */
     {"mixed_contraction", UNREPORTED, "vector.contract", KW_PHASE_SOURCE, kw_legalize_contraction},
     {"masked_maximum", 222275, "vector.mask", KW_PHASE_SOURCE, kw_legalize_masked_reduction},
+    {"sum_of_negative_zeros", UNREPORTED, "vector.reduction", KW_PHASE_SOURCE,
+     kw_legalize_sum_of_floats},
     {"reduction_over_no_dims", 188983, "vector.multi_reduction", KW_PHASE_SOURCE,
      kw_legalize_empty_reduction},
     {"masked_gather", UNREPORTED, "vector.mask", KW_PHASE_SOURCE, kw_legalize_masked_gather},
@@ -155,7 +180,8 @@ static const workaround workarounds[] = {
     {"dynamic_outer_position", UNREPORTED, "vector.extract vector.insert", KW_PHASE_TENSORS,
      kw_legalize_dynamic_position},
     {"load_2d", UNREPORTED, CONTIGUOUS_ACCESSES, KW_PHASE_TENSORS, kw_legalize_nd_access},
-    {"scatter_2d", UNREPORTED, "vector.scatter", KW_PHASE_TENSORS, kw_legalize_nd_scatter},
+    {"scatter_2d", UNREPORTED, "vector.scatter vector.expandload vector.compressstore",
+     KW_PHASE_TENSORS, kw_legalize_vector_rank},
     {"type_cast_of_odd_rows", UNREPORTED, "vector.type_cast", KW_PHASE_TENSORS,
      kw_legalize_type_cast},
     {"type_cast_escapes", UNREPORTED, "vector.type_cast", KW_PHASE_TENSORS,
@@ -164,6 +190,8 @@ static const workaround workarounds[] = {
      .when = kw_casts_to_padded_vector},
     {"masked_transfer_with_gap", UNREPORTED, TRANSFERS, KW_PHASE_TRANSFERS,
      kw_legalize_permuted_transfer},
+    {"insert_into_transfer", UNREPORTED, "vector.transfer_read",
+     .blocks = "UnrollTransferReadConversion", kw_is_destination_of_insert},
     {"transfer_far_outside", UNREPORTED, TRANSFERS, KW_PHASE_LOOPS, kw_legalize_transfer_bounds},
     {"scattered_lanes", 210952, ACCESSES, KW_PHASE_LOOPS, kw_legalize_scattered_lanes},
     {"scattered_scalable_lanes", 210952, ACCESSES, KW_PHASE_LOOPS,
@@ -236,13 +264,15 @@ static kw_error *apply(kw_unit *unit, MlirOperation root, const workaround *w) {
 
 kw_error *kw_legalize(kw_unit *unit, MlirOperation root, kw_phase phase) {
     kw_census census = {0};
-    kw_census_take(root, &census);
-    row_list due = {0};
-    KW_EACH (w, &table)
-        if (w->phase == phase && kw_census_has(&census, w->ops))
-            kw_vec_push(&due, w);
-    KW_EACH (row, &due)
-        KW_TRY(apply(unit, root, *row));
-    kw_vec_destroy(&due);
+    bool stale = true;
+    KW_EACH (w, &table) {
+        if (w->phase != phase)
+            continue;
+        if (stale)
+            kw_census_take(root, &census);
+        stale = kw_census_has(&census, w->ops);
+        if (stale)
+            KW_TRY(apply(unit, root, w));
+    }
     return NULL;
 }

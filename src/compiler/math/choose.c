@@ -35,6 +35,19 @@ static bool multiply_out(MlirOperation op) {
     return true;
 }
 
+/* Repeated squaring loses a bit for each doubling of the exponent, and a negative one overflows
+ * before it is inverted. In f64 neither shows in a narrower result. */
+static void widen_power(MlirOperation op) {
+    MlirType type = kw_result_type(op, 0);
+    if (mlirFloatTypeGetWidth(kw_element_of(type)) >= 64)
+        return;
+    kw_builder b = kw_build_before(op);
+    MlirType wide = kw_type_like(type, mlirF64TypeGet(b.context));
+    MlirValue base = kw_build_typed(&b, "arith.extf", wide, KW_VALUES(kw_operand(op, 0)));
+    MlirValue power = kw_build_typed(&b, "math.fpowi", wide, KW_VALUES(base, kw_operand(op, 1)));
+    kw_replace(op, KW_VALUES(kw_build_typed(&b, "arith.truncf", type, KW_VALUES(power))));
+}
+
 static bool has_fma(const kw_target *target) {
     return strcmp(kw_target_describe(target)->architecture, "x86_64") != 0 ||
            kw_target_enables(target, "fma");
@@ -58,6 +71,10 @@ kw_error *kw_choose_inline_math(kw_unit *unit) {
     KW_EACH (op, &ops) {
         if (kw_runs_on_device(*op) || (kw_op_is(*op, "math.powf math.fpowi") && multiply_out(*op)))
             continue;
+        if (kw_op_is(*op, "math.fpowi")) {
+            widen_power(*op);
+            continue;
+        }
         const kw_math_function *function =
             kw_find_math_function(kw_span_of(kw_op_name(*op) + strlen("math.")));
         if (!function || !pays(unit, *op, function))

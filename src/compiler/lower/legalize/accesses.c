@@ -65,12 +65,6 @@ void kw_legalize_nd_access(kw_builder *b, kw_arena *arena, MlirOperation op) {
     kw_replace(op, (kw_values){&loaded, loads});
 }
 
-void kw_legalize_nd_scatter(kw_builder *b, kw_arena *, MlirOperation op) {
-    for (intptr_t i = 1; i < mlirOperationGetNumOperands(op); i++)
-        if (mlirTypeIsAVector(kw_operand_type(op, i)))
-            mlirOperationSetOperand(op, i, kw_emit_flatten(b, kw_operand(op, i)));
-}
-
 /* MLIR puts the outer mask in the place of the gather's own, where both apply. */
 void kw_legalize_masked_gather(kw_builder *b, kw_arena *, MlirOperation op) {
     MlirOperation gather = mlirBlockGetFirstOperation(kw_body(op));

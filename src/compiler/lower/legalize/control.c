@@ -1,8 +1,9 @@
-/* Loops and switches. */
+/* Loops, switches and scopes. */
 #include "compiler/lower/legalize/legalize.h"
 #include "compiler/lower/legalize/values.h"
 
 #include <mlir-c/AffineMap.h>
+#include <mlir-c/Dialect/LLVM.h>
 
 /* Whether the distance between the bounds, or the step past the last round, may not fit the type.
  * A 64-bit counter is taken to stay in range unless a constant says otherwise. */
@@ -87,6 +88,45 @@ void kw_legalize_index_switch(kw_builder *b, kw_arena *arena, MlirOperation op) 
     mlirOperationSetOperand(op, 0, chosen);
     mlirOperationSetAttributeByName(op, kw_ref("cases"),
                                     mlirDenseI64ArrayGet(b->context, count, numbers));
+}
+
+/* Lifting a switch to `scf` cuts its value to an index, so it switches on the case's number. */
+void kw_legalize_wide_switch(kw_builder *b, kw_arena *arena, MlirOperation op) {
+    MlirValue given = kw_operand(op, 0);
+    MlirType type = mlirValueGetType(given), i64 = mlirIntegerTypeGet(b->context, 64);
+    MlirAttribute cases = kw_attribute(op, "case_values");
+    if (!cases.ptr || kw_element_bits(type) <= 64)
+        return;
+    int64_t count = mlirElementsAttrGetNumElements(cases);
+    int64_t *numbers = kw_arena_alloc(arena, count, sizeof *numbers);
+    MlirValue chosen = kw_build_int(b, i64, count);
+    for (int64_t i = 0; i < count; i++) {
+        MlirValue value = KW_BUILD_VALUE(
+            b, "arith.constant", .results = KW_TYPES(type),
+            .attributes = {{"value", mlirElementsAttrGetValue(cases, 1, &(uint64_t){i})}});
+        chosen = kw_emit_select(b, kw_build_compare(b, "eq", given, value),
+                                kw_build_int(b, i64, numbers[i] = i), chosen);
+    }
+    mlirOperationSetOperand(op, 0, chosen);
+    mlirOperationSetAttributeByName(
+        op, kw_ref("case_values"),
+        mlirDenseElementsAttrInt64Get(mlirVectorTypeGet(1, &count, i64), count, numbers));
+}
+
+/* MLIR's lowering leaves the types of a scope's results unconverted. */
+void kw_legalize_alloca_scope(kw_builder *b, kw_arena *arena, MlirOperation op) {
+    size_t count = mlirOperationGetNumResults(op);
+    if (count == 0)
+        return;
+    mlirContextGetOrLoadDialect(b->context, kw_ref("llvm"));
+    MlirValue top = KW_BUILD_VALUE(b, "llvm.intr.stacksave",
+                                   .results = KW_TYPES(mlirLLVMPointerTypeGet(b->context, 0)));
+    MlirOperation end = kw_inline_block(b, kw_body(op), (kw_values){0});
+    KW_BUILD(b, "llvm.intr.stackrestore", KW_VALUES(top));
+    MlirValue *results = kw_arena_alloc(arena, count, sizeof *results);
+    for (size_t i = 0; i < count; i++)
+        results[i] = kw_operand(end, i);
+    kw_replace(op, (kw_values){results, count});
 }
 
 static kw_reduction_kind kind_of(MlirOperation parallel, intptr_t result) {

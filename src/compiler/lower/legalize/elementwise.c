@@ -1,4 +1,4 @@
-/* Elementwise operations on types that their lowerings lack. Each is done on another type, between
+/* Operations on types that their lowerings lack. Each is done on another type, between
  * conversions. */
 #include "compiler/lower/legalize/legalize.h"
 #include "compiler/lower/legalize/values.h"
@@ -27,16 +27,16 @@ static MlirValue to_i64(kw_builder *b, MlirValue value) {
 
 void kw_legalize_index_math(kw_builder *b, kw_arena *, MlirOperation op) {
     convert_operands(b, op, to_i64);
-    if (mlirTypeIsAIndex(kw_element_of(kw_result_type(op, 0))))
-        retype(mlirOperationGetResult(op, 0), kw_operand_type(op, 0), "arith.index_cast");
-}
-
-static bool is_tiny_float(MlirType type) {
-    return mlirTypeIsAFloat(kw_element_of(type)) && kw_element_bits(type) < 16;
+    for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
+        MlirType type = kw_result_type(op, i);
+        if (mlirTypeIsAIndex(kw_element_of(type)))
+            retype(mlirOperationGetResult(op, i),
+                   kw_type_like(type, mlirIntegerTypeGet(b->context, 64)), "arith.index_cast");
+    }
 }
 
 static MlirValue to_f32(kw_builder *b, MlirValue value) {
-    if (!is_tiny_float(mlirValueGetType(value)))
+    if (!kw_is_tiny_float(mlirValueGetType(value)))
         return value;
     return kw_emit_cast(b, "arith.extf", mlirF32TypeGet(b->context), value);
 }
@@ -44,18 +44,24 @@ static MlirValue to_f32(kw_builder *b, MlirValue value) {
 void kw_legalize_tiny_float_math(kw_builder *b, kw_arena *, MlirOperation op) {
     convert_operands(b, op, to_f32);
     for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
-        if (is_tiny_float(kw_result_type(op, i)))
+        if (kw_is_tiny_float(kw_result_type(op, i)))
             retype(mlirOperationGetResult(op, i), kw_operand_type(op, 0), "arith.truncf");
 }
 
-/* These are lowered for vectors of one dimension alone. */
+static MlirValue to_flat(kw_builder *b, MlirValue value) {
+    return mlirTypeIsAVector(mlirValueGetType(value)) ? kw_emit_flatten(b, value) : value;
+}
+
+/* These are lowered for vectors of one dimension alone. All their vectors have one shape. */
 void kw_legalize_vector_rank(kw_builder *b, kw_arena *, MlirOperation op) {
-    MlirType type = kw_operand_type(op, 0);
+    intptr_t last = mlirOperationGetNumOperands(op) - 1;
+    MlirType type = kw_operand_type(op, last);
     if (!mlirTypeIsAVector(type) || mlirShapedTypeGetRank(type) == 1)
         return;
-    convert_operands(b, op, kw_emit_flatten);
+    convert_operands(b, op, to_flat);
     for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
-        retype(mlirOperationGetResult(op, i),
-               kw_type_like(kw_operand_type(op, 0), kw_element_of(kw_result_type(op, i))),
-               "vector.shape_cast");
+        if (mlirTypeIsAVector(kw_result_type(op, i)))
+            retype(mlirOperationGetResult(op, i),
+                   kw_type_like(kw_operand_type(op, last), kw_element_of(kw_result_type(op, i))),
+                   "vector.shape_cast");
 }

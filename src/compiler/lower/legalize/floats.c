@@ -89,3 +89,28 @@ void kw_legalize_wide_extremum(kw_builder *b, kw_arena *, MlirOperation op) {
     result = kw_emit_select(b, kw_build_compare(b, "oeq", x, y), tie, result);
     kw_replace(op, KW_VALUES(kw_emit_select(b, kw_build_compare(b, "uno", x, x), x, result)));
 }
+
+/* LLVM converts an integer to bf16 through f32, and so rounds twice. The first rounding becomes
+ * exact if the low bits of a large integer are gathered into one. */
+void kw_legalize_integer_to_bf16(kw_builder *b, kw_arena *, MlirOperation op) {
+    enum { F32_DIGITS = 24, KEPT_DIGITS = 10 };
+    MlirValue x = kw_operand(op, 0);
+    MlirType type = mlirValueGetType(x);
+    unsigned bits = kw_element_bits(type);
+    if (!mlirTypeIsABF16(kw_element_of(kw_result_type(op, 0))) || bits <= F32_DIGITS)
+        return;
+    MlirValue size = kw_op_is(op, "arith.sitofp") ? kw_build_same(b, "math.absi", KW_VALUES(x)) : x;
+    MlirValue one = kw_build_int(b, type, 1), low = kw_build_int(b, type, 0);
+    for (unsigned from = F32_DIGITS; from < bits; from += F32_DIGITS - KEPT_DIGITS - 1) {
+        MlirValue bound = kw_emit_binary(b, "arith.shli", one, kw_build_int(b, type, from));
+        MlirValue unit =
+            kw_emit_binary(b, "arith.shli", one, kw_build_int(b, type, from - KEPT_DIGITS));
+        low = kw_emit_select(b, kw_build_compare(b, "uge", size, bound),
+                             kw_emit_binary(b, "arith.subi", unit, one), low);
+    }
+    /* Adding `low` to the low bits carries into the next one unless they are all zero. */
+    MlirValue sticky =
+        kw_emit_binary(b, "arith.addi", kw_emit_binary(b, "arith.andi", x, low), low);
+    MlirValue both = kw_emit_binary(b, "arith.ori", kw_emit_binary(b, "arith.ori", x, sticky), low);
+    mlirOperationSetOperand(op, 0, kw_emit_binary(b, "arith.xori", both, low));
+}

@@ -50,6 +50,14 @@ void kw_legalize_masked_reduction(kw_builder *b, kw_arena *, MlirOperation op) {
     kw_replace(op, KW_VALUES(mlirOperationGetResult(reduction, 0)));
 }
 
+/* MLIR starts a sum that has no accumulator at +0, and so never gives -0. */
+void kw_legalize_sum_of_floats(kw_builder *b, kw_arena *, MlirOperation op) {
+    if (mlirOperationGetNumOperands(op) > 1 || kind_of(op) != KW_COMBINE_ADDF)
+        return;
+    MlirValue start = kw_emit_identity(b, KW_COMBINE_ADDF, kw_result_type(op, 0));
+    mlirOperationSetOperands(op, 2, (MlirValue[]){kw_operand(op, 0), start});
+}
+
 /* With no dimension to reduce, each element still meets its accumulator. */
 void kw_legalize_empty_reduction(kw_builder *b, kw_arena *, MlirOperation op) {
     if (mlirDenseArrayGetNumElements(kw_attribute(op, "reduction_dims")) == 0)

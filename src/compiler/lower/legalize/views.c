@@ -149,3 +149,37 @@ void kw_legalize_subview(kw_builder *b, kw_arena *arena, MlirOperation op) {
     }
     finish_view(b, arena, op, &v);
 }
+
+/* MLIR allocates plain layouts alone. Any other becomes a view of a buffer that reaches as far. */
+void kw_legalize_strided_allocation(kw_builder *b, kw_arena *arena, MlirOperation op) {
+    MlirType type = kw_result_type(op, 0);
+    intptr_t rank = mlirShapedTypeGetRank(type), next = 0;
+    int64_t *layout = kw_arena_alloc(arena, 1 + rank, sizeof *layout);
+    if (kw_has_plain_layout(type))
+        return;
+    mlirMemRefTypeGetStridesAndOffset(type, layout + 1, layout);
+    for (intptr_t i = 0; i <= rank; i++)
+        if (layout[i] < 0) /* or dynamic */
+            return;
+    MlirValue *numbers = kw_arena_alloc(arena, 1 + 2 * rank, sizeof *numbers);
+    MlirValue one = kw_build_index(b, 1), reach = kw_build_index(b, layout[0] + 1);
+    for (intptr_t i = 0; i < rank; i++) {
+        numbers[1 + i] = mlirShapedTypeIsDynamicDim(type, i)
+                             ? kw_operand(op, next++)
+                             : kw_build_index(b, mlirShapedTypeGetDimSize(type, i));
+        MlirValue last = kw_emit_binary(b, "arith.maxsi", numbers[1 + i], one);
+        last = kw_emit_binary(b, "arith.subi", last, one);
+        reach =
+            kw_emit_binary(b, "arith.addi", reach,
+                           kw_emit_binary(b, "arith.muli", last, kw_build_index(b, layout[1 + i])));
+    }
+    MlirType flat = mlirMemRefTypeContiguousGet(kw_element_of(type), 1,
+                                                &(int64_t){mlirShapedTypeGetDynamicSize()},
+                                                mlirMemRefTypeGetMemorySpace(type));
+    MlirAttribute alignment = kw_attribute(op, "alignment");
+    MlirValue buffer = KW_BUILD_VALUE(
+        b, kw_op_name(op), KW_VALUES(reach), KW_TYPES(flat),
+        {{"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){1, 0})},
+         {alignment.ptr ? "alignment" : NULL, alignment}});
+    kw_replace(op, KW_VALUES(reinterpret(b, arena, type, buffer, numbers)));
+}
