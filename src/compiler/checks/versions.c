@@ -142,7 +142,9 @@ static MlirValue emit_guards(MlirOperation loop, kw_linear_list *guards) {
         all = kw_build_same(&e.b, "arith.andi", KW_VALUES(all, holds));
     }
     kw_map_destroy(&e.made);
-    return all;
+    /* The version without checks then has the first claim on registers. */
+    return kw_build_same(&e.b, "llvm.intr.expect",
+                         KW_VALUES(all, kw_build_int(&e.b, mlirValueGetType(all), 1)));
 }
 
 /* Gives the copy that keeps the requirements. */

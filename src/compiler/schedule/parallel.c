@@ -81,7 +81,7 @@ static const char *find_obstacle(kw_unit *unit, MlirSymbolTable symbols, MlirOpe
                 return kw_arena_format(&unit->arena, "it calls @%.*s", KW_SPAN_ARGS(name));
         }
         if (!kw_op_is(*op, "arith. math. complex. index. ub. scf. cf. vector. memref. func.call "
-                           "llvm.freeze") ||
+                           "llvm.freeze llvm.intr.expect") ||
             kw_op_is(*op, "vector.print memref.atomic_rmw memref.generic_atomic_rmw"))
             return kw_arena_format(&unit->arena, "it holds %s", kw_op_name(*op));
         for (intptr_t i = 0; i < mlirOperationGetNumOperands(*op); i++) {
