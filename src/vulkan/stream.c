@@ -240,7 +240,7 @@ kw_error *kw_stream_prepare(kw_vulkan_device *device, const kw_command_needs *ne
     batch->expected_ns += expected_ns(needs);
     if (needs->groups)
         kw_vec_push(&batch->estimates,
-                    (kw_estimate){expected_ns(needs) / needs->groups, needs->ns_per_group});
+                    (kw_launch_cost){expected_ns(needs) / needs->groups, needs->ns_per_group});
 
     if (conflicts(needs, stream->epoch)) {
         record_barrier(device, batch, WORK_STAGES, READS | WRITES);

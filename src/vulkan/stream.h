@@ -32,9 +32,9 @@ typedef struct kw_delivery {
 } kw_delivery;
 
 /* What a launch took one of its kernel's workgroups to cost, and where the kernel keeps that. */
-typedef struct kw_estimate {
+typedef struct kw_launch_cost {
     double ns_per_group, *kept;
-} kw_estimate;
+} kw_launch_cost;
 
 typedef struct kw_batch {
     VkCommandPool command_pool;
@@ -47,7 +47,7 @@ typedef struct kw_batch {
     size_t command_count, binding_count, staged_bytes;
     VkPipeline bound;
     KW_VEC(kw_delivery) deliveries;
-    KW_VEC(kw_estimate) estimates;
+    KW_VEC(kw_launch_cost) estimates;
     double expected_ns;
     uint64_t submitted_at;
     bool timed;
