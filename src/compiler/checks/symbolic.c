@@ -61,7 +61,8 @@ static int bits_of(MlirValue value) {
 }
 
 kw_interval kw_signed_range(MlirValue value) {
-    kw_int128 half = ((kw_int128)1 << bits_of(value)) / 2;
+    int bits = bits_of(value);
+    kw_int128 half = (kw_int128)1 << (KW_MAX(bits, 1) - 1);
     return (kw_interval){-half, half - 1};
 }
 
