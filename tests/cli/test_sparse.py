@@ -82,3 +82,22 @@ def test_a_sparse_argument_is_not_written():
     }"""
     got = call(source, np.int64([0, 2]), np.int64([1, 3]), np.float32([5, 7]), outputs=2)
     np.testing.assert_array_equal(got, [[0, 25, 0, 49], [0, 5, 0, 7]])
+
+
+def test_coordinate_lists_are_passed_entry_by_entry():
+    source = """
+    #coo = #sparse_tensor.encoding<{map = (i, j) -> (i : compressed(nonunique), j : singleton)}>
+    !s = tensor<2x3xf32, #coo>
+    func.func @main(%s: !s) -> (tensor<2x3xf32>, !s) {
+      %d = sparse_tensor.convert %s : !s to tensor<2x3xf32>
+      %twice = arith.addf %d, %d : tensor<2x3xf32>
+      %r = sparse_tensor.convert %twice : tensor<2x3xf32> to !s
+      return %d, %r : tensor<2x3xf32>, !s
+    }"""
+    got = call(source, np.int64([0, 2]), np.int64([0, 2, 1, 0]), np.float32([5, 7]), outputs=4)
+    assert [array.tolist() for array in got] == [
+        [[0, 0, 5], [7, 0, 0]],
+        [0, 2],
+        [0, 2, 1, 0],
+        [10, 14],
+    ]

@@ -156,13 +156,19 @@ bool kw_is_irregular_transfer(MlirOperation op) {
     return !plain;
 }
 
-/* Whether an operand comes from a `linalg.generic` whose body is one operation. */
-bool kw_reads_plain_sum(MlirOperation op) {
+/* Whether an operand comes from a sum that cannot be fused into the operation that samples it: one
+ * with no product to sum, or one that a dense result cannot take its first value from. */
+bool kw_reads_unfusable_sum(MlirOperation op) {
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
         MlirOperation sum = producer(op, i);
-        if (kw_op_is(sum, "linalg.generic") &&
-            kw_op_is(mlirOperationGetNextInBlock(mlirBlockGetFirstOperation(kw_body(sum))),
-                     "linalg.yield"))
+        if (!kw_op_is(sum, "linalg.generic"))
+            continue;
+        MlirOperation second =
+            mlirOperationGetNextInBlock(mlirBlockGetFirstOperation(kw_body(sum)));
+        MlirOperation start = producer(sum, mlirOperationGetNumOperands(sum) - 1);
+        bool is_dense = !kw_is_sparse(kw_operand_type(op, mlirOperationGetNumOperands(op) - 1));
+        if (kw_op_is(second, "linalg.yield") ||
+            (is_dense && !kw_op_is(start, "bufferization.alloc_tensor")))
             return true;
     }
     return false;

@@ -4,6 +4,7 @@
 #include "compiler/ir/flow.h"
 #include "compiler/ir/passes.h"
 #include "compiler/lower/steps.h"
+#include "compiler/memory/sparse_entries.h"
 
 #include <mlir-c/Dialect/LLVM.h>
 
@@ -191,40 +192,15 @@ static void hide_all_but_entries(kw_unit *unit) {
     }
 }
 
-static bool passes_sparse_tensors(MlirOperation function) {
-    MlirType type = mlirTypeAttrGetValue(kw_attribute(function, "function_type"));
-    bool sparse = false;
-    for (intptr_t i = 0; i < mlirFunctionTypeGetNumInputs(type); i++)
-        sparse |= kw_is_sparse(mlirFunctionTypeGetInput(type, i));
-    for (intptr_t i = 0; i < mlirFunctionTypeGetNumResults(type); i++)
-        sparse |= kw_is_sparse(mlirFunctionTypeGetResult(type, i));
-    return sparse;
-}
-
-/* MLIR gives an entry's name to the wrapper that it makes, and leaves the entry's callers as they
- * are. They are sent ahead to the name that the entry will get. */
-static void bypass_wrappers(kw_unit *unit) {
-    KW_EACH_OP (op, kw_body(unit->module)) {
-        const kw_signature *entry = entry_of(unit, op);
-        if (!entry || !kw_op_is(op, "func.func") || !passes_sparse_tensors(op))
-            continue;
-        const char *inner = kw_arena_format(&unit->arena, "_internal_%s", entry->name);
-        mlirSymbolTableReplaceAllSymbolUses(kw_ref(entry->name), kw_ref(inner), unit->module);
-    }
-}
-
-/* An entry takes and returns a sparse tensor as the arrays that it is made of: each level's
- * positions and coordinates, then the values. */
 static kw_error *unbundle_sparse_tensors(kw_unit *unit) {
-    bool needed = false;
+    kw_op_list entries = {0};
     KW_EACH_OP (op, kw_body(unit->module))
-        needed |= kw_op_is(op, "func.func") && entry_of(unit, op) && passes_sparse_tensors(op);
-    if (!needed || unit->options->passes)
+        if (kw_op_is(op, "func.func") && entry_of(unit, op) && kw_passes_sparse_tensors(op))
+            kw_vec_push(&entries, op);
+    if (!entries.count || unit->options->passes)
         return NULL;
     hide_all_but_entries(unit);
-    bypass_wrappers(unit);
-    KW_TRY(kw_run_passes(unit, unit->module, "sparse-assembler{direct-out}"));
-    return kw_verify(unit, unit->module);
+    return kw_wrap_sparse_entries(unit, &entries);
 }
 
 kw_error *kw_read_entries(kw_unit *unit) {

@@ -134,9 +134,9 @@ static const workaround workarounds[] = {
     {"sparse_dot_in_loop", 218091, .see = "memory/sparse.c"},
     {"sparse_relu", 218097, .see = "memory/sparse.c"},
     {"sampled_matmul", UNREPORTED, .see = "memory/sparse.c"},
-    {"sparse_entry_also_called", UNREPORTED, .see = "lower/signatures.c"},
+    {"sparse_entry_also_called", UNREPORTED, .see = "memory/sparse_entries.c"},
     {"sampled_sum", UNREPORTED, "linalg.generic", .blocks = "FuseSparseMultiplyOverAdd",
-     kw_reads_plain_sum},
+     kw_reads_unfusable_sum},
 
     /* memref */
     {"rank_reducing_slice", UNREPORTED, "memref.subview", KW_PHASE_LOOPS, kw_legalize_subview},
