@@ -8,13 +8,20 @@
 #include "compiler/memory/snapshots.h"
 
 #define BRANCHES "scf.if scf.index_switch scf.execute_region vector.mask memref.alloca_scope"
+#define TASKS "async.execute omp.task omp.taskloop omp.target"
+#define ESCAPES                                                                                    \
+    "bufferization.to_buffer sparse_tensor.positions sparse_tensor.values "                        \
+    "sparse_tensor.coordinates sparse_tensor.coordinates_buffer sparse_tensor.iterate "            \
+    "sparse_tensor.coiterate sparse_tensor.extract_iteration_space sparse_tensor.yield "           \
+    "builtin.unrealized_conversion_cast"
 
 typedef enum progress { UNSEEN, STARTED, RECURSIVE, DONE } progress;
 
 typedef struct analysis {
     kw_aliases aliases;
     MlirSymbolTable symbols;
-    kw_map progress; /* of each function */
+    kw_map progress;  /* of each function */
+    bool has_escapes; /* some tensor of the module may escape */
     kw_error *error;
 } analysis;
 
@@ -166,7 +173,8 @@ static MlirOperation visit_loop_body(scope s, MlirBlock body) {
     for (intptr_t i = 0; i < mlirBlockGetNumArguments(body); i++)
         if (kw_is_tensor(mlirBlockGetArgument(body, i)))
             kw_aliases_add(s.aliases, mlirBlockGetArgument(body, i));
-    if (kw_op_is(mlirBlockGetParentOperation(body), "scf.forall"))
+    /* A tensor that escapes from one round would be overwritten by the next. */
+    if (kw_op_is(mlirBlockGetParentOperation(body), "scf.forall") || s.all->has_escapes)
         s.floor = floor;
     visit_block(s, body);
     make_exclusive(&s, mlirBlockGetTerminator(body), floor);
@@ -407,12 +415,7 @@ static bool visit_alias(const scope *s, MlirOperation op) {
 
 /* Whether something that is no tensor, and so is not followed, may hold `op`'s tensors after it. */
 static bool lets_escape(MlirOperation op) {
-    return mlirOperationGetNumSuccessors(op) ||
-           kw_op_is(op, "bufferization.to_buffer sparse_tensor.positions sparse_tensor.values "
-                        "sparse_tensor.coordinates sparse_tensor.coordinates_buffer "
-                        "sparse_tensor.extract_iteration_space sparse_tensor.iterate "
-                        "sparse_tensor.coiterate sparse_tensor.yield "
-                        "builtin.unrealized_conversion_cast") ||
+    return mlirOperationGetNumSuccessors(op) || kw_op_is(op, ESCAPES) ||
            (kw_op_is(op, "sparse_tensor.foreach") && mlirOperationGetNumResults(op));
 }
 
@@ -461,7 +464,7 @@ static void visit_plain(const scope *s, MlirOperation op) {
         scope inner = *s;
         if (!kw_op_is(op, "scf.forall.in_parallel"))
             inner.floor = s->aliases->set_count;
-        if (kw_op_is(op, "async.execute omp.task omp.taskloop omp.target"))
+        if (kw_op_is(op, TASKS))
             inner.task_floor = inner.floor;
         visit_regions(inner, op);
     }
@@ -490,6 +493,7 @@ static void visit_block(scope s, MlirBlock block) {
 
 kw_error *kw_insert_tensor_copies(kw_unit *unit) {
     analysis a = {{&unit->arena}, .symbols = mlirSymbolTableCreate(unit->module)};
+    a.has_escapes = kw_contains(unit->module, TASKS " " ESCAPES);
     KW_EACH_OP (op, kw_body(unit->module))
         if (kw_op_is(op, "func.func async.func llvm.func") && kw_body(op).ptr)
             visit_function(&a, op);

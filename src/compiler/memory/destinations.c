@@ -35,10 +35,8 @@ static bool hoist_operands(MlirOperation op, intptr_t first, MlirOperation write
 }
 
 static bool may_touch_memory(MlirOperation op) {
-    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
-        if (kw_is_memref(kw_operand_type(op, i)))
-            return true;
-    return kw_op_is(op, "func.call func.call_indirect") && !kw_is_requirement(op);
+    return kw_takes_memref(op) ||
+           (kw_op_is(op, "func.call func.call_indirect") && !kw_is_requirement(op));
 }
 
 static bool is_memory_touched_between(MlirOperation first, MlirOperation end) {

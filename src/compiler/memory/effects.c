@@ -142,6 +142,13 @@ bool kw_restores_slice(MlirOperation insertion, MlirOperation extraction) {
     return true;
 }
 
+bool kw_takes_memref(MlirOperation op) {
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
+        if (kw_is_memref(kw_operand_type(op, i)))
+            return true;
+    return false;
+}
+
 bool kw_is_allocation(MlirOperation op) {
     return kw_op_is(op, "tensor.empty") ||
            (kw_op_is(op, "bufferization.alloc_tensor") &&

@@ -31,6 +31,8 @@ bool kw_is_elementwise(MlirOperation op, intptr_t input, intptr_t output);
 /* Whether `insertion` puts back the very slice that `extraction` took, into the same tensor. */
 bool kw_restores_slice(MlirOperation insertion, MlirOperation extraction);
 
+bool kw_takes_memref(MlirOperation op);
+
 /* Whether `op` makes a tensor and gives it no elements. */
 bool kw_is_allocation(MlirOperation op);
 

@@ -5,15 +5,15 @@
 
 #include <mlir-c/Dialect/LLVM.h>
 
-/* Marks a call to foreign code that is given one of the source's own buffers, and may keep it. A
- * tensor's buffer is only ever lent. */
+/* Marks an operation that takes the address of one of the source's own buffers, or gives it to
+ * foreign code, either of which may keep it for a later call. A tensor's buffer is only lent. */
 #define KEEPS "kw.keeps"
 
 static void mark_keepers(const kw_call_graph *graph, MlirValue buffer) {
     kw_flow flow = kw_follow(graph, buffer);
     KW_EACH (use, &flow.uses) {
         MlirOperation user = mlirOpOperandGetOwner(*use);
-        if (kw_is_foreign_call(graph, user))
+        if (kw_is_foreign_call(graph, user) || kw_takes_address(user))
             mlirOperationSetAttributeByName(user, kw_ref(KEEPS),
                                             mlirUnitAttrGet(mlirOperationGetContext(user)));
     }
@@ -39,8 +39,8 @@ kw_error *kw_mark_own_buffers(kw_unit *unit) {
     return NULL;
 }
 
-static bool may_be_kept(const kw_unit *unit, const kw_flow *flow) {
-    bool kept = flow->stored || (flow->addressed && unit->takes_addresses);
+static bool may_be_kept(const kw_flow *flow) {
+    bool kept = flow->stored;
     KW_EACH (use, &flow->uses)
         kept |= kw_attribute(mlirOpOperandGetOwner(*use), KEEPS).ptr != NULL;
     return kept;
@@ -101,11 +101,13 @@ kw_flow_list kw_find_managed_buffers(kw_unit *unit, const kw_call_graph *graph) 
             continue;
         MlirValue buffer = mlirOperationGetResult(*op, 0);
         kw_flow flow = kw_follow(graph, buffer);
-        bool kept = may_be_kept(unit, &flow);
+        bool kept = may_be_kept(&flow);
         if (kept && !ends_with_call(unit, buffer, &flow) && !kw_enclosing(*op, "gpu.").ptr)
             build_keep(buffer);
         /* References are counted by aligned pointer. */
-        if (kept || flow.freed || flow.lost || (flow.forwarded && flow.rebased))
+        bool is_followed = !flow.lost && !(flow.forwarded && flow.rebased) &&
+                           !(flow.addressed && unit->takes_addresses);
+        if (kept || flow.freed || !is_followed)
             kw_flow_destroy(&flow);
         else
             kw_vec_push(&managed, flow);

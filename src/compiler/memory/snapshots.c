@@ -88,6 +88,13 @@ static bool may_change_operand(MlirOperation op, intptr_t position) {
            kw_bridge_may_write(op, kw_operand(op, position));
 }
 
+/* After a return, so may the caller. */
+static bool may_write_anything(MlirOperation op) {
+    return kw_op_is(op,
+                    "func.call func.call_indirect func.return async. llvm.call llvm.store ptr.") &&
+           !kw_is_requirement(op);
+}
+
 /* `restrict` promises that the buffer is reached by no other name. */
 static bool may_spoil(kw_aliases *aliases, MlirOperation op, MlirOperation read) {
     bool is_restrict = kw_attribute(read, "restrict").ptr;
@@ -96,8 +103,7 @@ static bool may_spoil(kw_aliases *aliases, MlirOperation op, MlirOperation read)
         mlirValueEqual(kw_operand(op, 1), buffer) &&
         kw_same_storage(aliases, kw_operand(op, 0), mlirOperationGetResult(read, 0)))
         return false;
-    if (!is_restrict && !kw_is_requirement(op) &&
-        kw_op_is(op, "func.call func.call_indirect func.return async. llvm.call llvm.store ptr."))
+    if (!is_restrict && may_write_anything(op))
         return true;
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
         if (!kw_is_memref(kw_operand_type(op, i)) || !may_change_operand(op, i))
@@ -121,6 +127,8 @@ static void snapshot(kw_aliases *aliases, MlirOperation read) {
 }
 
 void kw_snapshot_before_write(kw_aliases *aliases, kw_op_list *shared, MlirOperation op) {
+    if (!shared->count || (!kw_takes_memref(op) && !may_write_anything(op)))
+        return;
     size_t left = 0;
     KW_EACH (read, shared) {
         if (may_spoil(aliases, op, *read) &&
