@@ -376,3 +376,21 @@ def test_check_finds_freed_memory(use, words):
     assert call(source, 4, "false", flags=["--check"]) == 1
     report = kernwright("run", "-", "--check", "--in=4", "--in=true", input=source, status=1).stderr
     assert re.search(rf":17:\d+: error: {words} memory that was already freed", report)
+
+
+def test_a_copy_between_overlapping_views_reads_first():
+    source = """
+    !v = memref<4xi32, strided<[2], offset: ?>>
+    func.func private @copy(%from: !v, %to: !v) {
+      memref.copy %from, %to : !v to !v
+      return
+    }
+    func.func @main(%m: memref<12xi32>, %i: index, %j: index) {
+      %from = memref.subview %m[%i] [4] [2] : memref<12xi32> to !v
+      %to = memref.subview %m[%j] [4] [2] : memref<12xi32> to !v
+      memref.copy %from, %to : !v to !v
+      call @copy(%from, %to) : (!v, !v) -> ()
+      return
+    }"""
+    got = call(source, np.arange(12, dtype=np.int32), 0, 2)
+    assert got[::2].tolist() == [0, 0, 0, 2, 4, 10]

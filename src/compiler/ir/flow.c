@@ -2,6 +2,7 @@
 
 #include "bridge/mlir.h"
 
+#define ALLOCATIONS "memref.alloc memref.alloca"
 #define CALLS "func.call async.call"
 #define COUNTED_LOOPS "scf.for affine.for"
 #define BRANCHES "scf.if scf.index_switch scf.execute_region affine.if memref.alloca_scope"
@@ -67,6 +68,27 @@ MlirValue kw_view_root(MlirValue value) {
     while (kw_is_view(kw_definer(value)))
         value = kw_operand(kw_definer(value), 0);
     return value;
+}
+
+bool kw_is_argument(MlirValue value) {
+    return !kw_definer(value).ptr && kw_op_is(kw_owner(value), "func.func") &&
+           !mlirBlockGetNumPredecessors(mlirBlockArgumentGetOwner(value));
+}
+
+bool kw_is_same_buffer(MlirValue x, MlirValue y) {
+    MlirOperation one = kw_definer(x), other = kw_definer(y);
+    return mlirValueEqual(x, y) ||
+           (kw_op_is(one, "memref.get_global") && kw_op_is(other, "memref.get_global") &&
+            mlirAttributeEqual(kw_attribute(one, "name"), kw_attribute(other, "name")));
+}
+
+bool kw_may_overlap(MlirValue x, MlirValue y) {
+    static const char known[] = ALLOCATIONS " memref.get_global";
+    MlirOperation one = kw_definer(x), other = kw_definer(y);
+    if (kw_op_is(one, known) && kw_op_is(other, known))
+        return kw_is_same_buffer(x, y);
+    return !(kw_op_is(one, ALLOCATIONS) && kw_is_argument(y)) &&
+           !(kw_op_is(other, ALLOCATIONS) && kw_is_argument(x));
 }
 
 bool kw_takes_address(MlirOperation op) {

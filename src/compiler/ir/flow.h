@@ -31,6 +31,13 @@ bool kw_is_view(MlirOperation op);
 /* The memref that `value` is a view of, through any number of views; or else itself. */
 MlirValue kw_view_root(MlirValue value);
 
+/* Whether `value` is an argument of a `func.func`. */
+bool kw_is_argument(MlirValue value);
+
+/* Whether two view roots of one function certainly are, or else may be, the same buffer. */
+bool kw_is_same_buffer(MlirValue x, MlirValue y);
+bool kw_may_overlap(MlirValue x, MlirValue y);
+
 /* Appends the block arguments and results that an operand becomes when control passes on: into a
  * loop, out of a region, along a branch, back to the callers, or into and out of a task. False if
  * `op` does not forward that operand. A `func.call` only lends its arguments. */

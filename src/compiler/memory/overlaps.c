@@ -68,17 +68,49 @@ static bool are_disjoint(MlirOperation x, MlirOperation y) {
     return false;
 }
 
+static void read_first(MlirOperation copy) {
+    kw_builder b = kw_build_before(copy);
+    MlirValue between = build_buffer_like(&b, kw_operand(copy, 0), (MlirAttribute){0});
+    KW_BUILD(&b, "memref.copy", KW_VALUES(kw_operand(copy, 0), between));
+    mlirOperationSetOperand(copy, 0, between);
+}
+
+/* Views of one buffer have one aligned pointer. */
+static void read_first_if_shared(MlirOperation copy) {
+    kw_builder b = kw_build_before(copy);
+    MlirValue addresses[2];
+    for (intptr_t i = 0; i < 2; i++)
+        addresses[i] = kw_build_typed(&b, "memref.extract_aligned_pointer_as_index",
+                                      mlirIndexTypeGet(b.context), KW_VALUES(kw_operand(copy, i)));
+    MlirValue shared = kw_build_compare(&b, "eq", addresses[0], addresses[1]);
+    MlirOperation branch = KW_BUILD(&b, "scf.if", KW_VALUES(shared), .regions = 2);
+    for (intptr_t i = 0; i < 2; i++) {
+        kw_builder arm = kw_build_at_end(kw_add_block(branch, i, (kw_types){0}), b.location);
+        kw_build_insert(&arm, mlirOperationClone(copy));
+        KW_BUILD(&arm, "scf.yield");
+    }
+    read_first(mlirBlockGetFirstOperation(kw_body(branch)));
+    mlirOperationDestroy(copy);
+}
+
+/* Whether a buffer enters the module at this view root. */
+static bool is_origin(const kw_call_graph *graph, MlirValue root) {
+    return kw_is_argument(root)
+               ? kw_callers(graph, kw_owner(root))->count == 0
+               : kw_op_is(kw_definer(root), "memref.alloc memref.alloca memref.get_global");
+}
+
 /* A copy between two views of one buffer reads all before it writes any. */
-static void separate_copy(MlirOperation op) {
+static void separate_copy(const kw_call_graph *graph, MlirOperation op) {
     MlirValue from = kw_operand(op, 0), to = kw_operand(op, 1);
-    if (mlirValueEqual(from, to) || !mlirValueEqual(kw_view_root(from), kw_view_root(to)) ||
-        !mlirTypeIsAMemRef(mlirValueGetType(from)) || kw_runs_on_device(op) ||
-        are_disjoint(kw_definer(from), kw_definer(to)))
+    MlirValue x = kw_view_root(from), y = kw_view_root(to);
+    if (mlirValueEqual(from, to) || !mlirTypeIsAMemRef(mlirValueGetType(from)) ||
+        kw_runs_on_device(op) || are_disjoint(kw_definer(from), kw_definer(to)))
         return;
-    kw_builder b = kw_build_before(op);
-    MlirValue between = build_buffer_like(&b, from, (MlirAttribute){0});
-    KW_BUILD(&b, "memref.copy", KW_VALUES(from, between));
-    mlirOperationSetOperand(op, 0, between);
+    if (kw_is_same_buffer(x, y))
+        read_first(op);
+    else if (kw_may_overlap(x, y) && !(is_origin(graph, x) && is_origin(graph, y)))
+        read_first_if_shared(op);
 }
 
 kw_error *kw_separate_buffers(kw_unit *unit) {
@@ -86,7 +118,7 @@ kw_error *kw_separate_buffers(kw_unit *unit) {
     kw_op_list ops = kw_collect(unit->module, "bufferization.to_buffer memref.copy");
     KW_EACH (op, &ops) {
         if (kw_op_is(*op, "memref.copy"))
-            separate_copy(*op);
+            separate_copy(&graph, *op);
         else
             separate_from_tensor(&graph, *op);
     }

@@ -4,12 +4,11 @@
 #include "compiler/ir/flow.h"
 #include "compiler/ir/require.h"
 
-#define ALLOCATIONS "memref.alloc memref.alloca"
 #define FREES "memref.dealloc memref.realloc"
 
 static bool is_untouched_before(MlirValue buffer, MlirOperation read) {
     MlirBlock block = mlirOperationGetBlock(read);
-    if (!kw_op_is(kw_definer(buffer), ALLOCATIONS) ||
+    if (!kw_op_is(kw_definer(buffer), "memref.alloc memref.alloca") ||
         mlirOperationGetBlock(kw_definer(buffer)).ptr != block.ptr)
         return false;
     KW_EACH_USE (use, buffer) {
@@ -58,27 +57,6 @@ void kw_sink_buffer_reads(MlirOperation module) {
     kw_vec_destroy(&reads);
 }
 
-static bool is_argument(MlirValue value) {
-    return !kw_definer(value).ptr && kw_op_is(kw_owner(value), "func.func") &&
-           !mlirBlockGetNumPredecessors(mlirBlockArgumentGetOwner(value));
-}
-
-static bool is_same_buffer(MlirValue x, MlirValue y) {
-    MlirOperation one = kw_definer(x), other = kw_definer(y);
-    return mlirValueEqual(x, y) ||
-           (kw_op_is(one, "memref.get_global") && kw_op_is(other, "memref.get_global") &&
-            mlirAttributeEqual(kw_attribute(one, "name"), kw_attribute(other, "name")));
-}
-
-static bool may_overlap(MlirValue x, MlirValue y) {
-    static const char known[] = ALLOCATIONS " memref.get_global";
-    MlirOperation one = kw_definer(x), other = kw_definer(y);
-    if (kw_op_is(one, known) && kw_op_is(other, known))
-        return is_same_buffer(x, y);
-    return !(kw_op_is(one, ALLOCATIONS) && is_argument(y)) &&
-           !(kw_op_is(other, ALLOCATIONS) && is_argument(x));
-}
-
 static bool may_change_operand(MlirOperation op, intptr_t position) {
     if (kw_op_is(op, "bufferization.to_tensor"))
         return kw_attribute(op, "writable").ptr;
@@ -109,7 +87,7 @@ static bool may_spoil(kw_aliases *aliases, MlirOperation op, MlirOperation read)
         if (!kw_is_memref(kw_operand_type(op, i)) || !may_change_operand(op, i))
             continue;
         MlirValue x = kw_view_root(kw_operand(op, i)), y = kw_view_root(buffer);
-        if (is_restrict ? is_same_buffer(x, y) : may_overlap(x, y))
+        if (is_restrict ? kw_is_same_buffer(x, y) : kw_may_overlap(x, y))
             return true;
     }
     return false;
