@@ -198,6 +198,11 @@ static const workaround workarounds[] = {
      .refusal = "of a scalable vector needs a last stride of 1, and elements of 8, 16, 32 or 64 "
                 "bits; copy the data to such a buffer, or use a vector of fixed size",
      .when = has_scattered_scalable_lanes},
+
+    /* The conversion to SPIR-V */
+    {"spirv_remainder_of_least", UNREPORTED, .see = "spirv/arithmetic.c"},
+    {"spirv_index_cast_of_i1", UNREPORTED, .see = "spirv/arithmetic.c"},
+    {"spirv_extrema_of_zeros", UNREPORTED, .see = "spirv/arithmetic.c"},
 };
 
 static const struct {

@@ -4,8 +4,6 @@
 #include "compiler/spirv/kernel.h"
 #include "compiler/spirv/terms.h"
 
-#include <mlir-c/AffineMap.h>
-
 /* What an array of `element` holds, where SPIR-V has no such element or lays it out otherwise. */
 static MlirType stored_type(const kw_kernel *kernel, MlirType element) {
     MlirContext context = mlirTypeGetContext(element);
@@ -169,13 +167,7 @@ static void store(rewrite *r, MlirValue value, int64_t lane) {
 static int64_t lanes_of(const rewrite *r, MlirType moved) {
     if (mlirShapedTypeGetRank(moved) != 1 || mlirShapedTypeGetDimSize(moved, 0) > KW_MAX_LANES)
         return 0;
-    if (kw_op_is(r->op, "vector.transfer_read vector.transfer_write") &&
-        (mlirDenseI32ArrayGetElement(kw_attribute(r->op, "operandSegmentSizes"), 3) ||
-         !mlirAffineMapIsMinorIdentity(
-             mlirAffineMapAttrGetValue(kw_attribute(r->op, "permutation_map"))) ||
-         !mlirBoolAttrGetValue(mlirArrayAttrGetElement(kw_attribute(r->op, "in_bounds"), 0))))
-        return 0;
-    return mlirShapedTypeGetDimSize(moved, 0);
+    return kw_is_partial_transfer(r->op) ? 0 : mlirShapedTypeGetDimSize(moved, 0);
 }
 
 static bool rewrite_load(rewrite *r) {

@@ -2,6 +2,7 @@
 
 #include "compiler/ir/passes.h"
 #include "compiler/ir/require.h"
+#include "compiler/lower/workarounds.h"
 #include "compiler/spirv/indexes.h"
 #include "compiler/spirv/spirv.h"
 #include "compiler/spirv/terms.h"
@@ -45,6 +46,22 @@ static kw_error *inline_calls(kw_kernel *kernel) {
     return error;
 }
 
+static kw_error *legalize_transfers(kw_kernel *kernel) {
+    return kw_legalize(kernel->unit, kernel->function, KW_PHASE_TRANSFERS);
+}
+
+/* The workarounds of that phase for other operations are for the CPU's lowering. */
+#define LEGALIZED_AS_FOR_LOOPS                                                                     \
+    "memref.subview memref.expand_shape memref.collapse_shape math.isnormal"
+
+static kw_error *legalize_as_for_loops(kw_kernel *kernel) {
+    kw_op_list ops = kw_collect(kernel->function, LEGALIZED_AS_FOR_LOOPS);
+    KW_EACH (op, &ops)
+        KW_TRY(kw_legalize(kernel->unit, *op, KW_PHASE_LOOPS));
+    kw_vec_destroy(&ops);
+    return NULL;
+}
+
 static kw_error *mark_wide_indexes(kw_kernel *kernel) {
     if (kernel->origin == KW_FROM_SOURCE)
         kw_mark_wide_indexes(kernel->function, kernel->threads);
@@ -80,7 +97,9 @@ static const struct step {
     {"gpu.all_reduce vector.reduction", .run = kw_kernel_lower_reductions},
     {KW_SUBGROUP_OPS, .run = kw_kernel_lower_subgroups},
     {"linalg.", "convert-linalg-to-loops"},
+    {"vector.transfer_read vector.transfer_write", .run = legalize_transfers},
     {"vector.transfer_read vector.transfer_write", "convert-vector-to-scf{full-unroll}"},
+    {LEGALIZED_AS_FOR_LOOPS, .run = legalize_as_for_loops},
     {"memref.subview memref.expand_shape memref.collapse_shape", "expand-strided-metadata"},
     {"affine.", "affine-expand-index-ops, lower-affine"},
     {"scf.forall", "scf-forall-to-for"},

@@ -1,5 +1,7 @@
 #include "compiler/spirv/layout.h"
 
+#include <mlir-c/AffineMap.h>
+
 bool kw_extents_of(MlirType type, kw_extents *extents) {
     if (!mlirTypeIsAMemRef(type) || mlirShapedTypeGetRank(type) > KW_MAX_RANK)
         return false;
@@ -45,4 +47,13 @@ unsigned kw_stored_size(MlirType element) {
     if (mlirTypeIsAFloat(element) && bits < 16)
         return 0;
     return bits == 1 ? 1 : bits == 8 || bits == 16 || bits == 32 || bits == 64 ? bits / 8 : 0;
+}
+
+bool kw_is_partial_transfer(MlirOperation op) {
+    return kw_op_is(op, "vector.transfer_read vector.transfer_write") &&
+           (mlirDenseI32ArrayGetElement(kw_attribute(op, "operandSegmentSizes"), 3) ||
+            !mlirAffineMapIsMinorIdentity(
+                mlirAffineMapAttrGetValue(kw_attribute(op, "permutation_map"))) ||
+            !mlirArrayAttrGetNumElements(kw_attribute(op, "in_bounds")) ||
+            !mlirBoolAttrGetValue(mlirArrayAttrGetElement(kw_attribute(op, "in_bounds"), 0)));
 }

@@ -32,4 +32,8 @@ int64_t kw_parts_of(MlirType type, MlirType *part);
 /* The bytes that an element takes in an array; 0 for one that no kernel can use. */
 unsigned kw_stored_size(MlirType element);
 
+/* Whether `op` transfers a flat vector to or from anything but one whole run of the last dimension.
+ */
+bool kw_is_partial_transfer(MlirOperation op);
+
 #endif

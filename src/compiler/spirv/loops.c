@@ -31,6 +31,10 @@ static bool is_kernel_material(MlirOperation loop) {
     bool suitable = true;
     KW_EACH (op, &ops) {
         suitable &= kw_op_is(*op, FOR_THE_DEVICE) || kw_is_requirement(*op);
+        suitable &= !kw_is_partial_transfer(*op);
+        suitable &=
+            !kw_op_is(*op, "memref.atomic_rmw") ||
+            (kw_bits_of(kw_result_type(*op, 0)) >= 32 && !mlirTypeIsAIndex(kw_result_type(*op, 0)));
         suitable &= !kw_op_is(*op, "memref.alloca") || !mlirOperationGetNumOperands(*op);
         for (intptr_t i = 0; i < mlirOperationGetNumOperands(*op); i++)
             suitable &= suits_a_kernel(kw_operand_type(*op, i));

@@ -232,31 +232,12 @@ static MlirValue build_result(const kw_kernel *kernel, MlirOperation op, intptr_
                      : lanes[0];
 }
 
-/* This alone would change if a narrow float were widened first. */
-static void test_for_normal(MlirOperation op) {
-    kw_builder b = kw_build_before(op);
-    MlirType type = kw_operand_type(op, 0), scalar = kw_element_of(type),
-             bits = kw_integers_like(type, 0);
-    int fraction = mlirTypeIsAF16(scalar)    ? 10
-                   : mlirTypeIsABF16(scalar) ? 7
-                                             : fraction_bits(scalar);
-    int64_t top = ((int64_t)1 << (kw_bits_of(scalar) - 1 - fraction)) - 1;
-    MlirValue field = kw_with_number(
-        &b, "arith.shrui", kw_convert(&b, "arith.bitcast", bits, kw_operand(op, 0)), fraction);
-    field = kw_with_number(&b, "arith.subi", kw_with_number(&b, "arith.andi", field, top), 1);
-    kw_replace(op, KW_VALUES(kw_build_compare(&b, "ult", field, kw_build_int(&b, bits, top - 1))));
-}
-
 kw_error *kw_kernel_expand_math(kw_kernel *kernel) {
     kw_op_list ops = kw_collect(kernel->function, KW_MATH_OPS);
     KW_EACH (op, &ops) {
         /* A nest's own sums of products may be rounded either way. */
         if (kernel->origin == KW_FROM_NESTS && kw_op_is(*op, "vector.fma"))
             continue;
-        if (kw_op_is(*op, "math.isnormal")) {
-            test_for_normal(*op);
-            continue;
-        }
         kw_widen(*op, kw_is_half);
         MlirValue results[2];
         intptr_t count = mlirOperationGetNumResults(*op);
