@@ -44,6 +44,7 @@ DOT = "%p = arith.mulf %a, %b : f32\n%v = arith.addf %old, %p : f32"
 CASES = [
     ("dense", "%v = arith.mulf %a, %b : f32", X * Y, False),
     ("sparse", "%v = arith.addf %a, %b : f32", X + Y, False),
+    ("sparse", DOT, X * Y, False),
     ("rows", DOT, Z + (X * Y).sum(1), False),
     ("dense", "%v = arith.mulf %a, %old : f32", X * Y, True),
     ("dense", "%v = math.cos %a : f32", np.cos(X), True),

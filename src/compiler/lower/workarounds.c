@@ -10,6 +10,7 @@
 #include "compiler/ir/passes.h"
 #include "compiler/lower/hazards.h"
 #include "compiler/lower/legalize/legalize.h"
+#include "compiler/memory/sparse.h"
 
 enum { UNREPORTED }; /* no report of the fault was found */
 
@@ -135,6 +136,9 @@ static const workaround workarounds[] = {
     {"sparse_relu", 218097, .see = "memory/sparse.c"},
     {"sampled_matmul", UNREPORTED, .see = "memory/sparse.c"},
     {"sparse_entry_also_called", UNREPORTED, .see = "memory/sparse_entries.c"},
+    {"sparse_select_to_dense", UNREPORTED, .see = "memory/sparse.c"},
+    {"converted_producer", UNREPORTED, "sparse_tensor.convert", .blocks = "FoldConvertIntoProducer",
+     kw_converts_unsuitable_producer},
     {"sampled_sum", UNREPORTED, "linalg.generic", .blocks = "FuseSparseMultiplyOverAdd",
      kw_reads_unfusable_sum},
 

@@ -7,6 +7,7 @@
 #include "compiler/ir/passes.h"
 #include "compiler/memory/memory.h"
 #include "compiler/memory/snapshots.h"
+#include "compiler/memory/sparse.h"
 
 /* Whether a type is a tensor, or is a function or an `async.value` that passes one. */
 static bool mentions_tensor(MlirType type) {

@@ -9,8 +9,4 @@ void kw_forward_destinations(MlirOperation module);
 
 kw_step kw_insert_tensor_copies;
 
-/* Before and after the copies are inserted, since the sparsifier writes in place too. */
-kw_step kw_prepare_sparse_tensors;
-kw_step kw_lower_sparse_tensors;
-
 #endif

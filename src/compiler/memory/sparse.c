@@ -1,11 +1,11 @@
-/* Sparse tensors become the buffers that they are made of. MLIR's sparsifier writes the loops of a
- * linalg operation where it is known to be right; any other runs on dense copies. */
+#include "compiler/memory/sparse.h"
+
 #include "compiler/ir/passes.h"
-#include "compiler/memory/bufferize.h"
 #include "compiler/memory/effects.h"
 
 #include <mlir-c/AffineMap.h>
 #include <mlir-c/Dialect/Linalg.h>
+#include <mlir-c/Dialect/SparseTensor.h>
 
 #define SUMS "arith.addf arith.addi complex.add arith.ori arith.xori"
 #define DIFFERENCES "arith.subf arith.subi complex.sub"
@@ -96,12 +96,11 @@ static bool may_skip_points(MlirOperation op) {
                            mlirBlockGetArgument(kw_body(op), 0)));
 }
 
-static bool suits_sparsifier(MlirOperation op) {
+static bool suits_sparsifier(MlirOperation op, MlirType output) {
     if (!kw_op_is(op, "linalg.generic") || mlirOperationGetNumResults(op) != 1)
         return false;
     KW_EACH_OP (inner, kw_body(op))
-        if (holds_for_zeros(inner) ||
-            (kw_is_sparse(kw_result_type(op, 0)) && !kw_op_is(inner, MODELLED)))
+        if (holds_for_zeros(inner) || (kw_is_sparse(output) && !kw_op_is(inner, MODELLED)))
             return false;
     return may_skip_points(op);
 }
@@ -109,6 +108,58 @@ static bool suits_sparsifier(MlirOperation op) {
 /* Such a body says itself what happens to absent entries, which a dense copy does not have. */
 static bool has_semiring(MlirOperation op) {
     return kw_contains(op, "sparse_tensor.");
+}
+
+/* Whether a tensor can lack entries. */
+static bool is_compressed(MlirType type) {
+    MlirAttribute encoding =
+        kw_is_sparse(type) ? mlirRankedTensorTypeGetEncoding(type) : (MlirAttribute){0};
+    for (intptr_t i = 0; encoding.ptr && i < mlirSparseTensorEncodingGetLvlRank(encoding); i++)
+        if (mlirSparseTensorEncodingAttrGetLvlFmt(encoding, i) != MLIR_SPARSE_TENSOR_LEVEL_DENSE)
+            return true;
+    return false;
+}
+
+/* An empty sparse tensor is zero, where an empty dense one is undefined. */
+bool kw_converts_unsuitable_producer(MlirOperation convert) {
+    MlirOperation producer = kw_definer(kw_operand(convert, 0));
+    MlirType output = kw_result_type(convert, 0);
+    return kw_op_is(producer, "linalg.generic") &&
+           (!is_compressed(output) ||
+            !mlirTypeEqual(kw_element_of(output), kw_element_of(kw_operand_type(convert, 0))) ||
+            (!has_semiring(producer) && !suits_sparsifier(producer, output)));
+}
+
+static MlirValue build_zero(kw_builder *b, MlirType type) {
+    if (!mlirTypeIsAComplex(type))
+        return mlirTypeIsAFloat(type) ? kw_build_float(b, type, 0) : kw_build_int(b, type, 0);
+    MlirValue part = kw_build_float(b, mlirComplexTypeGetElementType(type), 0);
+    return kw_build_typed(b, "complex.create", type, KW_VALUES(part, part));
+}
+
+/* The sparsifier gives `select` its meaning only as it inserts an entry; anywhere else its value is
+ * its condition. There it becomes a `unary` that gives zero for the entries that it drops. */
+static void replace_select(MlirOperation select) {
+    MlirOperation generic = mlirOperationGetParentOperation(select);
+    MlirOpOperand use = mlirValueGetFirstUse(mlirOperationGetResult(select, 0));
+    if (!kw_op_is(generic, "linalg.generic") || !use.ptr ||
+        (kw_op_is(mlirOpOperandGetOwner(use), "linalg.yield") &&
+         is_compressed(kw_operand_type(generic, mlirOperationGetNumOperands(generic) - 1))))
+        return;
+    kw_builder b = kw_build_before(select);
+    MlirType type = kw_result_type(select, 0);
+    MlirOperation unary = KW_BUILD(&b, "sparse_tensor.unary", KW_VALUES(kw_operand(select, 0)),
+                                   KW_TYPES(type), .regions = 2);
+    mlirRegionTakeBody(mlirOperationGetRegion(unary, 0), mlirOperationGetRegion(select, 0));
+    MlirOperation yield = mlirBlockGetTerminator(kw_body(unary));
+    b = kw_build_before(yield);
+    MlirValue zero = build_zero(&b, type);
+    mlirOperationSetOperand(
+        yield, 0,
+        kw_build_same(
+            &b, "arith.select",
+            KW_VALUES(kw_operand(yield, 0), mlirBlockGetArgument(kw_body(unary), 0), zero)));
+    kw_replace(select, KW_VALUES(mlirOperationGetResult(unary, 0)));
 }
 
 static void prepare_linalg(kw_unit *unit, MlirOperation op) {
@@ -120,7 +171,7 @@ static void prepare_linalg(kw_unit *unit, MlirOperation op) {
          */
         if (kw_op_is(kw_definer(output), "arith.constant") && kw_result_over(op, last).ptr)
             mlirOperationSetOperand(op, last, kw_build_tensor_copy(&b, output));
-    } else if (!has_semiring(op) && !suits_sparsifier(op)) {
+    } else if (!has_semiring(op) && !suits_sparsifier(op, mlirValueGetType(output))) {
         densify(unit, op);
     }
 }
@@ -135,10 +186,13 @@ kw_error *kw_prepare_sparse_tensors(kw_unit *unit) {
     /* The source's own are told apart from the sparsifier's by coming first. */
     if (kw_contains(unit->module, "memref.realloc"))
         KW_TRY(kw_run_passes(unit, unit->module, "expand-realloc"));
-    kw_op_list ops = kw_collect(unit->module, "linalg.");
-    KW_EACH (op, &ops)
-        if (mlirOperationGetNumRegions(*op))
+    kw_op_list ops = kw_collect(unit->module, "linalg. sparse_tensor.select");
+    KW_EACH (op, &ops) {
+        if (kw_op_is(*op, "sparse_tensor.select"))
+            replace_select(*op);
+        else if (mlirOperationGetNumRegions(*op))
             prepare_linalg(unit, *op);
+    }
     kw_vec_destroy(&ops);
     return kw_run_passes(unit, unit->module,
                          "func.func(empty-tensor-to-alloc-tensor), pre-sparsification-rewrite,"
