@@ -193,3 +193,14 @@ def test_complex_numbers_and_vectors_as_arguments_and_in_loops():
     out = np.zeros(4, "c8")
     on_device(source).f(out, 1.0, 2.0)
     assert out.tolist() == [(-3 + 4j) ** t + 1 + t % 2 + 1j for t in range(4)]
+
+
+def test_threads_past_the_last_row_divide_by_nothing():
+    source = """func.func @f(%x: tensor<3x5xi32>, %k: tensor<3xi32>) -> tensor<3xi32> {
+      %zeros = arith.constant dense<0> : tensor<3xi32>
+      %sums = linalg.reduce { arith.addi } ins(%x : tensor<3x5xi32>) outs(%zeros : tensor<3xi32>)
+              dimensions = [1]
+      %r = arith.divsi %k, %sums : tensor<3xi32>
+      return %r : tensor<3xi32>
+    }"""
+    assert on_device(source).f(np.ones((3, 5), "i4"), np.full(3, 20, "i4")).tolist() == [4] * 3

@@ -253,10 +253,12 @@ kw_error *kw_run_stock_passes(kw_unit *unit, const char *pipeline) {
     return error;
 }
 
-static kw_error *apply(kw_unit *unit, MlirOperation root, const workaround *w) {
+static kw_error *apply(kw_unit *unit, MlirOperation root, const workaround *w, const char *only) {
     MlirOperation found = {0};
     kw_op_list ops = kw_collect(root, w->ops);
     KW_EACH (op, &ops) {
+        if (only && !kw_op_is(*op, only))
+            continue;
         if (w->legalize)
             w->legalize((kw_builder[]){kw_build_before(*op)}, &unit->arena, *op);
         else if (!found.ptr && concerns(w, *op))
@@ -271,7 +273,7 @@ static kw_error *apply(kw_unit *unit, MlirOperation root, const workaround *w) {
                               kw_op_name(found), w->refusal);
 }
 
-kw_error *kw_legalize(kw_unit *unit, MlirOperation root, kw_phase phase) {
+kw_error *kw_legalize_some(kw_unit *unit, MlirOperation root, kw_phase phase, const char *only) {
     kw_census census = {0};
     bool stale = true;
     KW_EACH (w, &table) {
@@ -281,7 +283,11 @@ kw_error *kw_legalize(kw_unit *unit, MlirOperation root, kw_phase phase) {
             kw_census_take(root, &census);
         stale = kw_census_has(&census, w->ops);
         if (stale)
-            KW_TRY(apply(unit, root, w));
+            KW_TRY(apply(unit, root, w, only));
     }
     return NULL;
+}
+
+kw_error *kw_legalize(kw_unit *unit, MlirOperation root, kw_phase phase) {
+    return kw_legalize_some(unit, root, phase, NULL);
 }

@@ -24,4 +24,7 @@ typedef enum kw_phase {
 /* Replaces or refuses the operations under `root` that MLIR would go wrong on from here. */
 kw_error *kw_legalize(kw_unit *unit, MlirOperation root, kw_phase phase);
 
+/* The same, for `only` these operations, as for kw_op_is. */
+kw_error *kw_legalize_some(kw_unit *unit, MlirOperation root, kw_phase phase, const char *only);
+
 #endif

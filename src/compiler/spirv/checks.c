@@ -71,8 +71,7 @@ kw_error *kw_kernel_add_checks(kw_kernel *kernel) {
     if (mlirBlockGetNextInRegion(kw_body(function)).ptr)
         return kw_kernel_refuse(mlirOperationGetLocation(function),
                                 "branch between blocks; write its control flow with scf");
-    kw_op_list ops = kw_collect(function, "arith.divsi arith.divui arith.remsi arith.remui "
-                                          "arith.ceildivsi arith.ceildivui arith.floordivsi");
+    kw_op_list ops = kw_collect(function, KW_DIVISIONS);
     KW_EACH (op, &ops)
         check_division(kernel->unit, *op);
     kw_vec_destroy(&ops);

@@ -55,11 +55,7 @@ static kw_error *legalize_transfers(kw_kernel *kernel) {
     "memref.subview memref.expand_shape memref.collapse_shape math.isnormal"
 
 static kw_error *legalize_as_for_loops(kw_kernel *kernel) {
-    kw_op_list ops = kw_collect(kernel->function, LEGALIZED_AS_FOR_LOOPS);
-    KW_EACH (op, &ops)
-        KW_TRY(kw_legalize(kernel->unit, *op, KW_PHASE_LOOPS));
-    kw_vec_destroy(&ops);
-    return NULL;
+    return kw_legalize_some(kernel->unit, kernel->function, KW_PHASE_LOOPS, LEGALIZED_AS_FOR_LOOPS);
 }
 
 static kw_error *mark_wide_indexes(kw_kernel *kernel) {

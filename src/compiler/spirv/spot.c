@@ -116,6 +116,10 @@ static MlirValue apply(kw_builder *b, const kw_group *group, kw_spot *spot, int 
     MlirValue operands[KW_COUNT(node->operands)];
     for (int i = 0; i < node->operand_count; i++)
         operands[i] = kw_spot_value(b, group, spot, phase, node->operands[i]);
+    /* Past the end of the box, a divisor may be a zero that the source never divides by. */
+    if (kw_op_is(node->op, KW_DIVISIONS) && !kw_is_known(spot->inside) &&
+        !kw_op_is(kw_definer(operands[1]), "arith.constant"))
+        operands[1] = kw_select(b, spot->inside.value, operands[1], kw_build_int(b, node->type, 1));
     MlirOperation op = mlirOperationClone(node->op);
     mlirOperationSetOperands(op, node->operand_count, operands);
     kw_build_insert(b, op);

@@ -5,6 +5,11 @@
 
 #include "compiler/spirv/layout.h"
 
+/* The source's own, which fail on a zero. */
+#define KW_DIVISIONS                                                                               \
+    "arith.divsi arith.divui arith.remsi arith.remui arith.ceildivsi arith.ceildivui "             \
+    "arith.floordivsi"
+
 static inline MlirValue kw_apply(kw_builder *b, const char *name, MlirValue x, MlirValue y) {
     return kw_build_same(b, name, KW_VALUES(x, y));
 }
