@@ -40,7 +40,7 @@ static const struct {
     {"memref.expand_shape memref.collapse_shape", "CollapseShapeOpMemRefCastFolder" RESHAPES},
 
     {"scf.execute_region", "SingleBlockExecuteInliner"},
-    {"scf.for", "SimplifyTrivialLoops ForOpTensorCastFolder" DEAD_VALUES},
+    {"scf.for", "SimplifyTrivialLoops" DEAD_VALUES},
     {"scf.forall", "DimOfForallOp ForallOpControlOperandsFolder"},
     {"scf.if", "RemoveStaticCondition RemoveEmptyElseBranch ConvertTrivialIfToSelect" DEAD_VALUES},
     {"scf.index_switch", "FoldConstantCase" DEAD_VALUES},

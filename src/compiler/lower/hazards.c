@@ -1,7 +1,9 @@
 #include "compiler/lower/hazards.h"
 
 #include "compiler/ir/build.h"
+#include "compiler/ir/map.h"
 #include "compiler/lower/legalize/legalize.h"
+#include "compiler/lower/legalize/values.h"
 
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/AffineMap.h>
@@ -16,8 +18,42 @@ static MlirAffineMap map_of(MlirOperation op, const char *name) {
 }
 
 bool kw_has_dynamic_result(MlirOperation op) {
-    MlirType type = kw_result_type(op, 0);
-    return mlirTypeIsATensor(type) && !mlirShapedTypeHasStaticShape(type);
+    for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
+        if (mlirTypeIsATensor(kw_result_type(op, i)) &&
+            !mlirShapedTypeHasStaticShape(kw_result_type(op, i)))
+            return true;
+    return false;
+}
+
+bool kw_has_odd_width(MlirOperation op) {
+    return !kw_fills_its_place(kw_element_bits(kw_result_type(op, 0)));
+}
+
+bool kw_resizes_buffer_elements(MlirOperation op) {
+    return kw_is_memref(kw_operand_type(op, 0)) &&
+           kw_element_bits(kw_operand_type(op, 0)) != kw_element_bits(kw_result_type(op, 0));
+}
+
+/* Conversions pass such a block over, and leave its operations unlowered. */
+bool kw_has_unreachable_block(MlirOperation op) {
+    size_t count = 0;
+    for (MlirBlock block = kw_body(op); block.ptr; block = mlirBlockGetNextInRegion(block))
+        count++;
+    if (count < 2)
+        return false;
+    kw_map seen = {0};
+    KW_VEC(MlirBlock) reached = {0};
+    kw_vec_push(&reached, kw_body(op));
+    for (size_t i = 0; i < reached.count; i++) {
+        MlirOperation end = mlirBlockGetTerminator(reached.items[i]);
+        for (intptr_t j = 0; j < mlirOperationGetNumSuccessors(end); j++)
+            if (kw_map_add(&seen, mlirOperationGetSuccessor(end, j).ptr))
+                kw_vec_push(&reached, mlirOperationGetSuccessor(end, j));
+    }
+    bool found = reached.count < count;
+    kw_vec_destroy(&reached);
+    kw_map_destroy(&seen);
+    return found;
 }
 
 bool kw_has_overflow_flags(MlirOperation op) {

@@ -212,8 +212,10 @@ static void lower_scatter(rewrite *r) {
     mlirValueReplaceAllUsesOfWith(mlirOperationGetResult(r->op, 0), result);
 }
 
-static bool has_dynamic_tiles(MlirOperation op) {
-    return position_in(kw_attribute(op, "static_inner_tiles"), KW_DYNAMIC) >= 0;
+/* MLIR decomposes the others. It has no zero of a complex type to pad with. */
+static bool lacks_decomposition(MlirOperation op) {
+    return position_in(kw_attribute(op, "static_inner_tiles"), KW_DYNAMIC) >= 0 ||
+           mlirTypeIsAComplex(element_of(kw_operand(op, 0)));
 }
 
 kw_error *kw_lower_indexing(kw_unit *unit) {
@@ -224,7 +226,7 @@ kw_error *kw_lower_indexing(kw_unit *unit) {
         rewrite r = {unit, kw_build_before(*op), *op};
         if (kw_op_is(*op, "tensor."))
             (kw_op_is(*op, "tensor.gather") ? lower_gather : lower_scatter)(&r);
-        else if (has_dynamic_tiles(*op))
+        else if (lacks_decomposition(*op))
             (kw_op_is(*op, "linalg.pack") ? lower_pack : lower_unpack)(&r);
         else
             continue;

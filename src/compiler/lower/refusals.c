@@ -93,7 +93,8 @@ kw_error *kw_explain_refusal(const kw_unit *unit, kw_error *error) {
     if (!nameless && (unit->options->passes || !strstr(error->message, "failed to legalize")))
         return error;
     MlirOperation culprit = find_culprit(unit, error);
-    if (!nameless)
+    if (!nameless || (culprit.ptr && mlirOperationGetNumResults(culprit) &&
+                      is_unranked(kw_result_type(culprit, 0))))
         return culprit.ptr ? kw_refuse_operation(culprit) : error;
     return kw_error_create_at(error->kind, error->location, "%s%s",
                               culprit.ptr ? kw_op_name(culprit) : "an operation",

@@ -47,7 +47,8 @@ static const workaround workarounds[] = {
     {"nsw_constants", 140328, .see = "ir/simplify.c"},
     {"index_cmp_of_sub", 216042, .see = "ir/simplify.c"},
     {"while_forwards_twice", 219456, .see = "ir/simplify.c"},
-    {"broadcast_then_shape_cast", UNREPORTED, .see = "ir/simplify.c"},
+    {"growing_loop", UNREPORTED, .see = "ir/simplify.c"},
+    {"broadcast_then_shape_cast", 190230, .see = "ir/simplify.c"},
 
     /* arith, index, math and complex */
     {"complex_add_sub", UNREPORTED, "complex.add complex.sub complex.mul complex.div",
@@ -59,6 +60,12 @@ static const workaround workarounds[] = {
      kw_has_dynamic_result},
     {"division_of_product", UNREPORTED, "arith.divsi arith.divui", .blocks = KW_FOLDER,
      kw_has_variable_divisor},
+    {"select_between_sizes", UNREPORTED, "arith.select", KW_PHASE_SOURCE,
+     kw_legalize_tensor_select},
+    {"index_cast_of_buffer", UNREPORTED, "arith.index_cast arith.index_castui", KW_PHASE_SOURCE,
+     .refusal = "would change the width of a buffer's elements in place; cast each element into "
+                "another buffer",
+     .when = kw_resizes_buffer_elements},
     {"index_division", UNREPORTED, "index.ceildivs index.floordivs", KW_PHASE_SOURCE,
      kw_legalize_index_division},
     {"clampf", UNREPORTED, "math.clampf", KW_PHASE_ELEMENTS, kw_legalize_clampf},
@@ -96,6 +103,10 @@ static const workaround workarounds[] = {
     {"switch_on_large_index", 111589, "scf.index_switch", KW_PHASE_ELEMENTS,
      kw_legalize_index_switch},
     {"switch_on_i128", UNREPORTED, "cf.switch", KW_PHASE_SOURCE, kw_legalize_wide_switch},
+    {"if_between_sizes", UNREPORTED, "scf.if", .blocks = "ConvertTrivialIfToSelect",
+     kw_has_dynamic_result},
+    {"unreachable_block", UNREPORTED, "func.func scf.execute_region", KW_PHASE_LOOPS,
+     .passes = "simplify", .when = kw_has_unreachable_block},
     {"parallel_assign", UNREPORTED, "affine.parallel", KW_PHASE_SOURCE,
      kw_legalize_affine_reduction},
     {"affine_sum", 181613, .see = "../bridge/rewrites.cpp"},
@@ -113,6 +124,8 @@ static const workaround workarounds[] = {
      kw_visits_part_of_operand},
     {"generic_writes_part", UNREPORTED, .see = "memory/effects.c"},
     {"pack_of_splat", UNREPORTED, "linalg.pack", .blocks = KW_FOLDER},
+    {"pack_of_complex", UNREPORTED, .see = "lower/indexing.c"},
+    {"nested_index", UNREPORTED, "linalg.index", KW_PHASE_SOURCE, kw_legalize_nested_index},
     {"slice_drops_wrong_size", UNREPORTED,
      "tensor.extract_slice tensor.insert_slice tensor.parallel_insert_slice",
      .blocks =
@@ -159,6 +172,9 @@ static const workaround workarounds[] = {
     {"scope_with_result", UNREPORTED, "memref.alloca_scope", KW_PHASE_LOOPS,
      kw_legalize_alloca_scope},
     {"atomic_product", UNREPORTED, "memref.atomic_rmw", KW_PHASE_LOOPS, kw_legalize_atomic_product},
+    {"atomic_on_bit", UNREPORTED, "memref.atomic_rmw memref.generic_atomic_rmw", KW_PHASE_SOURCE,
+     .refusal = "needs elements of 8, 16, 32 or 64 bits; widen the buffer's type",
+     .when = kw_has_odd_width},
     {"atomic_float_update", UNREPORTED, "llvm.cmpxchg", KW_PHASE_LLVM, kw_legalize_float_exchange},
     {"free_in_memory_space", UNREPORTED, "llvm.call", KW_PHASE_LLVM, kw_legalize_free},
 
@@ -167,6 +183,7 @@ static const workaround workarounds[] = {
 
     /* vector */
     {"mixed_contraction", UNREPORTED, "vector.contract", KW_PHASE_SOURCE, kw_legalize_contraction},
+    {"fma_rounds_twice", UNREPORTED, "vector.fma", KW_PHASE_SOURCE, kw_legalize_fma},
     {"masked_maximum", 222275, "vector.mask", KW_PHASE_SOURCE, kw_legalize_masked_reduction},
     {"sum_of_negative_zeros", UNREPORTED, "vector.reduction", KW_PHASE_SOURCE,
      kw_legalize_sum_of_floats},

@@ -77,11 +77,6 @@ void kw_legalize_masked_gather(kw_builder *b, kw_arena *, MlirOperation op) {
     kw_replace(op, KW_VALUES(mlirOperationGetResult(gather, 0)));
 }
 
-/* Whether `bits` fill their place in an array: LLVM rounds that up to 1, 2, 4... bytes. */
-static bool fills_its_place(int64_t bits) {
-    return bits >= 8 && (bits & (bits - 1)) == 0;
-}
-
 bool kw_casts_to_padded_vector(MlirOperation type_cast) {
     MlirType buffer = kw_operand_type(type_cast, 0);
     MlirType vector = kw_element_of(kw_result_type(type_cast, 0));
@@ -89,7 +84,7 @@ bool kw_casts_to_padded_vector(MlirOperation type_cast) {
     if (rank == 0 || !mlirTypeIsAVector(vector) || mlirTypeIsAVector(kw_element_of(buffer)))
         return false;
     int64_t bits = kw_element_bits(buffer), row = mlirShapedTypeGetDimSize(buffer, rank - 1);
-    return !fills_its_place(bits) || (rank > 1 && !fills_its_place(row * bits));
+    return !kw_fills_its_place(bits) || (rank > 1 && !kw_fills_its_place(row * bits));
 }
 
 /* The cast reads a buffer as one vector in memory, which is aligned and has padded rows. A buffer
@@ -260,7 +255,7 @@ bool kw_has_scattered_lanes(MlirOperation op) {
     if (mlirTypeIsAVector(kw_element_of(a.buffer)) ||
         (kw_op_is(op, "vector.transfer_read vector.transfer_write") && !is_flat_transfer(op, &a)))
         return false;
-    if (!fills_its_place(kw_element_bits(a.buffer)))
+    if (!kw_fills_its_place(kw_element_bits(a.buffer)))
         return true;
     int64_t offset, *strides = kw_alloc(a.rank, sizeof *strides);
     bool strided =

@@ -31,7 +31,8 @@ kw_legalization kw_legalize_complex_sine, kw_legalize_complex_logarithm, kw_lega
 kw_legalization kw_legalize_index_division, kw_legalize_atomic_product;
 
 /* tensors.c */
-kw_legalization kw_legalize_tensor_bitcast, kw_legalize_tensor_poison, kw_legalize_buffer_softmax;
+kw_legalization kw_legalize_tensor_bitcast, kw_legalize_tensor_poison, kw_legalize_buffer_softmax,
+    kw_legalize_tensor_select, kw_legalize_nested_index;
 
 /* views.c */
 kw_legalization kw_legalize_subview, kw_legalize_expansion, kw_legalize_collapse,
@@ -39,7 +40,8 @@ kw_legalization kw_legalize_subview, kw_legalize_expansion, kw_legalize_collapse
 bool kw_drops_ambiguous_dimension(MlirOperation subview);
 
 /* vectors.c */
-kw_legalization kw_legalize_dynamic_position, kw_legalize_odd_bitcast, kw_legalize_mask_bounds;
+kw_legalization kw_legalize_dynamic_position, kw_legalize_odd_bitcast, kw_legalize_mask_bounds,
+    kw_legalize_fma;
 
 /* accesses.c */
 kw_legalization kw_legalize_nd_access, kw_legalize_masked_gather, kw_legalize_type_cast,

@@ -43,3 +43,28 @@ void kw_legalize_buffer_softmax(kw_builder *b, kw_arena *, MlirOperation op) {
     mlirOperationDestroy(op);
     kw_vec_destroy(&shape);
 }
+
+/* One condition chooses a whole tensor, with its sizes. MLIR would choose element by element. */
+void kw_legalize_tensor_select(kw_builder *b, kw_arena *, MlirOperation op) {
+    MlirType type = kw_result_type(op, 0);
+    if (!mlirTypeIsATensor(type) || mlirShapedTypeHasStaticShape(type) ||
+        mlirTypeIsAShaped(kw_operand_type(op, 0)))
+        return;
+    MlirOperation branch =
+        KW_BUILD(b, "scf.if", KW_VALUES(kw_operand(op, 0)), KW_TYPES(type), .regions = 2);
+    for (intptr_t i = 0; i < 2; i++) {
+        kw_builder arm = kw_build_at_end(kw_add_block(branch, i, (kw_types){0}), b->location);
+        KW_BUILD(&arm, "scf.yield", KW_VALUES(kw_operand(op, 1 + i)));
+    }
+    kw_replace(op, KW_VALUES(mlirOperationGetResult(branch, 0)));
+}
+
+/* `cse` takes an inner operation's index for that of the one around it, unless they differ. */
+void kw_legalize_nested_index(kw_builder *b, kw_arena *, MlirOperation op) {
+    int64_t depth = 0;
+    for (MlirOperation outer = op; (outer = kw_enclosing(outer, "linalg.")).ptr;)
+        depth++;
+    if (depth > 1)
+        mlirOperationSetAttributeByName(op, kw_ref("depth"),
+                                        mlirIntegerAttrGet(mlirIndexTypeGet(b->context), depth));
+}

@@ -53,4 +53,9 @@ MlirValue kw_emit_extract(kw_builder *b, MlirValue vector, int64_t lane);
 unsigned kw_element_bits(MlirType type);
 int64_t kw_vector_lanes(MlirType vector);
 
+/* Whether `bits` fill their place in an array: LLVM rounds that up to 1, 2, 4... bytes. */
+static inline bool kw_fills_its_place(int64_t bits) {
+    return bits >= 8 && (bits & (bits - 1)) == 0;
+}
+
 #endif

@@ -90,3 +90,9 @@ void kw_legalize_mask_bounds(kw_builder *b, kw_arena *, MlirOperation op) {
     bound = kw_emit_binary(b, "arith.minsi", bound, kw_build_index(b, INT32_MAX));
     mlirOperationSetOperand(op, last, bound);
 }
+
+/* MLIR promises one rounding, but leaves LLVM free to multiply and add apart. */
+void kw_legalize_fma(kw_builder *b, kw_arena *, MlirOperation op) {
+    kw_values operands = KW_VALUES(kw_operand(op, 0), kw_operand(op, 1), kw_operand(op, 2));
+    kw_replace(op, KW_VALUES(kw_build_same(b, "math.fma", operands)));
+}
