@@ -148,9 +148,7 @@ static kw_tensor repeat(kw_importer *im, kw_tensor tensor, kw_values sizes) {
         im, &copy, KW_VALUES(kw_tensor_extract(im, tensor, (kw_values){steps, sizes.count})));
 }
 
-/* Subscripts cannot say that a dynamic dimension may have one element, so such an operand is
- * repeated beforehand, in the runs that need it. */
-static kw_tensor broadcast_dynamic_sizes(kw_importer *im, kw_tensor tensor, const MlirValue *wanted,
+kw_tensor kw_tensor_broadcast(kw_importer *im, kw_tensor tensor, const MlirValue *wanted,
                                          size_t operand) {
     kw_builder *b = &im->b;
     size_t rank = tensor.sizes.count;
@@ -211,7 +209,7 @@ kw_generic kw_begin_elementwise(kw_importer *im, const kw_tensor *inputs, size_t
                 kw_text_printf(&text, "d%zu", loop);
         }
         generic.inputs[i] =
-            (kw_subscripted){broadcast_dynamic_sizes(im, inputs[i], sizes + first, i),
+            (kw_subscripted){kw_tensor_broadcast(im, inputs[i], sizes + first, i),
                              kw_arena_string(&im->unit->arena, kw_text_span(&text))};
         kw_text_destroy(&text);
     }

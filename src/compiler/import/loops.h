@@ -33,6 +33,11 @@ kw_tensor kw_end_generic(kw_importer *im, kw_generic *generic, kw_values yielded
 /* In a body, the position in a loop. */
 MlirValue kw_generic_index(kw_importer *im, size_t loop);
 
+/* Gives an operand the `wanted` sizes, but for those that are statically one. Subscripts cannot say
+ * that a dynamic size may be one, so the elements are then repeated, in the runs that need it. */
+kw_tensor kw_tensor_broadcast(kw_importer *im, kw_tensor tensor, const MlirValue *wanted,
+                              size_t operand);
+
 /* Begins a generic over `inputs`, which are broadcast to one shape as in NumPy. */
 kw_generic kw_begin_elementwise(kw_importer *im, const kw_tensor *inputs, size_t count,
                                 MlirType result);

@@ -59,22 +59,21 @@ static kw_tensor add_products(kw_importer *im, kw_generic generic) {
     return kw_end_generic(im, &generic, KW_VALUES(sum));
 }
 
-static kw_tensor zeros(kw_importer *im, kw_values sizes) {
-    return kw_tensor_fill(im, kw_tosa_zero(im, accumulator_type(im)), sizes);
+/* What the sums start from: a bias for each channel, or one for all. */
+static kw_tensor biases(kw_importer *im, kw_values sizes) {
+    kw_tensor bias = kw_tensor_operand(im, 2);
+    bool is_shared = kw_size_is(*bias.sizes.items, 1);
+    if (!is_shared)
+        bias = kw_tensor_broadcast(im, bias, sizes.items + sizes.count - 1, 2);
+    const char *channel = is_shared ? "0" : kw_arena_format(&im->unit->arena, "d%zu", sizes.count - 1);
+    MlirType type = accumulator_type(im);
+    kw_generic generic = {.inputs = {{bias, channel}}, .outputs = {{kw_tensor_empty(im, type, sizes)}}};
+    kw_begin_generic(im, &generic);
+    return kw_end_generic(im, &generic, KW_VALUES(kw_convert_scalar(&im->b, *generic.in, false, type)));
 }
 
-static kw_tensor add_bias(kw_importer *im, kw_tensor sums) {
-    kw_tensor inputs[] = {sums, kw_tensor_operand(im, 2)};
-    MlirValue channels = sums.sizes.items[sums.sizes.count - 1], biases = inputs[1].sizes.items[0];
-    kw_require_at_most(im, biases, kw_size_max(im, channels, kw_size(im, 1)),
-                       "has more biases than channels");
-    MlirType result = kw_tosa_result_element(im);
-    kw_generic generic = kw_begin_elementwise(im, inputs, 2, result);
-    MlirType type =
-        kw_element_width(result) > kw_element_width(sums.element) ? result : sums.element;
-    MlirValue sum = kw_tosa_add(im, kw_convert_scalar(&im->b, generic.in[0], false, type),
-                                kw_convert_scalar(&im->b, generic.in[1], false, type));
-    return kw_end_generic(im, &generic, KW_VALUES(kw_convert_scalar(&im->b, sum, false, result)));
+static kw_tensor as_result(kw_importer *im, kw_tensor sums) {
+    return kw_tosa_convert(im, sums, kw_tosa_result_element(im));
 }
 
 static void require_channels(kw_importer *im, kw_tensor image, MlirValue of_weights) {
@@ -90,22 +89,24 @@ static kw_tensor convolve(kw_importer *im) {
     w.sizes[rank - 1] = weights.sizes.items[0];
     kw_generic generic = {rank == 4 ? "pppprrr" : "ppppprrrr",
                           {w.image, {weights, rank == 4 ? "d3, d4, d5, d6" : "d4, d5, d6, d7, d8"}},
-                          {{zeros(im, (kw_values){w.sizes, rank})}}};
-    return add_bias(im, add_products(im, generic));
+                          {{biases(im, (kw_values){w.sizes, rank})}}};
+    return as_result(im, add_products(im, generic));
 }
 
-/* Each channel gives several of the result's, which are a dimension of their own at first. */
+/* Where each channel gives several of the result's, those have a loop of their own. */
 static kw_tensor convolve_depthwise(kw_importer *im) {
     kw_tensor image = kw_tensor_operand(im, 0), weights = kw_tensor_operand(im, 1);
-    require_channels(im, image, weights.sizes.items[2]);
-    windows w = slide(im, image, weights.sizes.items, filler(im, image, 3), 5, 3);
-    w.sizes[3] = weights.sizes.items[2];
-    w.sizes[4] = weights.sizes.items[3];
-    kw_tensor sums = add_products(im, (kw_generic){"ppppprr",
-                                                   {w.image, {weights, "d5, d6, d3, d4"}},
-                                                   {{zeros(im, (kw_values){w.sizes, 5})}}});
-    w.sizes[3] = kw_size_mul(im, w.sizes[3], w.sizes[4]);
-    return add_bias(im, kw_tensor_reshape(im, sums, (kw_values){w.sizes, 4}));
+    const MlirValue *kernel = weights.sizes.items;
+    require_channels(im, image, kernel[2]);
+    bool multiplies = !kw_size_is(kernel[3], 1);
+    windows w = slide(im, image, kernel, filler(im, image, 3), 4 + multiplies, 3);
+    kw_values sizes = KW_VALUES(w.sizes[0], w.sizes[1], w.sizes[2], kw_size_mul(im, kernel[2], kernel[3]));
+    w.sizes[3] = kernel[2];
+    w.sizes[4] = kernel[3];
+    kw_generic generic = {multiplies ? "ppppprr" : "pppprr",
+        {w.image, {weights, multiplies ? "d5, d6, d3, d4" : "d4, d5, d3, 0"}},
+        {{kw_tensor_reshape(im, biases(im, sizes), (kw_values){w.sizes, 4 + multiplies})}}};
+    return as_result(im, kw_tensor_reshape(im, add_products(im, generic), sizes));
 }
 
 /* Each tap of the kernel adds a matrix product to every `stride`th pixel. Spreading the input with
@@ -131,7 +132,7 @@ static kw_tensor convolve_transposed(kw_importer *im) {
         cropped[i] = kw_size(im, KW_MAX(-before, 0));
     }
 
-    kw_tensor sums = zeros(im, (kw_values){whole, 4});
+    kw_tensor sums = biases(im, (kw_values){whole, 4});
     MlirValue y = kw_begin_for(im, kernel[1], &sums), x = kw_begin_for(im, kernel[2], &sums);
     kw_tensor_box tap = {KW_VALUES(zero, y, x, zero), KW_VALUES(kernel[0], one, one, kernel[3])};
     kw_tensor_box reached = {
@@ -144,7 +145,7 @@ static kw_tensor convolve_transposed(kw_importer *im) {
                                        {kw_tensor_slice(im, weights, tap), "d3, 0, 0, d4"}},
                                       {{kw_tensor_slice(im, sums, reached)}}});
     sums = kw_end_for(im, kw_end_for(im, kw_tensor_insert(im, part, sums, reached)));
-    return add_bias(im, kw_tensor_slice(im, sums, (kw_tensor_box){{cropped, 4}, {sizes, 4}}));
+    return as_result(im, kw_tensor_slice(im, sums, (kw_tensor_box){{cropped, 4}, {sizes, 4}}));
 }
 
 /* The second input only gives the loops over a window their lengths. */
