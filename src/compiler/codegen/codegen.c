@@ -75,6 +75,7 @@ static kw_error *prepare(kw_codegen *g) {
     if (!g->unit->module.ptr)
         LLVMConsumeError(
             LLVMRunPasses(g->module, "globaldce", NULL, LLVMCreatePassBuilderOptions()));
+    KW_TRY(kw_prepare_intrinsics(g));
     kw_cut_call_chains(g->module);
     kw_flatten_constants(g);
     note_imports(g);

@@ -35,6 +35,9 @@ void kw_widen_bool_accesses(kw_codegen *g);
 /* wrappers.c: adds each entry's packed form (format/manifest.h), and hides all else. */
 kw_error *kw_wrap_entries(kw_codegen *g);
 
+/* intrinsics.c */
+kw_error *kw_prepare_intrinsics(kw_codegen *g);
+
 /* constants.c: makes large arrays cheap to emit. */
 void kw_flatten_constants(kw_codegen *g);
 

@@ -6,6 +6,12 @@
 
 kw_error *kw_parse_source(kw_unit *unit, kw_span source);
 
+/* Refuses the operations that have no lowering at all, with advice. */
+kw_step kw_refuse_unsupported;
+
+/* Gives each `omp.taskloop` the only kind of bounds that MLIR translates rightly. */
+kw_step kw_normalize_taskloops;
+
 /* Leaves no TOSA, quant or shape. The interpreter runs what this gives. */
 kw_step kw_import_dialects;
 

@@ -327,7 +327,7 @@ static void lower(lowering *l) {
     while (r < rules + KW_COUNT(rules) && !kw_op_is(im->op, r->names))
         r++;
     if (r == rules + KW_COUNT(rules))
-        kw_import_refuse(im, "is not supported; vector.print shows an index");
+        kw_import_refuse(im, "is not supported");
     else if (mlirOperationGetNumOperands(im->op) &&
              type_is(kw_operand_type(im->op, 0), "!shape.value_shape"))
         kw_import_refuse(im, "takes a !shape.value_shape only straight from shape.with_shape; "

@@ -6,15 +6,8 @@ static kw_tensor identity(kw_importer *im) {
     return kw_tensor_operand(im, 0);
 }
 
-/* The values of a quantized constant may have a sign that its storage type lacks. */
 static kw_tensor constant(kw_importer *im) {
-    MlirAttribute elements = kw_attribute(im->op, "values");
-    kw_tensor tensor = kw_tensor_from_constant(im, elements);
-    MlirType element = kw_tosa_result_element(im);
-    if (mlirTypeEqual(tensor.element, element))
-        return tensor;
-    kw_generic generic = kw_begin_elementwise(im, &tensor, 1, element);
-    return kw_end_generic(im, &generic, KW_VALUES(*generic.in));
+    return kw_tensor_from_constant(im, kw_attribute(im->op, "values"));
 }
 
 /* The product of `sizes` but for any -1, as a constant and a dynamic factor. */

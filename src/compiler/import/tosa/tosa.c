@@ -64,7 +64,7 @@ static void lower(kw_importer *im, kw_map *seen, MlirOperation op) {
     im->b = kw_build_before(op);
     const kw_tosa_rule *rule = find_rule(op);
     if (!rule) {
-        kw_import_refuse(im, "is not supported; have the front end say it in other operations");
+        kw_import_refuse(im, "is not supported");
         return;
     }
     check_operands(im, rule);
