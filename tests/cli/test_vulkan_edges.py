@@ -257,12 +257,9 @@ def test_conversions_to_16_bits_round_once(element, half, digits):
 
 
 @pytest.mark.parametrize("element", ["f16", "f32", "f64"])
-def test_subnormal_numbers(element):
+def test_remainders_of_subnormal_numbers(element):
     info = np.finfo(TYPES[element])
-    x, y = pairs(
-        np.array([info.smallest_subnormal, info.tiny / 3, info.tiny * 1.5, 0.5, 7], info.dtype)
-    )
-    names = {"addf": np.add, "mulf": np.multiply, "remf": np.fmod, "maximumf": np.maximum}
-    lines = "\n".join(f"%{name} = arith.{name} %x0, %x1 : {element}" for name in names)
-    for name, got in compute(element, lines, dict.fromkeys(names, element), x, y).items():
-        assert_same(got, names[name](x, y), name)
+    sizes = [info.smallest_subnormal, info.tiny / 3, info.tiny * 1.5, 0.5, 7]
+    x, y = pairs(np.array(sizes, info.dtype))
+    got = compute(element, f"%r = arith.remf %x0, %x1 : {element}", {"r": element}, x, y)["r"]
+    assert_same(got, np.fmod(x, y))

@@ -73,9 +73,10 @@ static void decorate_bindings(MlirOperation module, uint64_t written, kw_kernel_
     kw_vec_destroy(&variables);
 }
 
-/* A driver may otherwise regroup sums and products, and so undo a compensated sum. */
+/* A driver may otherwise regroup sums and products, and so undo a compensated sum, or leave out
+ * a rounding to a narrower type. */
 static void forbid_regrouping(MlirOperation module) {
-    kw_op_list ops = kw_collect(module, "spirv.FAdd spirv.FSub spirv.FMul");
+    kw_op_list ops = kw_collect(module, "spirv.FAdd spirv.FSub spirv.FMul spirv.FConvert");
     KW_EACH (op, &ops)
         set(*op, "no_contraction", mlirUnitAttrGet(mlirOperationGetContext(module)));
     kw_vec_destroy(&ops);
