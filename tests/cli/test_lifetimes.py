@@ -394,3 +394,19 @@ def test_a_copy_between_overlapping_views_reads_first():
     }"""
     got = call(source, np.arange(12, dtype=np.int32), 0, 2)
     assert got[::2].tolist() == [0, 0, 0, 2, 4, 10]
+
+
+def test_buffers_with_one_owner_at_a_time_are_not_counted():
+    source = """
+    func.func private @set(%x: !big, %i: index, %v: f32) -> !big {
+      %r = tensor.insert %v into %x[%i] : !big
+      return %r : !big
+    }"""
+    body = """
+    %t = func.call @reverse(%a) : (!big) -> !big
+    %v = tensor.extract %a[%i] : !big
+    %next = func.call @set(%t, %i, %v) : (!big, index, f32) -> !big"""
+    source = PRELUDE + source + MAIN.format(before="", body=body)
+    shown = kernwright("run", "-", "--emit", "buffers", input=source).stdout
+    assert "memref.dealloc" in shown
+    assert "kw_rt_retain" not in shown

@@ -1,6 +1,6 @@
 # Which buffer each tensor gets, who owns each buffer, and for how long.
 target_sources(compiler PRIVATE
   aliases.c bufferize.c copies.c coroutines.c deallocate.c destinations.c effects.c escapes.c
-  freed.c globals.c overlaps.c ownership.c snapshots.c sparse.c sparse_entries.c
+  freed.c globals.c overlaps.c ownership.c results.c snapshots.c sparse.c sparse_entries.c
   ../../bridge/bufferize.cpp
 )

@@ -5,6 +5,7 @@
 #include "compiler/ir/require.h"
 #include "compiler/memory/memory.h"
 #include "compiler/memory/ownership.h"
+#include "compiler/memory/results.h"
 
 enum { LARGEST_ON_STACK = 128 /* elements */ };
 
@@ -157,6 +158,7 @@ kw_error *kw_free_buffers(kw_unit *unit) {
         KW_TRY(kw_run_passes(unit, unit->module, "expand-realloc"));
 
     kw_call_graph graph = kw_call_graph_of(unit->module);
+    kw_bypass_returned_arguments(unit, &graph);
     kw_flow_list managed = kw_find_managed_buffers(unit, &graph);
     move_small_buffers_to_stack(&managed);
     if (managed.count == 0)
