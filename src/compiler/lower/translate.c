@@ -18,7 +18,8 @@ static MlirLocation without_blanks(MlirLocation location) {
     return kw_location_of(caller).line ? mlirLocationCallSiteGet(callee, caller) : callee;
 }
 
-static MlirWalkResult mend_location(MlirOperation op, void *) {
+static MlirWalkResult mend_location(MlirOperation op, void *unused) {
+    (void)unused;
     mlirOperationSetLocation(op, without_blanks(mlirOperationGetLocation(op)));
     return MlirWalkResultAdvance;
 }

@@ -277,7 +277,7 @@ static kw_error *apply(kw_unit *unit, MlirOperation root, const workaround *w, c
         if (only && !kw_op_is(*op, only))
             continue;
         if (w->legalize)
-            w->legalize((kw_builder[]){kw_build_before(*op)}, &unit->arena, *op);
+            w->legalize((kw_builder[]){kw_build_before(*op)}, *op);
         else if (!found.ptr && concerns(w, *op))
             found = *op;
     }

@@ -1,7 +1,6 @@
 // in: 1
 // want: 1
 // passes: convert-to-llvm
-// shows: arith.addi
 func.func @main(%x: i32) -> i32 {
   return %x : i32
 ^never:

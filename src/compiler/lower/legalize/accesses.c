@@ -5,9 +5,9 @@
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/AffineMap.h>
 
-static MlirValue *operands_from(kw_arena *arena, MlirOperation op, intptr_t first) {
+static MlirValue *operands_from(MlirOperation op, intptr_t first) {
     intptr_t count = mlirOperationGetNumOperands(op) - first;
-    MlirValue *operands = kw_arena_alloc(arena, count, sizeof *operands);
+    MlirValue *operands = kw_arena_alloc(kw_scratch(), count, sizeof *operands);
     for (intptr_t i = 0; i < count; i++)
         operands[i] = kw_operand(op, first + i);
     return operands;
@@ -15,17 +15,17 @@ static MlirValue *operands_from(kw_arena *arena, MlirOperation op, intptr_t firs
 
 /* Moves a `vector` at `place`, a buffer and its indices. It writes `data` if that is a vector, and
  * else reads, with `data` as the padding. That and `mask` may be null. */
-static MlirOperation transfer(kw_builder *b, kw_arena *arena, kw_values place, MlirType vector,
-                              MlirValue data, MlirValue mask) {
+static MlirOperation transfer(kw_builder *b, kw_values place, MlirType vector, MlirValue data,
+                              MlirValue mask) {
     bool loads = !data.ptr || !mlirTypeIsAVector(mlirValueGetType(data)), masked = mask.ptr;
     intptr_t rank = mlirShapedTypeGetRank(vector), indices = place.count - 1;
-    MlirValue *operands = kw_arena_alloc(arena, place.count + 2, sizeof *operands);
+    MlirValue *operands = kw_arena_alloc(kw_scratch(), place.count + 2, sizeof *operands);
     memcpy(operands + !loads, place.items, place.count * sizeof *operands);
     if (!data.ptr)
         data = KW_BUILD_VALUE(b, "ub.poison", .results = KW_TYPES(kw_element_of(vector)));
     operands[loads ? place.count : 0] = data;
     operands[place.count + 1] = mask;
-    MlirAttribute *in_bounds = kw_arena_alloc(arena, rank, sizeof *in_bounds);
+    MlirAttribute *in_bounds = kw_arena_alloc(kw_scratch(), rank, sizeof *in_bounds);
     for (intptr_t i = 0; i < rank; i++)
         in_bounds[i] = mlirBoolAttrGet(b->context, true);
     const int32_t segments[2][4] = {{1, 1, indices, masked}, {1, indices, 1, masked}};
@@ -45,7 +45,7 @@ static MlirValue result_of(MlirOperation op) {
 
 /* Transfers lower for any rank. A masked access ends with its mask, and then the vector that it
  * stores or falls back on. */
-void kw_legalize_nd_access(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_nd_access(kw_builder *b, MlirOperation op) {
     bool loads = mlirOperationGetNumResults(op);
     bool masked = kw_op_is(op, "vector.maskedload vector.maskedstore");
     intptr_t last = mlirOperationGetNumOperands(op) - 1, base = !loads && !masked;
@@ -57,16 +57,15 @@ void kw_legalize_nd_access(kw_builder *b, kw_arena *arena, MlirOperation op) {
     if (rank < 2 || rank > indices || mlirTypeIsAVector(kw_element_of(buffer)))
         return;
     MlirValue mask = masked ? kw_operand(op, last - 1) : (MlirValue){0};
-    MlirValue loaded =
-        result_of(transfer(b, arena, (kw_values){operands_from(arena, op, base), 1 + indices},
-                           vector, loads ? (MlirValue){0} : data, mask));
+    MlirValue loaded = result_of(transfer(b, (kw_values){operands_from(op, base), 1 + indices},
+                                          vector, loads ? (MlirValue){0} : data, mask));
     if (loads && masked)
         loaded = kw_emit_select(b, mask, loaded, data);
     kw_replace(op, (kw_values){&loaded, loads});
 }
 
 /* MLIR puts the outer mask in the place of the gather's own, where both apply. */
-void kw_legalize_masked_gather(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_masked_gather(kw_builder *b, MlirOperation op) {
     MlirOperation gather = mlirBlockGetFirstOperation(kw_body(op));
     if (!kw_op_is(gather, "vector.gather"))
         return;
@@ -89,13 +88,13 @@ bool kw_casts_to_padded_vector(MlirOperation type_cast) {
 
 /* The cast reads a buffer as one vector in memory, which is aligned and has padded rows. A buffer
  * has neither, so the vector is moved by a transfer. */
-void kw_legalize_type_cast(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_type_cast(kw_builder *b, MlirOperation op) {
     MlirValue cast = mlirOperationGetResult(op, 0);
     MlirType buffer = kw_operand_type(op, 0), vector = kw_element_of(mlirValueGetType(cast));
     if (!mlirTypeIsAVector(vector) || mlirTypeIsAVector(kw_element_of(buffer)))
         return;
     size_t count = 1 + mlirShapedTypeGetRank(buffer);
-    MlirValue *place = kw_arena_alloc(arena, count, sizeof *place);
+    MlirValue *place = kw_arena_alloc(kw_scratch(), count, sizeof *place);
     for (size_t i = 0; i < count; i++)
         place[i] = i ? kw_build_index(b, 0) : kw_operand(op, 0);
     for (MlirOpOperand use = mlirValueGetFirstUse(cast), next; use.ptr; use = next) {
@@ -107,7 +106,7 @@ void kw_legalize_type_cast(kw_builder *b, kw_arena *arena, MlirOperation op) {
             continue;
         kw_builder at = kw_build_before(user);
         MlirValue loaded =
-            result_of(transfer(&at, arena, (kw_values){place, count}, vector,
+            result_of(transfer(&at, (kw_values){place, count}, vector,
                                loads ? (MlirValue){0} : kw_operand(user, 0), (MlirValue){0}));
         kw_replace(user, (kw_values){&loaded, loads});
     }
@@ -151,7 +150,7 @@ static bool is_flat_transfer(MlirOperation op, const access *a) {
 }
 
 /* Says with a mask which lanes of a transfer are in bounds, ahead of kw_legalize_mask_bounds. */
-void kw_legalize_transfer_bounds(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_transfer_bounds(kw_builder *b, MlirOperation op) {
     access a = access_of(op);
     if (!is_flat_transfer(op, &a) || mlirShapedTypeGetRank(a.vector) == 0 ||
         mlirBoolAttrGetValue(mlirArrayAttrGetElement(kw_attribute(op, "in_bounds"), 0)))
@@ -160,12 +159,11 @@ void kw_legalize_transfer_bounds(kw_builder *b, kw_arena *arena, MlirOperation o
     MlirValue room = kw_emit_binary(b, "arith.subi", size, kw_operand(op, a.base + a.rank));
     MlirType type = kw_type_like(a.vector, mlirIntegerTypeGet(b->context, 1));
     MlirValue mask = kw_build_typed(b, "vector.create_mask", type, KW_VALUES(room));
-    kw_legalize_mask_bounds((kw_builder[]){kw_build_before(kw_definer(mask))}, arena,
-                            kw_definer(mask));
+    kw_legalize_mask_bounds((kw_builder[]){kw_build_before(kw_definer(mask))}, kw_definer(mask));
     if (a.mask.ptr)
         mask = kw_emit_binary(b, "arith.andi", mask, a.mask);
-    kw_values place = {operands_from(arena, op, a.base), 1 + a.rank};
-    MlirValue loaded = result_of(transfer(b, arena, place, a.vector, a.data, mask));
+    kw_values place = {operands_from(op, a.base), 1 + a.rank};
+    MlirValue loaded = result_of(transfer(b, place, a.vector, a.data, mask));
     kw_replace(op, (kw_values){&loaded, a.loads});
 }
 
@@ -178,12 +176,12 @@ typedef struct block {
     intptr_t broadcasts;
 } block;
 
-static block block_of(kw_arena *arena, MlirOperation op, const access *a) {
+static block block_of(MlirOperation op, const access *a) {
     MlirAffineMap map = mlirAffineMapAttrGetValue(kw_attribute(op, "permutation_map"));
     intptr_t rank = mlirAffineMapGetNumResults(map), sorted = 0;
-    block k = {.shape = kw_arena_alloc(arena, a->rank, sizeof *k.shape),
-               .in_bounds = kw_arena_alloc(arena, a->rank, sizeof *k.in_bounds),
-               .sorted = kw_arena_alloc(arena, rank, sizeof *k.sorted)};
+    block k = {.shape = kw_arena_alloc(kw_scratch(), a->rank, sizeof *k.shape),
+               .in_bounds = kw_arena_alloc(kw_scratch(), a->rank, sizeof *k.in_bounds),
+               .sorted = kw_arena_alloc(kw_scratch(), rank, sizeof *k.sorted)};
     for (intptr_t i = 0; i < rank; i++)
         if (!mlirAffineExprIsADim(mlirAffineMapGetResult(map, i)))
             k.sorted[sorted++] = i;
@@ -205,10 +203,10 @@ static block block_of(kw_arena *arena, MlirOperation op, const access *a) {
 }
 
 /* Gives the lanes that were read as a block the shape of `type`. */
-static MlirValue arrange(kw_builder *b, kw_arena *arena, const block *k, MlirType type,
-                         MlirValue lanes) {
+static MlirValue arrange(kw_builder *b, const block *k, MlirType type, MlirValue lanes) {
     intptr_t rank = mlirShapedTypeGetRank(type);
-    int64_t *shape = kw_arena_alloc(arena, 2 * rank, sizeof *shape), *permutation = shape + rank;
+    int64_t *shape = kw_arena_alloc(kw_scratch(), 2 * rank, sizeof *shape),
+            *permutation = shape + rank;
     for (intptr_t i = 0; i < rank; i++) {
         shape[i] = mlirShapedTypeGetDimSize(type, k->sorted[i]);
         permutation[k->sorted[i]] = i;
@@ -223,14 +221,14 @@ static MlirValue arrange(kw_builder *b, kw_arena *arena, const block *k, MlirTyp
 
 /* A mask's dimensions are in the buffer's order, which MLIR loses track of when it unrolls a
  * transfer that skips or broadcasts some. So the transfer is made a plain one. */
-void kw_legalize_permuted_transfer(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_permuted_transfer(kw_builder *b, MlirOperation op) {
     access a = access_of(op);
     if (!a.mask.ptr || !kw_is_memref(a.buffer) || mlirShapedTypeGetRank(a.vector) < 2 ||
         mlirVectorTypeIsScalable(a.vector) || mlirTypeIsAVector(kw_element_of(a.buffer)) ||
         mlirAffineMapIsMinorIdentity(
             mlirAffineMapAttrGetValue(kw_attribute(op, "permutation_map"))))
         return;
-    block k = block_of(arena, op, &a);
+    block k = block_of(op, &a);
     if (k.rank == 0)
         return;
     MlirType type = mlirVectorTypeGet(k.rank, k.shape, kw_element_of(a.vector));
@@ -238,11 +236,11 @@ void kw_legalize_permuted_transfer(kw_builder *b, kw_arena *arena, MlirOperation
         kw_emit_reshape(b, kw_type_like(type, mlirIntegerTypeGet(b->context, 1)), a.mask);
     if (!a.loads)
         a.data = kw_emit_reshape(b, type, kw_emit_transpose(b, a.data, k.sorted));
-    kw_values place = {operands_from(arena, op, a.base), 1 + a.rank};
-    MlirOperation plain = transfer(b, arena, place, type, a.data, mask);
+    kw_values place = {operands_from(op, a.base), 1 + a.rank};
+    MlirOperation plain = transfer(b, place, type, a.data, mask);
     mlirOperationSetAttributeByName(plain, kw_ref("in_bounds"),
                                     mlirArrayAttrGet(b->context, k.rank, k.in_bounds));
-    MlirValue loaded = a.loads ? arrange(b, arena, &k, a.vector, result_of(plain)) : a.data;
+    MlirValue loaded = a.loads ? arrange(b, &k, a.vector, result_of(plain)) : a.data;
     kw_replace(op, (kw_values){&loaded, a.loads});
 }
 
@@ -288,7 +286,7 @@ static MlirValue access_element_if(kw_builder *b, const access *a, MlirValue act
     return mlirOperationGetResult(branch, 0);
 }
 
-void kw_legalize_scattered_lanes(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_scattered_lanes(kw_builder *b, MlirOperation op) {
     access a = access_of(op);
     if (!kw_has_scattered_lanes(op) || mlirVectorTypeIsScalable(a.vector))
         return;
@@ -297,12 +295,12 @@ void kw_legalize_scattered_lanes(kw_builder *b, kw_arena *arena, MlirOperation o
         if (vectors[i]->ptr && mlirTypeIsAVector(mlirValueGetType(*vectors[i])))
             *vectors[i] = kw_emit_flatten(b, *vectors[i]);
     MlirType index = mlirIndexTypeGet(b->context);
-    MlirValue *place = (MlirValue *)kw_arena_alloc(arena, 2 + a.rank, sizeof *place) + 1;
-    memcpy(place, operands_from(arena, op, a.base), (1 + a.rank) * sizeof *place);
+    MlirValue *place = (MlirValue *)kw_arena_alloc(kw_scratch(), 2 + a.rank, sizeof *place) + 1;
+    memcpy(place, operands_from(op, a.base), (1 + a.rank) * sizeof *place);
     bool packs = kw_op_is(op, "vector.expandload vector.compressstore");
     MlirValue start = place[a.rank], offset = kw_build_index(b, 0);
     int64_t count = kw_vector_lanes(a.vector);
-    MlirValue *lanes = kw_arena_alloc(arena, count, sizeof *lanes);
+    MlirValue *lanes = kw_arena_alloc(kw_scratch(), count, sizeof *lanes);
     for (int64_t i = 0; i < count; i++) {
         if (a.offsets.ptr)
             offset = kw_emit_cast(b, "arith.index_cast", index, kw_emit_extract(b, a.offsets, i));

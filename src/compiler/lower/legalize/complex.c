@@ -30,7 +30,7 @@ static MlirValue scale(kw_builder *b, MlirValue factor, MlirValue growth) {
 }
 
 /* MLIR takes sinh for a difference of exponentials, which cancels to 0 near the real axis. */
-void kw_legalize_complex_sine(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_complex_sine(kw_builder *b, MlirOperation op) {
     MlirValue x = part_of(b, "complex.re", kw_operand(op, 0));
     MlirValue y = part_of(b, "complex.im", kw_operand(op, 0));
     bool cosine = kw_op_is(op, "complex.cos");
@@ -55,7 +55,7 @@ static MlirValue logarithm(kw_builder *b, MlirValue x, MlirValue d, MlirValue y)
     return create(b, kw_emit_select(b, near, small, large), kw_emit_binary(b, "math.atan2", y, x));
 }
 
-void kw_legalize_complex_logarithm(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_complex_logarithm(kw_builder *b, MlirOperation op) {
     MlirValue x = part_of(b, "complex.re", kw_operand(op, 0)), d = x;
     MlirValue y = part_of(b, "complex.im", kw_operand(op, 0));
     MlirValue one = kw_build_float(b, mlirValueGetType(x), 1);
@@ -67,7 +67,7 @@ void kw_legalize_complex_logarithm(kw_builder *b, kw_arena *, MlirOperation op) 
 }
 
 /* Zero to a power with a positive real part is zero. MLIR knows that of real powers alone. */
-void kw_legalize_complex_power(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_complex_power(kw_builder *b, MlirOperation op) {
     MlirValue base = kw_operand(op, 0), exponent = kw_operand(op, 1);
     MlirValue re = part_of(b, "complex.re", base), im = part_of(b, "complex.im", base);
     MlirValue vanishes = kw_emit_binary(b, "arith.andi", is(b, re, "oeq", 0), is(b, im, "oeq", 0));
@@ -91,7 +91,7 @@ static MlirValue as_vector(kw_builder *b, MlirValue value) {
                           KW_VALUES(real, imaginary));
 }
 
-void kw_legalize_complex_bitcast(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_complex_bitcast(kw_builder *b, MlirOperation op) {
     MlirType type = kw_result_type(op, 0);
     bool complex = mlirTypeIsAComplex(type);
     MlirType part = complex ? mlirComplexTypeGetElementType(type) : type;

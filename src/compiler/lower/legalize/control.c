@@ -26,7 +26,7 @@ static bool may_wrap(MlirOperation loop, bool is_unsigned) {
 }
 
 /* Such a loop counts its rounds from zero, and works out its own variable from the count. */
-void kw_legalize_wrapping_loop(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_wrapping_loop(kw_builder *b, MlirOperation op) {
     bool is_unsigned = kw_attribute(op, "unsignedCmp").ptr;
     if (!may_wrap(op, is_unsigned))
         return;
@@ -65,10 +65,10 @@ static int64_t unused_case(MlirAttribute cases, int64_t *next) {
 }
 
 /* MLIR switches on the low 32 bits, so each larger value is first given a small number. */
-void kw_legalize_index_switch(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_index_switch(kw_builder *b, MlirOperation op) {
     MlirAttribute cases = kw_attribute(op, "cases");
     intptr_t count = mlirDenseArrayGetNumElements(cases);
-    int64_t *numbers = kw_arena_alloc(arena, count, sizeof *numbers), next = INT32_MIN;
+    int64_t *numbers = kw_arena_alloc(kw_scratch(), count, sizeof *numbers), next = INT32_MIN;
     MlirValue given = kw_operand(op, 0);
     MlirValue low = kw_emit_cast(b, "arith.index_cast", mlirIntegerTypeGet(b->context, 32), given);
     MlirValue fits = kw_build_compare(
@@ -91,14 +91,14 @@ void kw_legalize_index_switch(kw_builder *b, kw_arena *arena, MlirOperation op) 
 }
 
 /* Lifting a switch to `scf` cuts its value to an index, so it switches on the case's number. */
-void kw_legalize_wide_switch(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_wide_switch(kw_builder *b, MlirOperation op) {
     MlirValue given = kw_operand(op, 0);
     MlirType type = mlirValueGetType(given), i64 = mlirIntegerTypeGet(b->context, 64);
     MlirAttribute cases = kw_attribute(op, "case_values");
     if (!cases.ptr || kw_element_bits(type) <= 64)
         return;
     int64_t count = mlirElementsAttrGetNumElements(cases);
-    int64_t *numbers = kw_arena_alloc(arena, count, sizeof *numbers);
+    int64_t *numbers = kw_arena_alloc(kw_scratch(), count, sizeof *numbers);
     MlirValue chosen = kw_build_int(b, i64, count);
     for (int64_t i = 0; i < count; i++) {
         MlirValue value = KW_BUILD_VALUE(
@@ -114,7 +114,7 @@ void kw_legalize_wide_switch(kw_builder *b, kw_arena *arena, MlirOperation op) {
 }
 
 /* MLIR's lowering leaves the types of a scope's results unconverted. */
-void kw_legalize_alloca_scope(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_alloca_scope(kw_builder *b, MlirOperation op) {
     size_t count = mlirOperationGetNumResults(op);
     if (count == 0)
         return;
@@ -123,7 +123,7 @@ void kw_legalize_alloca_scope(kw_builder *b, kw_arena *arena, MlirOperation op) 
                                    .results = KW_TYPES(mlirLLVMPointerTypeGet(b->context, 0)));
     MlirOperation end = kw_inline_block(b, kw_body(op), (kw_values){0});
     KW_BUILD(b, "llvm.intr.stackrestore", KW_VALUES(top));
-    MlirValue *results = kw_arena_alloc(arena, count, sizeof *results);
+    MlirValue *results = kw_arena_alloc(kw_scratch(), count, sizeof *results);
     for (size_t i = 0; i < count; i++)
         results[i] = kw_operand(end, i);
     kw_replace(op, (kw_values){results, count});
@@ -135,25 +135,24 @@ static kw_reduction_kind kind_of(MlirOperation parallel, intptr_t result) {
 }
 
 /* The part of a map of bounds that belongs to one dimension. */
-static MlirAttribute bound_of(kw_arena *arena, MlirAffineMap all, MlirAttribute groups,
-                              intptr_t dimension) {
+static MlirAttribute bound_of(MlirAffineMap all, MlirAttribute groups, intptr_t dimension) {
     intptr_t first = 0, count = mlirDenseElementsAttrGetInt32Value(groups, dimension);
     for (intptr_t i = 0; i < dimension; i++)
         first += mlirDenseElementsAttrGetInt32Value(groups, i);
-    intptr_t *results = kw_arena_alloc(arena, count, sizeof *results);
+    intptr_t *results = kw_arena_alloc(kw_scratch(), count, sizeof *results);
     for (intptr_t i = 0; i < count; i++)
         results[i] = first + i;
     return mlirAffineMapAttrGet(mlirAffineMapGetSubMap(all, count, results));
 }
 
 /* An `affine.for` over one dimension of `parallel`, which carries `totals`. Its body is empty. */
-static MlirOperation build_loop(kw_builder *b, kw_arena *arena, MlirOperation parallel,
-                                intptr_t dimension, kw_values totals) {
+static MlirOperation build_loop(kw_builder *b, MlirOperation parallel, intptr_t dimension,
+                                kw_values totals) {
     MlirAffineMap lower = mlirAffineMapAttrGetValue(kw_attribute(parallel, "lowerBoundsMap"));
     MlirAffineMap upper = mlirAffineMapAttrGetValue(kw_attribute(parallel, "upperBoundsMap"));
     size_t bounds = mlirOperationGetNumOperands(parallel);
-    MlirValue *operands = kw_arena_alloc(arena, bounds + totals.count, sizeof *operands);
-    MlirType *types = kw_arena_alloc(arena, 1 + totals.count, sizeof *types);
+    MlirValue *operands = kw_arena_alloc(kw_scratch(), bounds + totals.count, sizeof *operands);
+    MlirType *types = kw_arena_alloc(kw_scratch(), 1 + totals.count, sizeof *types);
     types[0] = mlirIndexTypeGet(b->context);
     for (size_t i = 0; i < bounds; i++)
         operands[i] = kw_operand(parallel, i);
@@ -163,21 +162,19 @@ static MlirOperation build_loop(kw_builder *b, kw_arena *arena, MlirOperation pa
                           totals.count};
     int64_t step = mlirIntegerAttrGetValueInt(
         mlirArrayAttrGetElement(kw_attribute(parallel, "steps"), dimension));
-    MlirOperation loop =
-        KW_BUILD(b, "affine.for", {operands, bounds + totals.count}, {types + 1, totals.count},
-                 {{"lowerBoundMap",
-                   bound_of(arena, lower, kw_attribute(parallel, "lowerBoundsGroups"), dimension)},
-                  {"upperBoundMap",
-                   bound_of(arena, upper, kw_attribute(parallel, "upperBoundsGroups"), dimension)},
-                  {"step", mlirIntegerAttrGet(types[0], step)},
-                  {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 3, segments)}},
-                 .regions = 1);
+    MlirOperation loop = KW_BUILD(
+        b, "affine.for", {operands, bounds + totals.count}, {types + 1, totals.count},
+        {{"lowerBoundMap", bound_of(lower, kw_attribute(parallel, "lowerBoundsGroups"), dimension)},
+         {"upperBoundMap", bound_of(upper, kw_attribute(parallel, "upperBoundsGroups"), dimension)},
+         {"step", mlirIntegerAttrGet(types[0], step)},
+         {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 3, segments)}},
+        .regions = 1);
     kw_add_block(loop, 0, (kw_types){types, 1 + totals.count});
     return loop;
 }
 
 /* Runs `parallel` in order from `dimension` inwards, and updates `totals`. */
-static void serialize(kw_builder *b, kw_arena *arena, MlirOperation parallel, intptr_t dimension,
+static void serialize(kw_builder *b, MlirOperation parallel, intptr_t dimension,
                       MlirValue *totals) {
     size_t count = mlirOperationGetNumResults(parallel);
     MlirBlock body = kw_body(parallel);
@@ -187,13 +184,13 @@ static void serialize(kw_builder *b, kw_arena *arena, MlirOperation parallel, in
             totals[i] = kw_emit_combine(b, kind_of(parallel, i), totals[i], kw_operand(yield, i));
         return;
     }
-    MlirOperation loop = build_loop(b, arena, parallel, dimension, (kw_values){totals, count});
+    MlirOperation loop = build_loop(b, parallel, dimension, (kw_values){totals, count});
     kw_builder inner = kw_build_at_end(kw_body(loop), b->location);
     mlirValueReplaceAllUsesOfWith(mlirBlockGetArgument(body, dimension),
                                   mlirBlockGetArgument(inner.block, 0));
     for (size_t i = 0; i < count; i++)
         totals[i] = mlirBlockGetArgument(inner.block, 1 + i);
-    serialize(&inner, arena, parallel, dimension + 1, totals);
+    serialize(&inner, parallel, dimension + 1, totals);
     KW_BUILD(&inner, "affine.yield", {totals, count});
     for (size_t i = 0; i < count; i++)
         totals[i] = mlirOperationGetResult(loop, i);
@@ -201,7 +198,7 @@ static void serialize(kw_builder *b, kw_arena *arena, MlirOperation parallel, in
 
 /* MLIR knows no starting value for `assign`, or for most reductions of anything but a scalar of
  * fixed width. */
-void kw_legalize_affine_reduction(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_affine_reduction(kw_builder *b, MlirOperation op) {
     size_t count = mlirOperationGetNumResults(op);
     bool supported = true;
     for (size_t i = 0; i < count; i++) {
@@ -211,7 +208,7 @@ void kw_legalize_affine_reduction(kw_builder *b, kw_arena *arena, MlirOperation 
     }
     if (supported)
         return;
-    MlirValue *totals = kw_arena_alloc(arena, count, sizeof *totals);
+    MlirValue *totals = kw_arena_alloc(kw_scratch(), count, sizeof *totals);
     for (size_t i = 0; i < count; i++) {
         MlirType type = kw_result_type(op, i), element = kw_element_of(type);
         bool is_number =
@@ -219,6 +216,6 @@ void kw_legalize_affine_reduction(kw_builder *b, kw_arena *arena, MlirOperation 
         totals[i] = is_number ? kw_emit_identity(b, kind_of(op, i), type)
                               : KW_BUILD_VALUE(b, "ub.poison", .results = KW_TYPES(type));
     }
-    serialize(b, arena, op, 0, totals);
+    serialize(b, op, 0, totals);
     kw_replace(op, (kw_values){totals, count});
 }

@@ -25,7 +25,7 @@ static MlirValue to_i64(kw_builder *b, MlirValue value) {
     return kw_emit_cast(b, "arith.index_cast", mlirIntegerTypeGet(b->context, 64), value);
 }
 
-void kw_legalize_index_math(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_index_math(kw_builder *b, MlirOperation op) {
     convert_operands(b, op, to_i64);
     for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
         MlirType type = kw_result_type(op, i);
@@ -41,7 +41,7 @@ static MlirValue to_f32(kw_builder *b, MlirValue value) {
     return kw_emit_cast(b, "arith.extf", mlirF32TypeGet(b->context), value);
 }
 
-void kw_legalize_tiny_float_math(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_tiny_float_math(kw_builder *b, MlirOperation op) {
     convert_operands(b, op, to_f32);
     for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
         if (kw_is_tiny_float(kw_result_type(op, i)))
@@ -53,7 +53,7 @@ static MlirValue to_flat(kw_builder *b, MlirValue value) {
 }
 
 /* These are lowered for vectors of one dimension alone. All their vectors have one shape. */
-void kw_legalize_vector_rank(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_vector_rank(kw_builder *b, MlirOperation op) {
     intptr_t last = mlirOperationGetNumOperands(op) - 1;
     MlirType type = kw_operand_type(op, last);
     if (!mlirTypeIsAVector(type) || mlirShapedTypeGetRank(type) == 1)

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-void kw_legalize_clampf(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_clampf(kw_builder *b, MlirOperation op) {
     MlirValue capped = kw_emit_binary(b, "arith.minimumf", kw_operand(op, 0), kw_operand(op, 2));
     kw_replace(op, KW_VALUES(kw_emit_binary(b, "arith.maximumf", capped, kw_operand(op, 1))));
 }
@@ -27,7 +27,7 @@ static MlirValue neighbour(kw_builder *b, MlirValue x, int steps) {
 
 /* LLVM takes a rounding mode as a promise about the CPU's state, and rounds to the nearest. So the
  * nearest value is found first, and moved by one step where it lies on the wrong side. */
-void kw_legalize_rounding_mode(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_rounding_mode(kw_builder *b, MlirOperation op) {
     enum { NEAREST_EVEN, DOWNWARD, UPWARD, TOWARD_ZERO, NEAREST_AWAY }; /* arith::RoundingMode */
     MlirAttribute attribute = kw_attribute(op, "roundingmode");
     if (!attribute.ptr)
@@ -64,7 +64,7 @@ static MlirValue least_normal(kw_builder *b, MlirValue infinity) {
                         kw_emit_binary(b, "arith.andi", bits, negated));
 }
 
-void kw_legalize_float_class(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_float_class(kw_builder *b, MlirOperation op) {
     MlirValue size = magnitude(b, kw_operand(op, 0));
     MlirValue infinity = kw_build_float(b, kw_operand_type(op, 0), INFINITY);
     if (kw_op_is(op, "math.isinf")) {
@@ -77,7 +77,7 @@ void kw_legalize_float_class(kw_builder *b, kw_arena *, MlirOperation op) {
 }
 
 /* LLVM's x86 back end cannot select these for f80 and f128. Of two equal values, one may be -0. */
-void kw_legalize_wide_extremum(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_wide_extremum(kw_builder *b, MlirOperation op) {
     MlirValue x = kw_operand(op, 0), y = kw_operand(op, 1);
     if (kw_element_bits(mlirValueGetType(x)) <= 64)
         return;
@@ -92,7 +92,7 @@ void kw_legalize_wide_extremum(kw_builder *b, kw_arena *, MlirOperation op) {
 
 /* LLVM converts an integer to bf16 through f32, and so rounds twice. The first rounding becomes
  * exact if the low bits of a large integer are gathered into one. */
-void kw_legalize_integer_to_bf16(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_integer_to_bf16(kw_builder *b, MlirOperation op) {
     enum { F32_DIGITS = 24, KEPT_DIGITS = 10 };
     MlirValue x = kw_operand(op, 0);
     MlirType type = mlirValueGetType(x);

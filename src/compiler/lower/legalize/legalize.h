@@ -7,7 +7,7 @@
 #include "compiler/ir/build.h"
 
 /* `b` builds just before `op`. */
-typedef void kw_legalization(kw_builder *b, kw_arena *arena, MlirOperation op);
+typedef void kw_legalization(kw_builder *b, MlirOperation op);
 
 /* control.c */
 kw_legalization kw_legalize_wrapping_loop, kw_legalize_index_switch, kw_legalize_wide_switch,

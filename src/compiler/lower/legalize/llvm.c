@@ -11,7 +11,7 @@ static void cast_operand(kw_builder *b, MlirOperation op, intptr_t index, const 
 }
 
 /* The allocator takes plain pointers, whatever the buffer's memory space. */
-void kw_legalize_free(kw_builder *b, kw_arena *, MlirOperation call) {
+void kw_legalize_free(kw_builder *b, MlirOperation call) {
     MlirType plain = mlirLLVMPointerTypeGet(mlirOperationGetContext(call), 0);
     if (kw_span_is(kw_string_attribute(call, "callee"), KW_DEALLOCATE) &&
         !mlirTypeEqual(kw_operand_type(call, 0), plain))
@@ -19,7 +19,7 @@ void kw_legalize_free(kw_builder *b, kw_arena *, MlirOperation call) {
 }
 
 /* LLVM compares and exchanges integers alone, so a float goes as its bits. */
-void kw_legalize_float_exchange(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_float_exchange(kw_builder *b, MlirOperation op) {
     MlirContext context = mlirOperationGetContext(op);
     MlirType real = kw_operand_type(op, 1);
     if (!mlirTypeIsAFloat(real))

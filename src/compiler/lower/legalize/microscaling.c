@@ -5,7 +5,7 @@
 enum { FRACTION_BITS = 23, F32_BIAS = 127, F4_SIGN = 8 };
 
 /* MLIR expands these in a pass that also turns every maximumf and minimumf into a comparison. */
-void kw_legalize_scaling(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_scaling(kw_builder *b, MlirOperation op) {
     MlirValue x = kw_operand(op, 0), scale = kw_operand(op, 1);
     MlirType result = kw_element_of(kw_result_type(op, 0));
     if (kw_element_bits(mlirValueGetType(scale)) >= 16)
@@ -84,7 +84,7 @@ static bool is_microscaled(MlirType element) {
 }
 
 /* MLIR's expansion rounds ties of f4 upwards, and takes the least scale for zero. */
-void kw_legalize_microscaled_cast(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_microscaled_cast(kw_builder *b, MlirOperation op) {
     MlirValue x = kw_operand(op, 0);
     MlirType from = kw_element_of(mlirValueGetType(x)), to = kw_element_of(kw_result_type(op, 0));
     if (!is_microscaled(from) && !is_microscaled(to))

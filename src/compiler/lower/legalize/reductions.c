@@ -39,7 +39,7 @@ static kw_reduction_kind kind_of(MlirOperation op) {
 }
 
 /* A lane that is masked off takes the identity, and the reduction leaves its mask. */
-void kw_legalize_masked_reduction(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_masked_reduction(kw_builder *b, MlirOperation op) {
     MlirOperation reduction = mlirBlockGetFirstOperation(kw_body(op));
     if (!kw_op_is(reduction, "vector.reduction vector.multi_reduction"))
         return;
@@ -51,7 +51,7 @@ void kw_legalize_masked_reduction(kw_builder *b, kw_arena *, MlirOperation op) {
 }
 
 /* MLIR starts a sum that has no accumulator at +0, and so never gives -0. */
-void kw_legalize_sum_of_floats(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_sum_of_floats(kw_builder *b, MlirOperation op) {
     if (mlirOperationGetNumOperands(op) > 1 || kind_of(op) != KW_COMBINE_ADDF)
         return;
     MlirValue start = kw_emit_identity(b, KW_COMBINE_ADDF, kw_result_type(op, 0));
@@ -59,7 +59,7 @@ void kw_legalize_sum_of_floats(kw_builder *b, kw_arena *, MlirOperation op) {
 }
 
 /* With no dimension to reduce, each element still meets its accumulator. */
-void kw_legalize_empty_reduction(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_empty_reduction(kw_builder *b, MlirOperation op) {
     if (mlirDenseArrayGetNumElements(kw_attribute(op, "reduction_dims")) == 0)
         kw_replace(
             op, KW_VALUES(kw_emit_combine(b, kind_of(op), kw_operand(op, 1), kw_operand(op, 0))));
@@ -85,11 +85,11 @@ static intptr_t axis_of(MlirAffineMap map, int64_t loop) {
     return axis;
 }
 
-static loops loops_of(kw_arena *arena, MlirOperation op) {
+static loops loops_of(MlirOperation op) {
     MlirAffineMap result = map_of(op, 2);
     loops l = {mlirAffineMapGetNumDims(result), mlirAffineMapGetNumResults(result)};
-    l.order = kw_arena_alloc(arena, l.count, sizeof *l.order);
-    l.sizes = kw_arena_alloc(arena, l.count, sizeof *l.sizes);
+    l.order = kw_arena_alloc(kw_scratch(), l.count, sizeof *l.order);
+    l.sizes = kw_arena_alloc(kw_scratch(), l.count, sizeof *l.sizes);
     for (intptr_t loop = 0, next = l.parallel; loop < l.count; loop++) {
         intptr_t axis = axis_of(result, loop), operand = axis_of(map_of(op, 0), loop) < 0;
         l.order[axis < 0 ? next++ : axis] = loop;
@@ -100,9 +100,8 @@ static loops loops_of(kw_arena *arena, MlirOperation op) {
 }
 
 /* Gives a vector that `map` indexes one dimension for each loop. */
-static MlirValue spread(kw_builder *b, kw_arena *arena, const loops *l, MlirValue vector,
-                        MlirAffineMap map) {
-    int64_t *before = kw_arena_alloc(arena, 2 * l->count, sizeof *before);
+static MlirValue spread(kw_builder *b, const loops *l, MlirValue vector, MlirAffineMap map) {
+    int64_t *before = kw_arena_alloc(kw_scratch(), 2 * l->count, sizeof *before);
     int64_t *permutation = before + l->count;
     intptr_t missing = l->count - mlirAffineMapGetNumResults(map);
     for (intptr_t i = 0, added = 0; i < l->count; i++) {
@@ -117,20 +116,19 @@ static MlirValue spread(kw_builder *b, kw_arena *arena, const loops *l, MlirValu
 }
 
 /* Replaces `whole`, the contraction or the mask around it, by a reduction of all its products. */
-static void expand_contraction(kw_builder *b, kw_arena *arena, MlirOperation op,
-                               MlirOperation whole) {
-    loops l = loops_of(arena, op);
-    MlirValue lhs = spread(b, arena, &l, kw_operand(op, 0), map_of(op, 0));
-    MlirValue rhs = spread(b, arena, &l, kw_operand(op, 1), map_of(op, 1));
+static void expand_contraction(kw_builder *b, MlirOperation op, MlirOperation whole) {
+    loops l = loops_of(op);
+    MlirValue lhs = spread(b, &l, kw_operand(op, 0), map_of(op, 0));
+    MlirValue rhs = spread(b, &l, kw_operand(op, 1), map_of(op, 1));
     MlirType type = mlirValueGetType(lhs);
     bool floats = mlirTypeIsAFloat(kw_element_of(type));
     MlirValue terms = kw_emit_binary(b, floats ? "arith.mulf" : "arith.muli", lhs, rhs);
     if (whole.ptr != op.ptr) {
-        MlirValue mask = spread(b, arena, &l, kw_operand(whole, 0),
+        MlirValue mask = spread(b, &l, kw_operand(whole, 0),
                                 mlirAffineMapMultiDimIdentityGet(b->context, l.count));
         terms = kw_emit_select(b, mask, terms, kw_emit_identity(b, kind_of(op), type));
     }
-    int64_t *reduced = kw_arena_alloc(arena, l.count - l.parallel, sizeof *reduced);
+    int64_t *reduced = kw_arena_alloc(kw_scratch(), l.count - l.parallel, sizeof *reduced);
     for (intptr_t i = l.parallel; i < l.count; i++)
         reduced[i - l.parallel] = i;
     MlirValue result = KW_BUILD_VALUE(
@@ -143,7 +141,7 @@ static void expand_contraction(kw_builder *b, kw_arena *arena, MlirOperation op,
 
 /* Beyond plain matrix products, MLIR lowers only sums of one type of element, over dimensions that
  * both factors have. */
-void kw_legalize_contraction(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_contraction(kw_builder *b, MlirOperation op) {
     MlirOperation parent = mlirOperationGetParentOperation(op);
     MlirOperation whole = kw_op_is(parent, "vector.mask") ? parent : op;
     *b = kw_build_before(whole);
@@ -166,5 +164,5 @@ void kw_legalize_contraction(kw_builder *b, kw_arena *arena, MlirOperation op) {
         plain &= axis_of(map_of(op, 2), loop) >= 0 ||
                  (axis_of(map_of(op, 0), loop) >= 0 && axis_of(map_of(op, 1), loop) >= 0);
     if (!plain && !scalable)
-        expand_contraction(b, arena, op, whole);
+        expand_contraction(b, op, whole);
 }

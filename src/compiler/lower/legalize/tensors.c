@@ -3,13 +3,13 @@
 
 #include <mlir-c/AffineMap.h>
 
-void kw_legalize_tensor_bitcast(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_tensor_bitcast(kw_builder *b, MlirOperation op) {
     kw_replace(op, KW_VALUES(kw_build_typed(b, "arith.bitcast", kw_result_type(op, 0),
                                             KW_VALUES(kw_operand(op, 0)))));
 }
 
 /* Lifting branches into loops makes these, for paths on which a tensor has no value yet. */
-void kw_legalize_tensor_poison(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_tensor_poison(kw_builder *b, MlirOperation op) {
     MlirType type = kw_result_type(op, 0);
     if (!mlirTypeIsARankedTensor(type))
         return;
@@ -23,7 +23,7 @@ void kw_legalize_tensor_poison(kw_builder *b, kw_arena *, MlirOperation op) {
 }
 
 /* Softmax decomposes on tensors alone. The result is copied out, so the buffers may overlap. */
-void kw_legalize_buffer_softmax(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_buffer_softmax(kw_builder *b, MlirOperation op) {
     MlirType buffer = kw_operand_type(op, 0);
     if (!kw_is_memref(buffer))
         return;
@@ -45,7 +45,7 @@ void kw_legalize_buffer_softmax(kw_builder *b, kw_arena *, MlirOperation op) {
 }
 
 /* One condition chooses a whole tensor, with its sizes. MLIR would choose element by element. */
-void kw_legalize_tensor_select(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_tensor_select(kw_builder *b, MlirOperation op) {
     MlirType type = kw_result_type(op, 0);
     if (!mlirTypeIsATensor(type) || mlirShapedTypeHasStaticShape(type) ||
         mlirTypeIsAShaped(kw_operand_type(op, 0)))
@@ -60,7 +60,7 @@ void kw_legalize_tensor_select(kw_builder *b, kw_arena *, MlirOperation op) {
 }
 
 /* `cse` takes an inner operation's index for that of the one around it, unless they differ. */
-void kw_legalize_nested_index(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_nested_index(kw_builder *b, MlirOperation op) {
     int64_t depth = 0;
     for (MlirOperation outer = op; (outer = kw_enclosing(outer, "linalg.")).ptr;)
         depth++;

@@ -2,6 +2,11 @@
 
 #include <math.h>
 
+kw_arena *kw_scratch(void) {
+    static kw_arena arena;
+    return &arena;
+}
+
 static const struct {
     const char *name;
     double identity; /* but for the signed extremes, where it depends on the width */

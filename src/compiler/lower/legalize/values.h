@@ -4,6 +4,9 @@
 
 #include "compiler/ir/build.h"
 
+/* For the short arrays that building takes. It lasts as long as the job. */
+kw_arena *kw_scratch(void);
+
 /* As arith::AtomicRMWKind numbers them. */
 typedef enum kw_reduction_kind {
     KW_COMBINE_ADDF,

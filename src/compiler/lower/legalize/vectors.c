@@ -4,7 +4,7 @@
 
 /* Only a vector's last dimension takes a dynamic position. For another, every static position is
  * tried, and the right one selected. */
-void kw_legalize_dynamic_position(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_dynamic_position(kw_builder *b, MlirOperation op) {
     intptr_t first_dynamic = kw_op_is(op, "vector.insert") ? 2 : 1;
     if (mlirOperationGetNumOperands(op) == first_dynamic)
         return;
@@ -35,7 +35,7 @@ void kw_legalize_dynamic_position(kw_builder *b, kw_arena *arena, MlirOperation 
         MlirValue value = mlirOperationGetResult(tried, 0);
         chosen =
             kw_build_same(b, "arith.select", KW_VALUES(here, value, chosen.ptr ? chosen : value));
-        kw_legalize_dynamic_position((kw_builder[]){kw_build_before(tried)}, arena, tried);
+        kw_legalize_dynamic_position((kw_builder[]){kw_build_before(tried)}, tried);
     }
     if (chosen.ptr)
         kw_replace(op, KW_VALUES(chosen));
@@ -63,7 +63,7 @@ static MlirValue bit_field(kw_builder *b, MlirValue vector, int64_t first, unsig
 }
 
 /* LLVM folds a bitcast of constants as if one element's width divided the other's. */
-void kw_legalize_odd_bitcast(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_odd_bitcast(kw_builder *b, MlirOperation op) {
     MlirType type = kw_result_type(op, 0), element = kw_element_of(type);
     unsigned from = kw_element_bits(kw_operand_type(op, 0)), to = kw_element_bits(type);
     if (from == to || (is_power_of_two(from) && is_power_of_two(to)) ||
@@ -72,7 +72,7 @@ void kw_legalize_odd_bitcast(kw_builder *b, kw_arena *arena, MlirOperation op) {
     MlirValue source = kw_emit_cast(b, "arith.bitcast", mlirIntegerTypeGet(b->context, from),
                                     kw_emit_flatten(b, kw_operand(op, 0)));
     int64_t count = kw_vector_lanes(type);
-    MlirValue *lanes = kw_arena_alloc(arena, count, sizeof *lanes);
+    MlirValue *lanes = kw_arena_alloc(kw_scratch(), count, sizeof *lanes);
     for (int64_t i = 0; i < count; i++)
         lanes[i] = kw_emit_cast(b, "arith.bitcast", element, bit_field(b, source, i * to, to));
     kw_replace(
@@ -80,7 +80,7 @@ void kw_legalize_odd_bitcast(kw_builder *b, kw_arena *arena, MlirOperation op) {
 }
 
 /* A mask's last bound is compared with its lanes in 32 bits, so it must fit them. */
-void kw_legalize_mask_bounds(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_mask_bounds(kw_builder *b, MlirOperation op) {
     intptr_t last = mlirOperationGetNumOperands(op) - 1;
     MlirValue bound = kw_operand(op, last);
     int64_t known;
@@ -92,7 +92,7 @@ void kw_legalize_mask_bounds(kw_builder *b, kw_arena *, MlirOperation op) {
 }
 
 /* MLIR promises one rounding, but leaves LLVM free to multiply and add apart. */
-void kw_legalize_fma(kw_builder *b, kw_arena *, MlirOperation op) {
+void kw_legalize_fma(kw_builder *b, MlirOperation op) {
     kw_values operands = KW_VALUES(kw_operand(op, 0), kw_operand(op, 1), kw_operand(op, 2));
     kw_replace(op, KW_VALUES(kw_build_same(b, "math.fma", operands)));
 }

@@ -4,14 +4,14 @@
 #include "compiler/lower/legalize/values.h"
 
 /* A reinterpretation of `base` that has `type`, from all of its offset, sizes and strides. */
-static MlirValue reinterpret(kw_builder *b, kw_arena *arena, MlirType type, MlirValue base,
+static MlirValue reinterpret(kw_builder *b, MlirType type, MlirValue base,
                              const MlirValue *numbers) {
     intptr_t rank = mlirShapedTypeGetRank(type);
-    int64_t *known = kw_arena_alloc(arena, 1 + 2 * rank, sizeof *known);
+    int64_t *known = kw_arena_alloc(kw_scratch(), 1 + 2 * rank, sizeof *known);
     mlirMemRefTypeGetStridesAndOffset(type, known + 1 + rank, known);
     for (intptr_t i = 0; i < rank; i++)
         known[1 + i] = mlirShapedTypeGetDimSize(type, i);
-    MlirValue *operands = kw_arena_alloc(arena, 2 + 2 * rank, sizeof *operands);
+    MlirValue *operands = kw_arena_alloc(kw_scratch(), 2 + 2 * rank, sizeof *operands);
     size_t count = 0;
     int32_t segments[4] = {1};
     operands[count++] = base;
@@ -36,27 +36,27 @@ typedef struct view {
     MlirValue *offset, *sizes, *strides; /* one array; the offset starts as the source's */
 } view;
 
-static view start_view(kw_builder *b, kw_arena *arena, MlirOperation op) {
+static view start_view(kw_builder *b, MlirOperation op) {
     MlirType type = kw_operand_type(op, 0);
     intptr_t from = mlirShapedTypeGetRank(type), to = mlirShapedTypeGetRank(kw_result_type(op, 0));
     size_t count = 2 + 2 * from;
-    MlirType *types = kw_arena_alloc(arena, count, sizeof *types);
+    MlirType *types = kw_arena_alloc(kw_scratch(), count, sizeof *types);
     types[0] = mlirMemRefTypeContiguousGet(kw_element_of(type), 0, NULL,
                                            mlirMemRefTypeGetMemorySpace(type));
     for (size_t i = 1; i < count; i++)
         types[i] = mlirIndexTypeGet(b->context);
     MlirOperation metadata = KW_BUILD(b, "memref.extract_strided_metadata",
                                       KW_VALUES(kw_operand(op, 0)), {types, count});
-    MlirValue *source = kw_arena_alloc(arena, count, sizeof *source);
+    MlirValue *source = kw_arena_alloc(kw_scratch(), count, sizeof *source);
     for (size_t i = 0; i < count; i++)
         source[i] = mlirOperationGetResult(metadata, i);
-    MlirValue *numbers = kw_arena_alloc(arena, 1 + 2 * to, sizeof *numbers);
+    MlirValue *numbers = kw_arena_alloc(kw_scratch(), 1 + 2 * to, sizeof *numbers);
     numbers[0] = source[1];
     return (view){source[0], source + 2, source + 2 + from, numbers, numbers + 1, numbers + 1 + to};
 }
 
-static void finish_view(kw_builder *b, kw_arena *arena, MlirOperation op, const view *v) {
-    kw_replace(op, KW_VALUES(reinterpret(b, arena, kw_result_type(op, 0), v->base, v->offset)));
+static void finish_view(kw_builder *b, MlirOperation op, const view *v) {
+    kw_replace(op, KW_VALUES(reinterpret(b, kw_result_type(op, 0), v->base, v->offset)));
 }
 
 static intptr_t group_size(MlirOperation reshape, intptr_t group) {
@@ -72,12 +72,12 @@ static intptr_t count_of(MlirAttribute list, int64_t value) {
 }
 
 /* MLIR finds the sizes by division: it crashes on two dynamic ones in a group, or on a zero. */
-void kw_legalize_expansion(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_expansion(kw_builder *b, MlirOperation op) {
     intptr_t dynamic = mlirOperationGetNumOperands(op) - 1;
     if (dynamic == 0 || (dynamic == 1 && !count_of(kw_attribute(op, "static_output_shape"), 0)))
         return;
-    view v = start_view(b, arena, op);
-    MlirValue *sizes = kw_build_mixed(b, arena, op, "static_output_shape", &(intptr_t){1});
+    view v = start_view(b, op);
+    MlirValue *sizes = kw_build_mixed(b, kw_scratch(), op, "static_output_shape", &(intptr_t){1});
     intptr_t axis = mlirShapedTypeGetRank(kw_result_type(op, 0)) - 1;
     for (intptr_t group = mlirShapedTypeGetRank(kw_operand_type(op, 0)); group--;) {
         MlirValue stride = v.source_strides[group];
@@ -87,16 +87,16 @@ void kw_legalize_expansion(kw_builder *b, kw_arena *arena, MlirOperation op) {
             stride = kw_emit_binary(b, "arith.muli", stride, sizes[axis]);
         }
     }
-    finish_view(b, arena, op, &v);
+    finish_view(b, op, &v);
 }
 
 /* A group has the stride of its last dimension whose size is not 1. MLIR looks at static sizes
  * alone. */
-void kw_legalize_collapse(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_collapse(kw_builder *b, MlirOperation op) {
     MlirType source = kw_operand_type(op, 0);
     if (kw_has_plain_layout(source) || mlirShapedTypeHasStaticShape(source))
         return;
-    view v = start_view(b, arena, op);
+    view v = start_view(b, op);
     MlirValue one = kw_build_index(b, 1);
     for (intptr_t group = 0, axis = 0; group < mlirShapedTypeGetRank(kw_result_type(op, 0));
          group++) {
@@ -108,7 +108,7 @@ void kw_legalize_collapse(kw_builder *b, kw_arena *arena, MlirOperation op) {
             v.sizes[group] = kw_emit_binary(b, "arith.muli", v.sizes[group], v.source_sizes[axis]);
         }
     }
-    finish_view(b, arena, op, &v);
+    finish_view(b, op, &v);
 }
 
 /* Where only some dimensions of size 1 go, MLIR guesses which from the strides of the source. That
@@ -128,14 +128,14 @@ bool kw_drops_ambiguous_dimension(MlirOperation subview) {
              count_of(kw_attribute(subview, "static_strides"), 1) == rank);
 }
 
-void kw_legalize_subview(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_subview(kw_builder *b, MlirOperation op) {
     if (!kw_drops_ambiguous_dimension(op))
         return;
-    view v = start_view(b, arena, op);
+    view v = start_view(b, op);
     intptr_t next = 1, kept = 0;
-    MlirValue *offsets = kw_build_mixed(b, arena, op, "static_offsets", &next);
-    MlirValue *sizes = kw_build_mixed(b, arena, op, "static_sizes", &next);
-    MlirValue *steps = kw_build_mixed(b, arena, op, "static_strides", &next);
+    MlirValue *offsets = kw_build_mixed(b, kw_scratch(), op, "static_offsets", &next);
+    MlirValue *sizes = kw_build_mixed(b, kw_scratch(), op, "static_sizes", &next);
+    MlirValue *steps = kw_build_mixed(b, kw_scratch(), op, "static_strides", &next);
     MlirAttribute static_sizes = kw_attribute(op, "static_sizes");
     MlirType type = kw_result_type(op, 0);
     for (intptr_t i = 0; i < mlirDenseArrayGetNumElements(static_sizes); i++) {
@@ -147,21 +147,21 @@ void kw_legalize_subview(kw_builder *b, kw_arena *arena, MlirOperation op) {
         v.sizes[kept] = sizes[i];
         v.strides[kept++] = kw_emit_binary(b, "arith.muli", steps[i], v.source_strides[i]);
     }
-    finish_view(b, arena, op, &v);
+    finish_view(b, op, &v);
 }
 
 /* MLIR allocates plain layouts alone. Any other becomes a view of a buffer that reaches as far. */
-void kw_legalize_strided_allocation(kw_builder *b, kw_arena *arena, MlirOperation op) {
+void kw_legalize_strided_allocation(kw_builder *b, MlirOperation op) {
     MlirType type = kw_result_type(op, 0);
     intptr_t rank = mlirShapedTypeGetRank(type), next = 0;
-    int64_t *layout = kw_arena_alloc(arena, 1 + rank, sizeof *layout);
+    int64_t *layout = kw_arena_alloc(kw_scratch(), 1 + rank, sizeof *layout);
     if (kw_has_plain_layout(type))
         return;
     mlirMemRefTypeGetStridesAndOffset(type, layout + 1, layout);
     for (intptr_t i = 0; i <= rank; i++)
         if (layout[i] < 0) /* or dynamic */
             return;
-    MlirValue *numbers = kw_arena_alloc(arena, 1 + 2 * rank, sizeof *numbers);
+    MlirValue *numbers = kw_arena_alloc(kw_scratch(), 1 + 2 * rank, sizeof *numbers);
     MlirValue one = kw_build_index(b, 1), reach = kw_build_index(b, layout[0] + 1);
     for (intptr_t i = 0; i < rank; i++) {
         numbers[1 + i] = mlirShapedTypeIsDynamicDim(type, i)
@@ -181,5 +181,5 @@ void kw_legalize_strided_allocation(kw_builder *b, kw_arena *arena, MlirOperatio
         b, kw_op_name(op), KW_VALUES(reach), KW_TYPES(flat),
         {{"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){1, 0})},
          {alignment.ptr ? "alignment" : NULL, alignment}});
-    kw_replace(op, KW_VALUES(reinterpret(b, arena, type, buffer, numbers)));
+    kw_replace(op, KW_VALUES(reinterpret(b, type, buffer, numbers)));
 }
