@@ -43,6 +43,10 @@ typedef struct kw_module_options {
 
     /* Seconds after which a call, or the constructors, are stopped (stop.h); 0 for no limit. */
     double timeout;
+
+    /* Compile nothing: the reference interpreter runs each checked call, from fresh globals. Such a
+     * call asks `gives_up` too, so `context` must outlive the module. */
+    bool interpret;
 } kw_module_options;
 
 /* Compiles the source, or finds it in the cache, then loads it and runs its constructors. */

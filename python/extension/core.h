@@ -120,5 +120,6 @@ int kw_py_add_simulator(PyObject *core);
 int kw_py_add_module(PyObject *core);
 int kw_py_add_target(PyObject *core);
 int kw_py_add_tools(PyObject *core);
+int kw_py_add_verify(PyObject *core);
 
 #endif

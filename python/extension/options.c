@@ -55,20 +55,21 @@ static bool is_interrupted(void *Py_UNUSED(context)) {
 }
 
 bool kw_py_read_options(PyObject *keywords, kw_py_options *options) {
-    static char *names[] = {"entries",     "level",        "passes",  "target",
-                            "device",      "llvm_options", "check",   "fast_math",
-                            "plain_loops", "libraries",    "symbols", "threads",
-                            "cache",       "unchecked",    "timeout", NULL};
+    static char *names[] = {"entries",      "level",   "passes",    "target",      "device",
+                            "llvm_options", "check",   "fast_math", "plain_loops", "libraries",
+                            "symbols",      "threads", "cache",     "unchecked",   "timeout",
+                            "interpret",    NULL};
     *options = (kw_py_options){0};
     kw_compile_options *compile = &options->c.compile;
-    int check = 0, fast_math = 0, plain_loops = 0, cache = 1, unchecked = 0;
+    int check = 0, fast_math = 0, plain_loops = 0, cache = 1, unchecked = 0, interpret = 0;
     PyObject *addresses = NULL, *nothing = PyTuple_New(0);
     bool read = PyArg_ParseTupleAndKeywords(
-        nothing, keywords, "|$O&O&zzzO&pppO&O!O&ppO&:compile", names, kw_py_read_strings,
+        nothing, keywords, "|$O&O&zzzO&pppO&O!O&ppO&p:compile", names, kw_py_read_strings,
         &options->entries, read_level, &compile->level, &compile->passes, &compile->target,
         &compile->device, kw_py_read_strings, &options->llvm_options, &check, &fast_math,
         &plain_loops, kw_py_read_strings, &options->libraries, &PyDict_Type, &addresses,
-        read_threads, &options->c.threads, &cache, &unchecked, read_timeout, &options->c.timeout);
+        read_threads, &options->c.threads, &cache, &unchecked, read_timeout, &options->c.timeout,
+        &interpret);
     Py_DECREF(nothing);
     if (!read || (addresses && !read_symbols(addresses, options))) {
         kw_py_options_release(options);
@@ -81,6 +82,7 @@ bool kw_py_read_options(PyObject *keywords, kw_py_options *options) {
     compile->plain_loops = plain_loops;
     compile->unchecked = unchecked;
     options->c.libraries = options->libraries.names;
+    options->c.interpret = interpret;
     options->c.no_cache = !cache;
     options->c.gives_up = is_interrupted;
     return true;

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from .sim import simulate as simulate
     from .timing import bench as bench
     from .timing import profile as profile
+    from .verification import verify as verify
 else:
     _HOMES = {
         "blocks": "blocks",
@@ -51,6 +52,7 @@ else:
         "optimize": "optimizer",
         "bench": "timing",
         "profile": "timing",
+        "verify": "verification",
     }
 
     def __getattr__(name):

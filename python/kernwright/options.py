@@ -25,6 +25,7 @@ class Options(TypedDict, total=False):
     unchecked: bool  # leave out the checks of bounds
     fast_math: bool
     plain_loops: bool  # lower linalg to its plain loops, with no schedule
+    interpret: bool  # compile nothing; the reference interpreter runs each call
     passes: str | None  # a pass pipeline in place of the default
     llvm_options: str | Iterable[str]  # for this compile only: "-unroll-count=4"
     libraries: Path | Iterable[Path]  # shared libraries that define what the kernel declares

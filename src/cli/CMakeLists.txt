@@ -22,6 +22,7 @@ add_executable(kernwright_cli
   verbs/profile.c
   verbs/run.c
   verbs/target.c
+  verbs/verify.c
   verbs/version.c
 )
 set_target_properties(kernwright_cli PROPERTIES OUTPUT_NAME kernwright)

@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #define AT(field) offsetof(kw_kernel, field)
-#define SOURCE_LIMIT ((size_t)2 << 30)
 
 enum { MOST_THREADS = 256 };
 
@@ -108,7 +107,7 @@ kw_error *kw_kernel_read(kw_kernel *kernel, const kw_operands *operands, kw_aren
     for (size_t i = 0; i < operands->count; i++)
         KW_TRY(kw_flag_each(operands->items[i], &kernel->words, arena));
     const char *path = kernel->words.items[0];
-    KW_TRY(kw_file_read(path, SOURCE_LIMIT, &kernel->content));
+    KW_TRY(kw_file_read(path, KW_KERNEL_SIZE_LIMIT, &kernel->content));
     kernel->source =
         (kw_source){strcmp(path, "-") == 0 ? "<stdin>" : path, kw_text_span(&kernel->content)};
     return NULL;
@@ -147,7 +146,7 @@ static kw_error *load_module(kw_kernel *kernel) {
     return kw_module_load_file(kernel->source.name, &kernel->options, &kernel->module);
 }
 
-static kw_error *load_entry(kw_kernel *kernel) {
+kw_error *kw_kernel_load_entry(kw_kernel *kernel) {
     kw_names entries = kernel->options.compile.entries;
     if (entries.count > 1)
         return kw_error_create(KW_ERROR_USAGE, "only one entry can be called, but -e names %zu",
@@ -206,7 +205,7 @@ static kw_error *make_arguments(kw_kernel *kernel, bool made_up) {
 }
 
 kw_error *kw_kernel_prepare_call(kw_kernel *kernel, bool made_up) {
-    KW_TRY(load_entry(kernel));
+    KW_TRY(kw_kernel_load_entry(kernel));
     return make_arguments(kernel, made_up);
 }
 

@@ -16,6 +16,8 @@
 
 #include <kernwright/module.h>
 
+#define KW_KERNEL_SIZE_LIMIT ((size_t)2 << 30)
+
 typedef struct kw_kernel {
     /* From the flags. `options` is complete after kw_kernel_read. */
     kw_module_options options;
@@ -55,7 +57,10 @@ kw_error *kw_kernel_read(kw_kernel *kernel, const kw_operands *operands, kw_aren
 /* Refuses an output file that is the kernel's own. `path` may be NULL. */
 kw_error *kw_kernel_protect(const kw_kernel *kernel, const char *flag, const char *path);
 
-/* Compiles and loads the module, finds the entry, and makes its arguments from --in. Those beyond
+/* Compiles and loads the module, and finds the entry. */
+kw_error *kw_kernel_load_entry(kw_kernel *kernel);
+
+/* The same, and makes its arguments from --in. Those beyond
  * the ones given are an error, or else `made_up` at random. */
 kw_error *kw_kernel_prepare_call(kw_kernel *kernel, bool made_up);
 

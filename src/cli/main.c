@@ -14,6 +14,7 @@ static const struct {
     const char *summary;
 } verbs[] = {
     {"run", kw_verb_run, "compile a kernel and call it"},
+    {"verify", kw_verb_verify, "check compiled code against the reference interpreter"},
     {"bench", kw_verb_bench, "time a kernel"},
     {"profile", kw_verb_profile, "show where a kernel's time goes, by source line"},
     {"explain", kw_verb_explain, "say what limits a kernel's loops, on any CPU"},

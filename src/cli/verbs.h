@@ -23,6 +23,7 @@ kw_verb kw_verb_explain;
 kw_verb kw_verb_export;
 kw_verb kw_verb_opt;
 kw_verb kw_verb_target;
+kw_verb kw_verb_verify;
 kw_verb kw_verb_version;
 
 #endif

@@ -4,8 +4,10 @@
 #include "bridge/codegen.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/codegen/lines.h"
+#include "compiler/interpreting.h"
 #include "compiler/lower/lower.h"
 #include "compiler/source.h"
+#include "format/interpretation.h"
 
 #include <fnmatch.h>
 #include <llvm-c/Core.h>
@@ -92,6 +94,11 @@ kw_error *kw_compile_job(const kw_job *job, kw_text *output) {
     if (only_optimizes)
         return from_llvm_ir ? kw_optimize_source(&unit, source, output)
                             : optimize_mlir(&unit, output);
+    if (kw_stops_at(&unit, KW_ENTRIES_STAGE) || kw_stops_at(&unit, KW_INTERPRET_STAGE))
+        return from_llvm_ir
+                   ? kw_error_create_at(KW_ERROR_UNSUPPORTED, (kw_location){unit.name, 1, 1},
+                                        "the interpreter runs MLIR, and this is LLVM IR")
+                   : kw_interpret_job(&unit, source, output);
     KW_TRY(check_stage(&unit, from_llvm_ir ? FIRST_LLVM_STAGE : 0));
 
     LLVMContextRef context = LLVMContextCreate();

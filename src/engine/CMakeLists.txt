@@ -8,6 +8,7 @@ target_sources(kw_core PRIVATE
   device.c
   features.c
   imports.c
+  interpreter.c
   key.c
   module.c
   profile.c

@@ -45,8 +45,9 @@ static kw_error *run_job(const kw_job *job, const kw_module_options *options, kw
     return error;
 }
 
-static kw_error *obtain(kw_source source, const kw_module_options *options, const char *stage,
-                        kw_object *object, bool *hit) {
+/* The job's folder is for free(). */
+static kw_error *describe_job(kw_source source, const kw_module_options *options, const char *stage,
+                              kw_job *job) {
     if (source.bytes.size > KW_SOURCE_LIMIT)
         return kw_error_create_at(KW_ERROR_LIMIT, (kw_location){source.name},
                                   "the source is larger than the limit of %zu MiB",
@@ -55,10 +56,26 @@ static kw_error *obtain(kw_source source, const kw_module_options *options, cons
         return kw_error_create(KW_ERROR_USAGE, "%d is not a kw_level", options->compile.level);
     /* Debuggers need the folder of a relative name. Other jobs are the same from any folder. */
     char *folder = source.name && !strchr("/<", *source.name) ? getcwd(NULL, 0) : NULL;
-    kw_job job = {source, folder, options->compile, stage};
+    *job = (kw_job){source, folder, options->compile, stage};
+    return NULL;
+}
+
+static kw_error *obtain(kw_source source, const kw_module_options *options, const char *stage,
+                        kw_object *object, bool *hit) {
+    kw_job job;
+    KW_TRY(describe_job(source, options, stage, &job));
     *hit = false;
     kw_error *error = run_job(&job, options, object, hit);
-    free(folder);
+    free((char *)job.folder);
+    return error;
+}
+
+static kw_error *create_interpreted(kw_source source, const kw_module_options *options,
+                                    kw_module **module) {
+    kw_job job;
+    KW_TRY(describe_job(source, options, NULL, &job));
+    kw_error *error = kw_module_create_interpreted(&job, options, module);
+    free((char *)job.folder);
     return error;
 }
 
@@ -90,6 +107,8 @@ kw_error *kw_module_compile(kw_source source, const kw_module_options *options,
     bool hit;
     *module = NULL;
     options = options ? options : &defaults;
+    if (options->interpret)
+        return create_interpreted(source, options, module);
     KW_TRY(obtain(source, options, NULL, &object, &hit));
     return kw_module_create(object, hit ? KW_FROM_CACHE : KW_FROM_COMPILER, source.name, options,
                             module);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/printable.h"
 #include "base/suggest.h"
+#include "engine/interpreter.h"
 #include "format/elf.h"
 #include "loader/lifetime.h"
 #include "runtime/async.h"
@@ -121,6 +122,29 @@ kw_error *kw_module_create(kw_object object, kw_provenance provenance, const cha
     return error;
 }
 
+kw_error *kw_module_create_interpreted(const kw_job *job, const kw_module_options *options,
+                                       kw_module **result) {
+    kw_module *module = kw_alloc(1, sizeof *module);
+    module->interpreter = kw_interpreter_create(job, options, &module->arena);
+    module->name = module->code.code.name = module->interpreter->job.source.name;
+    kw_error *error =
+        kw_interpreter_read_entries(module->interpreter, &module->arena, &module->manifest);
+    if (error) {
+        kw_module_destroy(module);
+        return error;
+    }
+    size_t count = module->manifest.entries.count;
+    module->info = (kw_module_info){
+        .triple = module->manifest.triple, .cpu = module->manifest.cpu, .function_count = count};
+    module->functions = kw_arena_alloc(&module->arena, count, sizeof(kw_function));
+    for (size_t i = 0; i < count; i++) {
+        module->functions[i] = (kw_function){module, &module->manifest.entries.items[i]};
+        kw_function_plan_calls(&module->functions[i]);
+    }
+    *result = module;
+    return NULL;
+}
+
 static bool may_be_running(const kw_module *module) {
     return kw_rt_threads_use(module->image.base, module->image.size) ||
            (module->imports.starts_tasks && kw_rt_has_stray_tasks());
@@ -150,6 +174,11 @@ static void unload_idle_modules(void) {
 void kw_module_destroy(kw_module *module) {
     if (!module)
         return;
+    if (module->interpreter) {
+        kw_arena_destroy(&module->arena);
+        free(module);
+        return;
+    }
     kw_image_destruct(&module->image);
     kw_code_withdraw(&module->code);
     kw_imports_destroy(&module->imports);

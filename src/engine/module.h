@@ -3,6 +3,7 @@
 #define KW_ENGINE_MODULE_H
 
 #include "engine/imports.h"
+#include "format/job.h"
 #include "listeners/listener.h"
 #include "loader/object.h"
 #include "runtime/call.h"
@@ -28,8 +29,9 @@ struct kw_module {
     kw_function *functions;
     const char *name; /* of the source or object, or NULL */
     unsigned threads;
-    uint64_t timeout;        /* of each call, in nanoseconds; 0 for none */
-    kw_module *next_waiting; /* to be unloaded */
+    uint64_t timeout;                   /* of each call, in nanoseconds; 0 for none */
+    struct kw_interpreter *interpreter; /* if it has no code, and only that runs it */
+    kw_module *next_waiting;            /* to be unloaded */
 };
 
 typedef enum kw_provenance { KW_FROM_COMPILER, KW_FROM_CACHE, KW_FROM_ELSEWHERE } kw_provenance;
@@ -37,6 +39,10 @@ typedef enum kw_provenance { KW_FROM_COMPILER, KW_FROM_CACHE, KW_FROM_ELSEWHERE 
 /* Takes the object, whatever the outcome. */
 kw_error *kw_module_create(kw_object object, kw_provenance provenance, const char *name,
                            const kw_module_options *options, kw_module **result);
+
+/* A module of the job's source that the interpreter runs. */
+kw_error *kw_module_create_interpreted(const kw_job *job, const kw_module_options *options,
+                                       kw_module **result);
 
 /* Refuses code that this machine cannot run. The manifest's own verdict holds only where it was
  * compiled. */

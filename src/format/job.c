@@ -20,6 +20,7 @@ static void describe_job(kw_wire *wire, kw_job *job) {
     kw_wire_optional_string(wire, &job->folder);
     describe_options(wire, &job->options);
     kw_wire_optional_string(wire, &job->emit);
+    kw_wire_span(wire, &job->request);
 }
 
 void kw_job_encode(const kw_job *job, kw_text *out) {

@@ -15,6 +15,7 @@ typedef struct kw_job {
     const char *folder; /* the caller's working folder, which a relative source name is under */
     kw_compile_options options;
     const char *emit; /* the stage to stop at and return; NULL for a loadable shared object */
+    kw_span request;  /* for the interpreter; see interpretation.h */
 } kw_job;
 
 /* Encodes all but the source's bytes, which may be large and follow on their own. Two jobs with
