@@ -2,7 +2,7 @@
  * through, one dimension at a time. A lane that is masked off or padded is no access. */
 #include "compiler/checks/checker.h"
 
-#include "compiler/schedule/control.h"
+#include "compiler/ir/control.h"
 
 #include <mlir-c/AffineMap.h>
 
@@ -178,7 +178,7 @@ static void check_lanes(kw_checker *c, const footprint *f) {
     MlirValue inside = is_all_inside(c, f);
     if (kw_prove(&c->prover, inside, b->block))
         return;
-    kw_scope edge = kw_open_if(b, (kw_truth){.value = inside});
+    kw_scope edge = kw_open_if(b, (kw_predicate){.value = inside});
     kw_otherwise(b, &edge);
     MlirValue idle = none_of(c, f->mask);
     for (intptr_t i = 0; i < f->rank; i++) {

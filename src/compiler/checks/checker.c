@@ -1,6 +1,6 @@
 #include "compiler/checks/checker.h"
 
-#include "compiler/schedule/control.h"
+#include "compiler/ir/control.h"
 
 MlirValue kw_check_index(kw_checker *c, int64_t constant) {
     return kw_build_index(&c->b, constant);

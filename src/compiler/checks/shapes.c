@@ -2,7 +2,7 @@
  * it must not promise more elements than there are. */
 #include "compiler/checks/checker.h"
 
-#include "compiler/schedule/control.h"
+#include "compiler/ir/control.h"
 
 static intptr_t rank_of(MlirValue shaped) {
     return mlirShapedTypeGetRank(mlirValueGetType(shaped));

@@ -4,10 +4,10 @@
  * operand and reads the other past its end. The checks go in first, while each operation still
  * stands as the user wrote it. */
 #include "compiler/checks/checks.h"
+#include "compiler/ir/control.h"
 #include "compiler/ir/map.h"
 #include "compiler/ir/passes.h"
 #include "compiler/ir/require.h"
-#include "compiler/schedule/control.h"
 
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/Dialect/Linalg.h>

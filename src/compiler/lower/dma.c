@@ -1,7 +1,7 @@
 /* A CPU has no engine for `memref.dma_start`, so the copy is a loop, and over before its wait. */
 #include "compiler/ir/build.h"
+#include "compiler/ir/control.h"
 #include "compiler/lower/steps.h"
-#include "compiler/schedule/control.h"
 
 /* One end of a transfer, as `memref.load` takes it: a buffer, then an index for each dimension. */
 typedef struct end {

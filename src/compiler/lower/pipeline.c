@@ -3,6 +3,7 @@
 #include "compiler/lower/lower.h"
 
 #include "compiler/checks/checks.h"
+#include "compiler/cpu/cpu.h"
 #include "compiler/import/import.h"
 #include "compiler/ir/census.h"
 #include "compiler/ir/passes.h"
@@ -12,7 +13,6 @@
 #include "compiler/lower/workarounds.h"
 #include "compiler/math/math.h"
 #include "compiler/memory/memory.h"
-#include "compiler/schedule/schedule.h"
 #include "compiler/spirv/spirv.h"
 
 /* Which compiles a step belongs to. */

@@ -1,9 +1,9 @@
 /* LLVM's analyses of a loop look back over all the code before it, so a function of many loops
  * takes time as their square. Runs of such a function's loops move to functions of their own. */
+#include "compiler/cpu/launch/outline.h"
 #include "compiler/ir/build.h"
 #include "compiler/ir/map.h"
 #include "compiler/lower/steps.h"
-#include "compiler/schedule/outline.h"
 
 /* Weights of a loop, of the loops in a function that is split, and of those in one part. */
 enum {

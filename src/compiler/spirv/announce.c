@@ -3,8 +3,8 @@
 #include "compiler/spirv/announce.h"
 
 #include "bridge/mlir.h"
+#include "compiler/graph/view.h"
 #include "compiler/ir/flow.h"
-#include "compiler/schedule/view.h"
 #include "compiler/spirv/terms.h"
 #include "vulkan/abi.h"
 

@@ -125,7 +125,7 @@ static void lower_requirement(const kw_kernel *kernel, MlirOperation call) {
     MlirValue holds = mlirOperationGetOperand(call, 0);
     MlirValue fails =
         kw_build_compare(&b, "eq", holds, kw_build_int(&b, mlirValueGetType(holds), 0));
-    kw_scope failed = kw_open_if(&b, (kw_truth){.value = fails});
+    kw_scope failed = kw_open_if(&b, (kw_predicate){.value = fails});
 
     MlirType i32 = mlirIntegerTypeGet(b.context, 32);
     if (kernel->stopped.ptr)
@@ -133,7 +133,7 @@ static void lower_requirement(const kw_kernel *kernel, MlirOperation call) {
     MlirValue claimed = kw_build_atomic_or(&b, kw_build_int(&b, i32, 1), kernel->failure,
                                            field(&b, offsetof(kw_device_failure, claimed)));
     MlirValue is_first = kw_build_compare(&b, "eq", claimed, kw_build_int(&b, i32, 0));
-    kw_scope first = kw_open_if(&b, (kw_truth){.value = is_first});
+    kw_scope first = kw_open_if(&b, (kw_predicate){.value = is_first});
     kw_store_flat(&b, kw_convert(&b, "arith.index_cast", i32, kw_operand(call, 1)), kernel->failure,
                   field(&b, offsetof(kw_device_failure, site)));
     record_detail(kernel, &b, kw_operand(call, 2), offsetof(kw_device_failure, a),

@@ -1,6 +1,6 @@
 /* Makes every access one to a flat array, at an index that the kernel computes. Views of memrefs
  * become arithmetic on offsets and strides, and then go. */
-#include "compiler/schedule/control.h"
+#include "compiler/ir/control.h"
 #include "compiler/spirv/kernel.h"
 #include "compiler/spirv/terms.h"
 
@@ -144,10 +144,10 @@ static bool is_argument(const kw_kernel *kernel, MlirValue memref) {
            mlirBlockArgumentGetOwner(memref).ptr == kw_body(kernel->function).ptr;
 }
 
-static kw_truth may_write(rewrite *r) {
+static kw_predicate may_write(rewrite *r) {
     if (!r->kernel->stopped.ptr || !is_argument(r->kernel, r->place->flat))
         return kw_known(1);
-    return (kw_truth){.value = kw_build_running_test(r->kernel, &r->b)};
+    return (kw_predicate){.value = kw_build_running_test(r->kernel, &r->b)};
 }
 
 static MlirValue load(rewrite *r, int64_t lane) {

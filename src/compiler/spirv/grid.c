@@ -3,29 +3,29 @@
 /* A device need allow only 65,535 workgroups along x, so more than this many go in rows. */
 enum { GRID_WIDTH = 32768 };
 
-MlirValue kw_index_of(kw_builder *b, kw_number number) {
+MlirValue kw_index_of(kw_builder *b, kw_index number) {
     return kw_is_known(number) ? kw_build_index(b, number.constant) : number.value;
 }
 
-kw_number kw_product_of(kw_builder *b, kw_number x, kw_number y) {
+kw_index kw_product_of(kw_builder *b, kw_index x, kw_index y) {
     if (kw_is_known(x) && kw_is_known(y))
         return kw_known(x.constant * y.constant);
-    return (kw_number){.value = kw_times(b, kw_index_of(b, x), kw_index_of(b, y))};
+    return (kw_index){.value = kw_times(b, kw_index_of(b, x), kw_index_of(b, y))};
 }
 
-kw_number kw_pieces_of(kw_builder *b, kw_number x, int64_t size) {
+kw_index kw_pieces_of(kw_builder *b, kw_index x, int64_t size) {
     if (kw_is_known(x))
         return kw_known((x.constant + size - 1) / size);
-    return (kw_number){.value = kw_pieces(b, x.value, size)};
+    return (kw_index){.value = kw_pieces(b, x.value, size)};
 }
 
-kw_truth kw_is_software(kw_builder *b) {
+kw_predicate kw_is_software(kw_builder *b) {
     MlirOperation question = kw_build_call(b, "kw_vk_is_software", (kw_values){0},
                                            KW_TYPES(mlirIntegerTypeGet(b->context, 1)));
-    return (kw_truth){.value = mlirOperationGetResult(question, 0)};
+    return (kw_predicate){.value = mlirOperationGetResult(question, 0)};
 }
 
-kw_grid kw_open_grid(kw_builder *b, const char *module, kw_number groups, int threads) {
+kw_grid kw_open_grid(kw_builder *b, const char *module, kw_index groups, int threads) {
     enum { GROUP_X, GROUP_Y, THREAD_X = 3, ARGUMENTS = 12 };
     MlirValue count = kw_index_of(b, groups), one = kw_build_index(b, 1);
     MlirValue width =
@@ -58,7 +58,7 @@ void kw_close_grid(kw_builder *b, const kw_grid *grid) {
     *b = grid->outside;
 }
 
-kw_scope kw_open_index_loop(kw_builder *b, kw_number end, int64_t step, kw_carried carried) {
+kw_scope kw_open_index_loop(kw_builder *b, kw_index end, int64_t step, kw_carried carried) {
     MlirValue limit = kw_index_of(b, end);
     kw_scope loop = kw_open_for(b, limit, kw_build_index(b, step), carried);
     /* The step after the last may pass 2^31. */
@@ -84,7 +84,7 @@ void kw_close_repeat(kw_builder *b, const kw_scope *loop, MlirValue again) {
     *loop->carried.items = mlirOperationGetResult(loop->op, 0);
 }
 
-kw_bounded kw_bound(kw_builder *b, MlirValue index, kw_number extent, int64_t step) {
+kw_bounded kw_bound(kw_builder *b, MlirValue index, kw_index extent, int64_t step) {
     if (kw_is_known(extent) && extent.constant % step == 0)
         return (kw_bounded){index, kw_known(1)};
     MlirValue end = kw_index_of(b, extent);

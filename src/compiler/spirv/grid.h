@@ -2,7 +2,7 @@
 #ifndef KW_COMPILER_SPIRV_GRID_H
 #define KW_COMPILER_SPIRV_GRID_H
 
-#include "compiler/schedule/control.h"
+#include "compiler/ir/control.h"
 #include "compiler/spirv/terms.h"
 
 /* Vulkan promises only half as many, but every device that has 1.2 allows these. */
@@ -13,7 +13,7 @@ enum { KW_GROUP_THREADS = 256 };
 enum { KW_SAFE_REPEATS = 60000 };
 
 /* In host code: whether the device is a CPU. */
-kw_truth kw_is_software(kw_builder *b);
+kw_predicate kw_is_software(kw_builder *b);
 
 /* A `gpu.launch` whose workgroups, and their threads, are each numbered along one line. */
 typedef struct kw_grid {
@@ -23,16 +23,16 @@ typedef struct kw_grid {
 } kw_grid;
 
 /* Moves the builder into a new launch. `module` is one of those in spirv.h. */
-kw_grid kw_open_grid(kw_builder *b, const char *module, kw_number groups, int threads);
+kw_grid kw_open_grid(kw_builder *b, const char *module, kw_index groups, int threads);
 void kw_close_grid(kw_builder *b, const kw_grid *grid);
 
-/* Here, the value of a kw_number is an `index`. */
-MlirValue kw_index_of(kw_builder *b, kw_number number);
-kw_number kw_product_of(kw_builder *b, kw_number x, kw_number y);
-kw_number kw_pieces_of(kw_builder *b, kw_number x, int64_t size);
+/* Here, the value of a kw_index is an `index`. */
+MlirValue kw_index_of(kw_builder *b, kw_index number);
+kw_index kw_product_of(kw_builder *b, kw_index x, kw_index y);
+kw_index kw_pieces_of(kw_builder *b, kw_index x, int64_t size);
 
 /* A loop from 0, for kw_close. */
-kw_scope kw_open_index_loop(kw_builder *b, kw_number end, int64_t step, kw_carried carried);
+kw_scope kw_open_index_loop(kw_builder *b, kw_index end, int64_t step, kw_carried carried);
 
 /* A loop that runs once, and then for as long as `again` holds. It carries one value. */
 kw_scope kw_open_repeat(kw_builder *b, MlirValue *value);
@@ -42,11 +42,11 @@ void kw_close_repeat(kw_builder *b, const kw_scope *loop, MlirValue again);
  * that they need no branches and reach every barrier, but they store nothing. */
 typedef struct kw_bounded {
     MlirValue index; /* within the range */
-    kw_truth inside;
+    kw_predicate inside;
 } kw_bounded;
 
 /* `index` is below `extent` rounded up to a multiple of `step`. */
-kw_bounded kw_bound(kw_builder *b, MlirValue index, kw_number extent, int64_t step);
+kw_bounded kw_bound(kw_builder *b, MlirValue index, kw_index extent, int64_t step);
 
 MlirValue kw_build_shared(kw_builder *b, MlirType element, int64_t count);
 MlirValue kw_load_flat(kw_builder *b, MlirValue array, MlirValue index);

@@ -25,8 +25,8 @@ static kw_accesses accesses_of(const kw_group *group) {
     return all;
 }
 
-static bool group_does(const kw_group *group, bool (*does)(const kw_nest *, const kw_view *),
-                       const kw_view *view) {
+static bool group_does(const kw_group *group, bool (*does)(const kw_nest *, const kw_memref_view *),
+                       const kw_memref_view *view) {
     for (int i = 0; i < group->phase_count; i++)
         if (does(group->phases[i].nest, view))
             return true;
@@ -149,7 +149,7 @@ static bool join(kw_arena *arena, kw_group *group, const kw_nest *original) {
     return true;
 }
 
-static bool is_needed_after(const kw_group *group, int phase, const kw_view *view,
+static bool is_needed_after(const kw_group *group, int phase, const kw_memref_view *view,
                             const kw_nests *nests, size_t next) {
     for (const kw_phase *later = group->phases + phase + 1;
          later < group->phases + group->phase_count; later++)

@@ -7,7 +7,7 @@
 #ifndef KW_COMPILER_SPIRV_GROUP_H
 #define KW_COMPILER_SPIRV_GROUP_H
 
-#include "compiler/schedule/contraction.h"
+#include "compiler/graph/contraction.h"
 #include "compiler/spirv/grid.h"
 #include "compiler/spirv/spirv.h"
 
@@ -36,7 +36,7 @@ kw_group kw_gather_group(kw_arena *arena, const kw_nests *nests, size_t *next, b
 typedef struct kw_line {
     const kw_nest *nest;
     int dims[KW_MAX_DIMS], count;
-    kw_number length;
+    kw_index length;
 } kw_line;
 
 /* In the order of `guide`'s strides, so that neighbouring threads touch neighbouring elements. */
@@ -52,7 +52,7 @@ int kw_fastest_dim(const kw_access *access);
 typedef struct kw_spot {
     const struct kw_spot *row; /* the same point without its column, or NULL if this is that */
     MlirValue at[KW_MAX_DIMS];
-    kw_truth inside;
+    kw_predicate inside;
     MlirValue running[KW_MAX_OUTPUTS];
     MlirValue finished[KW_MAX_PHASES][KW_MAX_OUTPUTS]; /* a row's outputs */
     MlirValue nodes[KW_MAX_PHASES][KW_MAX_NODES];

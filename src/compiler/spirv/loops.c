@@ -43,12 +43,12 @@ static bool is_kernel_material(MlirOperation loop) {
     return suitable && mlirOperationGetNumResults(loop) == 0;
 }
 
-static kw_number count_rounds(kw_builder *b, MlirValue low, MlirValue high, MlirValue step) {
+static kw_index count_rounds(kw_builder *b, MlirValue low, MlirValue high, MlirValue step) {
     int64_t from, to, by;
     if (kw_constant_int(low, &from) && kw_constant_int(high, &to) && kw_constant_int(step, &by))
         return kw_known(to > from ? (to - from - 1) / by + 1 : 0);
     MlirValue span = kw_minus(b, kw_build_same(b, "arith.maxsi", KW_VALUES(high, low)), low);
-    return (kw_number){.value = kw_over(b, kw_plus(b, span, kw_shifted(b, step, -1)), step)};
+    return (kw_index){.value = kw_over(b, kw_plus(b, span, kw_shifted(b, step, -1)), step)};
 }
 
 static bool is_known_before(MlirValue value, MlirOperation loop) {
@@ -57,7 +57,7 @@ static bool is_known_before(MlirValue value, MlirOperation loop) {
 
 /* How often the loops in `block` repeat for one point of `loop`, as far as their bounds are known
  * before it begins. */
-static kw_number count_repeats(kw_builder *b, MlirOperation loop, MlirBlock block) {
+static kw_index count_repeats(kw_builder *b, MlirOperation loop, MlirBlock block) {
     MlirValue sum = {0};
     KW_EACH_OP (op, block) {
         bool counts = kw_op_is(op, "scf.for") && mlirTypeIsAIndex(kw_operand_type(op, 0));
@@ -66,24 +66,25 @@ static kw_number count_repeats(kw_builder *b, MlirOperation loop, MlirBlock bloc
         int64_t step;
         if (!counts || !kw_constant_int(kw_operand(op, 2), &step) || step <= 0)
             continue;
-        kw_number rounds = count_rounds(b, kw_operand(op, 0), kw_operand(op, 1), kw_operand(op, 2));
+        kw_index rounds = count_rounds(b, kw_operand(op, 0), kw_operand(op, 1), kw_operand(op, 2));
         MlirValue inner = kw_index_of(b, count_repeats(b, loop, kw_body(op)));
         MlirValue all =
             kw_times(b, kw_shifted(b, kw_index_of(b, rounds), 1), kw_shifted(b, inner, 1));
         sum = sum.ptr ? kw_plus(b, sum, all) : all;
     }
-    return sum.ptr ? (kw_number){.value = sum} : kw_known(0);
+    return sum.ptr ? (kw_index){.value = sum} : kw_known(0);
 }
 
 /* The software device is a CPU too, so the host takes over a loop that it would cut short. */
 static void spare_software_device(MlirOperation loop) {
     kw_builder b = kw_build_before(loop);
-    kw_number repeats = count_repeats(&b, loop, kw_body(loop));
+    kw_index repeats = count_repeats(&b, loop, kw_body(loop));
     if (kw_is_known(repeats))
         return;
     MlirValue is_long =
         kw_build_compare(&b, "ugt", repeats.value, kw_build_index(&b, KW_SAFE_REPEATS));
-    kw_scope choice = kw_open_if(&b, kw_both(&b, (kw_truth){.value = is_long}, kw_is_software(&b)));
+    kw_scope choice =
+        kw_open_if(&b, kw_both(&b, (kw_predicate){.value = is_long}, kw_is_software(&b)));
     MlirOperation copy = mlirOperationClone(loop);
     mlirOperationSetAttributeByName(copy, kw_ref(STAND_IN), mlirUnitAttrGet(b.context));
     kw_build_insert(&b, copy);
@@ -99,7 +100,7 @@ static void launch_loop(kw_arena *arena, MlirOperation loop) {
     kw_builder b = kw_build_before(loop);
     MlirBlock body = kw_body(loop);
     intptr_t rank = mlirBlockGetNumArguments(body);
-    kw_number *rounds = kw_arena_alloc(arena, rank, sizeof *rounds), points = kw_known(1);
+    kw_index *rounds = kw_arena_alloc(arena, rank, sizeof *rounds), points = kw_known(1);
     for (intptr_t i = 0; i < rank; i++) {
         rounds[i] = count_rounds(&b, mlirOperationGetOperand(loop, i),
                                  mlirOperationGetOperand(loop, rank + i),

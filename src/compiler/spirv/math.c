@@ -104,7 +104,8 @@ static MlirValue fused_multiply_add(kw_builder *b, const MlirValue *operands) {
     probe = kw_build_exact(b, "spirv.GL.Fma",
                            KW_VALUES(probe, probe, kw_build_float(b, type, -1 - 2 * epsilon)));
     MlirValue fuses = kw_build_compare(b, "ogt", probe, kw_build_float(b, type, 0));
-    kw_scope choice = kw_open_choice(b, (kw_truth){.value = fuses}, type, (kw_carried){&result, 1});
+    kw_scope choice =
+        kw_open_choice(b, (kw_predicate){.value = fuses}, type, (kw_carried){&result, 1});
     result = kw_build_exact(b, "spirv.GL.Fma", (kw_values){operands, 3});
     kw_otherwise(b, &choice);
     result = kw_build_formula(b, "fma", (kw_values){operands, 3});

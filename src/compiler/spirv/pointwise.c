@@ -28,7 +28,7 @@ static kw_grid open_squares(kw_builder *b, const kw_group *group, int across, kw
     const kw_access *output = nest->outputs[0].access;
     kw_line down = kw_line_along(b, nest, KW_DIM(across), output);
     kw_line along = kw_line_along(b, nest, group->rows & ~KW_DIM(across), output);
-    kw_number width = kw_pieces_of(b, along.length, SQUARE);
+    kw_index width = kw_pieces_of(b, along.length, SQUARE);
     kw_grid grid = kw_open_grid(b, KW_NESTS_MODULE,
                                 kw_product_of(b, width, kw_pieces_of(b, down.length, SQUARE)),
                                 KW_GROUP_THREADS);
@@ -52,7 +52,7 @@ static int transposed_dim(const kw_group *group) {
         return KW_NONE;
     int dim = kw_fastest_dim(load);
     bool transposes = dim != kw_fastest_dim(nest->outputs[0].access);
-    return transposes && kw_guess(nest->extents[dim]) >= SQUARE / 2 ? dim : KW_NONE;
+    return transposes && kw_estimate_of(nest->extents[dim]) >= SQUARE / 2 ? dim : KW_NONE;
 }
 
 void kw_launch_pointwise(kw_arena *arena, kw_builder *b, const kw_group *group) {

@@ -100,7 +100,7 @@ static void fetch(const kernel *k, MlirValue start, MlirValue *incoming) {
                 kw_spot_move(b, spot, &f->line, position_in(k, f, slot, lane));
                 kw_spot_move(b, spot, &k->depth, deep);
                 lanes[lane] =
-                    kw_select(b, kw_condition_of(b, deep.inside),
+                    kw_select(b, kw_predicate_value(b, deep.inside),
                               kw_spot_value(b, k->group, spot, 0, f->node), zero(k, k->type));
             }
             *incoming++ =
@@ -114,7 +114,7 @@ static void fetch_first(const kernel *k, MlirValue *incoming) {
     kw_carried quads = {incoming, 2 * k->fetched};
     MlirValue start = kw_build_index(b, 0);
     MlirValue any = kw_build_compare(b, "ne", kw_index_of(b, k->depth.length), start);
-    kw_scope choice = kw_open_choice(b, (kw_truth){.value = any}, k->quad, quads);
+    kw_scope choice = kw_open_choice(b, (kw_predicate){.value = any}, k->quad, quads);
     fetch(k, start, incoming);
     kw_otherwise(b, &choice);
     KW_EACH (quad, &quads)
@@ -191,8 +191,8 @@ static void finish(const kernel *k, const MlirValue *sums) {
     }
 }
 
-static kw_number count_tiles(const kernel *k, const struct tiling *tiling) {
-    kw_number tiles = k->batch.length;
+static kw_index count_tiles(const kernel *k, const struct tiling *tiling) {
+    kw_index tiles = k->batch.length;
     for (const factor *f = k->factors; f < k->factors + 2; f++)
         tiles = kw_product_of(k->b, tiles, kw_pieces_of(k->b, f->line.length, tile_side(tiling)));
     return tiles;
@@ -249,27 +249,27 @@ static void launch(kernel *k, const struct tiling *tiling) {
     kw_close_grid(b, &grid);
 }
 
-static kw_truth exceeds(const kernel *k, kw_number number, int64_t bound) {
-    return kw_less(k->b, kw_known(bound), kw_number_of(k->b, kw_index_of(k->b, number)));
+static kw_predicate exceeds(const kernel *k, kw_index number, int64_t bound) {
+    return kw_less(k->b, kw_known(bound), kw_index_from(k->b, kw_index_of(k->b, number)));
 }
 
 /* Takes the largest tiles that lie mostly inside the result and are enough to fill the device.
  * What is not known now is decided as the program runs. */
-static void launch_best(kernel *k, const struct tiling *tiling, kw_truth software) {
+static void launch_best(kernel *k, const struct tiling *tiling, kw_predicate software) {
     kw_builder *b = k->b;
     if (tiling == &tilings[KW_COUNT(tilings) - 1]) {
         launch(k, tiling);
         return;
     }
-    kw_truth inside = kw_known(1);
+    kw_predicate inside = kw_known(1);
     for (const factor *f = k->factors; f < k->factors + 2; f++)
         inside = kw_both(b, inside, exceeds(k, f->line.length, tile_side(tiling) / 2));
     /* On a GPU, so many sums of 64 bits would not fit in a thread's registers. */
     bool spills = kw_bits_of(k->type) == 64 && tiling->quads > 1;
-    kw_truth enough = tiling->fewest_tiles == NEVER || spills
-                          ? kw_known(0)
-                          : exceeds(k, count_tiles(k, tiling), tiling->fewest_tiles - 1);
-    kw_truth suits =
+    kw_predicate enough = tiling->fewest_tiles == NEVER || spills
+                              ? kw_known(0)
+                              : exceeds(k, count_tiles(k, tiling), tiling->fewest_tiles - 1);
+    kw_predicate suits =
         kw_both(b, inside, tiling->for_software ? kw_either(b, enough, software) : enough);
     if (kw_is_known(suits)) {
         suits.constant ? launch(k, tiling) : launch_best(k, tiling + 1, software);

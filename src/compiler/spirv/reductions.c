@@ -5,7 +5,7 @@
  * A short row stays in registers from phase to phase, so softmax reads and writes memory once. A
  * long one is walked by a loop in each phase. And when rows are too few to fill a device, each is
  * split among workgroups, whose partial results a second launch joins. */
-#include "compiler/schedule/reduction.h"
+#include "compiler/graph/reduction.h"
 #include "compiler/spirv/group.h"
 
 enum {
@@ -162,7 +162,7 @@ static void visit(const kernel *k, int phase, kw_spot *const *spots, int count,
                     ? kw_spot_value(b, k->group, *spot, phase, own->outputs[i].value)
                     : combine(k, phase, i, running[i],
                               kw_load_flat(b, k->partials[i], partial_index(k, (*spot)->at[0])));
-            running[i] = kw_select(b, kw_condition_of(b, (*spot)->inside), next, running[i]);
+            running[i] = kw_select(b, kw_predicate_value(b, (*spot)->inside), next, running[i]);
         }
         for (int i = reductions; i < own->output_count && k->role != JOINING; i++)
             kw_spot_value(b, k->group, *spot, phase, own->outputs[i].value);
@@ -216,7 +216,7 @@ static void join_lanes(const kernel *k, int phase, kw_carried values) {
     KW_BUILD(b, "gpu.barrier");
     int few = lanes <= RADIX / 2 ? lanes : KW_MAX(lanes / RADIX, 4);
     if (few < lanes) {
-        kw_scope narrowing = kw_open_if(b, (kw_truth){.value = lane_is_below(k, few)});
+        kw_scope narrowing = kw_open_if(b, (kw_predicate){.value = lane_is_below(k, few)});
         for (size_t i = 0; i < values.count; i++)
             kw_store_flat(b, gather(k, phase, i, shared[i], k->thread, lanes / few, few), shared[i],
                           k->thread);
@@ -258,7 +258,7 @@ static void place_thread(kernel *k, const kw_grid *grid) {
     k->row = kw_spot_like(k->arena, NULL);
     kw_spot_move(b, k->row, &k->rows, row);
 
-    kw_number each = kw_pieces_of(b, k->columns.length, lanes);
+    kw_index each = kw_pieces_of(b, k->columns.length, lanes);
     bool holds = k->role != PARTIAL && kw_is_known(each) && each.constant <= MOST_HELD;
     k->held_count = holds ? (int)each.constant : 0;
     for (int i = 0; i < k->held_count; i++)
@@ -269,8 +269,8 @@ static void launch(kernel *k) {
     kw_builder *b = k->b;
     const kw_group *group = k->group;
     k->rows_a_group = KW_GROUP_THREADS / k->plan.lanes;
-    kw_number groups = kw_product_of(b, kw_pieces_of(b, k->rows.length, k->rows_a_group),
-                                     kw_known(k->role == PARTIAL ? k->plan.splits : 1));
+    kw_index groups = kw_product_of(b, kw_pieces_of(b, k->rows.length, k->rows_a_group),
+                                    kw_known(k->role == PARTIAL ? k->plan.splits : 1));
     kw_grid grid = kw_open_grid(b, KW_NESTS_MODULE, groups, KW_GROUP_THREADS);
     place_thread(k, &grid);
     for (int phase = 0; phase < (k->role == PARTIAL ? 1 : group->phase_count); phase++)
@@ -280,7 +280,7 @@ static void launch(kernel *k) {
             kw_finish_phase(b, group, k->row, phase);
 
     kw_scope leader =
-        kw_open_if(b, kw_both(b, k->row->inside, (kw_truth){.value = lane_is_below(k, 1)}));
+        kw_open_if(b, kw_both(b, k->row->inside, (kw_predicate){.value = lane_is_below(k, 1)}));
     if (k->role == PARTIAL)
         for (int i = 0; i < reduction_count(group->phases); i++)
             kw_store_flat(b, k->row->finished[0][i], k->partials[i], partial_index(k, k->split));

@@ -1,14 +1,14 @@
 /* Chooses what runs on the device. Linalg is read and fused as for the CPU (schedule/), gathered
  * into groups, and given to the generator that suits each. What cannot be read so becomes loops,
  * which run on the device if they are parallel. */
+#include "compiler/graph/runs.h"
 #include "compiler/ir/passes.h"
 #include "compiler/ir/require.h"
-#include "compiler/schedule/runs.h"
 #include "compiler/spirv/group.h"
 #include "compiler/spirv/indexes.h"
 #include "compiler/spirv/loops.h"
 
-static void launch_groups(kw_unit *unit, const kw_machine *machine, const kw_reader *reader,
+static void launch_groups(kw_unit *unit, const kw_machine *machine, const kw_nest_reader *reader,
                           kw_builder *site, const kw_nests *nests) {
     (void)reader;
     for (size_t next = 0; next < nests->count;) {

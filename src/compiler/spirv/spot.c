@@ -63,7 +63,7 @@ void kw_spot_move(kw_builder *b, kw_spot *spot, const kw_line *line, kw_bounded 
 /* Fills in the memref and its indexes, and returns how many those are in all. */
 static size_t locate(kw_builder *b, const kw_spot *spot, const kw_access *access,
                      MlirValue *operands) {
-    const kw_view *view = access->view;
+    const kw_memref_view *view = access->view;
     size_t count = 1 + mlirShapedTypeGetRank(mlirValueGetType(view->memref));
     operands[0] = view->memref;
     for (size_t i = 1; i < count; i++)

@@ -1,0 +1,59 @@
+#include "compiler/cpu/gemm/subnormals.h"
+
+enum {
+    /* Two normal bf16 whose biased exponents reach this sum give a multiple of the least normal
+     * f32, and so no sum of such products is subnormal. */
+    SAFE_EXPONENTS = 2 * (127 + 7) - 126,
+    BF16_FRACTION = 7,
+};
+
+MlirValue kw_faintest(kw_builder *b, const kw_contraction *c, const kw_packed_area *area) {
+    MlirType halves = kw_vector_of(mlirIntegerTypeGet(b->context, 16), 2 * c->lanes);
+    MlirValue zero = kw_build_int(b, halves, 0), most = zero;
+    kw_scope along =
+        kw_open_loop(b, kw_known(0), area->used, kw_known(c->lanes), (kw_carried){&most, 1});
+    MlirValue more = most;
+    kw_scope down = kw_open_loop(b, kw_known(0), area->rows, kw_known(1), (kw_carried){&more, 1});
+    kw_index at = kw_add(b, kw_multiply(b, down.index, area->stride), along.index);
+    MlirValue bits = kw_peek(b, kw_advance(b, area->first, c->type, at), halves, 1);
+    bits = kw_build_same(b, "arith.subi", KW_VALUES(zero, bits));
+    bits = kw_build_same(b, "arith.andi", KW_VALUES(bits, kw_build_int(b, halves, INT16_MAX)));
+    more = kw_build_same(b, "arith.maxui", KW_VALUES(more, bits));
+    kw_close(b, &down);
+
+    kw_index left = kw_multiply(b, kw_subtract(b, area->used, along.index), kw_known(2));
+    MlirValue in_use = kw_lane_mask(b, (kw_lane_span){.width = 2 * c->lanes, .count = left});
+    most = kw_build_same(b, "arith.select", KW_VALUES(in_use, more, most));
+    kw_close(b, &along);
+    return kw_reduce_lanes(b, "arith.maxui", most);
+}
+
+/* The biased exponent of the faintest number; beyond all of them if there are only zeros. */
+static kw_index least_exponent(kw_builder *b, MlirValue faintest) {
+    kw_index wide = {.value = kw_build_typed(b, "arith.extui", mlirIntegerTypeGet(b->context, 64),
+                                             KW_VALUES(faintest))};
+    return kw_divide(b, kw_subtract(b, kw_known(1 << 15), wide), kw_known(1 << BF16_FRACTION));
+}
+
+kw_predicate kw_meets_no_subnormal(kw_builder *b, const kw_microkernel *kernel) {
+    if (!kw_dot_flushes(kernel->contraction))
+        return kw_known(1);
+    MlirType type = mlirValueGetType(kernel->faintest_left);
+    kw_index left = least_exponent(b, kernel->faintest_left),
+             right = least_exponent(b, kw_peek(b, kernel->faintest_right, type, 1));
+    return kw_both(b, kw_less(b, kw_known(0), kw_min(b, left, right)),
+                   kw_less(b, kw_known(SAFE_EXPONENTS - 1), kw_add(b, left, right)));
+}
+
+MlirValue kw_unpack(kw_builder *b, const kw_contraction *c, kw_narrow narrow, MlirValue lanes,
+                    MlirValue shift) {
+    MlirType bits = kw_vector_of(mlirIntegerTypeGet(b->context, 32 / c->group), c->lanes);
+    lanes = kw_build_same(b, "arith.shrui", KW_VALUES(lanes, shift));
+    lanes = kw_build_typed(b, "arith.trunci", bits, KW_VALUES(lanes));
+    lanes = kw_build_typed(b, "arith.bitcast", kw_vector_of(c->packed_type, c->lanes),
+                           KW_VALUES(lanes));
+    const char *widen = narrow == KW_AS_S8   ? "arith.extsi"
+                        : narrow == KW_AS_U8 ? "arith.extui"
+                                             : "arith.extf";
+    return kw_build_typed(b, widen, kw_vector_of(c->type, c->lanes), KW_VALUES(lanes));
+}

@@ -1,0 +1,173 @@
+/* The source's own parallel loops. One moves whole into a task, with one of its dimensions narrowed
+ * to the task's tiles. Its body stays as it was written, and so does every bit that it computes. */
+#include "compiler/cpu/cpu.h"
+
+#include "compiler/cpu/launch/outline.h"
+#include "compiler/ir/flow.h"
+#include "compiler/ir/require.h"
+#include "compiler/plan/tiling.h"
+
+enum {
+    UNKNOWN_TRIPS = 64,
+    OPERATIONS_PER_CYCLE = 8, /* if LLVM vectorizes the body, as it may */
+    ENOUGH_TRIPS = 8,
+};
+
+/* What is cheaper to make again than to pass, and tells LLVM more. */
+#define REMADE "arith.constant index.constant memref.get_global"
+
+static bool is_inside(MlirValue value, MlirOperation loop) {
+    MlirOperation op = kw_definer(value);
+    op = mlirBlockGetParentOperation(op.ptr ? mlirOperationGetBlock(op)
+                                            : mlirBlockArgumentGetOwner(value));
+    return kw_ancestor_in(op, mlirOperationGetBlock(loop)).ptr == loop.ptr;
+}
+
+/* The number of dimensions of a loop, whose operands begin with its lower bounds, its upper bounds
+ * and its steps. */
+static intptr_t rank_of(MlirOperation loop) {
+    return kw_op_is(loop, "scf.for") ? 1 : mlirBlockGetNumArguments(kw_body(loop));
+}
+
+static kw_index count_trips(kw_builder *b, MlirOperation outer, MlirOperation loop, intptr_t dim) {
+    kw_index bounds[3];
+    for (intptr_t i = 0; i < 3; i++) {
+        MlirValue bound = mlirOperationGetOperand(loop, i * rank_of(loop) + dim);
+        int64_t constant;
+        if (!kw_constant_int(bound, &constant) &&
+            (is_inside(bound, outer) || !mlirTypeIsAIndex(mlirValueGetType(bound))))
+            return kw_known(UNKNOWN_TRIPS);
+        bounds[i] = kw_index_from(b, bound);
+    }
+    kw_index span = kw_max(b, kw_subtract(b, bounds[1], bounds[0]), kw_known(0));
+    return kw_divide_up(b, span, kw_max(b, bounds[2], kw_known(1)));
+}
+
+/* About how many operations `op` runs, as far as that can be told before `outer` begins. */
+static kw_index count_operations(kw_builder *b, MlirOperation outer, MlirOperation op) {
+    bool launches = kw_op_is(op, "func.call") && !kw_is_requirement(op);
+    int64_t simple = launches ? KW_CYCLES_PER_WORKER : kw_op_is(op, "math.") ? 20 : 1;
+    kw_index nested = kw_known(0);
+    for (intptr_t i = 0; i < mlirOperationGetNumRegions(op); i++) {
+        MlirBlock block = mlirRegionGetFirstBlock(mlirOperationGetRegion(op, i));
+        for (; block.ptr; block = mlirBlockGetNextInRegion(block))
+            KW_EACH_OP (inner, block) {
+                kw_index count = count_operations(b, outer, inner);
+                simple += count.constant;
+                nested = kw_is_known(count) ? nested : kw_add(b, nested, count);
+            }
+    }
+    kw_index total = kw_add(b, nested, kw_known(KW_MIN(simple, INT32_MAX)));
+    for (intptr_t dim = 0; kw_op_is(op, "scf.for scf.parallel") && dim < rank_of(op); dim++) {
+        kw_index most = kw_known(INT32_MAX),
+                 trips = kw_min(b, count_trips(b, outer, op, dim), most);
+        total = kw_min(b, kw_multiply(b, total, trips), most);
+    }
+    return total;
+}
+
+/* Why threads could change what the loop does, or cannot be given it; NULL if there is no reason.
+ */
+static const char *find_obstacle(kw_unit *unit, MlirSymbolTable symbols, MlirOperation loop,
+                                 const kw_op_list *body) {
+    if (mlirOperationGetNumResults(loop))
+        return "its reduction keeps its order";
+    KW_EACH (op, body) {
+        if (kw_op_is(*op, "func.call") && !kw_is_requirement(*op)) {
+            kw_span name = kw_string_attribute(*op, "callee");
+            MlirOperation callee =
+                mlirSymbolTableLookup(symbols, (MlirStringRef){name.data, name.size});
+            if (!callee.ptr || !kw_attribute(callee, KW_BORROWS).ptr)
+                return kw_arena_format(&unit->arena, "it calls @%.*s", KW_SPAN_ARGS(name));
+        }
+        if (!kw_op_is(*op, "arith. math. complex. index. ub. scf. cf. vector. memref. func.call "
+                           "llvm.freeze llvm.intr.expect") ||
+            kw_op_is(*op, "vector.print memref.atomic_rmw memref.generic_atomic_rmw"))
+            return kw_arena_format(&unit->arena, "it holds %s", kw_op_name(*op));
+        for (intptr_t i = 0; i < mlirOperationGetNumOperands(*op); i++) {
+            MlirValue value = mlirOperationGetOperand(*op, i);
+            if (!is_inside(value, loop) && !kw_op_is(kw_definer(value), REMADE) &&
+                !kw_can_reach_task(mlirValueGetType(value)))
+                return "it uses a value of a type that cannot be passed to a thread";
+        }
+    }
+    return NULL;
+}
+
+static MlirValue capture(kw_outline *outline, MlirValue value) {
+    if (!kw_op_is(kw_definer(value), REMADE))
+        return kw_to_task(outline, kw_to_launcher(outline, value));
+    MlirOperation again = mlirOperationClone(kw_definer(value));
+    kw_build_insert(&outline->task, again);
+    return mlirOperationGetResult(again, 0);
+}
+
+static void narrow_to_tiles(kw_outline *outline, MlirOperation loop, intptr_t dim) {
+    kw_builder *b = &outline->task;
+    intptr_t rank = rank_of(loop);
+    MlirValue lower = mlirOperationGetOperand(loop, dim);
+    kw_index first = kw_index_from(b, lower),
+             step = kw_index_from(b, mlirOperationGetOperand(loop, 2 * rank + dim));
+    const kw_index tiles[] = {outline->begin, outline->end};
+    for (intptr_t i = 0; i < 2; i++) {
+        MlirValue bound = kw_value_of(b, kw_add(b, first, kw_multiply(b, tiles[i], step)));
+        mlirOperationSetOperand(
+            loop, i * rank + dim,
+            kw_build_typed(b, "arith.index_cast", mlirValueGetType(lower), KW_VALUES(bound)));
+    }
+}
+
+static void distribute(MlirSymbolTable symbols, MlirOperation loop, kw_op_list *users,
+                       kw_index cycles) {
+    kw_builder site = kw_build_after(loop);
+    intptr_t dim = 0;
+    kw_index trips = count_trips(&site, loop, loop, 0);
+    for (intptr_t next = 1; next < rank_of(loop) && kw_estimate_of(trips) < ENOUGH_TRIPS; next++) {
+        kw_index more = count_trips(&site, loop, loop, next);
+        if (kw_estimate_of(more) > kw_estimate_of(trips)) {
+            trips = more;
+            dim = next;
+        }
+    }
+
+    kw_outline outline = kw_outline_begin(symbols, &site);
+    kw_vec_push(users, loop);
+    KW_EACH (op, users)
+        for (intptr_t i = 0; i < mlirOperationGetNumOperands(*op); i++)
+            if (!is_inside(mlirOperationGetOperand(*op, i), loop))
+                mlirOperationSetOperand(*op, i, capture(&outline, mlirOperationGetOperand(*op, i)));
+    narrow_to_tiles(&outline, loop, dim);
+    mlirOperationRemoveFromParent(loop);
+    kw_build_insert(&outline.task, loop);
+
+    kw_index workers = kw_count_workers(&outline.launcher, kw_index_to_launcher(&outline, cycles));
+    kw_outline_launch(&outline, kw_index_to_launcher(&outline, trips), workers);
+    kw_outline_end(&outline);
+}
+
+static void schedule_loop(kw_unit *unit, MlirSymbolTable symbols, MlirOperation loop) {
+    kw_builder b = kw_build_before(loop);
+    kw_index cycles =
+        kw_divide(&b, count_operations(&b, loop, loop), kw_known(OPERATIONS_PER_CYCLE));
+    if (kw_is_known(cycles) && cycles.constant < 2 * KW_CYCLES_PER_WORKER)
+        return;
+    kw_op_list body = kw_collect(loop, NULL);
+    const char *obstacle = find_obstacle(unit, symbols, loop, &body);
+    if (obstacle)
+        kw_remark(unit, kw_op_location(loop), "this parallel loop runs on one thread: %s",
+                  obstacle);
+    else
+        distribute(symbols, loop, &body, cycles);
+    kw_vec_destroy(&body);
+}
+
+kw_error *kw_schedule_parallel_loops(kw_unit *unit) {
+    MlirSymbolTable symbols = mlirSymbolTableCreate(unit->module);
+    kw_op_list loops = kw_collect(unit->module, "scf.parallel");
+    KW_EACH (loop, &loops)
+        if (kw_can_outline(unit->module, *loop) && !kw_enclosing(*loop, "scf.parallel omp.").ptr)
+            schedule_loop(unit, symbols, *loop);
+    kw_vec_destroy(&loops);
+    mlirSymbolTableDestroy(symbols);
+    return NULL;
+}

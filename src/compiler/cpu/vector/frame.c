@@ -1,0 +1,221 @@
+#include "compiler/cpu/vector/frame.h"
+
+#include "compiler/cpu/vector/operations.h"
+#include "compiler/cpu/vector/tables.h"
+
+int64_t kw_leftover(const kw_frame *frame, int dim, int step) {
+    const kw_loop_range *range = &frame->ranges[dim];
+    kw_index extent = frame->nest->extents[dim];
+    if (kw_is_known(range->count) || step == 1)
+        return range->count.constant % step;
+    return kw_is_known(extent) && range->grain % step == 0 ? extent.constant % step : -1;
+}
+
+int kw_split_range(const kw_frame *frame, int dim, int wide, int narrow, kw_stretch stretches[3]) {
+    kw_builder *b = frame->b;
+    kw_index start = frame->ranges[dim].start, rest = frame->ranges[dim].count;
+    int count = 0;
+    int64_t left = -1;
+    for (int step = wide; left != 0; step = narrow) {
+        if (left < 0 || left >= step) {
+            left = kw_leftover(frame, dim, step);
+            kw_index covered = left == 0 ? rest : kw_align_down(b, rest, step);
+            if (!kw_is(covered, 0))
+                stretches[count++] = (kw_stretch){start, covered, step, kw_known(step)};
+            start = kw_add(b, start, covered);
+            rest = kw_subtract(b, rest, covered);
+        }
+        if (step == narrow)
+            break;
+    }
+    if (left != 0)
+        stretches[count++] = (kw_stretch){start, rest, narrow, left > 0 ? kw_known(left) : rest};
+    return count;
+}
+
+kw_scope kw_open_stretch(const kw_frame *frame, const kw_stretch *stretch, kw_carried carried) {
+    return kw_open_loop(frame->b, stretch->start, stretch->count, kw_known(stretch->step), carried);
+}
+
+static kw_index end_of(kw_builder *b, kw_loop_range range) {
+    return kw_add(b, range.start, range.count);
+}
+
+kw_scope kw_open_blocks(kw_frame *frame, int dim, kw_index size, int64_t grain,
+                        bool at_least_once) {
+    kw_builder *b = frame->b;
+    kw_loop_range *range = &frame->ranges[dim];
+    kw_index span = at_least_once ? kw_max(b, range->count, kw_known(1)) : range->count;
+    bool even = kw_is_known(size) && kw_leftover(frame, dim, size.constant) == 0 &&
+                (!at_least_once || kw_is_known(range->count));
+    kw_scope loop = kw_open_loop(b, range->start, span, size, KW_NOTHING);
+    if (!loop.op.ptr)
+        return loop;
+    /* A range that is the whole extent ends where the extent does, and so has any grain. */
+    bool whole =
+        kw_is_known(range->count) && kw_is(frame->nest->extents[dim], range->count.constant);
+    *range = (kw_loop_range){
+        .start = loop.index,
+        .count = even ? size : kw_min(b, size, kw_subtract(b, end_of(b, *range), loop.index)),
+        .grain = whole ? grain : kw_common_divisor(grain, range->grain),
+        .likely = kw_is_known(size) ? KW_MIN(size.constant, range->likely) : range->likely,
+    };
+    return loop;
+}
+
+kw_scope kw_open_each(kw_frame *frame, int dim) {
+    kw_loop_range *range = &frame->ranges[dim];
+    kw_scope loop = kw_open_loop(frame->b, range->start, range->count, kw_known(1), KW_NOTHING);
+    *range = (kw_loop_range){loop.index, kw_known(1), 1, 1};
+    return loop;
+}
+
+void kw_anchor(const kw_frame *frame, kw_dims dims, kw_place *place) {
+    kw_index back[KW_MAX_DIMS] = {0};
+    KW_EACH_DIM (dim, dims) {
+        place->strides[dim] = kw_known(place->likely[dim]);
+        back[dim] = kw_subtract(frame->b, kw_known(0), frame->ranges[dim].start);
+    }
+    place->origin = kw_address(frame->b, place, back);
+}
+
+kw_predicate kw_is_first(kw_builder *b, kw_loop_range part, kw_loop_range whole) {
+    return kw_equal(b, part.start, whole.start);
+}
+
+kw_predicate kw_is_last(kw_builder *b, kw_loop_range part, kw_loop_range whole) {
+    return kw_equal(b, end_of(b, part), end_of(b, whole));
+}
+
+kw_point kw_corner(const kw_frame *frame) {
+    kw_point point = {0};
+    KW_EACH_DIM (dim, KW_ALL_DIMS)
+        point.at[dim] = frame->ranges[dim].start;
+    return point;
+}
+
+void kw_move(const kw_frame *frame, kw_point *point, int dim, kw_index index) {
+    point->at[dim] = index;
+    for (size_t i = 0; i < frame->nest->nodes.count; i++)
+        if (frame->nest->nodes.items[i].dims & KW_DIM(dim))
+            point->scalars[i] = point->vectors[i] = (MlirValue){0};
+}
+
+void kw_spread(const kw_frame *frame, kw_point *point, kw_lane_span lanes) {
+    point->lanes = lanes;
+    memset(point->vectors, 0, frame->nest->nodes.count * sizeof *point->vectors);
+}
+
+MlirValue kw_load_at(const kw_frame *frame, const kw_point *point, const kw_place *place) {
+    return kw_load(frame->b, frame->machine, place, kw_address(frame->b, place, point->at),
+                   point->lanes);
+}
+
+void kw_store_at(const kw_frame *frame, const kw_point *point, const kw_place *place,
+                 MlirValue value) {
+    kw_store(frame->b, frame->machine, place, kw_address(frame->b, place, point->at), point->lanes,
+             value);
+}
+
+static MlirValue compute(const kw_frame *frame, kw_point *point, int number, kw_lane_span lanes);
+
+static MlirValue compute_index(kw_builder *b, kw_index first, MlirType type, int width) {
+    MlirValue index = kw_splat(b, kw_value_of(b, first), width);
+    if (width) {
+        MlirValue steps = kw_lane_numbers(b, mlirIntegerTypeGet(b->context, 64), width);
+        index = kw_build_same(b, "arith.addi", KW_VALUES(index, steps));
+    }
+    return kw_build_typed(b, "arith.index_cast", kw_vector_of(type, width), KW_VALUES(index));
+}
+
+/* A reduction may be reordered, which voids promises of no overflow, and may fuse its products. */
+static MlirValue accumulate(const kw_frame *frame, kw_point *point, const kw_node *node, int term,
+                            kw_lane_span lanes) {
+    const kw_node *product = &frame->nest->nodes.items[term];
+    MlirValue sum = compute(frame, point, node->operands[node->operands[0] == term], lanes);
+    if (!kw_op_is(node->op, "arith.addf") || !kw_op_is(product->op, "arith.mulf"))
+        return kw_build_same(frame->b, kw_op_name(node->op),
+                             KW_VALUES(sum, compute(frame, point, term, lanes)));
+    MlirValue x = compute(frame, point, product->operands[0], lanes);
+    MlirValue y = compute(frame, point, product->operands[1], lanes);
+    return kw_build_same(frame->b, "llvm.intr.fmuladd", KW_VALUES(x, y, sum));
+}
+
+static MlirValue apply(const kw_frame *frame, kw_point *point, int number, kw_lane_span lanes) {
+    const kw_node *node = &frame->nest->nodes.items[number];
+    MlirValue operands[3] = {0};
+    for (int i = 0; i < node->operand_count; i++)
+        operands[i] = compute(frame, point, node->operands[i], lanes);
+    if (kw_op_is(node->op, "arith.divf") &&
+        kw_repays_reciprocal(frame->machine, node->type, lanes) &&
+        !(frame->nest->nodes.items[node->operands[1]].dims & KW_DIM(lanes.dim)))
+        return kw_divide_by_scalar(frame->b, operands[0],
+                                   compute(frame, point, node->operands[1], (kw_lane_span){0}));
+    int term = kw_nest_term(frame->nest, number, "arith.maximumf arith.minimumf");
+    if (term == KW_NONE || !lanes.width || !frame->machine->lopsided_maximum ||
+        kw_bytes_of(node->type) < 4)
+        return kw_apply(frame->b, node, operands, lanes);
+    bool term_first = node->operands[0] == term;
+    return kw_keep_extreme(frame->b, kw_op_is(node->op, "arith.maximumf"), operands[term_first],
+                           operands[!term_first]);
+}
+
+static MlirValue read_table(const kw_frame *frame, kw_point *point, int number,
+                            kw_lane_span lanes) {
+    const kw_node *node = &frame->nest->nodes.items[number];
+    MlirValue operands[3] = {0};
+    for (int i = 0; i < node->operand_count; i++) {
+        bool varies = frame->nest->nodes.items[node->operands[i]].dims & KW_DIM(lanes.dim);
+        operands[i] = compute(frame, point, node->operands[i], varies ? lanes : (kw_lane_span){0});
+    }
+    kw_lookup lookup = {frame->b, frame->machine, node, &frame->loads[number], point->at, lanes};
+    return node->kind == KW_NODE_GATHER ? kw_gather(&lookup, operands)
+                                        : kw_load_padded(&lookup, operands[0]);
+}
+
+static MlirValue compute_afresh(const kw_frame *frame, kw_point *point, int number,
+                                kw_lane_span lanes) {
+    kw_builder *b = frame->b;
+    const kw_node *node = &frame->nest->nodes.items[number];
+    if (lanes.width && !(node->dims & KW_DIM(lanes.dim)))
+        return kw_splat(b, compute(frame, point, number, (kw_lane_span){0}), lanes.width);
+    switch (node->kind) {
+    case KW_NODE_CONSTANT:
+        return kw_constant(b, node->constant);
+    case KW_NODE_SCALAR:
+        return frame->scalars[number];
+    case KW_NODE_INDEX:
+        return compute_index(b, point->at[node->which], node->type, lanes.width);
+    case KW_NODE_LOAD:
+        return kw_load(b, frame->machine, &frame->loads[number],
+                       kw_address(b, &frame->loads[number], point->at), lanes);
+    case KW_NODE_RUNNING:
+        return point->running[node->which];
+    case KW_NODE_GATHER:
+    case KW_NODE_PADDED:
+        return read_table(frame, point, number, lanes);
+    case KW_NODE_APPLY:
+        break;
+    }
+    int term = kw_nest_term(frame->nest, number, "arith.addf arith.addi arith.muli");
+    return term == KW_NONE || mlirTypeIsABF16(node->type)
+               ? apply(frame, point, number, lanes)
+               : accumulate(frame, point, node, term, lanes);
+}
+
+static MlirValue compute(const kw_frame *frame, kw_point *point, int number, kw_lane_span lanes) {
+    MlirValue *known = lanes.width ? &point->vectors[number] : &point->scalars[number];
+    if (!known->ptr)
+        *known = compute_afresh(frame, point, number, lanes);
+    return *known;
+}
+
+MlirValue kw_evaluate(const kw_frame *frame, kw_point *point, int node) {
+    return compute(frame, point, node, point->lanes);
+}
+
+void kw_hoist(const kw_frame *frame, kw_point *point, const bool *needed, kw_dims inner) {
+    for (size_t i = 0; i < frame->nest->nodes.count; i++)
+        if (needed[i] && !(frame->nest->nodes.items[i].dims & inner))
+            compute(frame, point, i, (kw_lane_span){0});
+}

@@ -1,0 +1,78 @@
+/* A nest about to become code: the part of its box to run, where its arrays are, and the values
+ * of its nodes at a point. */
+#ifndef KW_COMPILER_CPU_VECTOR_FRAME_H
+#define KW_COMPILER_CPU_VECTOR_FRAME_H
+
+#include "compiler/cpu/vector/places.h"
+#include "compiler/ir/control.h"
+
+typedef struct kw_loop_range {
+    kw_index start, count;
+    int64_t grain;  /* `count` is a multiple of this, unless the range reaches the extent's end */
+    int64_t likely; /* a guess at `count`, which does not depend on the number of threads */
+} kw_loop_range;
+
+typedef struct kw_frame {
+    kw_builder *b;
+    const kw_machine *machine;
+    const kw_nest *nest;
+    kw_loop_range ranges[KW_MAX_DIMS];
+    const kw_place *loads, *stores; /* by node, and by output */
+    const MlirValue *scalars;       /* by node */
+} kw_frame;
+
+/* What is left of a range after all whole steps, whenever that is not 0; -1 if it is not known. */
+int64_t kw_leftover(const kw_frame *frame, int dim, int step);
+
+/* A part of a range that one loop covers in equal steps. */
+typedef struct kw_stretch {
+    kw_index start, count;
+    int step;
+    kw_index used; /* of each step: all, except in the last stretch, which is under one step */
+} kw_stretch;
+
+/* Covers a range with steps of `wide`, then of `narrow`, which divides it, and then with a partial
+ * one. Stretches that are known to be empty are left out. Returns how many there are. */
+int kw_split_range(const kw_frame *frame, int dim, int wide, int narrow, kw_stretch stretches[3]);
+kw_scope kw_open_stretch(const kw_frame *frame, const kw_stretch *stretch, kw_carried carried);
+
+/* Opens a loop over blocks of a range, and narrows the frame to the block. `size` is a multiple of
+ * `grain`. With `at_least_once`, an empty range has one empty block. */
+kw_scope kw_open_blocks(kw_frame *frame, int dim, kw_index size, int64_t grain, bool at_least_once);
+
+/* Opens a loop over a range, and narrows the frame to the one index. */
+kw_scope kw_open_each(kw_frame *frame, int dim);
+
+/* Completes the place of a buffer from its `likely` strides, so that the frame's corner along
+ * `dims` is at its start. */
+void kw_anchor(const kw_frame *frame, kw_dims dims, kw_place *place);
+
+/* Whether `part` begins, or ends, where `whole` does. */
+kw_predicate kw_is_first(kw_builder *b, kw_loop_range part, kw_loop_range whole);
+kw_predicate kw_is_last(kw_builder *b, kw_loop_range part, kw_loop_range whole);
+
+/* One vector's worth of points, with the values that have been computed there. A copy may be used
+ * in an inner scope. */
+typedef struct kw_point {
+    kw_index at[KW_MAX_DIMS];
+    kw_lane_span lanes;
+    MlirValue running[KW_MAX_OUTPUTS];
+    MlirValue scalars[KW_MAX_NODES], vectors[KW_MAX_NODES];
+} kw_point;
+
+/* The frame's first corner, as a scalar. */
+kw_point kw_corner(const kw_frame *frame);
+void kw_move(const kw_frame *frame, kw_point *point, int dim, kw_index index);
+void kw_spread(const kw_frame *frame, kw_point *point, kw_lane_span lanes);
+
+/* A node's value across the point's lanes. */
+MlirValue kw_evaluate(const kw_frame *frame, kw_point *point, int node);
+
+/* Computes now, as scalars, the `needed` nodes that stay the same along the `inner` dimensions. */
+void kw_hoist(const kw_frame *frame, kw_point *point, const bool *needed, kw_dims inner);
+
+MlirValue kw_load_at(const kw_frame *frame, const kw_point *point, const kw_place *place);
+void kw_store_at(const kw_frame *frame, const kw_point *point, const kw_place *place,
+                 MlirValue value);
+
+#endif

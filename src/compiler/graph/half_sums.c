@@ -1,0 +1,125 @@
+/* A sum of f16 or bf16 stops growing once its terms are under half a unit in its last place, which
+ * for bf16 is after 256 ones. Each such output of a linalg operation therefore gathers in a
+ * temporary of f32, and is rounded once. Fusion takes the temporary away where it can. */
+#include "compiler/cpu/cpu.h"
+
+#include "compiler/cpu/launch/outline.h"
+#include "compiler/graph/read.h"
+#include "compiler/ir/build.h"
+
+#include <mlir-c/AffineMap.h>
+
+static bool has_one_use(MlirValue value) {
+    MlirOpOperand first = mlirValueGetFirstUse(value);
+    return first.ptr && !mlirOpOperandGetNextUse(first).ptr;
+}
+
+static bool is_used_elsewhere_in(MlirOperation op, MlirValue memref) {
+    int uses = 0;
+    KW_EACH_USE (use, memref)
+        uses += kw_ancestor_in(mlirOpOperandGetOwner(use), mlirOperationGetBlock(op)).ptr == op.ptr;
+    return uses > 1;
+}
+
+/* Whether some loop adds to the same element of this operand again. */
+static bool is_reduced(MlirOperation op, intptr_t operand) {
+    MlirAffineMap map = kw_indexing_map(op, operand);
+    return !mlirAffineMapIsPermutation(map) && mlirAffineMapGetNumDims(map) > 0;
+}
+
+/* The `arith.addf` that alone takes `running` and alone gives `yielded`, or null. */
+static MlirOperation find_sum(MlirValue running, MlirValue yielded) {
+    MlirType type = mlirValueGetType(running);
+    MlirOperation sum = kw_definer(yielded);
+    bool found = (mlirTypeIsAF16(type) || mlirTypeIsABF16(type)) && has_one_use(running) &&
+                 kw_op_is(sum, "arith.addf") && has_one_use(yielded) &&
+                 mlirOpOperandGetOwner(mlirValueGetFirstUse(running)).ptr == sum.ptr;
+    return found ? sum : (MlirOperation){0};
+}
+
+/* A product of two halves is exact in f32. */
+static MlirValue widen_term(kw_builder *b, MlirValue term, MlirType f32) {
+    MlirOperation product = kw_definer(term);
+    if (!kw_op_is(product, "arith.mulf"))
+        return kw_build_typed(b, "arith.extf", f32, KW_VALUES(term));
+    MlirValue lhs = kw_build_typed(b, "arith.extf", f32, KW_VALUES(kw_operand(product, 0)));
+    MlirValue rhs = kw_build_typed(b, "arith.extf", f32, KW_VALUES(kw_operand(product, 1)));
+    return kw_build_same(b, "arith.mulf", KW_VALUES(lhs, rhs));
+}
+
+static void widen_body(MlirOperation sum, MlirValue running, MlirType f32) {
+    kw_builder b = kw_build_before(sum);
+    intptr_t side = kw_operand(sum, 0).ptr == running.ptr;
+    mlirOperationSetOperand(sum, side, widen_term(&b, kw_operand(sum, side), f32));
+    mlirValueSetType(running, f32);
+    mlirValueSetType(mlirOperationGetResult(sum, 0), f32);
+}
+
+static MlirValue allocate_like(kw_arena *arena, kw_builder *b, MlirValue memref, MlirType element) {
+    MlirType like = mlirValueGetType(memref);
+    intptr_t rank = mlirShapedTypeGetRank(like);
+    int64_t *shape = kw_arena_alloc(arena, rank, sizeof *shape);
+    MlirValue *sizes = kw_arena_alloc(arena, rank, sizeof *sizes);
+    size_t dynamic = 0;
+    for (intptr_t axis = 0; axis < rank; axis++) {
+        shape[axis] = mlirShapedTypeGetDimSize(like, axis);
+        if (mlirShapedTypeIsDynamicDim(like, axis))
+            sizes[dynamic++] = kw_build_dim(b, memref, axis);
+    }
+    MlirType type = mlirMemRefTypeContiguousGet(element, rank, shape, (MlirAttribute){0});
+    return kw_allocate(b, type, (kw_values){sizes, dynamic});
+}
+
+/* Copies one memref to another of the same shape, through the operation `cast`. */
+static void convert(kw_arena *arena, kw_builder *b, const char *cast, MlirValue from,
+                    MlirValue to) {
+    intptr_t rank = mlirShapedTypeGetRank(mlirValueGetType(from));
+    MlirAttribute map = mlirAffineMapAttrGet(mlirAffineMapMultiDimIdentityGet(b->context, rank));
+    MlirAttribute *iterators = kw_arena_alloc(arena, rank, sizeof *iterators);
+    for (intptr_t i = 0; i < rank; i++)
+        iterators[i] = kw_parse_attribute(b->context, "#linalg.iterator_type<parallel>");
+    MlirOperation generic =
+        KW_BUILD(b, "linalg.generic", KW_VALUES(from, to),
+                 .attributes = {{"indexing_maps",
+                                 mlirArrayAttrGet(b->context, 2, (MlirAttribute[]){map, map})},
+                                {"iterator_types", mlirArrayAttrGet(b->context, rank, iterators)},
+                                {"operandSegmentSizes",
+                                 mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){1, 1})}},
+                 .regions = 1);
+    MlirType source = kw_element_of(mlirValueGetType(from));
+    MlirType target = kw_element_of(mlirValueGetType(to));
+    MlirBlock body = kw_add_block(generic, 0, KW_TYPES(source, target));
+    kw_builder inside = kw_build_at_end(body, b->location);
+    MlirValue element = mlirBlockGetArgument(body, 0);
+    KW_BUILD(&inside, "linalg.yield",
+             KW_VALUES(kw_build_typed(&inside, cast, target, KW_VALUES(element))));
+}
+
+static void widen_sums(kw_arena *arena, MlirOperation op) {
+    MlirBlock body = kw_body(op);
+    MlirOperation yield = mlirBlockGetTerminator(body);
+    intptr_t outputs = mlirOperationGetNumOperands(yield);
+    intptr_t first = mlirOperationGetNumOperands(op) - outputs;
+    for (intptr_t i = first; i < mlirBlockGetNumArguments(body); i++) {
+        MlirValue running = mlirBlockGetArgument(body, i), result = kw_operand(op, i);
+        MlirOperation sum = find_sum(running, kw_operand(yield, i - first));
+        if (!sum.ptr || !is_reduced(op, i) || is_used_elsewhere_in(op, result))
+            continue;
+        kw_builder before = kw_build_before(op), after = kw_build_after(op);
+        MlirType f32 = mlirF32TypeGet(before.context);
+        MlirValue wide = allocate_like(arena, &before, result, f32);
+        convert(arena, &before, "arith.extf", result, wide);
+        mlirOperationSetOperand(op, i, wide);
+        widen_body(sum, running, f32);
+        convert(arena, &after, "arith.truncf", wide, result);
+    }
+}
+
+kw_error *kw_widen_half_sums(kw_unit *unit) {
+    kw_op_list ops = kw_collect(unit->module, "linalg.");
+    KW_EACH (op, &ops)
+        if (kw_is_nest_op(*op) && kw_can_outline(unit->module, *op))
+            widen_sums(&unit->arena, *op);
+    kw_vec_destroy(&ops);
+    return NULL;
+}

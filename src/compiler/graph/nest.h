@@ -1,0 +1,142 @@
+/* A nest: a box of loops, and what is computed at each of its points.
+ *
+ * Every linalg operation that the schedules handle is read into this one form, and nothing after
+ * that knows its name. The computation is a graph of scalar nodes, whose leaves load elements at
+ * linear functions of the loops' indexes. */
+#ifndef KW_COMPILER_GRAPH_NEST_H
+#define KW_COMPILER_GRAPH_NEST_H
+
+#include "base/arena.h"
+#include "compiler/graph/view.h"
+
+enum { KW_MAX_NODES = 256, KW_MAX_OUTPUTS = 8, KW_NONE = -1 };
+
+/* A set of a nest's dimensions. */
+typedef uint32_t kw_dims;
+
+#define KW_DIM(dim) ((kw_dims)1 << (dim))
+#define KW_ALL_DIMS (KW_DIM(KW_MAX_DIMS) - 1)
+#define KW_EACH_DIM(dim, set)                                                                      \
+    for (int(dim) = 0; (dim) < KW_MAX_DIMS; (dim)++)                                               \
+        if ((set) & KW_DIM(dim))
+
+/* The index along one axis of a view: `offset`, plus each dimension's index times its step. */
+typedef struct kw_subscript {
+    int32_t offset, steps[KW_MAX_DIMS];
+    int32_t whole; /* the dimension that alone runs through the whole axis, or KW_NONE */
+} kw_subscript;
+
+typedef struct kw_access {
+    const kw_memref_view *view;
+    kw_subscript subscripts[KW_MAX_DIMS];
+} kw_access;
+
+typedef enum kw_node_kind {
+    KW_NODE_CONSTANT,
+    KW_NODE_SCALAR, /* a value from outside the nest */
+    KW_NODE_INDEX,
+    KW_NODE_LOAD,
+    KW_NODE_RUNNING, /* a reduction's value so far */
+    KW_NODE_APPLY,
+    KW_NODE_GATHER, /* a load, some of whose indexes are its operands */
+    KW_NODE_PADDED, /* a load that gives its operand where it would leave its array */
+} kw_node_kind;
+
+typedef struct kw_node {
+    kw_node_kind kind;
+    MlirType type;
+    kw_dims dims; /* those along which it may change */
+    int which;    /* the dimension of an INDEX, the output of a RUNNING, the result of an APPLY */
+    MlirAttribute constant;
+    MlirValue scalar;
+    const kw_access *access;
+    const kw_access *table; /* of a GATHER or a PADDED */
+    int axes[3];            /* along which a GATHER's operands go */
+    kw_dims padded_axes;    /* along which a PADDED may leave it */
+    MlirOperation op;       /* an `arith` or `math` operation, to be cloned */
+    int operand_count, operands[3];
+} kw_node;
+
+typedef struct kw_output {
+    const kw_access *access; /* it covers its view, each element once */
+    int value;
+    int start;     /* a reduction's first value; KW_NONE for what is stored at every point */
+    bool epilogue; /* computed from the finished reductions */
+} kw_output;
+
+typedef struct kw_nest {
+    MlirLocation location;
+    kw_index extents[KW_MAX_DIMS]; /* 1 for a dimension that is not there; values are indexes */
+    kw_dims reductions;
+    kw_dims parts; /* a dimension whose indexes each take a share of the reductions, if any */
+    KW_VEC(kw_node) nodes; /* each after its operands */
+    int output_count;
+    kw_output outputs[KW_MAX_OUTPUTS]; /* reductions first */
+} kw_nest;
+
+typedef KW_VEC(kw_nest *) kw_nests;
+typedef KW_VEC(const kw_access *) kw_accesses;
+
+/* What the node reads, if anything. */
+static inline const kw_access *kw_node_source(const kw_node *node) {
+    return node->table ? node->table : node->access;
+}
+
+/* The dimensions whose extent may be other than 1. */
+kw_dims kw_nest_dims(const kw_nest *nest);
+
+/* The product of these dimensions' extents, by kw_estimate_of. */
+double kw_nest_volume(const kw_nest *nest, kw_dims dims);
+
+/* Whether that product reaches `points`, or is not known. */
+bool kw_nest_may_exceed(const kw_nest *nest, kw_dims dims, double points);
+
+/* Gives the node's number. A load that the nest already has is not added twice. */
+int kw_nest_add(kw_nest *nest, kw_node node);
+int kw_nest_add_load(kw_nest *nest, const kw_access *access);
+
+/* Makes a leaf the node numbered 0. */
+void kw_nest_prepend(kw_nest *nest, kw_node leaf);
+
+/* Sets `needed` for a node and all that it is computed from. */
+void kw_nest_mark(const kw_nest *nest, int node, bool *needed);
+
+/* Drops the nodes that no output needs. */
+void kw_nest_prune(kw_nest *nest);
+
+/* The stores, in order, and then the loads and tables. */
+kw_accesses kw_nest_accesses(const kw_nest *nest);
+
+/* Whether the nest loads from, or stores to, any view with this one's root. */
+bool kw_nest_reads(const kw_nest *nest, const kw_memref_view *view);
+bool kw_nest_writes(const kw_nest *nest, const kw_memref_view *view);
+
+/* Whether the node divides integers, and so may fail. */
+bool kw_node_divides(const kw_node *node);
+
+/* About how many instructions the node takes. */
+int kw_node_cost(const kw_node *node);
+
+/* For a node that is one of `names` and joins a running value with a term, that term; for any
+ * other, KW_NONE. */
+int kw_nest_term(const kw_nest *nest, int node, const char *names);
+
+/* Allocates a dense temporary at `b`, with an axis for each of the nest's dimensions in `order`. */
+const kw_access *kw_nest_allocate(kw_arena *arena, kw_builder *b, const kw_nest *nest,
+                                  MlirType element, const int *order, int rank);
+
+kw_dims kw_subscript_dims(const kw_subscript *subscript);
+kw_dims kw_access_dims(const kw_access *access);
+bool kw_access_equal(const kw_access *x, const kw_access *y);
+
+/* The dimension that runs through the view's last axis, or KW_NONE. */
+int kw_access_last_dim(const kw_access *access);
+
+/* The distance in elements between neighbours along `dim`. Dynamic strides are taken to be those
+ * of a row-major array; `exact` tells whether there were none. */
+int64_t kw_access_stride(const kw_access *access, int dim, bool *exact);
+
+/* The same access in a nest where dimension `d` is called `renamed[d]`. */
+const kw_access *kw_access_rename(kw_arena *arena, const kw_access *access, const int *renamed);
+
+#endif

@@ -1,0 +1,22 @@
+/* Reading linalg operations and copies as nests. */
+#ifndef KW_COMPILER_GRAPH_READ_H
+#define KW_COMPILER_GRAPH_READ_H
+
+#include "compiler/graph/nest.h"
+
+typedef struct kw_nest_reader {
+    kw_arena *arena;
+    MlirSymbolTable symbols;
+    bool reads_tables;              /* a body may load */
+    KW_VEC(kw_memref_view *) views; /* of the nests read so far; they share equal ones */
+} kw_nest_reader;
+
+bool kw_is_nest_op(MlirOperation op);
+
+/* Of an operand of a linalg operation that has such maps. */
+MlirAffineMap kw_indexing_map(MlirOperation op, intptr_t operand);
+
+/* NULL if it was read, or else why it cannot be: "its body holds func.call". */
+const char *kw_read_nest(kw_nest_reader *reader, MlirOperation op, kw_nest **nest);
+
+#endif

@@ -1,0 +1,162 @@
+#include "compiler/graph/reduction.h"
+
+enum {
+    PARTS = 32,
+    FEW_RESULTS = 255,     /* more than this give the threads enough to share */
+    LONG_ENOUGH = 1 << 17, /* points */
+    PART_GRAIN = 64,
+    PART_POINTS = LONG_ENOUGH / PARTS,
+};
+
+static const kw_combiner combiners[] = {
+    {"arith.addf", .identity = -0.0},
+    {"arith.addi", .identity = 0},
+    {"arith.xori", .identity = 0},
+    {"arith.mulf", .identity = 1},
+    {"arith.muli", .identity = 1},
+    {"arith.andi", true},
+    {"arith.ori", true},
+    {"arith.maximumf", true},
+    {"arith.minimumf", true},
+    {"arith.maxnumf", true},
+    {"arith.minnumf", true},
+    {"arith.maxsi", true},
+    {"arith.minsi", true},
+    {"arith.maxui", true},
+    {"arith.minui", true},
+};
+
+const kw_combiner *kw_combiner_of(const kw_nest *nest, int output) {
+    int value = nest->outputs[output].value;
+    const int *operands = nest->nodes.items[value].operands;
+    for (const kw_combiner *c = combiners; c < combiners + KW_COUNT(combiners); c++) {
+        int term = kw_nest_term(nest, value, c->name);
+        if (term == KW_NONE)
+            continue;
+        bool needed[KW_MAX_NODES] = {0};
+        kw_nest_mark(nest, term, needed);
+        for (size_t i = 0; i < nest->nodes.count; i++)
+            if (needed[i] && nest->nodes.items[i].kind == KW_NODE_RUNNING)
+                return NULL;
+        return nest->nodes.items[operands[operands[0] == term]].which == output ? c : NULL;
+    }
+    return NULL;
+}
+
+MlirAttribute kw_identity(const kw_combiner *combiner, MlirType type) {
+    if (mlirTypeIsAFloat(type))
+        return mlirFloatAttrDoubleGet(mlirTypeGetContext(type), type, combiner->identity);
+    return mlirIntegerAttrGet(type, (int64_t)combiner->identity);
+}
+
+static bool gains_from_parts(const kw_machine *machine, const kw_nest *nest) {
+    kw_dims dims = kw_nest_dims(nest);
+    kw_contraction contraction;
+    if (!nest->reductions || dims == KW_ALL_DIMS || kw_as_contraction(machine, nest, &contraction))
+        return false;
+    for (int i = 0; i < nest->output_count; i++)
+        if (nest->outputs[i].start != KW_NONE && !kw_combiner_of(nest, i))
+            return false;
+
+    /* Rows that are apart in memory need not be many to go round. */
+    bool dynamic = false, side_by_side = true;
+    KW_EACH_DIM (dim, nest->reductions)
+        dynamic |= !kw_is_known(nest->extents[dim]);
+    KW_EACH (node, &nest->nodes)
+        if (node->access && node->dims == dims && kw_access_last_dim(node->access) != KW_NONE)
+            side_by_side &= !(nest->reductions & KW_DIM(kw_access_last_dim(node->access)));
+    return kw_nest_volume(nest, ~nest->reductions) <= (side_by_side ? FEW_RESULTS : 7) &&
+           (dynamic || kw_nest_volume(nest, dims) >= LONG_ENOUGH);
+}
+
+/* A new buffer like the result's, with a first axis along which `part` runs. */
+static const kw_access *partial_results(kw_arena *arena, kw_builder *b, const kw_nest *nest,
+                                        const kw_access *result, int part) {
+    int order[KW_MAX_DIMS] = {part}, rank = result->view->rank;
+    for (int axis = 0; axis < rank; axis++)
+        order[axis + 1] = result->subscripts[axis].whole;
+    return kw_nest_allocate(arena, b, nest, result->view->element, order, rank + 1);
+}
+
+static int copy_start(const kw_nest *from, kw_nest *to, int number) {
+    kw_node node = from->nodes.items[number];
+    for (int i = 0; i < node.operand_count; i++)
+        node.operands[i] = copy_start(from, to, node.operands[i]);
+    return kw_nest_add(to, node);
+}
+
+/* A dynamic reduction that turns out to be short has fewer. */
+static kw_index count_parts(kw_builder *b, const kw_nest *nest) {
+    kw_index points = kw_known(1);
+    KW_EACH_DIM (dim, KW_ALL_DIMS) {
+        kw_index extent = nest->extents[dim];
+        points =
+            kw_multiply(b, points, kw_is_known(extent) ? extent : kw_index_from(b, extent.value));
+    }
+    kw_index parts = kw_divide(b, points, kw_known(PART_POINTS));
+    parts = kw_max(b, kw_min(b, parts, kw_known(PARTS)), kw_known(1));
+    if (!kw_is_known(parts))
+        parts.value = kw_build_typed(b, "arith.index_cast", mlirIndexTypeGet(b->context),
+                                     KW_VALUES(parts.value));
+    return parts;
+}
+
+/* Makes `nest` give partial results, and returns the nest that joins them. */
+static kw_nest *split(kw_arena *arena, kw_builder *b, kw_nest *nest) {
+    int part = __builtin_ctz(~kw_nest_dims(nest));
+    nest->extents[part] = count_parts(b, nest);
+    nest->parts = KW_DIM(part);
+    kw_nest *join = kw_arena_alloc(arena, 1, sizeof *join);
+    *join = (kw_nest){nest->location, .reductions = nest->parts};
+    KW_EACH_DIM (dim, KW_ALL_DIMS)
+        join->extents[dim] = nest->reductions & KW_DIM(dim) ? kw_known(1) : nest->extents[dim];
+
+    for (int i = 0; i < nest->output_count && nest->outputs[i].start != KW_NONE; i++) {
+        kw_output *output = &nest->outputs[i];
+        const kw_access *partial = partial_results(arena, b, nest, output->access, part);
+        kw_node step = nest->nodes.items[output->value];
+        step.operands[0] = kw_nest_add(join, (kw_node){KW_NODE_RUNNING, step.type, .which = i});
+        step.operands[1] = kw_nest_add_load(join, partial);
+        int start = copy_start(nest, join, output->start);
+        join->outputs[join->output_count++] =
+            (kw_output){output->access, kw_nest_add(join, step), start};
+
+        const kw_combiner *combiner = kw_combiner_of(nest, i);
+        output->access = partial;
+        if (!combiner->idempotent)
+            output->start =
+                kw_nest_add(nest, (kw_node){KW_NODE_CONSTANT, step.type,
+                                            .constant = kw_identity(combiner, step.type)});
+    }
+    kw_nest_prune(nest);
+    return join;
+}
+
+kw_nest *kw_split_reduction(kw_arena *arena, const kw_machine *machine, kw_builder *b,
+                            kw_nest *nest) {
+    bool has_room = nest->nodes.count + KW_MAX_OUTPUTS <= KW_MAX_NODES;
+    return has_room && gains_from_parts(machine, nest) ? split(arena, b, nest) : NULL;
+}
+
+kw_scope kw_open_parts(kw_frame *frame) {
+    kw_builder *b = frame->b;
+    const kw_nest *nest = frame->nest;
+    int longest = KW_NONE;
+    KW_EACH_DIM (dim, nest->reductions)
+        if (longest == KW_NONE ||
+            kw_estimate_of(nest->extents[dim]) > kw_estimate_of(nest->extents[longest]))
+            longest = dim;
+    int64_t grain = 1;
+    KW_EACH (node, &nest->nodes)
+        if (node->access && kw_access_stride(node->access, longest, NULL) == 1)
+            grain = PART_GRAIN;
+
+    int part = __builtin_ctz(nest->parts);
+    kw_scope loop = kw_open_each(frame, part);
+    kw_loop_range *range = &frame->ranges[longest];
+    kw_index size = kw_align_up(b, kw_divide_up(b, range->count, nest->extents[part]), grain);
+    kw_index start = kw_min(b, kw_multiply(b, loop.index, size), range->count);
+    *range = (kw_loop_range){start, kw_min(b, size, kw_subtract(b, range->count, start)), grain,
+                             kw_estimate_of(size)};
+    return loop;
+}

@@ -1,0 +1,71 @@
+/* Bufferization writes one result over another wherever it can, and copies a destination that two
+ * operations share. Fusion does better with a buffer for each result, which it then takes away. */
+#include "compiler/cpu/cpu.h"
+
+#include "compiler/graph/read.h"
+#include "compiler/ir/build.h"
+
+#include <mlir-c/AffineMap.h>
+#include <mlir-c/Dialect/Linalg.h>
+
+static bool has_other_uses(MlirValue value) {
+    MlirOpOperand first = mlirValueGetFirstUse(value);
+    return mlirOpOperandGetNextUse(first).ptr;
+}
+
+static MlirValue empty_like(kw_builder *b, MlirValue tensor) {
+    return kw_build_empty(b, mlirValueGetType(tensor), tensor);
+}
+
+/* Whether `op` writes all of this destination and reads none of it. */
+static bool ignores(MlirOperation op, intptr_t operand) {
+    MlirBlock body = kw_body(op);
+    return mlirAffineMapIsPermutation(kw_indexing_map(op, operand)) &&
+           (operand >= mlirBlockGetNumArguments(body) ||
+            !mlirValueGetFirstUse(mlirBlockGetArgument(body, operand)).ptr);
+}
+
+/* A slice of a larger tensor, or a value that a loop carries, is a destination chosen on purpose.
+ */
+static bool is_incidental(MlirValue destination, MlirOperation user) {
+    while (kw_op_is(kw_definer(destination), "linalg.") &&
+           mlirOperationGetNumResults(kw_definer(destination)) == 1) {
+        MlirOperation op = kw_definer(destination);
+        destination = mlirOperationGetOperand(op, mlirOperationGetNumOperands(op) - 1);
+    }
+    MlirOperation origin = kw_definer(destination);
+    if (origin.ptr)
+        return kw_op_is(origin,
+                        "tensor.empty arith.constant tensor.expand_shape tensor.collapse_shape");
+    return mlirBlockArgumentGetOwner(destination).ptr ==
+           kw_body(kw_enclosing(user, "func.func")).ptr;
+}
+
+static void renew_destination(MlirOperation op, intptr_t operand) {
+    MlirValue destination = mlirOperationGetOperand(op, operand);
+    MlirOperation origin = kw_definer(destination);
+    kw_builder b = kw_build_before(op);
+    if (kw_op_is(origin, "tensor.empty") ? has_other_uses(destination)
+                                         : ignores(op, operand) && is_incidental(destination, op)) {
+        mlirOperationSetOperand(op, operand, empty_like(&b, destination));
+    } else if (kw_op_is(origin, "linalg.fill linalg.broadcast") && has_other_uses(destination)) {
+        MlirOperation again = mlirOperationClone(origin);
+        mlirOperationSetOperand(again, 1, empty_like(&b, destination));
+        kw_build_insert(&b, again);
+        mlirOperationSetOperand(op, operand, mlirOperationGetResult(again, 0));
+    }
+}
+
+kw_error *kw_schedule_tensors(kw_unit *unit) {
+    kw_op_list ops = kw_collect(unit->module, "linalg.");
+    KW_EACH (op, &ops) {
+        intptr_t operands = mlirOperationGetNumOperands(*op),
+                 results = mlirOperationGetNumResults(*op);
+        if (!mlirLinalgGetIndexingMapsAttribute(*op).ptr || !kw_enclosing(*op, "func.func").ptr)
+            continue;
+        for (intptr_t i = operands - results; i < operands; i++)
+            renew_destination(*op, i);
+    }
+    kw_vec_destroy(&ops);
+    return NULL;
+}

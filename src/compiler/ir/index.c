@@ -1,0 +1,130 @@
+#include "compiler/ir/index.h"
+
+kw_index kw_index_from(kw_builder *b, MlirValue value) {
+    int64_t constant;
+    if (kw_constant_int(value, &constant))
+        return kw_known(constant);
+    if (mlirTypeIsAIndex(mlirValueGetType(value)))
+        value = kw_build_typed(b, "arith.index_cast", mlirIntegerTypeGet(b->context, 64),
+                               KW_VALUES(value));
+    return (kw_index){.value = value};
+}
+
+static MlirValue materialize(kw_builder *b, kw_index number, unsigned bits) {
+    if (!kw_is_known(number))
+        return number.value;
+    return kw_build_int(b, mlirIntegerTypeGet(b->context, bits), number.constant);
+}
+
+MlirValue kw_value_of(kw_builder *b, kw_index number) {
+    return materialize(b, number, 64);
+}
+
+MlirValue kw_predicate_value(kw_builder *b, kw_predicate truth) {
+    return materialize(b, truth, 1);
+}
+
+static bool both_known(kw_index x, kw_index y) {
+    return kw_is_known(x) && kw_is_known(y);
+}
+
+static bool same(kw_index x, kw_index y) {
+    return x.value.ptr == y.value.ptr && x.constant == y.constant;
+}
+
+static kw_index apply(kw_builder *b, const char *name, kw_index x, kw_index y) {
+    MlirValue left = kw_value_of(b, x), right = kw_value_of(b, y);
+    return (kw_index){.value = kw_build_same(b, name, KW_VALUES(left, right))};
+}
+
+kw_index kw_add(kw_builder *b, kw_index x, kw_index y) {
+    if (both_known(x, y))
+        return kw_known(x.constant + y.constant);
+    return kw_is(x, 0) ? y : kw_is(y, 0) ? x : apply(b, "arith.addi", x, y);
+}
+
+kw_index kw_subtract(kw_builder *b, kw_index x, kw_index y) {
+    if (both_known(x, y) || same(x, y))
+        return kw_known(x.constant - y.constant);
+    return kw_is(y, 0) ? x : apply(b, "arith.subi", x, y);
+}
+
+kw_index kw_multiply(kw_builder *b, kw_index x, kw_index y) {
+    if (both_known(x, y) || kw_is(x, 0) || kw_is(y, 0))
+        return kw_known(x.constant * y.constant);
+    return kw_is(x, 1) ? y : kw_is(y, 1) ? x : apply(b, "arith.muli", x, y);
+}
+
+kw_index kw_min(kw_builder *b, kw_index x, kw_index y) {
+    return both_known(x, y) ? kw_known(KW_MIN(x.constant, y.constant))
+                            : apply(b, "arith.minsi", x, y);
+}
+
+kw_index kw_max(kw_builder *b, kw_index x, kw_index y) {
+    return both_known(x, y) ? kw_known(KW_MAX(x.constant, y.constant))
+                            : apply(b, "arith.maxsi", x, y);
+}
+
+kw_index kw_divide(kw_builder *b, kw_index x, kw_index y) {
+    if (both_known(x, y) && y.constant > 0)
+        return kw_known(x.constant / y.constant);
+    return kw_is(y, 1) || kw_is(x, 0) ? x : apply(b, "arith.divui", x, y);
+}
+
+kw_index kw_divide_up(kw_builder *b, kw_index x, kw_index y) {
+    return kw_divide(b, kw_add(b, x, kw_subtract(b, y, kw_known(1))), y);
+}
+
+kw_index kw_align_down(kw_builder *b, kw_index x, int64_t y) {
+    return kw_multiply(b, kw_divide(b, x, kw_known(y)), kw_known(y));
+}
+
+kw_index kw_align_up(kw_builder *b, kw_index x, int64_t y) {
+    return kw_align_down(b, kw_add(b, x, kw_known(y - 1)), y);
+}
+
+kw_index kw_even_piece(kw_builder *b, kw_index x, kw_index most, int64_t grain) {
+    x = kw_max(b, x, kw_known(1));
+    return kw_align_up(b, kw_divide_up(b, x, kw_divide_up(b, x, most)), grain);
+}
+
+static kw_predicate compare(kw_builder *b, const char *predicate, kw_index x, kw_index y) {
+    MlirValue left = kw_value_of(b, x), right = kw_value_of(b, y);
+    return (kw_predicate){.value = kw_build_compare(b, predicate, left, right)};
+}
+
+kw_predicate kw_less(kw_builder *b, kw_index x, kw_index y) {
+    return both_known(x, y) || same(x, y) ? kw_known(x.constant < y.constant)
+                                          : compare(b, "slt", x, y);
+}
+
+kw_predicate kw_equal(kw_builder *b, kw_index x, kw_index y) {
+    return both_known(x, y) || same(x, y) ? kw_known(same(x, y)) : compare(b, "eq", x, y);
+}
+
+kw_predicate kw_both(kw_builder *b, kw_predicate x, kw_predicate y) {
+    if (kw_is_known(x))
+        return x.constant ? y : x;
+    return kw_is_known(y) ? kw_both(b, y, x) : apply(b, "arith.andi", x, y);
+}
+
+kw_predicate kw_either(kw_builder *b, kw_predicate x, kw_predicate y) {
+    if (kw_is_known(x))
+        return x.constant ? x : y;
+    return kw_is_known(y) ? kw_either(b, y, x) : apply(b, "arith.ori", x, y);
+}
+
+kw_index kw_choose(kw_builder *b, kw_predicate truth, kw_index yes, kw_index no) {
+    if (kw_is_known(truth) || same(yes, no))
+        return truth.constant ? yes : no;
+    MlirValue first = kw_value_of(b, yes), second = kw_value_of(b, no);
+    return (kw_index){.value =
+                          kw_build_same(b, "arith.select", KW_VALUES(truth.value, first, second))};
+}
+
+kw_predicate kw_not(kw_builder *b, kw_predicate x) {
+    if (kw_is_known(x))
+        return kw_known(!x.constant);
+    MlirValue yes = kw_predicate_value(b, kw_known(1));
+    return (kw_predicate){.value = kw_build_same(b, "arith.xori", KW_VALUES(x.value, yes))};
+}

@@ -1,0 +1,65 @@
+/* Sizes, strides and indexes. The generators treat static and dynamic shapes alike by computing
+ * with numbers, which fold while they are known and become i64 arithmetic once they are not. */
+#ifndef KW_COMPILER_IR_INDEX_H
+#define KW_COMPILER_IR_INDEX_H
+
+#include "compiler/ir/build.h"
+
+typedef struct kw_index {
+    int64_t constant;
+    MlirValue value; /* null when the number is `constant` */
+} kw_index;
+
+/* A number that is 0 or 1, whose value is an i1. */
+typedef kw_index kw_predicate;
+
+static inline kw_index kw_known(int64_t constant) {
+    return (kw_index){.constant = constant};
+}
+
+static inline bool kw_is_known(kw_index number) {
+    return !number.value.ptr;
+}
+
+static inline bool kw_is(kw_index number, int64_t constant) {
+    return kw_is_known(number) && number.constant == constant;
+}
+
+/* What cost estimates take the number to be. */
+static inline int64_t kw_estimate_of(kw_index number) {
+    return kw_is_known(number) ? number.constant : 256;
+}
+
+static inline int64_t kw_common_divisor(int64_t x, int64_t y) {
+    return y ? kw_common_divisor(y, x % y) : x;
+}
+
+/* From an i64, an i1 or an index, and to an i64 or an i1. */
+kw_index kw_index_from(kw_builder *b, MlirValue value);
+MlirValue kw_value_of(kw_builder *b, kw_index number);
+MlirValue kw_predicate_value(kw_builder *b, kw_predicate truth);
+
+kw_index kw_add(kw_builder *b, kw_index x, kw_index y);
+kw_index kw_subtract(kw_builder *b, kw_index x, kw_index y);
+kw_index kw_multiply(kw_builder *b, kw_index x, kw_index y);
+kw_index kw_min(kw_builder *b, kw_index x, kw_index y);
+kw_index kw_max(kw_builder *b, kw_index x, kw_index y);
+
+/* `x` is not negative, and `y` is positive. */
+kw_index kw_divide(kw_builder *b, kw_index x, kw_index y);
+kw_index kw_divide_up(kw_builder *b, kw_index x, kw_index y);
+kw_index kw_align_down(kw_builder *b, kw_index x, int64_t y);
+kw_index kw_align_up(kw_builder *b, kw_index x, int64_t y);
+
+/* The size of the fewest equal pieces, none above `most`, that cover `x`. Both it and `most` are
+ * positive multiples of `grain`. */
+kw_index kw_even_piece(kw_builder *b, kw_index x, kw_index most, int64_t grain);
+
+kw_predicate kw_less(kw_builder *b, kw_index x, kw_index y);
+kw_predicate kw_equal(kw_builder *b, kw_index x, kw_index y);
+kw_predicate kw_not(kw_builder *b, kw_predicate x);
+kw_predicate kw_both(kw_builder *b, kw_predicate x, kw_predicate y);
+kw_predicate kw_either(kw_builder *b, kw_predicate x, kw_predicate y);
+kw_index kw_choose(kw_builder *b, kw_predicate truth, kw_index yes, kw_index no);
+
+#endif

@@ -1,0 +1,39 @@
+/* Bands: neighbouring nests that share some parallel loops, and whose tiles along those depend on
+ * no other tile. A tile runs all the nests in turn, so what they pass on stays in cache, and tiles
+ * run on any thread. Softmax is one band over its rows, and so is attention. */
+#ifndef KW_COMPILER_PLAN_BAND_H
+#define KW_COMPILER_PLAN_BAND_H
+
+#include "compiler/graph/nest.h"
+#include "compiler/plan/machine.h"
+
+typedef struct kw_stage {
+    kw_nest *nest;
+    int dims[KW_MAX_DIMS]; /* which of the nest's dimensions each shared loop is */
+} kw_stage;
+
+typedef struct kw_band {
+    KW_VEC(kw_stage) stages;
+    int shared; /* loops, in the order in which they are best cut */
+    KW_VEC(const kw_memref_view *)
+        locals; /* temporaries of this band alone, which shrink to a tile */
+} kw_band;
+
+/* The longest band that is worth making of the nests from `first` on. */
+kw_band kw_gather_band(const kw_machine *machine, const kw_nests *nests, size_t first);
+void kw_band_destroy(kw_band *band);
+
+/* Joins loops that together walk all arrays as one would. The extents are values at `b`. */
+void kw_band_collapse(kw_builder *b, kw_band *band);
+
+/* Tiles along a shared loop are multiples of `grain`, and should be no shorter than `least`. */
+typedef struct kw_cut {
+    int64_t grain, least;
+} kw_cut;
+
+kw_cut kw_band_cut(const kw_machine *machine, const kw_band *band, int loop);
+
+/* The shared loop that is `dim` of a stage, or KW_NONE. */
+int kw_band_loop(const kw_band *band, const kw_stage *stage, int dim);
+
+#endif

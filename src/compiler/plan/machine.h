@@ -1,0 +1,54 @@
+/* What a schedule needs to know of its target. */
+#ifndef KW_COMPILER_PLAN_MACHINE_H
+#define KW_COMPILER_PLAN_MACHINE_H
+
+#include "compiler/unit.h"
+
+/* The types that dot products multiply, as members of a set. */
+typedef enum kw_narrow {
+    KW_AS_S8 = 1,
+    KW_AS_U8 = 2,
+    KW_AS_S16 = 4,
+    KW_AS_BF16 = 8,
+    KW_AS_F16 = 16
+} kw_narrow;
+
+#define KW_AS_BYTES (KW_AS_S8 | KW_AS_U8)
+
+/* An instruction that multiplies narrow numbers and sums each 32 bits' worth of the products. */
+typedef struct kw_dot {
+    const char *feature, *intrinsic;
+    int vector_bits;
+    kw_narrow left, right;
+    enum {
+        KW_DOT_ALONE,
+        KW_DOT_ACCUMULATES, /* its first operand is the running sum */
+        KW_DOT_AMX,         /* the same on whole matrices; see amx.h */
+    } form;
+    const char *fast_with; /* a feature that marks the CPUs where it gains; NULL for all */
+} kw_dot;
+
+typedef struct kw_machine {
+    const kw_target *target;
+    int vector_bits, registers;
+    bool lopsided_maximum; /* its instruction gives the second operand for NaNs and for zeros */
+    int masked_bytes;      /* the smallest element that loads and stores can mask, or 0 */
+    bool slow_division;    /* of vectors, beside their fused multiply-adds */
+    bool masks_stores;     /* as fast as it stores whole vectors */
+    const char *vector_register; /* as a constraint in inline assembly, or NULL */
+    int64_t block_bytes;         /* what may be kept in the second-level cache */
+} kw_machine;
+
+kw_machine kw_machine_of(const kw_target *target);
+
+/* The best instruction for factors whose values fit these sets of types, or NULL. One for vectors
+ * may want the right factor's bytes in the other signedness. */
+const kw_dot *kw_find_dot(const kw_machine *machine, unsigned left, unsigned right, bool amx);
+
+/* Of an integer, float or index in memory or in a vector. */
+int kw_bytes_of(MlirType scalar);
+
+/* An index, a float that LLVM computes with, or a signless integer of up to 64 bits. */
+bool kw_is_scalar(MlirType type);
+
+#endif

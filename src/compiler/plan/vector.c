@@ -1,0 +1,302 @@
+/* Choosing a sweep's loops from the strides of what it loads and stores. */
+#include "compiler/cpu/vector/loop.h"
+
+#include "compiler/graph/reduction.h"
+
+#include <math.h>
+
+enum {
+    SHORT_REDUCTION = 32, /* terms that can be read at once, each from a stream of its own */
+    STREAMS = 8,
+    TRANSPOSE_BLOCK = 16, /* streams to read from, which together fill a line of each row written */
+    LIGHT_BODY = 12,
+    LONG_ROW = 512,
+    MOST_ROWS = 4,
+    MOST_INTERLEAVED = 6,
+};
+
+typedef struct traffic {
+    const kw_place *place;
+    bool store;
+    double share; /* how often it happens, as a share of all the points */
+    bool table;
+    kw_dims scattered; /* those along which a gather's indexes change */
+} traffic;
+
+typedef struct survey {
+    const kw_sweep *sweep;
+    kw_sweep_plan *plan;
+    KW_VEC(traffic) moves;
+    int work;  /* instructions at each point */
+    int lanes; /* of the widest type, in one register */
+    bool reorderable;
+} survey;
+
+static int64_t length(const survey *s, int dim) {
+    return s->sweep->frame.ranges[dim].likely;
+}
+
+static double volume(const survey *s, kw_dims dims) {
+    double product = 1;
+    KW_EACH_DIM (dim, dims)
+        product *= (double)length(s, dim);
+    return product;
+}
+
+static void note_move(survey *s, const kw_place *place, bool store) {
+    bool inside = false;
+    KW_EACH_DIM (dim, s->plan->reductions)
+        inside |= place->likely[dim] != 0;
+    kw_vec_push(&s->moves,
+                (traffic){place, store, inside ? 1 : 1 / volume(s, s->plan->reductions)});
+}
+
+static void note_gather(survey *s, const kw_node *node, const kw_place *place) {
+    traffic move = {place, .share = 1, .table = true};
+    for (int i = 0; i < node->operand_count; i++)
+        move.scattered |= s->sweep->frame.nest->nodes.items[node->operands[i]].dims;
+    kw_vec_push(&s->moves, move);
+}
+
+static void take_survey(survey *s) {
+    const kw_frame *frame = &s->sweep->frame;
+    kw_sweep_plan *plan = s->plan;
+    s->reorderable = true;
+    for (int i = 0; i < s->sweep->count; i++) {
+        const struct kw_result *result = &s->sweep->results[i];
+        kw_nest_mark(frame->nest, result->value, plan->needed);
+        kw_nest_mark(frame->nest, result->start, plan->needed);
+        if (result->start != KW_NONE) {
+            plan->reduction_count++;
+            plan->reductions = frame->nest->reductions & plan->dims;
+            s->reorderable &= kw_combiner_of(frame->nest, i) != NULL;
+        }
+        note_move(s, result->place, true);
+    }
+    int widest = 1;
+    for (size_t i = 0; i < frame->nest->nodes.count; i++) {
+        const kw_node *node = &frame->nest->nodes.items[i];
+        if (!plan->needed[i])
+            continue;
+        s->work += kw_node_cost(node);
+        if (node->access)
+            note_move(s, &frame->loads[i], false);
+        if (node->table)
+            note_gather(s, node, &frame->loads[i]);
+        if (node->dims && !mlirTypeIsAIndex(node->type))
+            widest = KW_MAX(widest, kw_bytes_of(node->type));
+        if (node->op.ptr && mlirTypeIsAFloat(node->type))
+            widest = KW_MAX(widest, 4); /* narrower floats are mostly computed as f32 */
+    }
+    for (int i = 0; i < s->sweep->count; i++)
+        widest = KW_MAX(widest, kw_bytes_of(s->sweep->results[i].place->element));
+    s->lanes = frame->machine->vector_bits / 8 / widest;
+    while (s->lanes & (s->lanes - 1))
+        s->lanes &= s->lanes - 1;
+}
+
+/* The dimension along which a load that is scattered `along` is contiguous, or KW_NONE. */
+static int transposable(const survey *s, const traffic *move, int along) {
+    if (move->store || move->table || s->plan->reductions || llabs(move->place->likely[along]) <= 2)
+        return KW_NONE;
+    KW_EACH_DIM (dim, s->plan->dims)
+        if (move->place->likely[dim] == 1 && length(s, dim) >= 4 && length(s, along) >= 4)
+            return dim;
+    return KW_NONE;
+}
+
+/* The short dimension that fills the gaps between an array's elements `along`, or KW_NONE. */
+static int interleaved(const survey *s, const traffic *move, int along) {
+    if (move->table || s->plan->reductions)
+        return KW_NONE;
+    KW_EACH_DIM (dim, s->plan->dims & ~KW_DIM(along)) {
+        kw_index count = s->sweep->frame.ranges[dim].count;
+        if (kw_is_known(count) && count.constant <= MOST_INTERLEAVED &&
+            kw_interleaves(move->place, dim, along, (int)count.constant))
+            return dim;
+    }
+    return KW_NONE;
+}
+
+/* Instructions for each point, were the lanes to lie along `dim`. */
+static double cost_along(const survey *s, int dim) {
+    double used = (double)length(s, dim) / ceil((double)length(s, dim) / s->lanes);
+    double cost = (s->work + 1) / used;
+    bool reduces = s->plan->reductions & KW_DIM(dim);
+    KW_EACH (move, &s->moves) {
+        int64_t stride = move->place->likely[dim];
+        if (move->scattered & KW_DIM(dim))
+            cost += 1;
+        if (stride == 0 || stride == 1)
+            continue;
+        if (interleaved(s, move, dim) != KW_NONE) {
+            cost += (double)stride / used;
+            continue;
+        }
+        bool shuffled = (stride == 2 && !move->store) || transposable(s, move, dim) != KW_NONE;
+        cost += move->share * (shuffled ? 4 / used : 2);
+    }
+    return cost + (reduces ? 8 * s->plan->reduction_count / volume(s, s->plan->reductions) : 0);
+}
+
+static void choose_lanes(survey *s) {
+    kw_sweep_plan *plan = s->plan;
+    double best = INFINITY;
+    KW_EACH_DIM (dim, s->reorderable ? plan->dims : plan->dims & ~plan->reductions)
+        if (cost_along(s, dim) <= best) {
+            best = cost_along(s, dim);
+            plan->along = dim;
+        }
+    if (plan->along == KW_NONE)
+        return;
+    plan->narrow = s->lanes;
+    while (plan->narrow / 2 >= length(s, plan->along) && plan->narrow > 2)
+        plan->narrow /= 2;
+}
+
+static bool choose_interleaving(survey *s) {
+    kw_sweep_plan *plan = s->plan;
+    KW_EACH (move, &s->moves) {
+        if ((plan->across = interleaved(s, move, plan->along)) == KW_NONE)
+            continue;
+        plan->interleaves = true;
+        plan->rows = (int)s->sweep->frame.ranges[plan->across].count.constant;
+        plan->wide = plan->narrow;
+        return true;
+    }
+    return false;
+}
+
+static bool choose_square(survey *s) {
+    kw_sweep_plan *plan = s->plan;
+    KW_EACH (move, &s->moves) {
+        if ((plan->across = transposable(s, move, plan->along)) == KW_NONE)
+            continue;
+        while (plan->narrow > KW_MIN(KW_MAX_SQUARE, length(s, plan->across)) ||
+               plan->narrow > length(s, plan->along))
+            plan->narrow /= 2;
+        plan->transposes = true;
+        plan->rows = plan->wide = plan->narrow;
+        if (2 * plan->narrow <= KW_MIN(KW_MAX_SQUARE, length(s, plan->along)))
+            plan->wide *= 2;
+        plan->blocked = plan->along;
+        plan->block = s->sweep->results->place->streams ? 2 * TRANSPOSE_BLOCK : TRANSPOSE_BLOCK;
+        return true;
+    }
+    return false;
+}
+
+/* Long rows come from memory faster side by side. Rows gain more if they share a vector that each
+ * would load inside a reduction, and most if that is of the largest array. */
+static void choose_rows(survey *s) {
+    kw_sweep_plan *plan = s->plan;
+    if (!plan->reductions || s->work > LIGHT_BODY || plan->reduction_count > 1)
+        return;
+    bool long_rows = (plan->reductions & KW_DIM(plan->along)) && length(s, plan->along) >= LONG_ROW;
+    KW_EACH_DIM (dim, long_rows ? plan->dims & ~plan->reductions : 0)
+        if (length(s, dim) >= STREAMS * MOST_ROWS)
+            plan->across = dim;
+    double largest = 0;
+    KW_EACH (move, &s->moves) {
+        kw_dims used = 0;
+        KW_EACH_DIM (dim, plan->dims)
+            used |= move->place->likely[dim] ? KW_DIM(dim) : 0;
+        if (!(used & plan->reductions) || !(used & KW_DIM(plan->along)) ||
+            volume(s, used) < largest)
+            continue;
+        KW_EACH_DIM (dim, plan->dims & ~plan->reductions & ~used) {
+            plan->across = dim;
+            largest = volume(s, used);
+        }
+    }
+    if (plan->across != KW_NONE)
+        plan->rows = (int)KW_MIN(MOST_ROWS, length(s, plan->across));
+}
+
+/* Where the rows share one factor and each has its own of the other, a second dimension that shares
+ * those makes a tile of dot products, which loads little for each multiplication. */
+static void choose_columns(survey *s) {
+    kw_sweep_plan *plan = s->plan;
+    if (plan->across == KW_NONE || !(plan->reductions & KW_DIM(plan->along)))
+        return;
+    KW_EACH (move, &s->moves)
+        if (move->place->likely[plan->along] && move->place->likely[plan->across])
+            KW_EACH_DIM (dim, plan->dims & ~plan->reductions)
+                if (!move->place->likely[dim] && length(s, dim) >= MOST_ROWS)
+                    plan->beside = dim;
+    if (plan->beside == KW_NONE)
+        return;
+    int registers = s->sweep->frame.machine->registers;
+    kw_index most = kw_known(registers < 32 ? MOST_ROWS : KW_MAX_SWEEP_ROWS / MOST_ROWS);
+    plan->rows = (int)kw_even_piece(NULL, kw_known(length(s, plan->across)), most, 1).constant;
+    plan->columns = (plan->rows + 1) * MOST_ROWS + plan->rows <= registers ? MOST_ROWS : 2;
+}
+
+/* Several registers at once hide the latency of sums and of long formulas. */
+static void choose_width(survey *s) {
+    kw_sweep_plan *plan = s->plan;
+    int registers = plan->columns > 1 ? 1 : plan->rows > 2 || plan->reduction_count > 2 ? 2 : 4;
+    KW_EACH (move, &s->moves) {
+        kw_index stride = move->place->strides[plan->along];
+        if (!kw_is_known(stride) || stride.constant < 0 || stride.constant > (move->store ? 1 : 2))
+            registers = 1;
+    }
+    while (registers > 1 && registers * plan->narrow > length(s, plan->along))
+        registers /= 2;
+    plan->wide = registers * plan->narrow;
+}
+
+/* Going down a long column of a wide array defeats the prefetchers, so a few rows go at a time. */
+static void choose_reduction_blocks(survey *s) {
+    kw_sweep_plan *plan = s->plan;
+    if ((plan->reductions & KW_DIM(plan->along)) || length(s, plan->along) <= plan->wide ||
+        volume(s, plan->reductions) <= SHORT_REDUCTION)
+        return;
+    int outermost = __builtin_ctz(plan->reductions);
+    KW_EACH (move, &s->moves)
+        if (move->place->likely[plan->along] == 1 && move->place->likely[outermost] > plan->wide) {
+            plan->blocked = outermost;
+            plan->block = (int)ceil(STREAMS / volume(s, plan->reductions & ~KW_DIM(outermost)));
+        }
+}
+
+static double distance(const survey *s, int dim) {
+    double total = 0;
+    KW_EACH (move, &s->moves)
+        total += move->share * fabs((double)move->place->likely[dim]);
+    return total;
+}
+
+static void order_outer_loops(survey *s) {
+    kw_sweep_plan *plan = s->plan;
+    KW_EACH_DIM (dim, plan->dims & ~plan->reductions) {
+        if (dim == plan->along || dim == plan->across || dim == plan->beside)
+            continue;
+        int slot = plan->outer_count++;
+        for (; slot > 0 && distance(s, plan->outer[slot - 1]) < distance(s, dim); slot--)
+            plan->outer[slot] = plan->outer[slot - 1];
+        plan->outer[slot] = dim;
+    }
+}
+
+void kw_plan_sweep(const kw_sweep *sweep, kw_sweep_plan *plan) {
+    *plan = (kw_sweep_plan){.along = KW_NONE,
+                            .across = KW_NONE,
+                            .rows = 1,
+                            .beside = KW_NONE,
+                            .columns = 1,
+                            .blocked = KW_NONE};
+    KW_EACH_DIM (dim, sweep->dims)
+        plan->dims |= kw_is(sweep->frame.ranges[dim].count, 1) ? 0 : KW_DIM(dim);
+    survey s = {sweep, plan};
+    take_survey(&s);
+    choose_lanes(&s);
+    if (plan->along != KW_NONE && !choose_interleaving(&s) && !choose_square(&s)) {
+        choose_rows(&s);
+        choose_columns(&s);
+        choose_width(&s);
+        choose_reduction_blocks(&s);
+    }
+    order_outer_loops(&s);
+    kw_vec_destroy(&s.moves);
+}
