@@ -6,7 +6,8 @@
 
 kw_error *kw_prepare_intrinsics(kw_codegen *g) {
     bool has_matrices = false,
-         has_strides = kw_span_starts_with(kw_span_of(kw_target_describe(g->unit->target)->triple), "riscv");
+         has_strides =
+             kw_span_starts_with(kw_span_of(kw_target_describe(g->unit->target)->triple), "riscv");
     for (LLVMValueRef f = LLVMGetFirstFunction(g->module); f; f = LLVMGetNextFunction(f)) {
         if (!LLVMGetIntrinsicID(f) || !LLVMGetFirstUse(f))
             continue;

@@ -33,13 +33,20 @@ static void import_sign_casts(kw_importer *im) {
     kw_vec_destroy(&casts);
 }
 
-/* Sizes and casts are made before it is known whether they will be used. */
-static void erase_unused(MlirOperation module) {
-    kw_op_list ops = kw_collect(module, "arith.constant arith.addi arith.subi arith.muli "
-                                        "tensor.dim tensor.cast");
-    for (size_t i = ops.count; i--;)
-        if (!mlirValueGetFirstUse(mlirOperationGetResult(ops.items[i], 0)).ptr)
-            mlirOperationDestroy(ops.items[i]);
+/* Sizes, casts and transposes are made before it is known whether they will be used. */
+static void erase_unused(const kw_importer *im) {
+    kw_op_list ops =
+        kw_collect(im->unit->module, "arith.constant arith.addi arith.subi arith.muli "
+                                     "tensor.dim tensor.cast tensor.empty linalg.generic");
+    for (size_t i = ops.count; i--;) {
+        MlirOperation op = ops.items[i];
+        if (mlirOperationGetNumResults(op) != 1)
+            continue;
+        MlirValue result = mlirOperationGetResult(op, 0);
+        if (!mlirValueGetFirstUse(result).ptr &&
+            (!kw_op_is(op, "linalg.generic") || kw_map_get(&im->transposes, result.ptr)))
+            mlirOperationDestroy(op);
+    }
     kw_vec_destroy(&ops);
 }
 
@@ -58,10 +65,12 @@ kw_error *kw_import_dialects(kw_unit *unit) {
             continue;
         kw_importer im = {unit};
         imports[i].import(&im);
+        if (!im.error)
+            erase_unused(&im);
         kw_map_destroy(&im.tensors);
         kw_map_destroy(&im.shapes);
+        kw_map_destroy(&im.transposes);
         KW_TRY(im.error);
-        erase_unused(unit->module);
     }
     return NULL;
 }

@@ -14,9 +14,10 @@ typedef struct kw_importer {
     kw_unit *unit;
     MlirOperation op; /* that is being lowered */
     kw_builder b;
-    kw_map tensors;  /* from a value to its kw_tensor */
-    kw_map shapes;   /* from a `!tosa.shape` to its kw_values */
-    kw_error *error; /* the first refusal; what is built after it is never used */
+    kw_map tensors;    /* from a value to its kw_tensor */
+    kw_map shapes;     /* from a `!tosa.shape` to its kw_values */
+    kw_map transposes; /* from the result of a `tosa.transpose` to how it was made */
+    kw_error *error;   /* the first refusal; what is built after it is never used */
 } kw_importer;
 
 /* An operation whose result has the type of its last operand. */

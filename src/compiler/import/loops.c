@@ -149,7 +149,7 @@ static kw_tensor repeat(kw_importer *im, kw_tensor tensor, kw_values sizes) {
 }
 
 kw_tensor kw_tensor_broadcast(kw_importer *im, kw_tensor tensor, const MlirValue *wanted,
-                                         size_t operand) {
+                              size_t operand) {
     kw_builder *b = &im->b;
     size_t rank = tensor.sizes.count;
     MlirValue *sizes = kw_import_values(im, rank, tensor.sizes), fits = {0};

@@ -13,9 +13,11 @@ static MlirValue count_rounds(kw_builder *b, MlirOperation nest) {
               high = KW_OP(b, "arith.select", rises, end, first);
     MlirValue stride = KW_OP(b, "arith.select", rises, step, KW_OP(b, "arith.subi", zero, step));
     bool inclusive = kw_attribute(nest, "loop_inclusive").ptr;
-    MlirValue span = KW_OP(b, "arith.subi", KW_OP(b, "arith.subi", high, low), inclusive ? zero : one);
+    MlirValue span =
+        KW_OP(b, "arith.subi", KW_OP(b, "arith.subi", high, low), inclusive ? zero : one);
     MlirValue rounds = KW_OP(b, "arith.addi", KW_OP(b, "arith.divui", span, stride), one);
-    return KW_OP(b, "arith.select", kw_build_compare(b, inclusive ? "sle" : "slt", low, high), rounds, zero);
+    return KW_OP(b, "arith.select", kw_build_compare(b, inclusive ? "sle" : "slt", low, high),
+                 rounds, zero);
 }
 
 static void normalize(MlirOperation taskloop, MlirOperation nest) {

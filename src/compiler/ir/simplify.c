@@ -62,8 +62,6 @@ static const struct {
      "InsertSliceOpConstantArgumentFolder InsertSliceOpCastFolder"},
     {"tensor.pad", "FoldStaticZeroPadding FoldSourceTensorCast FoldStaticPadding"},
 
-    {"tosa.transpose", "ConsolidateTransposeOptimization TransposeIsReshape"},
-
     {"vector.create_mask", "CreateMaskFolder"},
     {"vector.mask", "CanonializeEmptyMaskOp"},
     {"vector.maskedload vector.maskedstore", "MaskedLoadFolder MaskedStoreFolder"},

@@ -220,6 +220,15 @@ static const workaround workarounds[] = {
                 "bits; copy the data to such a buffer, or use a vector of fixed size",
      .when = has_scattered_scalable_lanes},
 
+    /* TOSA, quant and OpenMP */
+    {"tosa_cast_true_to_float", UNREPORTED, .see = "import/tosa/"},
+    {"tosa_mul_by_zero", UNREPORTED, .see = "import/tosa/"},
+    {"tosa_broadcast_empty", UNREPORTED, .see = "import/tosa/"},
+    {"tosa_max_of_minus_infinity", 222140, .see = "import/tosa/"},
+    {"quantize_out_of_range", UNREPORTED, .see = "import/quant.c"},
+    {"quantize_round_trip", UNREPORTED, .see = "import/quant.c"},
+    {"taskloop_runs_once_more", UNREPORTED, .see = "import/openmp.c"},
+
     /* The conversion to SPIR-V */
     {"spirv_remainder_of_least", UNREPORTED, .see = "spirv/arithmetic.c"},
     {"spirv_index_cast_of_i1", UNREPORTED, .see = "spirv/arithmetic.c"},

@@ -180,6 +180,38 @@ static MlirAttribute transpose_constant(kw_importer *im, kw_tensor input, const 
     return elements;
 }
 
+/* Dimension i of `source` is dimension `places[i]` of the result. */
+typedef struct transposition {
+    kw_tensor source;
+    size_t *places;
+} transposition;
+
+/* Front ends put transposes around each convolution, and most of them undo one another. */
+static transposition read_transposition(kw_importer *im, kw_tensor input, MlirAttribute order) {
+    size_t rank = input.sizes.count;
+    size_t *own = kw_arena_alloc(&im->unit->arena, 2 * rank, sizeof *own), *joined = own + rank;
+    for (size_t i = 0; i < rank; i++)
+        own[mlirDenseI32ArrayGetElement(order, i)] = i;
+    const transposition *earlier = kw_map_get(&im->transposes, input.value.ptr);
+    if (!earlier)
+        return (transposition){input, own};
+    for (size_t i = 0; i < rank; i++)
+        joined[i] = own[earlier->places[i]];
+    return (transposition){earlier->source, joined};
+}
+
+static bool keeps_order(transposition t) {
+    size_t last = 0;
+    for (size_t i = 0; i < t.source.sizes.count; i++) {
+        if (kw_size_is(t.source.sizes.items[i], 1))
+            continue;
+        if (t.places[i] < last)
+            return false;
+        last = t.places[i];
+    }
+    return true;
+}
+
 static kw_tensor transpose(kw_importer *im) {
     kw_tensor input = kw_tensor_operand(im, 0);
     MlirAttribute order = kw_attribute(im->op, "perms");
@@ -188,16 +220,20 @@ static kw_tensor transpose(kw_importer *im) {
                          kw_size(im, mlirDenseArrayGetNumElements(order)), kw_size(im, rank));
     if (im->error)
         return input;
-    size_t *places = kw_arena_alloc(&im->unit->arena, rank, sizeof *places);
-    MlirValue *sizes = kw_import_values(im, rank, (kw_values){0});
-    for (size_t i = 0; i < rank; i++) {
-        places[mlirDenseI32ArrayGetElement(order, i)] = i;
-        sizes[i] = input.sizes.items[mlirDenseI32ArrayGetElement(order, i)];
-    }
-    MlirType type = kw_tensor_type(im, input.element, (kw_values){sizes, rank});
-    MlirAttribute folded = transpose_constant(im, input, places, type);
-    return folded.ptr ? kw_tensor_from_constant(im, folded)
-                      : copy(im, input, places, (kw_values){sizes, rank});
+    transposition t = read_transposition(im, input, order);
+    MlirValue *moved = kw_import_values(im, rank, (kw_values){0});
+    for (size_t i = 0; i < rank; i++)
+        moved[t.places[i]] = t.source.sizes.items[i];
+    kw_values sizes = {moved, rank};
+    if (keeps_order(t))
+        return kw_tensor_reshape(im, t.source, sizes);
+    MlirAttribute folded =
+        transpose_constant(im, t.source, t.places, kw_tensor_type(im, input.element, sizes));
+    if (folded.ptr)
+        return kw_tensor_from_constant(im, folded);
+    kw_tensor result = copy(im, t.source, t.places, sizes);
+    kw_map_put(&im->transposes, result.value.ptr, kw_arena_copy(&im->unit->arena, &t, 1, sizeof t));
+    return result;
 }
 
 static kw_tensor reverse(kw_importer *im) {

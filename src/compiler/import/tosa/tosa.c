@@ -100,9 +100,20 @@ static void erase_lowered(kw_importer *im, const kw_op_list *ops) {
     }
 }
 
+static void erase_dead(const kw_op_list *ops) {
+    for (size_t i = ops->count; i--;) {
+        MlirOperation op = ops->items[i];
+        if (mlirOperationGetNumResults(op) == 1 && !mlirOperationGetNumRegions(op) &&
+            !mlirValueGetFirstUse(mlirOperationGetResult(op, 0)).ptr)
+            mlirOperationDestroy(op);
+    }
+}
+
 void kw_import_tosa(kw_importer *im) {
     kw_op_list ops = kw_collect(im->unit->module, "tosa.");
-    if (has_unranked_control_flow(&ops))
+    bool needs_ranks = has_unranked_control_flow(&ops);
+    erase_dead(&ops);
+    if (needs_ranks)
         im->error = kw_run_passes(im->unit, im->unit->module, "func.func(tosa-infer-shapes)");
     kw_vec_destroy(&ops);
 

@@ -65,11 +65,14 @@ static kw_tensor biases(kw_importer *im, kw_values sizes) {
     bool is_shared = kw_size_is(*bias.sizes.items, 1);
     if (!is_shared)
         bias = kw_tensor_broadcast(im, bias, sizes.items + sizes.count - 1, 2);
-    const char *channel = is_shared ? "0" : kw_arena_format(&im->unit->arena, "d%zu", sizes.count - 1);
+    const char *channel =
+        is_shared ? "0" : kw_arena_format(&im->unit->arena, "d%zu", sizes.count - 1);
     MlirType type = accumulator_type(im);
-    kw_generic generic = {.inputs = {{bias, channel}}, .outputs = {{kw_tensor_empty(im, type, sizes)}}};
+    kw_generic generic = {.inputs = {{bias, channel}},
+                          .outputs = {{kw_tensor_empty(im, type, sizes)}}};
     kw_begin_generic(im, &generic);
-    return kw_end_generic(im, &generic, KW_VALUES(kw_convert_scalar(&im->b, *generic.in, false, type)));
+    return kw_end_generic(im, &generic,
+                          KW_VALUES(kw_convert_scalar(&im->b, *generic.in, false, type)));
 }
 
 static kw_tensor as_result(kw_importer *im, kw_tensor sums) {
@@ -100,10 +103,12 @@ static kw_tensor convolve_depthwise(kw_importer *im) {
     require_channels(im, image, kernel[2]);
     bool multiplies = !kw_size_is(kernel[3], 1);
     windows w = slide(im, image, kernel, filler(im, image, 3), 4 + multiplies, 3);
-    kw_values sizes = KW_VALUES(w.sizes[0], w.sizes[1], w.sizes[2], kw_size_mul(im, kernel[2], kernel[3]));
+    kw_values sizes =
+        KW_VALUES(w.sizes[0], w.sizes[1], w.sizes[2], kw_size_mul(im, kernel[2], kernel[3]));
     w.sizes[3] = kernel[2];
     w.sizes[4] = kernel[3];
-    kw_generic generic = {multiplies ? "ppppprr" : "pppprr",
+    kw_generic generic = {
+        multiplies ? "ppppprr" : "pppprr",
         {w.image, {weights, multiplies ? "d5, d6, d3, d4" : "d4, d5, d3, 0"}},
         {{kw_tensor_reshape(im, biases(im, sizes), (kw_values){w.sizes, 4 + multiplies})}}};
     return as_result(im, kw_tensor_reshape(im, add_products(im, generic), sizes));
