@@ -8,11 +8,10 @@ import gc
 import re
 import resource
 
+import kernwright as library
 import numpy as np
 import pytest
 from conftest import call, kernwright
-
-import kernwright as library
 
 PRELUDE = """
 !big = tensor<1048576xf32>
@@ -300,7 +299,11 @@ def test_an_entry_that_is_also_called_returns_buffers_that_it_shares():
 
 
 class MallocInfo(ctypes.Structure):
-    _fields_ = (("before", ctypes.c_size_t * 7), ("in_use", ctypes.c_size_t), ("after", ctypes.c_size_t * 2))
+    _fields_ = (
+        ("before", ctypes.c_size_t * 7),
+        ("in_use", ctypes.c_size_t),
+        ("after", ctypes.c_size_t * 2),
+    )
 
 
 def test_a_failed_async_call_leaks_nothing():

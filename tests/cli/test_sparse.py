@@ -1,4 +1,4 @@
-"""Linalg on sparse tensors gives what it gives on dense ones, whether or not zeros can be skipped."""
+"""Linalg on sparse tensors gives what it gives on dense ones, whether or not it skips zeros."""
 
 import numpy as np
 import pytest

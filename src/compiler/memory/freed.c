@@ -61,9 +61,10 @@ static MlirValue build_is_allocated(checker *c, MlirOperation op, MlirValue buff
             break;
         before = outer;
     }
-    for (size_t i = c->queries.count; i-- > 0 && c->queries.items[i].before.ptr == before.ptr;)
-        if (mlirValueEqual(c->queries.items[i].buffer, buffer))
-            return c->queries.items[i].allocated;
+    for (size_t i = c->queries.count; i > 0 && c->queries.items[i - 1].before.ptr == before.ptr;
+         i--)
+        if (mlirValueEqual(c->queries.items[i - 1].buffer, buffer))
+            return c->queries.items[i - 1].allocated;
 
     kw_builder b = kw_build_before(before);
     MlirValue address = kw_build_typed(&b, "memref.extract_aligned_pointer_as_index",
