@@ -151,33 +151,24 @@ def test_extrema_and_choices(element):
 @pytest.mark.parametrize("constant", [0.0, -0.0, 1.0])
 def test_arithmetic_with_a_constant(element, constant):
     x, k = special_reals(element), np.array(constant, TYPES[element])
-    lines, wanted = [f"%k = arith.constant {constant} : {element}"], {}
+    lines = f"""%k = arith.constant {constant} : T
+                %sum = arith.addf %x0, %k : T
+                %minus = arith.subf %x0, %k : T
+                %from = arith.subf %k, %x0 : T
+                %product = arith.mulf %x0, %k : T
+                %over = arith.divf %x0, %k : T
+                %under = arith.divf %k, %x0 : T
+                %less = arith.cmpf olt, %x0, %k : T
+                %relu = arith.select %less, %k, %x0 : T
+                %more = arith.cmpf ogt, %x0, %k : T
+                %gate = arith.select %more, %x0, %k : T
+                %mask = arith.uitofp %more : i1 to T
+                %masked = arith.mulf %mask, %x0 : T""".replace("T", element)
     with np.errstate(all="ignore"):
-        for name, function in {"addf": np.add, "subf": np.subtract, "mulf": np.multiply}.items():
-            lines += [f"%{name}0 = arith.{name} %x0, %k : {element}"]
-            lines += [f"%{name}1 = arith.{name} %k, %x0 : {element}"]
-            wanted |= {f"{name}0": function(x, k), f"{name}1": function(k, x)}
-        if not constant:
-            lines += [
-                f"%over = arith.divf %x0, %k : {element} %under = arith.divf %k, %x0 : {element}"
-            ]
-            wanted |= {"over": x / k, "under": k / x}
-    lines += [
-        f"%less = arith.cmpf olt, %x0, %k : {element} %relu = arith.select %less, %k, %x0 : {element}"
-    ]
-    lines += [
-        f"%more = arith.cmpf ogt, %x0, %k : {element} %gate = arith.select %more, %x0, %k : {element}"
-    ]
-    lines += [
-        f"%mask = arith.uitofp %more : i1 to {element} %masked = arith.mulf %mask, %x0 : {element}"
-    ]
-    with np.errstate(all="ignore"):
-        wanted |= {
-            "relu": np.where(x < k, k, x),
-            "gate": np.where(x > k, x, k),
-            "masked": (x > k) * x,
-        }
-    for name, got in compute(element, "\n".join(lines), dict.fromkeys(wanted, element), x).items():
+        wanted = {"sum": x + k, "minus": x - k, "from": k - x, "product": x * k}
+        wanted |= {"relu": np.where(x < k, k, x), "gate": np.where(x > k, x, k)}
+        wanted |= {"masked": (x > k) * x} | ({} if constant else {"over": x / k, "under": k / x})
+    for name, got in compute(element, lines, dict.fromkeys(wanted, element), x).items():
         assert_same(got, wanted[name], name)
 
 
@@ -250,7 +241,8 @@ def test_conversions_to_16_bits_round_once(element, half, digits):
         else [ties - 1, ties + 1]
     )
     x = np.concatenate([ties, *beside, -ties, *np.negative(beside)])
-    lines = f"""%short = arith.{"truncf" if dtype.kind == "f" else "sitofp"} %x0 : {element} to {half}
+    conversion = "truncf" if dtype.kind == "f" else "sitofp"
+    lines = f"""%short = arith.{conversion} %x0 : {element} to {half}
                 %r = arith.extf %short : {half} to f32"""
     want = [nearest(Fraction(value), digits) for value in x.tolist()]
     assert_same(compute(element, lines, {"r": "f32"}, x)["r"], want)

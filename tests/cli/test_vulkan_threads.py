@@ -204,3 +204,31 @@ def test_threads_past_the_last_row_divide_by_nothing():
       return %r : tensor<3xi32>
     }"""
     assert on_device(source).f(np.ones((3, 5), "i4"), np.full(3, 20, "i4")).tolist() == [4] * 3
+
+
+@pytest.mark.parametrize(
+    ("lines", "want"),
+    [
+        ("%r = gpu.subgroup_reduce xor %v : (i32) -> i32", [3 ^ -5 ^ 6 ^ 100] * 4),
+        ("%r = gpu.subgroup_reduce or %v : (i32) -> i32", [-1] * 4),
+        (
+            """%old = memref.atomic_rmw muli %v, %m[%t] : (i32, memref<4xi32>) -> i32
+               %r = memref.atomic_rmw assign %old, %m[%t] : (i32, memref<4xi32>) -> i32""",
+            [9, 25, 36, 10000],
+        ),
+        (
+            """%w = vector.broadcast %v : i32 to vector<1xi32>
+               %k = arith.constant dense<4> : vector<1xi32>
+               %rest = arith.remsi %w, %k : vector<1xi32>
+               %r = vector.extract %rest[0] : i32 from vector<1xi32>""",
+            [3, -1, 2, 0],
+        ),
+    ],
+)
+def test_what_mlir_cannot_convert(lines, want):
+    body = f"""%v = memref.load %m[%t] : memref<4xi32>
+               {lines}
+               memref.store %r, %m[%t] : memref<4xi32>"""
+    x = np.array([3, -5, 6, 100], "i4")
+    on_device(launching("%m: memref<4xi32>", body)).f(x)
+    assert x.tolist() == want

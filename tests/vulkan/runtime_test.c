@@ -388,7 +388,17 @@ TEST(the_reader_survives_damage) {
     assert_in_range(refused, 1000, 4900);
 }
 
+/* This runs after the handlers of the drivers that the tests open. */
+static void expect_no_driver_at_exit(void) {
+    kw_vulkan_device *device;
+    kw_error *error = kw_vulkan_device_create(NULL, &device);
+    if (!error || !strstr(error->message, "begun to exit"))
+        _Exit(EXIT_FAILURE);
+    kw_error_destroy(error);
+}
+
 int main(void) {
+    atexit(expect_no_driver_at_exit);
     char *path;
     assert_ok(kw_home_find("tests/saxpy.spv", &path));
     assert_ok(kw_file_read(path, 1 << 20, &saxpy));

@@ -117,6 +117,13 @@ static void quotient(kw_builder *b, MlirOperation op) {
             op, i, kw_build_exact(b, "spirv.FMul", KW_VALUES(kw_operand(op, i), factor)));
 }
 
+static void constant_comparison(kw_builder *b, MlirOperation op) {
+    enum { ALWAYS_FALSE = 0, ALWAYS_TRUE = 15 }; /* as arith::CmpFPredicate numbers them */
+    int64_t predicate = mlirIntegerAttrGetValueInt(kw_attribute(op, "predicate"));
+    if (predicate == ALWAYS_FALSE || predicate == ALWAYS_TRUE)
+        finish(op, kw_build_int(b, kw_result_type(op, 0), predicate == ALWAYS_TRUE));
+}
+
 static const struct {
     const char *names;
     void (*rewrite)(kw_builder *b, MlirOperation op);
@@ -128,13 +135,37 @@ static const struct {
     {"arith.index_cast arith.index_castui", cast_of_bit},
     {"arith.maximumf arith.minimumf arith.maxnumf arith.minnumf", extremum},
     {"arith.divf", quotient},
+    {"arith.cmpf", constant_comparison},
 };
+
+static bool has_one_lane(MlirType type) {
+    MlirType lane;
+    return kw_parts_of(type, &lane) == 1;
+}
+
+/* MLIR converts such a vector to a scalar, and then takes it for a type that it has narrowed. */
+static void unwrap_single_lanes(MlirOperation op) {
+    kw_builder b = kw_build_before(op);
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
+        if (has_one_lane(kw_operand_type(op, i)))
+            mlirOperationSetOperand(op, i, kw_lane(&b, kw_operand(op, i), 0));
+    b = kw_build_after(op);
+    for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
+        MlirValue result = mlirOperationGetResult(op, i);
+        MlirType type = mlirValueGetType(result);
+        mlirValueSetType(result, kw_element_of(type));
+        MlirValue wrapped = kw_build_typed(&b, "vector.broadcast", type, KW_VALUES(result));
+        mlirValueReplaceAllUsesExcept(result, wrapped, 1, (MlirOperation[]){kw_definer(wrapped)});
+    }
+}
 
 kw_error *kw_kernel_mend_arithmetic(kw_kernel *kernel) {
     kw_op_list ops = kw_collect(kernel->function, "arith.");
     KW_EACH (op, &ops) {
         /* As decorations, these would need an extension, and be false of a narrowed index. */
         mlirOperationRemoveAttributeByName(*op, kw_ref("overflowFlags"));
+        if (has_one_lane(kw_result_type(*op, 0)) && !kw_op_is(*op, "arith.constant"))
+            unwrap_single_lanes(*op);
         size_t row = 0;
         while (row < KW_COUNT(rules) && !kw_op_is(*op, rules[row].names))
             row++;

@@ -38,8 +38,15 @@ static void check_division(kw_unit *unit, MlirOperation op) {
                      KW_RT_DIVISION_OVERFLOW);
 }
 
+/* Of math.c's loop, for the largest quotient of f64 in each lane. */
+enum { REMAINDER_REPEATS = 200 * KW_MAX_LANES };
+
 /* The most times that the loops in and under `op` can repeat. */
 static double repeats_of(MlirOperation op) {
+    if (kw_op_is(op, "arith.remf"))
+        return REMAINDER_REPEATS;
+    if (kw_op_is(op, "memref.atomic_rmw") && kw_needs_swap_loop(op))
+        return INFINITY;
     double inner = 0;
     for (intptr_t i = 0; i < mlirOperationGetNumRegions(op); i++) {
         MlirBlock block = mlirRegionGetFirstBlock(mlirOperationGetRegion(op, i));
@@ -77,9 +84,7 @@ kw_error *kw_kernel_add_checks(kw_kernel *kernel) {
     kw_vec_destroy(&ops);
 
     kernel->result->checked = kw_contains(function, "func.call") || relies_on_assertions(kernel);
-    kernel->result->loops_long = repeats_of(function) > KW_SAFE_REPEATS ||
-                                 kw_has_float_atomics(function) ||
-                                 kw_contains(function, "arith.remf");
+    kernel->result->loops_long = repeats_of(function) > KW_SAFE_REPEATS;
     return NULL;
 }
 

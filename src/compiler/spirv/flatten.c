@@ -213,8 +213,8 @@ static bool rewrite_atomic(rewrite *r) {
         return false;
     MlirValue flat = r->place->flat, index = address(r, 0), old;
     kw_scope guard = kw_open_choice(&r->b, may_write(r), r->element, (kw_carried){&old, 1});
-    old = mlirTypeIsAFloat(r->element)
-              ? kw_build_float_atomic(&r->b, r->op, flat, index)
+    old = kw_needs_swap_loop(r->op)
+              ? kw_build_swap_loop(&r->b, r->op, flat, index)
               : KW_BUILD_VALUE(&r->b, "memref.atomic_rmw", .results = KW_TYPES(r->element),
                                .operands = KW_VALUES(operand(r, 0), flat, index),
                                .attributes = {{"kind", kw_attribute(r->op, "kind")}});

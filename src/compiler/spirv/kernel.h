@@ -85,9 +85,10 @@ void kw_kernel_place(kw_kernel *kernel, kw_builder *b, MlirValue memref, kw_plac
 /* flatten.c: whether any `memref.atomic_rmw` under `op` is of floats. */
 bool kw_has_float_atomics(MlirOperation op);
 
-/* together.c: such an operation, on a flat array of their bits. Once MLIR has converted the kernel,
- * kw_finish_atomics completes it. */
-MlirValue kw_build_float_atomic(kw_builder *b, MlirOperation op, MlirValue array, MlirValue index);
+/* together.c: a `memref.atomic_rmw` as a loop of compare-and-swap, on a flat array of integers. Once
+ * MLIR has converted the kernel, kw_finish_atomics completes it. */
+bool kw_needs_swap_loop(MlirOperation atomic);
+MlirValue kw_build_swap_loop(kw_builder *b, MlirOperation op, MlirValue array, MlirValue index);
 void kw_finish_atomics(MlirOperation module);
 
 /* types.c: makes an operation compute in f32 or i32 where its types are narrow. */

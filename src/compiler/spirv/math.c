@@ -219,7 +219,7 @@ static MlirValue build_result(const kw_kernel *kernel, MlirOperation op, intptr_
                                                        : 0;
     if (!count || count > KW_MAX_LANES)
         return (MlirValue){0};
-    MlirValue lanes[KW_MAX_LANES], operands[3];
+    MlirValue lanes[KW_MAX_LANES], operands[3] = {0};
     intptr_t arity = mlirOperationGetNumOperands(op);
     for (int64_t lane = 0; lane < count; lane++) {
         for (intptr_t i = 0; i < arity; i++) {

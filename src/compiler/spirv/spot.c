@@ -113,7 +113,7 @@ static MlirValue load(kw_builder *b, const kw_group *group, kw_spot *spot, int p
 
 static MlirValue apply(kw_builder *b, const kw_group *group, kw_spot *spot, int phase,
                        const kw_node *node) {
-    MlirValue operands[KW_COUNT(node->operands)];
+    MlirValue operands[KW_COUNT(node->operands)] = {0};
     for (int i = 0; i < node->operand_count; i++)
         operands[i] = kw_spot_value(b, group, spot, phase, node->operands[i]);
     /* Past the end of the box, a divisor may be a zero that the source never divides by. */

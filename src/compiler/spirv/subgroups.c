@@ -72,7 +72,7 @@ static MlirValue flip_if_negative(kw_builder *b, MlirValue bits, int64_t greates
 static void reduce_as_integers(MlirOperation op, bool greatest, bool nan_wins) {
     kw_widen(op, kw_is_half);
     kw_builder b = kw_build_before(op);
-    MlirValue x = kw_operand(op, 0), result = mlirOperationGetResult(op, 0);
+    MlirValue x = kw_operand(op, 0);
     MlirType type = mlirValueGetType(x), bits = kw_integers_like(type, 0);
     int64_t top = INT64_MAX >> (64 - kw_bits_of(kw_element_of(type)));
     MlirValue key = flip_if_negative(&b, kw_convert(&b, "arith.bitcast", bits, x), top);
@@ -83,13 +83,39 @@ static void reduce_as_integers(MlirOperation op, bool greatest, bool nan_wins) {
     mlirOperationSetAttributeByName(
         reduction, kw_ref("op"),
         kw_parse_attribute(b.context, "#gpu<all_reduce_op %s>", greatest ? "maxsi" : "minsi"));
-    mlirValueSetType(result = mlirOperationGetResult(reduction, 0), bits);
+    MlirValue result = mlirOperationGetResult(reduction, 0);
+    mlirValueSetType(result, bits);
     kw_build_insert(&b, reduction);
     kw_replace(op,
                KW_VALUES(kw_convert(&b, "arith.bitcast", type, flip_if_negative(&b, result, top))));
 }
 
+static bool is_narrower_than_word(MlirType type) {
+    return kw_bits_of(type) < 32;
+}
+
+/* MLIR's conversion lacks these. */
+static void reduce_bitwise(MlirOperation op, const char *instruction) {
+    kw_widen(op, is_narrower_than_word);
+    kw_builder b = kw_build_before(op);
+    bool in_clusters = kw_attribute(op, "cluster_size").ptr;
+    MlirValue operands[] = {kw_operand(op, 0),
+                            in_clusters ? word_attribute(&b, op, "cluster_size") : (MlirValue){0}};
+    kw_replace(op,
+               KW_VALUES(KW_BUILD_VALUE(
+                   &b, instruction, .operands = {operands, 1 + in_clusters},
+                   .results = KW_TYPES(kw_result_type(op, 0)),
+                   .attributes = {
+                       {"execution_scope", kw_parse_attribute(b.context, "#spirv.scope<Subgroup>")},
+                       {"group_operation",
+                        kw_parse_attribute(b.context, "#spirv.group_operation<%s>",
+                                           in_clusters ? "ClusteredReduce" : "Reduce")}})));
+}
+
 static void lower_reduction(const kw_kernel *kernel, MlirOperation op) {
+    static const char *const bitwise[][2] = {{"arith.andi", "spirv.GroupNonUniformBitwiseAnd"},
+                                             {"arith.ori", "spirv.GroupNonUniformBitwiseOr"},
+                                             {"arith.xori", "spirv.GroupNonUniformBitwiseXor"}};
     /* With this, MLIR would pick an instruction that only OpenCL has. */
     mlirOperationRemoveAttributeByName(op, kw_ref("uniform"));
     kw_builder b = kw_build_before(op);
@@ -99,12 +125,41 @@ static void lower_reduction(const kw_kernel *kernel, MlirOperation op) {
     bool nan_wins = !strcmp(joiner, "arith.maximumf") || !strcmp(joiner, "arith.minimumf");
     if (nan_wins || !strcmp(joiner, "arith.maxnumf") || !strcmp(joiner, "arith.minnumf"))
         reduce_as_integers(op, strstr(joiner, "max"), nan_wins);
+    else if (mlirIntegerAttrGetValueInt(kw_attribute(op, "cluster_stride")) == 1)
+        for (size_t i = 0; i < KW_COUNT(bitwise); i++)
+            if (!strcmp(joiner, bitwise[i][0]))
+                reduce_bitwise(op, bitwise[i][1]);
+}
+
+/* MLIR's conversion takes only scalars. */
+static void reduce_each_lane(const kw_kernel *kernel, MlirOperation op, size_t count) {
+    kw_builder b = kw_build_before(op);
+    MlirValue lanes[KW_MAX_LANES];
+    for (size_t i = 0; i < count; i++) {
+        MlirOperation copy = mlirOperationClone(op);
+        mlirOperationSetOperand(copy, 0, kw_lane(&b, kw_operand(op, 0), i));
+        mlirValueSetType(lanes[i] = mlirOperationGetResult(copy, 0), kw_operand_type(copy, 0));
+        kw_build_insert(&b, copy);
+    }
+    MlirValue whole = kw_build_typed(&b, "vector.from_elements", kw_result_type(op, 0),
+                                     (kw_values){lanes, count});
+    kw_replace(op, KW_VALUES(whole));
+    for (size_t i = 0; i < count; i++)
+        lower_reduction(kernel, kw_definer(lanes[i]));
 }
 
 kw_error *kw_kernel_lower_subgroups(kw_kernel *kernel) {
     kw_op_list ops = kw_collect(kernel->function, KW_SUBGROUP_OPS);
-    KW_EACH (op, &ops)
-        (kw_op_is(*op, "gpu.subgroup_reduce") ? lower_reduction : lower_shuffle)(kernel, *op);
+    KW_EACH (op, &ops) {
+        MlirType lane;
+        size_t lanes = kw_parts_of(kw_result_type(*op, 0), &lane);
+        if (!kw_op_is(*op, "gpu.subgroup_reduce"))
+            lower_shuffle(kernel, *op);
+        else if (lanes)
+            reduce_each_lane(kernel, *op, lanes);
+        else
+            lower_reduction(kernel, *op);
+    }
     kw_vec_destroy(&ops);
     return NULL;
 }

@@ -1,5 +1,5 @@
 /* What threads do together that MLIR's conversion cannot say in Vulkan's SPIR-V: reductions across
- * a workgroup or a vector, and atomic updates of floats. */
+ * a workgroup or a vector, and atomic updates that it has no instruction for. */
 #include "compiler/spirv/grid.h"
 #include "compiler/spirv/kernel.h"
 
@@ -103,13 +103,22 @@ static MlirValue compare_and_swap(kw_builder b, MlirValue array, MlirValue index
     return kw_build_atomic_or(&b, both, array, index);
 }
 
-MlirValue kw_build_float_atomic(kw_builder *b, MlirOperation op, MlirValue array, MlirValue index) {
-    /* By the numbers of arith::AtomicRMWKind. */
-    static const char *const updates[16] = {[0] = "arith.addf",    [4] = "arith.maximumf",
-                                            [5] = "arith.maxnumf", [8] = "arith.minimumf",
-                                            [9] = "arith.minnumf", [12] = "arith.mulf"};
-    const char *update =
-        updates[mlirIntegerAttrGetValueInt(kw_attribute(op, "kind")) % KW_COUNT(updates)];
+/* By the numbers of arith::AtomicRMWKind: the kinds that MLIR cannot convert. */
+enum { ASSIGN = 3, ATOMIC_KINDS = 16 };
+static const char *const updates[ATOMIC_KINDS] = {
+    [0] = "arith.addf", [4] = "arith.maximumf", [5] = "arith.maxnumf", [8] = "arith.minimumf",
+    [9] = "arith.minnumf", [12] = "arith.mulf", [13] = "arith.muli", [15] = "arith.xori"};
+
+static size_t kind_of(MlirOperation atomic) {
+    return mlirIntegerAttrGetValueInt(kw_attribute(atomic, "kind")) % ATOMIC_KINDS;
+}
+
+bool kw_needs_swap_loop(MlirOperation atomic) {
+    return updates[kind_of(atomic)] || kind_of(atomic) == ASSIGN;
+}
+
+MlirValue kw_build_swap_loop(kw_builder *b, MlirOperation op, MlirValue array, MlirValue index) {
+    const char *update = updates[kind_of(op)];
     MlirValue operand = mlirOperationGetOperand(op, 0), found = kw_load_flat(b, array, index);
     MlirType type = mlirValueGetType(operand), bits = mlirValueGetType(found);
     kw_scope loop = kw_open_repeat(b, &found);
