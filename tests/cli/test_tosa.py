@@ -1,12 +1,11 @@
 """The lowering of TOSA against its specification. The interpreter runs what that lowering gives,
 so these tests are all that holds it."""
 
+import kernwright
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from tosa_cases import GROUPS, Fixed
-
-import kernwright
 
 
 def tensor_type(array, dynamic=False):
@@ -69,14 +68,22 @@ def check(got, wanted, tolerance, what):
         assert_array_equal(np.signbit(got[wanted == 0]), np.signbit(wanted[wanted == 0]), what)
 
 
-@pytest.mark.parametrize("form", ["static", "dynamic", "constant"])
+# Scheduling for dynamic sizes is slow to compile, and has its own tests.
+WAYS = {
+    "static": ("static", {}),
+    "dynamic": ("dynamic", {"plain_loops": True, "level": 0}),
+    "constant": ("constant", {"level": 0}),
+    "interpreted": ("dynamic", {"interpret": True}),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("group", GROUPS)
-def test_each_operation_follows_its_formula(group, form):
+def test_each_operation_follows_its_formula(group, way):
+    form, options = WAYS[way]
     cases = {f"{c.name}_{i}": c for i, c in enumerate(GROUPS[group]) if suits(c, form)}
     texts = {name: function(name, case, form) for name, case in cases.items()}
-    module = kernwright.compile(
-        "".join(texts.values()), plain_loops=form == "dynamic", level=int(form == "static")
-    )
+    module = kernwright.compile("".join(texts.values()), **options)
     for name, case in cases.items():
         got = module[name](*(a for a in case.operands if is_argument(a, form)))
         for array, wanted in zip(got if len(case.wanted) > 1 else [got], case.wanted, strict=True):

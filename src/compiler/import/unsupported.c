@@ -9,6 +9,7 @@ static const struct {
     {"tosa.cast_from_block_scaled tosa.cast_to_block_scaled tosa.matmul_t_block_scaled",
      "apply the scales with arith.scaling_extf and arith.scaling_truncf"},
     {"shape.debug_print", "print an index with vector.print"},
+    {"sparse_tensor.coiterate", "it runs only with no iter_args, so keep them in a memref"},
 
     {"omp.target", "nothing is offloaded through OpenMP, so use omp.parallel or gpu.launch"},
     {"omp.allocate_dir", "allocate with llvm.alloca or memref.alloc"},
@@ -34,16 +35,17 @@ static const struct {
      "it calls cuSPARSE, so use linalg on sparse tensors instead"},
 };
 
-/* Its region is outlined, which works only where the front end has given it a debug scope. */
-static bool is_described_target(MlirOperation op) {
-    return kw_op_is(op, "omp.target") && mlirLocationIsAFused(mlirOperationGetLocation(op));
+/* A target's region is outlined, which works where the front end has given it a debug scope. */
+static bool has_supported_form(MlirOperation op) {
+    return (kw_op_is(op, "omp.target") && mlirLocationIsAFused(mlirOperationGetLocation(op))) ||
+           (kw_op_is(op, "sparse_tensor.coiterate") && !mlirOperationGetNumResults(op));
 }
 
 kw_error *kw_refuse_unsupported(kw_unit *unit) {
-    kw_op_list ops = kw_collect(unit->module, "tosa. shape. omp. gpu.");
+    kw_op_list ops = kw_collect(unit->module, "tosa. shape. omp. gpu. sparse_tensor.coiterate");
     KW_EACH (op, &ops)
         for (size_t i = 0; i < KW_COUNT(unsupported); i++)
-            if (kw_op_is(*op, unsupported[i].names) && !is_described_target(*op))
+            if (kw_op_is(*op, unsupported[i].names) && !has_supported_form(*op))
                 return kw_error_create_at(KW_ERROR_UNSUPPORTED, kw_op_location(*op),
                                           "%s is not supported; %s", kw_op_name(*op),
                                           unsupported[i].advice);
