@@ -1,5 +1,6 @@
 """Linalg on sparse tensors gives what it gives on dense ones, whether or not it skips zeros."""
 
+import kernwright as library
 import numpy as np
 import pytest
 from conftest import call, kernwright
@@ -102,3 +103,61 @@ def test_coordinate_lists_are_passed_entry_by_entry():
         [0, 2, 1, 0],
         [10, 14],
     ]
+
+
+ENCODINGS = {
+    "csr": "i : dense, j : compressed",
+    "csc": "j : dense, i : compressed",
+    "blocks": "i floordiv 2 : dense, j floordiv 2 : compressed, i mod 2 : dense, j mod 2 : dense",
+}
+# Each has %a and %b, which are %x and %y made sparse, and gives %r.
+USES = {
+    "sum into a tensor that is used again": """
+    %p = linalg.matmul ins(%a, %y : !s, !d) outs(%b : !s) -> !s
+    %r = arith.mulf %p, %b : !s""",
+    "arithmetic": """
+    %p = arith.addf %a, %b : !s
+    %r = arith.mulf %p, %a : !s""",
+    "element": """
+    %v = tensor.extract %a[%c1, %c1] : !s
+    %r = tensor.insert %v into %b[%c1, %c0] : !s""",
+    "select": """
+    %v = tensor.extract %y[%c0, %c0] : !d
+    %c = arith.cmpf ogt, %v, %one : f32
+    %r = arith.select %c, %a, %b : !s""",
+    "slice and pad": """
+    %p = tensor.extract_slice %a[0, 1] [3, 3] [1, 1] : !s to tensor<3x3xf32>
+    %q = tensor.insert_slice %p into %b[1, 0] [3, 3] [1, 1] : tensor<3x3xf32> into !s
+    %wide = tensor.pad %q low[1, 0] high[0, 0] {
+    ^bb0(%i: index, %j: index):
+      tensor.yield %one : f32
+    } : !s to tensor<5x4xf32>
+    %top = tensor.extract_slice %wide[0, 0] [4, 4] [1, 1] : tensor<5x4xf32> to !d
+    %r = sparse_tensor.convert %top : !d to !s""",
+    "loop over a tensor that is used again": """
+    %p = scf.for %i = %c0 to %n step %c1 iter_args(%s = %a) -> !s {
+      %next = arith.addf %s, %a : !s
+      scf.yield %next : !s
+    }
+    %r = arith.mulf %p, %a : !s""",
+}
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("name", USES)
+def test_a_sparse_tensor_is_a_value(name, encoding):
+    source = f"""
+    !d = tensor<4x4xf32>
+    !s = tensor<4x4xf32, #sparse_tensor.encoding<{{map = (i, j) -> ({ENCODINGS[encoding]})}}>>
+    func.func @main(%x: !d, %y: !d, %n: index) -> !d {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %one = arith.constant 1.0 : f32
+      %a = sparse_tensor.convert %x : !d to !s
+      %b = sparse_tensor.convert %y : !d to !s
+      {USES[name]}
+      %dense = sparse_tensor.convert %r : !s to !d
+      return %dense : !d
+    }}"""
+    want = library.compile(source, interpret=True).main(X, Y, 2)
+    np.testing.assert_array_equal(library.compile(source, level=0).main(X, Y, 2), want)

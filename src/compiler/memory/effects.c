@@ -2,6 +2,7 @@
 
 #include <mlir-c/AffineMap.h>
 #include <mlir-c/Dialect/Linalg.h>
+#include <mlir-c/Dialect/SparseTensor.h>
 
 /* Operations with one result, and the operand that they write it over. */
 static const struct {
@@ -155,8 +156,29 @@ bool kw_is_allocation(MlirOperation op) {
             !mlirDenseI32ArrayGetElement(kw_attribute(op, "operandSegmentSizes"), 1));
 }
 
+MlirValue kw_build_converted(kw_builder *b, MlirValue tensor, MlirType type) {
+    return kw_build_typed(b, "sparse_tensor.convert", type, KW_VALUES(tensor));
+}
+
+MlirType kw_dense_type(MlirType sparse) {
+    KW_VEC(int64_t) shape = {0};
+    for (intptr_t i = 0; i < mlirShapedTypeGetRank(sparse); i++)
+        kw_vec_push(&shape, mlirShapedTypeGetDimSize(sparse, i));
+    MlirType dense = mlirRankedTensorTypeGet(shape.count, shape.items, kw_element_of(sparse),
+                                             mlirAttributeGetNull());
+    kw_vec_destroy(&shape);
+    return dense;
+}
+
+MlirAffineMap kw_level_map(MlirType sparse) {
+    return mlirSparseTensorEncodingAttrGetDimToLvl(mlirRankedTensorTypeGetEncoding(sparse));
+}
+
 MlirValue kw_build_tensor_copy(kw_builder *b, MlirValue tensor) {
     MlirType type = mlirValueGetType(tensor);
+    /* MLIR copies only a sparse tensor whose levels are its dimensions. */
+    if (kw_is_sparse(type) && !mlirAffineMapIsIdentity(kw_level_map(type)))
+        return kw_build_converted(b, kw_build_converted(b, tensor, kw_dense_type(type)), type);
     if (mlirTypeIsARankedTensor(type)) {
         MlirAttribute segments = mlirDenseI32ArrayGet(b->context, 3, (int32_t[]){0, 1, 0});
         return KW_BUILD_VALUE(b, "bufferization.alloc_tensor", KW_VALUES(tensor), KW_TYPES(type),

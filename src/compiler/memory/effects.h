@@ -36,6 +36,13 @@ bool kw_takes_memref(MlirOperation op);
 /* Whether `op` makes a tensor and gives it no elements. */
 bool kw_is_allocation(MlirOperation op);
 
+/* Of a sparse tensor's type: the same without its encoding, and the map from dimensions to levels.
+ */
+MlirType kw_dense_type(MlirType sparse);
+MlirAffineMap kw_level_map(MlirType sparse);
+
+MlirValue kw_build_converted(kw_builder *b, MlirValue tensor, MlirType type);
+
 /* The same tensor in a buffer of its own. Null if its rank is unknown. */
 MlirValue kw_build_tensor_copy(kw_builder *b, MlirValue tensor);
 

@@ -30,36 +30,32 @@ static bool has_sparse_operand(MlirOperation op) {
     return false;
 }
 
-static MlirValue build_converted(kw_builder *b, MlirValue tensor, MlirType type) {
-    return kw_build_typed(b, "sparse_tensor.convert", type, KW_VALUES(tensor));
-}
-
-static MlirType dense_type(MlirType sparse) {
-    KW_VEC(int64_t) shape = {0};
-    for (intptr_t i = 0; i < mlirShapedTypeGetRank(sparse); i++)
-        kw_vec_push(&shape, mlirShapedTypeGetDimSize(sparse, i));
-    MlirType dense = mlirRankedTensorTypeGet(shape.count, shape.items, kw_element_of(sparse),
-                                             mlirAttributeGetNull());
-    kw_vec_destroy(&shape);
-    return dense;
+/* An element is usually read in a loop, so its tensor is converted where it is made. */
+static kw_builder build_for_conversion(MlirOperation op) {
+    MlirValue tensor = kw_operand(op, 0);
+    if (!kw_op_is(op, "tensor.extract"))
+        return kw_build_before(op);
+    return kw_definer(tensor).ptr
+               ? kw_build_after(kw_definer(tensor))
+               : kw_build_at_start(mlirBlockArgumentGetOwner(tensor), mlirOperationGetLocation(op));
 }
 
 static void densify(kw_unit *unit, MlirOperation op) {
     kw_remark(unit, kw_op_location(op),
               "this operation runs on dense copies of its sparse tensors, since it cannot skip "
               "their zeros");
-    kw_builder before = kw_build_before(op), after = kw_build_after(op);
+    kw_builder before = build_for_conversion(op), after = kw_build_after(op);
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
         MlirType sparse = kw_operand_type(op, i);
         if (!kw_is_sparse(sparse))
             continue;
-        MlirType dense = dense_type(sparse);
-        mlirOperationSetOperand(op, i, build_converted(&before, kw_operand(op, i), dense));
+        MlirType dense = kw_dense_type(sparse);
+        mlirOperationSetOperand(op, i, kw_build_converted(&before, kw_operand(op, i), dense));
         MlirValue result = kw_result_over(op, i);
         if (!result.ptr)
             continue;
         mlirValueSetType(result, dense);
-        MlirValue converted = build_converted(&after, result, sparse);
+        MlirValue converted = kw_build_converted(&after, result, sparse);
         mlirValueReplaceAllUsesExcept(result, converted, 1,
                                       (MlirOperation[]){kw_definer(converted)});
     }
@@ -73,12 +69,16 @@ static bool holds_for_zeros(MlirOperation op) {
                         "eq sle sge ule uge oeq oge ole ord ueq true");
 }
 
+static MlirAffineMap indexing_map(MlirOperation generic, intptr_t operand) {
+    return mlirAffineMapAttrGetValue(
+        mlirArrayAttrGetElement(mlirLinalgGetIndexingMapsAttribute(generic), operand));
+}
+
 /* Whether skipping the points where the inputs have no entry leaves the output right. */
 static bool may_skip_points(MlirOperation op) {
     intptr_t output = mlirOperationGetNumOperands(op) - 1;
     MlirValue old = mlirBlockGetArgument(kw_body(op), output);
-    MlirAttribute map = mlirArrayAttrGetElement(mlirLinalgGetIndexingMapsAttribute(op), output);
-    bool visits_once = mlirAffineMapIsPermutation(mlirAffineMapAttrGetValue(map));
+    bool visits_once = mlirAffineMapIsPermutation(indexing_map(op, output));
     MlirOpOperand use = mlirValueGetFirstUse(old);
     if (!use.ptr || (visits_once && kw_is_sparse(kw_operand_type(op, output))))
         return visits_once;
@@ -96,13 +96,35 @@ static bool may_skip_points(MlirOperation op) {
                            mlirBlockGetArgument(kw_body(op), 0)));
 }
 
+/* Blocks can be walked only by plain loops, each used once. */
+static bool has_unwalkable_blocks(MlirOperation op) {
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
+        if (kw_is_sparse(kw_operand_type(op, i)) &&
+            !mlirAffineMapIsPermutation(kw_level_map(kw_operand_type(op, i))) &&
+            !mlirAffineMapIsProjectedPermutation(indexing_map(op, i)))
+            return true;
+    return false;
+}
+
+/* The sparsifier crashes on a choice that is the same at every point. */
+static bool selects_by_scalar(MlirOperation generic, MlirOperation op) {
+    if (!kw_op_is(op, "arith.select"))
+        return false;
+    MlirValue condition = kw_operand(op, 0);
+    if (kw_definer(condition).ptr)
+        return mlirOperationGetBlock(kw_definer(condition)).ptr != kw_body(generic).ptr;
+    return kw_owner(condition).ptr != generic.ptr ||
+           !kw_is_tensor(kw_operand(generic, mlirBlockArgumentGetArgNumber(condition)));
+}
+
 static bool suits_sparsifier(MlirOperation op, MlirType output) {
     if (!kw_op_is(op, "linalg.generic") || mlirOperationGetNumResults(op) != 1)
         return false;
     KW_EACH_OP (inner, kw_body(op))
-        if (holds_for_zeros(inner) || (kw_is_sparse(output) && !kw_op_is(inner, MODELLED)))
+        if (holds_for_zeros(inner) || selects_by_scalar(op, inner) ||
+            (kw_is_sparse(output) && !kw_op_is(inner, MODELLED)))
             return false;
-    return may_skip_points(op);
+    return may_skip_points(op) && !has_unwalkable_blocks(op);
 }
 
 /* Such a body says itself what happens to absent entries, which a dense copy does not have. */
@@ -176,6 +198,44 @@ static void prepare_linalg(kw_unit *unit, MlirOperation op) {
     }
 }
 
+/* Of the operations of the tensor dialect, MLIR has few for sparse tensors. Its insertions only
+ * append to a tensor that is being built. */
+static void prepare_access(kw_unit *unit, MlirOperation op) {
+    if (!has_sparse_operand(op))
+        return;
+    bool supported =
+        kw_op_is(op, "tensor.insert")
+            ? !kw_op_is(kw_definer(kw_operand(op, 1)),
+                        "sparse_tensor.convert sparse_tensor.assemble linalg.")
+            : !kw_op_is(op, "tensor.insert_slice") && kw_is_sparse(kw_result_type(op, 0));
+    if (!supported)
+        densify(unit, op);
+}
+
+/* Whether `op` only multiplies its output's entries, or the like, and so adds none. */
+static bool scales_output(MlirOperation op) {
+    intptr_t output = mlirOperationGetNumOperands(op) - 1;
+    for (intptr_t i = 0; i < output; i++)
+        if (kw_is_tensor(kw_operand(op, i)))
+            return false;
+    return !kw_contains(op,
+                        SUMS " " DIFFERENCES " arith.cmpi arith.cmpf arith.select linalg.index");
+}
+
+/* The sparsifier builds a compressed output from nothing, and takes a copy to be empty too. */
+static void prepare_output(kw_unit *unit, MlirOperation op) {
+    intptr_t last = mlirOperationGetNumOperands(op) - 1;
+    MlirValue output = kw_operand(op, last);
+    if (!is_compressed(mlirValueGetType(output)) || kw_is_allocation(kw_definer(output)))
+        return;
+    kw_builder b = kw_build_before(op);
+    if (!mlirValueGetFirstUse(mlirBlockGetArgument(kw_body(op), last)).ptr &&
+        mlirAffineMapIsPermutation(indexing_map(op, last)))
+        mlirOperationSetOperand(op, last, kw_build_empty(&b, mlirValueGetType(output), output));
+    else if (!has_semiring(op) && !scales_output(op))
+        densify(unit, op);
+}
+
 kw_error *kw_prepare_sparse_tensors(kw_unit *unit) {
     /* The sparsifier's passes use these without declaring that they do. */
     static const char *const dialects[] = {"affine", "complex", "linalg", "llvm", "math", "vector"};
@@ -186,17 +246,25 @@ kw_error *kw_prepare_sparse_tensors(kw_unit *unit) {
     /* The source's own are told apart from the sparsifier's by coming first. */
     if (kw_contains(unit->module, "memref.realloc"))
         KW_TRY(kw_run_passes(unit, unit->module, "expand-realloc"));
-    kw_op_list ops = kw_collect(unit->module, "linalg. sparse_tensor.select");
+    kw_op_list ops = kw_collect(
+        unit->module, "linalg. sparse_tensor.select tensor.extract tensor.insert "
+                      "tensor.extract_slice tensor.insert_slice tensor.pad tensor.concat");
     KW_EACH (op, &ops) {
         if (kw_op_is(*op, "sparse_tensor.select"))
             replace_select(*op);
+        else if (kw_op_is(*op, "tensor."))
+            prepare_access(unit, *op);
         else if (mlirOperationGetNumRegions(*op))
             prepare_linalg(unit, *op);
     }
     kw_vec_destroy(&ops);
-    return kw_run_passes(unit, unit->module,
-                         "func.func(empty-tensor-to-alloc-tensor), pre-sparsification-rewrite,"
-                         "func.func(empty-tensor-to-alloc-tensor)");
+    KW_TRY(kw_run_passes(unit, unit->module,
+                         "func.func(empty-tensor-to-alloc-tensor), pre-sparsification-rewrite"));
+    ops = kw_collect(unit->module, "linalg.generic");
+    KW_EACH (op, &ops)
+        prepare_output(unit, *op);
+    kw_vec_destroy(&ops);
+    return kw_run_passes(unit, unit->module, "func.func(empty-tensor-to-alloc-tensor)");
 }
 
 static kw_error *densify_leftovers(kw_unit *unit) {
