@@ -1,8 +1,6 @@
 # Code for the CPU, written from a plan.
 target_sources(compiler PRIVATE
-  cpu.c
   gemm/amx.c gemm/gemm.c gemm/microkernel.c gemm/packing.c gemm/subnormals.c gemm/thin.c
-  gemm/weights.c
   launch/launch.c launch/outline.c launch/parallel.c
   vector/argmax.c vector/frame.c vector/loop.c vector/operations.c vector/places.c vector/rows.c
   vector/tables.c vector/vectors.c

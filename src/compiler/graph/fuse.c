@@ -7,12 +7,9 @@
  * - An elementwise nest on a contraction's result becomes that contraction's epilogue. */
 #include "compiler/graph/fuse.h"
 
-#include "compiler/graph/contraction.h"
-#include "compiler/graph/reduction.h"
-
 typedef struct fusion {
     kw_arena *arena;
-    const kw_machine *machine;
+    int narrow_bytes;
     kw_nest **nests; /* one with no outputs has been merged away */
     size_t count;
 } fusion;
@@ -147,6 +144,7 @@ static void drop_dead_stores(const fusion *f, size_t position) {
             node->which -= node->kind == KW_NODE_RUNNING && node->which > i;
     }
     kw_nest_prune(nest);
+    kw_match(nest);
 }
 
 /* Rebuilds `reader` with its nodes after those that `own` has already been given. */
@@ -155,6 +153,7 @@ static void append_reader(graft *own, kw_nest *reader) {
         own->to->outputs[i] = copy_output(own, reader->outputs[i]);
     kw_vec_destroy(&reader->nodes);
     *reader = *own->to;
+    kw_match(reader);
 }
 
 static kw_nest without_nodes(const kw_nest *nest) {
@@ -172,15 +171,10 @@ static bool only_moves(const kw_nest *nest) {
     return nest->output_count == 1 && !overwrites_inputs(nest, nest);
 }
 
-static bool is_contraction(const fusion *f, const kw_nest *nest) {
-    kw_contraction contraction;
-    return kw_as_contraction(f->machine, nest, &contraction);
-}
-
 /* Whether a reduction's vectors could lie along `dim` in everything that it loads but `load`. */
-static bool can_sweep_along(const kw_nest *reader, const kw_node *load, int dim) {
+static bool can_vectorize_along(const kw_nest *reader, const kw_node *load, int dim) {
     bool suits =
-        reader->reductions && (kw_combiner_of(reader, 0) || !(reader->reductions & KW_DIM(dim)));
+        reader->reductions && (reader->outputs[0].combiner || !(reader->reductions & KW_DIM(dim)));
     KW_EACH (node, &reader->nodes)
         if (node != load && node->access && (node->dims & KW_DIM(dim)))
             suits &= kw_access_last_dim(node->access) == dim;
@@ -188,7 +182,7 @@ static bool can_sweep_along(const kw_nest *reader, const kw_node *load, int dim)
 }
 
 /* A transposition is slow enough to be done only once, or where packing absorbs it, or where the
- * reader can turn with it. */
+ * reader can be transposed with it. */
 static bool repeats_transposition(const fusion *f, const graft *g, const kw_nest *reader,
                                   const kw_node *load) {
     int last = kw_access_last_dim(g->from->outputs[0].access);
@@ -197,40 +191,41 @@ static bool repeats_transposition(const fusion *f, const graft *g, const kw_nest
         if (last == KW_NONE || !(node->dims & KW_DIM(last)) || own == last)
             continue;
         return (load->dims != kw_nest_dims(reader) || reader->reductions) &&
-               !is_contraction(f, reader) &&
-               !(own != KW_NONE && can_sweep_along(reader, load, g->renamed[own]));
+               !kw_is_gemm(reader, f->narrow_bytes) &&
+               !(own != KW_NONE && can_vectorize_along(reader, load, g->renamed[own]));
     }
     return false;
 }
 
-static void forward_into(const fusion *f, const kw_nest *mover, kw_nest *reader) {
-    const kw_output *moved = &mover->outputs[0];
-    bool uniform = !mover->nodes.items[moved->value].dims;
+static void forward_into(const fusion *f, const kw_nest *producer, kw_nest *reader) {
+    const kw_output *moved = &producer->outputs[0];
+    bool uniform = !producer->nodes.items[moved->value].dims;
     kw_nest merged = without_nodes(reader);
     graft own = start_graft(f, reader, &merged);
     size_t room = KW_MAX_NODES - reader->nodes.count;
     KW_EACH (node, &reader->nodes) {
-        if (!node->access || node->access->view != moved->access->view || mover->nodes.count > room)
+        if (!node->access || node->access->view != moved->access->view ||
+            producer->nodes.count > room)
             continue;
-        graft source = start_graft(f, mover, &merged);
+        graft source = start_graft(f, producer, &merged);
         if (uniform || (match_dims(moved->access, node->access, source.renamed) &&
                         !repeats_transposition(f, &source, reader, node))) {
             own.copies[node - reader->nodes.items] = copy_node(&source, moved->value) + 1;
-            room -= mover->nodes.count;
+            room -= producer->nodes.count;
         }
     }
     append_reader(&own, reader);
 }
 
 static void forward(const fusion *f, size_t position) {
-    const kw_nest *mover = f->nests[position];
-    const kw_memref_view *view = mover->outputs[0].access->view;
+    const kw_nest *producer = f->nests[position];
+    const kw_memref_view *view = producer->outputs[0].access->view;
     for (size_t later = position + 1; later < f->count; later++) {
         kw_nest *reader = f->nests[later];
-        if (overwrites_inputs(reader, mover))
+        if (overwrites_inputs(reader, producer))
             return;
         if (kw_nest_reads(reader, view))
-            forward_into(f, mover, reader);
+            forward_into(f, producer, reader);
         if (kw_nest_writes(reader, view))
             return;
     }
@@ -255,14 +250,12 @@ static bool meet_pointwise(const fusion *f, const kw_nest *first, const kw_nest 
                           kw_access_dims(y) == kw_nest_dims(second) &&
                           kw_access_equal(kw_access_rename(f->arena, x, renamed), y);
         }
-    kw_vec_destroy(&firsts);
-    kw_vec_destroy(&seconds);
     return matched;
 }
 
 static void sink(const fusion *f, size_t position) {
     kw_nest *producer = f->nests[position], *reader = first_dependent(f, position);
-    if (!reader || !has_room(producer, reader) || is_contraction(f, reader))
+    if (!reader || !has_room(producer, reader) || kw_is_gemm(reader, f->narrow_bytes))
         return;
     kw_nest merged = without_nodes(reader);
     graft source = start_graft(f, producer, &merged), own = start_graft(f, reader, &merged);
@@ -329,6 +322,7 @@ static void attach_epilogue(const fusion *f, size_t position) {
         position++;
     if (starts_afresh && !overwritten && sums->temporary && is_dead(f, position, sums))
         sum_in_place(reader);
+    kw_match(reader);
 }
 
 static void drop_empty_nests(kw_nests *nests) {
@@ -339,8 +333,8 @@ static void drop_empty_nests(kw_nests *nests) {
     nests->count = kept;
 }
 
-void kw_fuse_elementwise(kw_arena *arena, const kw_machine *machine, kw_nests *nests) {
-    const fusion f = {arena, machine, nests->items, nests->count};
+void kw_fuse_elementwise(kw_arena *arena, int narrow_bytes, kw_nests *nests) {
+    const fusion f = {arena, narrow_bytes, nests->items, nests->count};
 
     /* Backwards, so that a value's several readers have become one by the time it is reached. */
     for (size_t position = f.count; position-- > 0;) {
@@ -354,15 +348,10 @@ void kw_fuse_elementwise(kw_arena *arena, const kw_machine *machine, kw_nests *n
     drop_empty_nests(nests);
 }
 
-void kw_attach_epilogues(kw_arena *arena, const kw_machine *machine, kw_nests *nests) {
-    const fusion f = {arena, machine, nests->items, nests->count};
+void kw_attach_epilogues(kw_arena *arena, int narrow_bytes, kw_nests *nests) {
+    const fusion f = {arena, narrow_bytes, nests->items, nests->count};
     for (size_t position = 0; position < f.count; position++)
-        if (f.nests[position]->output_count == 1 && is_contraction(&f, f.nests[position]))
+        if (f.nests[position]->output_count == 1 && kw_is_gemm(f.nests[position], narrow_bytes))
             attach_epilogue(&f, position);
     drop_empty_nests(nests);
-}
-
-void kw_fuse(kw_arena *arena, const kw_machine *machine, kw_nests *nests) {
-    kw_fuse_elementwise(arena, machine, nests);
-    kw_attach_epilogues(arena, machine, nests);
 }

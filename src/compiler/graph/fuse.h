@@ -1,16 +1,17 @@
+/* Merging nests that run one after another into fewer with the same effect. Views with different
+ * roots must not share memory. `narrow_bytes` is as for kw_is_gemm. */
 #ifndef KW_COMPILER_GRAPH_FUSE_H
 #define KW_COMPILER_GRAPH_FUSE_H
 
-#include "compiler/graph/nest.h"
-#include "compiler/plan/machine.h"
+#include "compiler/graph/match.h"
 
-/* Merges nests that run one after another into fewer with the same effect, and drops the stores
- * that nothing reads. Views with different roots must not share memory. */
-void kw_fuse(kw_arena *arena, const kw_machine *machine, kw_nests *nests);
+/* A padded copy of an array is a fill, and then a copy into its middle. Takes out each such pair
+ * whose readers can all test their indexes instead, given masks on elements of `masked_bytes`. */
+void kw_forward_padding(kw_arena *arena, int narrow_bytes, int masked_bytes, kw_nests *nests);
 
-/* Its two halves: all but the epilogues of contractions, which may be done again, and then those.
+/* Fuses all but the epilogues of GEMMs, and drops the stores that nothing reads. May be repeated.
  */
-void kw_fuse_elementwise(kw_arena *arena, const kw_machine *machine, kw_nests *nests);
-void kw_attach_epilogues(kw_arena *arena, const kw_machine *machine, kw_nests *nests);
+void kw_fuse_elementwise(kw_arena *arena, int narrow_bytes, kw_nests *nests);
+void kw_attach_epilogues(kw_arena *arena, int narrow_bytes, kw_nests *nests);
 
 #endif

@@ -1,9 +1,8 @@
 /* A sum of f16 or bf16 stops growing once its terms are under half a unit in its last place, which
  * for bf16 is after 256 ones. Each such output of a linalg operation therefore gathers in a
  * temporary of f32, and is rounded once. Fusion takes the temporary away where it can. */
-#include "compiler/cpu/cpu.h"
+#include "compiler/graph/graph.h"
 
-#include "compiler/cpu/launch/outline.h"
 #include "compiler/graph/read.h"
 #include "compiler/ir/build.h"
 

@@ -16,11 +16,28 @@ double kw_nest_volume(const kw_nest *nest, kw_dims dims) {
     return volume;
 }
 
-bool kw_nest_may_exceed(const kw_nest *nest, kw_dims dims, double points) {
+bool kw_nest_is_static(const kw_nest *nest, kw_dims dims) {
     KW_EACH_DIM (dim, dims)
         if (!kw_is_known(nest->extents[dim]))
-            return true;
-    return kw_nest_volume(nest, dims) >= points;
+            return false;
+    return true;
+}
+
+bool kw_nest_may_exceed(const kw_nest *nest, kw_dims dims, double points) {
+    return !kw_nest_is_static(nest, dims) || kw_nest_volume(nest, dims) >= points;
+}
+
+int64_t kw_node_stride(const kw_nest *nest, int number, int dim) {
+    bool needed[KW_MAX_NODES] = {0};
+    kw_nest_mark(nest, number, needed);
+    int64_t least = 0;
+    KW_EACH (node, &nest->nodes) {
+        int64_t stride = node->access && needed[node - nest->nodes.items]
+                             ? llabs(kw_access_stride(node->access, dim, NULL))
+                             : 0;
+        least = stride && (!least || stride < least) ? stride : least;
+    }
+    return least;
 }
 
 bool kw_node_divides(const kw_node *node) {
@@ -124,10 +141,10 @@ void kw_nest_prune(kw_nest *nest) {
 kw_accesses kw_nest_accesses(const kw_nest *nest) {
     kw_accesses accesses = {0};
     for (int i = 0; i < nest->output_count; i++)
-        kw_vec_push(&accesses, nest->outputs[i].access);
+        accesses.items[accesses.count++] = nest->outputs[i].access;
     KW_EACH (node, &nest->nodes)
         if (kw_node_source(node))
-            kw_vec_push(&accesses, kw_node_source(node));
+            accesses.items[accesses.count++] = kw_node_source(node);
     return accesses;
 }
 
@@ -192,7 +209,7 @@ int kw_access_last_dim(const kw_access *access) {
 }
 
 int64_t kw_access_stride(const kw_access *access, int dim, bool *exact) {
-    /* Unsigned, since guesses at many dynamic sizes may wrap. */
+    /* Unsigned, since estimates of many dynamic sizes may wrap. */
     uint64_t total = 0, row_major = 1;
     bool known = true;
     for (int i = access->view->rank - 1; i >= 0; i--) {

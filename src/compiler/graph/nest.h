@@ -57,12 +57,46 @@ typedef struct kw_node {
     int operand_count, operands[3];
 } kw_node;
 
+/* An operation that may join a reduction's terms in any order. */
+typedef struct kw_combiner {
+    const char *name;
+    bool idempotent; /* any of the terms may be joined twice, so none need be an identity */
+    double identity;
+} kw_combiner;
+
 typedef struct kw_output {
     const kw_access *access; /* it covers its view, each element once */
     int value;
     int start;     /* a reduction's first value; KW_NONE for what is stored at every point */
     bool epilogue; /* computed from the finished reductions */
+    const kw_combiner *combiner; /* of a reduction whose terms are independent; else NULL */
 } kw_output;
+
+/* result[row, column] += lhs[row, k] * rhs[k, column], where each operand is reused along some
+ * dimension of the result. Matmuls are such, and so are most convolutions. */
+typedef struct kw_contraction {
+    bool found;
+    int lhs, rhs;      /* nodes: loads, or anything computed from them */
+    int row, column;   /* the result is contiguous along `column` */
+    kw_dims row_dims;  /* `row`, and all others along which the RHS stays the same */
+    MlirType type;     /* of the sums */
+    int64_t row_bytes; /* of the result, if it could also run as long dot products; else 0 */
+} kw_contraction;
+
+/* A reduction that keeps its first or last greatest, or least, term, and facts about that such as
+ * its index. */
+typedef struct kw_argmax {
+    const struct kw_ordering {
+        const char *comparison;
+        int code, mirrored; /* in `arith`, with the term as the first operand and as the second */
+        const char *predicate;         /* by which a term replaces the best so far */
+        const char *join, *other_join; /* operations that keep the winner */
+        bool last;                     /* of equal terms */
+    } *ordering;                       /* NULL if the nest is no argmax */
+    int dim, term;
+    int best;         /* the output that keeps the term */
+    bool tells_zeros; /* which that does by an operation that puts -0 below +0 */
+} kw_argmax;
 
 typedef struct kw_nest {
     MlirLocation location;
@@ -72,10 +106,16 @@ typedef struct kw_nest {
     KW_VEC(kw_node) nodes; /* each after its operands */
     int output_count;
     kw_output outputs[KW_MAX_OUTPUTS]; /* reductions first */
+    kw_contraction contraction;        /* these, and the combiners, are set by kw_match */
+    kw_argmax argmax;
 } kw_nest;
 
 typedef KW_VEC(kw_nest *) kw_nests;
-typedef KW_VEC(const kw_access *) kw_accesses;
+
+typedef struct kw_accesses {
+    const kw_access *items[KW_MAX_OUTPUTS + KW_MAX_NODES];
+    size_t count;
+} kw_accesses;
 
 /* What the node reads, if anything. */
 static inline const kw_access *kw_node_source(const kw_node *node) {
@@ -90,6 +130,11 @@ double kw_nest_volume(const kw_nest *nest, kw_dims dims);
 
 /* Whether that product reaches `points`, or is not known. */
 bool kw_nest_may_exceed(const kw_nest *nest, kw_dims dims, double points);
+
+bool kw_nest_is_static(const kw_nest *nest, kw_dims dims);
+
+/* The least distance along `dim` in what a node loads; 0 if it stays the same. */
+int64_t kw_node_stride(const kw_nest *nest, int node, int dim);
 
 /* Gives the node's number. A load that the nest already has is not added twice. */
 int kw_nest_add(kw_nest *nest, kw_node node);

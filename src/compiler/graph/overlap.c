@@ -1,7 +1,5 @@
 #include "compiler/graph/overlap.h"
 
-#include "compiler/plan/machine.h"
-
 typedef struct footprint {
     const kw_access *access; /* the first to its view */
     bool written, one_way;   /* `one_way`: all accesses to the view are alike */
@@ -69,7 +67,6 @@ static bool needs_test(const kw_nests *nests, const kw_memref_view *x, const kw_
             has_x |= (*access)->view == x;
             has_y |= (*access)->view == y;
         }
-        kw_vec_destroy(&accesses);
         together |= has_x && has_y && kw_nest_writes(*nest, x);
     }
     return together;
@@ -81,7 +78,6 @@ kw_predicate kw_build_apart(kw_builder *b, const kw_nests *nests) {
         kw_accesses accesses = kw_nest_accesses(*nest);
         for (size_t i = 0; i < accesses.count; i++)
             note(&all, accesses.items[i], (int)i < (*nest)->output_count);
-        kw_vec_destroy(&accesses);
     }
     bool elementwise = nests->count == 1 && !nests->items[0]->reductions;
     kw_predicate apart = kw_known(1);

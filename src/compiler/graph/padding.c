@@ -1,10 +1,9 @@
-#include "compiler/graph/padding.h"
-
-#include "compiler/graph/contraction.h"
+#include "compiler/graph/fuse.h"
 
 typedef struct padding {
-    const kw_nest *fill, *copy;
+    const kw_nest *fill;
     const kw_memref_view *padded, *original;
+    int narrow_bytes, masked_bytes;
     int32_t margins[KW_MAX_DIMS]; /* before the original, along each axis */
     kw_dims axes;                 /* those with a margin at either end */
 } padding;
@@ -57,7 +56,9 @@ static bool find_padding(const kw_nest *fill, const kw_nest *copy, padding *p) {
     if (!value || value->dims || kw_node_source(value) || !load ||
         !is_plain_copy(load->access, copy->outputs[0].access))
         return false;
-    *p = (padding){fill, copy, fill->outputs[0].access->view, load->access->view};
+    p->fill = fill;
+    p->padded = fill->outputs[0].access->view;
+    p->original = load->access->view;
     MlirOperation subview = kw_definer(copy->outputs[0].access->view->memref);
     return p->padded->confined && p->original->root.ptr != p->padded->root.ptr &&
            p->original->rank == p->padded->rank && kw_op_is(subview, "memref.subview") &&
@@ -66,10 +67,9 @@ static bool find_padding(const kw_nest *fill, const kw_nest *copy, padding *p) {
 }
 
 /* A margin along the last axis cuts through vectors, which takes masks and contiguous lanes. */
-static bool can_test(const kw_machine *machine, const padding *p, const kw_access *access) {
+static bool can_test(const padding *p, const kw_access *access) {
     int last = p->padded->rank - 1;
-    bool suits = machine->masked_bytes &&
-                 kw_bytes_of(p->padded->element) >= machine->masked_bytes &&
+    bool suits = p->masked_bytes && kw_bytes_of(p->padded->element) >= p->masked_bytes &&
                  p->original->axes[last].stride == 1;
     KW_EACH_DIM (dim, KW_ALL_DIMS)
         suits &=
@@ -77,18 +77,16 @@ static bool can_test(const kw_machine *machine, const padding *p, const kw_acces
     return suits || !(p->axes & KW_DIM(last));
 }
 
-static bool can_do_without(const kw_machine *machine, const padding *p, const kw_nest *nest) {
+static bool can_do_without(const padding *p, const kw_nest *nest) {
     if (kw_nest_writes(nest, p->padded) || kw_nest_writes(nest, p->original))
         return false;
     if (!kw_nest_reads(nest, p->padded))
         return true;
     KW_EACH (node, &nest->nodes)
         if (kw_node_source(node) && kw_node_source(node)->view->root.ptr == p->padded->root.ptr &&
-            (!node->access || node->access->view != p->padded ||
-             !can_test(machine, p, node->access)))
+            (!node->access || node->access->view != p->padded || !can_test(p, node->access)))
             return false;
-    kw_contraction c;
-    return nest->nodes.count < KW_MAX_NODES && !kw_as_contraction(machine, nest, &c);
+    return nest->nodes.count < KW_MAX_NODES && !kw_is_gemm(nest, p->narrow_bytes);
 }
 
 static void read_original(kw_arena *arena, const padding *p, kw_nest *nest) {
@@ -105,16 +103,15 @@ static void read_original(kw_arena *arena, const padding *p, kw_nest *nest) {
         *node = (kw_node){KW_NODE_PADDED,         node->type,        node->dims, .table = table,
                           .padded_axes = p->axes, .operand_count = 1};
     }
+    kw_match(nest);
 }
 
-static bool forward(kw_arena *arena, const kw_machine *machine, const kw_nests *nests,
-                    size_t first) {
-    padding p;
+static bool forward(kw_arena *arena, padding p, const kw_nests *nests, size_t first) {
     if (!find_padding(nests->items[first], nests->items[first + 1], &p) || !p.padded->rank)
         return false;
     for (size_t i = 0; i < nests->count; i++)
         if (i < first ? kw_nest_reads(nests->items[i], p.padded)
-                      : i > first + 1 && !can_do_without(machine, &p, nests->items[i]))
+                      : i > first + 1 && !can_do_without(&p, nests->items[i]))
             return false;
     for (size_t i = first + 2; i < nests->count; i++)
         if (kw_nest_reads(nests->items[i], p.padded))
@@ -122,9 +119,9 @@ static bool forward(kw_arena *arena, const kw_machine *machine, const kw_nests *
     return true;
 }
 
-void kw_forward_padding(kw_arena *arena, const kw_machine *machine, kw_nests *nests) {
+void kw_forward_padding(kw_arena *arena, int narrow_bytes, int masked_bytes, kw_nests *nests) {
     for (size_t first = 0; first + 1 < nests->count;) {
-        if (!forward(arena, machine, nests, first)) {
+        if (!forward(arena, (padding){.narrow_bytes = narrow_bytes, masked_bytes}, nests, first)) {
             first++;
             continue;
         }

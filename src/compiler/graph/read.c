@@ -2,8 +2,8 @@
  * needed: a dimension is a reduction exactly when the outputs do not depend on it. */
 #include "compiler/graph/read.h"
 
+#include "compiler/graph/match.h"
 #include "compiler/ir/require.h"
-#include "compiler/plan/machine.h"
 
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/Dialect/Linalg.h>
@@ -72,14 +72,14 @@ static bool add_terms(MlirAffineExpr expression, int32_t scale, kw_subscript *su
         return add_small(&subscript->offset, scale, mlirAffineConstantExprGetValue(expression));
     if (!mlirAffineExprIsABinary(expression))
         return false;
-    MlirAffineExpr left = mlirAffineBinaryOpExprGetLHS(expression);
-    MlirAffineExpr right = mlirAffineBinaryOpExprGetRHS(expression);
+    MlirAffineExpr lhs = mlirAffineBinaryOpExprGetLHS(expression);
+    MlirAffineExpr rhs = mlirAffineBinaryOpExprGetRHS(expression);
     if (mlirAffineExprIsAAdd(expression))
-        return add_terms(left, scale, subscript) && add_terms(right, scale, subscript);
+        return add_terms(lhs, scale, subscript) && add_terms(rhs, scale, subscript);
     int32_t factor = 0;
-    return mlirAffineExprIsAMul(expression) && mlirAffineExprIsAConstant(right) &&
-           add_small(&factor, scale, mlirAffineConstantExprGetValue(right)) &&
-           add_terms(left, factor, subscript);
+    return mlirAffineExprIsAMul(expression) && mlirAffineExprIsAConstant(rhs) &&
+           add_small(&factor, scale, mlirAffineConstantExprGetValue(rhs)) &&
+           add_terms(lhs, factor, subscript);
 }
 
 /* Reads an operand's subscripts, and the extent of each dimension that is one by itself. */
@@ -342,5 +342,12 @@ const char *kw_read_nest(kw_nest_reader *reader, MlirOperation op, kw_nest **nes
         return obstacle;
     size_t checks = count_checks(*nest);
     kw_nest_prune(*nest);
+    kw_match(*nest);
     return count_checks(*nest) == checks ? NULL : "it checks an index that no result depends on";
+}
+
+bool kw_can_outline(MlirOperation module, MlirOperation op) {
+    MlirOperation function = kw_enclosing(op, "func.func");
+    return function.ptr && mlirOperationGetParentOperation(function).ptr == module.ptr &&
+           !kw_enclosing(op, "gpu. linalg.").ptr;
 }

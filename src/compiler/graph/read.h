@@ -11,6 +11,9 @@ typedef struct kw_nest_reader {
     KW_VEC(kw_memref_view *) views; /* of the nests read so far; they share equal ones */
 } kw_nest_reader;
 
+/* Whether `op` is code for the host, in one of the module's own functions. */
+bool kw_can_outline(MlirOperation module, MlirOperation op);
+
 bool kw_is_nest_op(MlirOperation op);
 
 /* Of an operand of a linalg operation that has such maps. */

@@ -1,7 +1,7 @@
 /* Two operations with a reshape between them cannot fuse. So the one on its side with fewer
  * dimensions takes on the others, which pushes reshapes outwards until they meet and cancel. The
  * loops that this splits are joined again once the nests have fused. */
-#include "compiler/cpu/cpu.h"
+#include "compiler/graph/graph.h"
 
 #include "bridge/mlir.h"
 #include "compiler/graph/read.h"

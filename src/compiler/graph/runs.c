@@ -5,8 +5,6 @@
  */
 #include "compiler/graph/runs.h"
 
-#include "compiler/cpu/launch/outline.h"
-#include "compiler/graph/fuse.h"
 #include "compiler/graph/overlap.h"
 #include "compiler/ir/control.h"
 #include "compiler/ir/map.h"
@@ -18,8 +16,7 @@
 
 typedef struct scheduler {
     kw_unit *unit;
-    const kw_generator *generator;
-    kw_machine machine;
+    const kw_backend *backend;
     kw_nest_reader reader;
     kw_op_list ops; /* the run so far */
     kw_nests nests;
@@ -39,18 +36,28 @@ static bool is_block_move(MlirOperation op, const kw_nest *nest) {
 
 static bool is_negligible(const scheduler *s) {
     for (size_t i = 0; i < s->nests.count; i++)
-        if (kw_nest_volume(s->nests.items[i], KW_ALL_DIMS) > s->generator->fewest_points &&
-            !(s->generator->leaves_block_moves &&
-              is_block_move(s->ops.items[i], s->nests.items[i])))
+        if (kw_nest_volume(s->nests.items[i], KW_ALL_DIMS) > s->backend->fewest_points &&
+            !(s->backend->leaves_block_moves && is_block_move(s->ops.items[i], s->nests.items[i])))
             return false;
     return true;
+}
+
+/* Tells the plan's reader of each operation that is none of the first `kept` nests. */
+static void note_fates(const scheduler *s, const char *fate, size_t kept) {
+    KW_EACH (op, &s->ops) {
+        bool shown = !kw_stops_at(s->unit, "plan");
+        for (size_t i = 0; i < kept && !shown; i++)
+            shown = mlirLocationEqual(s->nests.items[i]->location, mlirOperationGetLocation(*op));
+        if (!shown)
+            kw_remark(s->unit, kw_op_location(*op), "%s %s", kw_op_name(*op), fate);
+    }
 }
 
 /* The operations themselves remain for the calls in which their arrays turn out to overlap. */
 static void replace_run(scheduler *s) {
     kw_builder b = kw_build_after(s->ops.items[s->ops.count - 1]);
     kw_predicate apart = kw_build_apart(&b, &s->nests);
-    if (s->generator->refuses_overlap && s->ops.count == 1 && !kw_is(apart, 1)) {
+    if (s->backend->refuses_overlap && s->ops.count == 1 && !kw_is(apart, 1)) {
         kw_build_require(s->unit, &b, kw_predicate_value(&b, apart), KW_RT_ASSERTION,
                          "the array that this writes must not overlap another", (kw_values){0});
         apart = kw_known(1);
@@ -58,11 +65,8 @@ static void replace_run(scheduler *s) {
     kw_scope choice = kw_open_if(&b, apart);
     KW_EACH (view, &s->reader.views)
         kw_view_note_users(*view, &s->ops);
-    if (s->generator->fuse)
-        s->generator->fuse(&s->unit->arena, &s->machine, &b, &s->nests);
-    else
-        kw_fuse(&s->unit->arena, &s->machine, &s->nests);
-    s->generator->generate(s->unit, &s->machine, &s->reader, &b, &s->nests);
+    s->backend->replace(&(kw_nest_run){s->unit, s->reader.symbols, &b, &s->nests});
+    note_fates(s, "is fused away", s->nests.count);
     if (choice.op.ptr)
         kw_otherwise(&b, &choice);
     KW_EACH (op, &s->ops) {
@@ -76,7 +80,9 @@ static void replace_run(scheduler *s) {
 }
 
 static void end_run(scheduler *s) {
-    if (!is_negligible(s))
+    if (is_negligible(s))
+        note_fates(s, "is left to LLVM: it is small, or moves one block of memory", 0);
+    else
         replace_run(s);
     s->ops.count = s->nests.count = s->reader.views.count = 0;
 }
@@ -92,7 +98,7 @@ static void add_to_run(scheduler *s, MlirOperation op) {
         kw_vec_push(&s->ops, op);
         kw_vec_push(&s->nests, nest);
     }
-    if (!readable || s->ops.count == s->generator->longest_run)
+    if (!readable || s->ops.count == s->backend->longest_run)
         end_run(s);
 }
 
@@ -132,11 +138,11 @@ static void schedule_block(scheduler *s, MlirBlock block) {
     delay_allocations(block);
 }
 
-void kw_replace_runs(kw_unit *unit, const kw_generator *generator) {
+void kw_replace_runs(kw_unit *unit, const kw_backend *backend) {
     scheduler s = {unit,
-                   generator,
-                   kw_machine_of(unit->target),
-                   {&unit->arena, mlirSymbolTableCreate(unit->module), generator->reads_tables}};
+                   backend,
+
+                   {&unit->arena, mlirSymbolTableCreate(unit->module), backend->reads_tables}};
     kw_op_list ops = kw_collect(unit->module, "linalg. memref.copy");
     KW_VEC(MlirBlock) blocks = {0};
     kw_map seen = {0};

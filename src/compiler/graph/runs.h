@@ -1,14 +1,19 @@
-/* Runs of linalg operations, as fused nests, for whichever device generates code from them. */
+/* Runs of linalg operations, as nests, for whichever back end makes code of them. */
 #ifndef KW_COMPILER_GRAPH_RUNS_H
 #define KW_COMPILER_GRAPH_RUNS_H
 
 #include "compiler/graph/read.h"
-#include "compiler/plan/machine.h"
+#include "compiler/unit.h"
 
-typedef struct kw_generator {
-    /* Puts at `site` the code for a run's nests. */
-    void (*generate)(kw_unit *unit, const kw_machine *machine, const kw_nest_reader *reader,
-                     kw_builder *site, const kw_nests *nests);
+typedef struct kw_nest_run {
+    kw_unit *unit;
+    MlirSymbolTable symbols;
+    kw_builder *site; /* where its code goes */
+    kw_nests *nests;
+} kw_nest_run;
+
+typedef struct kw_backend {
+    void (*replace)(const kw_nest_run *run); /* fuses, plans and emits */
     size_t longest_run;
     double fewest_points; /* a run of nests no larger than this is left as it is */
 
@@ -16,14 +21,13 @@ typedef struct kw_generator {
      * operation fails in those calls instead. */
     bool refuses_overlap;
 
-    bool reads_tables; /* it takes GATHER nodes */
-
-    /* Used in place of kw_fuse, if it is set. It may allocate at `site`. */
-    void (*fuse)(kw_arena *arena, const kw_machine *machine, kw_builder *site, kw_nests *nests);
-
+    bool reads_tables;       /* it takes GATHER nodes */
     bool leaves_block_moves; /* a run that only fills and copies blocks of memory stays as it is */
-} kw_generator;
+} kw_backend;
 
-void kw_replace_runs(kw_unit *unit, const kw_generator *generator);
+/* The analyses compare each nest of a run with the others. */
+enum { KW_LONGEST_RUN = 256 };
+
+void kw_replace_runs(kw_unit *unit, const kw_backend *backend);
 
 #endif

@@ -1,6 +1,6 @@
 /* Bufferization writes one result over another wherever it can, and copies a destination that two
  * operations share. Fusion does better with a buffer for each result, which it then takes away. */
-#include "compiler/cpu/cpu.h"
+#include "compiler/graph/graph.h"
 
 #include "compiler/graph/read.h"
 #include "compiler/ir/build.h"

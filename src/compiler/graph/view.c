@@ -1,7 +1,5 @@
 #include "compiler/graph/view.h"
 
-#include "compiler/plan/machine.h"
-
 #define RESHAPES "memref.expand_shape memref.collapse_shape"
 
 static int count_axes(MlirType type) {
@@ -124,6 +122,11 @@ MlirValue kw_allocate(kw_builder *b, MlirType type, kw_values sizes) {
             {"alignment", mlirIntegerAttrGet(mlirIntegerTypeGet(b->context, 64), KW_LINE)}});
 }
 
+kw_index kw_aligned_address(kw_builder *b, MlirValue memref) {
+    return kw_index_from(b, kw_build_typed(b, "memref.extract_aligned_pointer_as_index",
+                                           mlirIndexTypeGet(b->context), KW_VALUES(memref)));
+}
+
 kw_layout kw_view_layout(kw_builder *b, const kw_memref_view *view, MlirValue memref) {
     MlirType type = mlirValueGetType(memref), index = mlirIndexTypeGet(b->context);
     intptr_t rank = mlirShapedTypeGetRank(type);
@@ -135,8 +138,7 @@ kw_layout kw_view_layout(kw_builder *b, const kw_memref_view *view, MlirValue me
         KW_BUILD(b, "memref.extract_strided_metadata", .operands = KW_VALUES(memref),
                  .results = {parts, 2 + 2 * rank});
 
-    kw_index start = kw_index_from(
-        b, kw_build_typed(b, "memref.extract_aligned_pointer_as_index", index, KW_VALUES(memref)));
+    kw_index start = kw_aligned_address(b, memref);
     kw_index offset =
         view->dense ? kw_known(0) : kw_index_from(b, mlirOperationGetResult(descriptor, 1));
     kw_layout layout = {
@@ -147,4 +149,19 @@ kw_layout kw_view_layout(kw_builder *b, const kw_memref_view *view, MlirValue me
         layout.strides[i] = axis->stride ? kw_known(axis->stride) : kw_index_from(b, stride);
     }
     return layout;
+}
+
+int kw_bytes_of(MlirType scalar) {
+    if (mlirTypeIsAIndex(scalar))
+        return 8;
+    unsigned bits =
+        mlirTypeIsAFloat(scalar) ? mlirFloatTypeGetWidth(scalar) : mlirIntegerTypeGetWidth(scalar);
+    return (int)(bits + 7) / 8;
+}
+
+bool kw_is_scalar(MlirType type) {
+    if (mlirTypeIsAInteger(type))
+        return mlirIntegerTypeIsSignless(type) && mlirIntegerTypeGetWidth(type) <= 64;
+    return mlirTypeIsAIndex(type) || mlirTypeIsAF16(type) || mlirTypeIsABF16(type) ||
+           mlirTypeIsAF32(type) || mlirTypeIsAF64(type);
 }

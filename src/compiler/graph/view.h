@@ -11,6 +11,12 @@ enum { KW_MAX_DIMS = 12, KW_LINE = 64 /* bytes */ };
     "memref.subview memref.cast memref.expand_shape memref.collapse_shape memref.transpose "       \
     "memref.view memref.reinterpret_cast memref.extract_strided_metadata memref.assume_alignment"
 
+/* Of an integer, float or index in memory or in a vector. */
+int kw_bytes_of(MlirType scalar);
+
+/* An index, a float that LLVM computes with, or a signless integer of up to 64 bits. */
+bool kw_is_scalar(MlirType type);
+
 typedef struct kw_axis {
     int position; /* among the memref's dimensions */
     kw_index size;
@@ -44,6 +50,8 @@ bool kw_views_may_alias(const kw_memref_view *x, const kw_memref_view *y);
 
 /* A `memref.alloc`, aligned to a cache line. */
 MlirValue kw_allocate(kw_builder *b, MlirType type, kw_values sizes);
+
+kw_index kw_aligned_address(kw_builder *b, MlirValue memref);
 
 /* A view as it is when the code runs. */
 typedef struct kw_layout {

@@ -52,20 +52,21 @@ void kw_unroll(const kw_scope *loop, int times) {
     free(count);
 }
 
-kw_scope kw_open_choice(kw_builder *b, kw_predicate truth, MlirType type, kw_carried results) {
+kw_scope kw_open_choice(kw_builder *b, kw_predicate condition, MlirType type, kw_carried results) {
     MlirType *types = kw_alloc(results.count, sizeof *types);
     for (size_t i = 0; i < results.count; i++)
         types[i] = type;
     kw_scope choice = {.outside = *b, .carried = results};
-    choice.op = KW_BUILD(b, "scf.if", .operands = KW_VALUES(kw_predicate_value(b, truth)),
+    choice.op = KW_BUILD(b, "scf.if", .operands = KW_VALUES(kw_predicate_value(b, condition)),
                          .results = {types, results.count}, .regions = 2);
     free(types);
     *b = kw_build_at_end(kw_add_block(choice.op, 0, (kw_types){0}), b->location);
     return choice;
 }
 
-kw_scope kw_open_if(kw_builder *b, kw_predicate truth) {
-    return kw_is(truth, 1) ? (kw_scope){0} : kw_open_choice(b, truth, (MlirType){0}, KW_NOTHING);
+kw_scope kw_open_if(kw_builder *b, kw_predicate condition) {
+    return kw_is(condition, 1) ? (kw_scope){0}
+                               : kw_open_choice(b, condition, (MlirType){0}, KW_NOTHING);
 }
 
 static void yield(kw_builder *b, const kw_scope *scope) {

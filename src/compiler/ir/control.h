@@ -10,7 +10,7 @@
 
 #include "compiler/ir/index.h"
 
-/* Variables of the generator that hold what a scope yields. */
+/* Variables of the caller that hold what a scope yields. */
 typedef struct kw_carried {
     MlirValue *items;
     size_t count;
@@ -34,10 +34,10 @@ kw_scope kw_open_loop(kw_builder *b, kw_index start, kw_index count, kw_index st
 void kw_unroll(const kw_scope *loop, int times);
 
 /* A branch that yields nothing. */
-kw_scope kw_open_if(kw_builder *b, kw_predicate truth);
+kw_scope kw_open_if(kw_builder *b, kw_predicate condition);
 
 /* A branch whose two arms each set all of `results` to values of `type`. */
-kw_scope kw_open_choice(kw_builder *b, kw_predicate truth, MlirType type, kw_carried results);
+kw_scope kw_open_choice(kw_builder *b, kw_predicate condition, MlirType type, kw_carried results);
 void kw_otherwise(kw_builder *b, const kw_scope *choice);
 
 void kw_close(kw_builder *b, const kw_scope *scope);

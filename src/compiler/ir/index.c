@@ -1,5 +1,11 @@
 #include "compiler/ir/index.h"
 
+static const char nowhere;
+
+kw_index kw_dynamic(void) {
+    return (kw_index){.value = {&nowhere}};
+}
+
 kw_index kw_index_from(kw_builder *b, MlirValue value) {
     int64_t constant;
     if (kw_constant_int(value, &constant))
@@ -10,18 +16,30 @@ kw_index kw_index_from(kw_builder *b, MlirValue value) {
     return (kw_index){.value = value};
 }
 
-static MlirValue materialize(kw_builder *b, kw_index number, unsigned bits) {
-    if (!kw_is_known(number))
-        return number.value;
-    return kw_build_int(b, mlirIntegerTypeGet(b->context, bits), number.constant);
+static MlirValue materialize(kw_builder *b, kw_index x, MlirType type) {
+    return kw_is_known(x) ? kw_build_int(b, type, x.constant) : x.value;
 }
 
-MlirValue kw_value_of(kw_builder *b, kw_index number) {
-    return materialize(b, number, 64);
+MlirValue kw_value_of(kw_builder *b, kw_index x) {
+    return materialize(b, x, mlirIntegerTypeGet(b->context, 64));
 }
 
-MlirValue kw_predicate_value(kw_builder *b, kw_predicate truth) {
-    return materialize(b, truth, 1);
+MlirValue kw_as_index(kw_builder *b, kw_index x) {
+    MlirType type = mlirIndexTypeGet(b->context);
+    MlirValue value = materialize(b, x, type);
+    return mlirTypeIsAIndex(mlirValueGetType(value))
+               ? value
+               : kw_build_typed(b, "arith.index_cast", type, KW_VALUES(value));
+}
+
+MlirValue kw_predicate_value(kw_builder *b, kw_predicate condition) {
+    return materialize(b, condition, mlirIntegerTypeGet(b->context, 1));
+}
+
+/* `x`, in the type of the value that it is to meet. */
+static MlirValue beside(kw_builder *b, kw_index x, kw_index other) {
+    return kw_is_known(other) ? kw_value_of(b, x)
+                              : materialize(b, x, mlirValueGetType(other.value));
 }
 
 static bool both_known(kw_index x, kw_index y) {
@@ -29,12 +47,14 @@ static bool both_known(kw_index x, kw_index y) {
 }
 
 static bool same(kw_index x, kw_index y) {
-    return x.value.ptr == y.value.ptr && x.constant == y.constant;
+    return x.value.ptr == y.value.ptr && x.constant == y.constant && x.value.ptr != &nowhere;
 }
 
 static kw_index apply(kw_builder *b, const char *name, kw_index x, kw_index y) {
-    MlirValue left = kw_value_of(b, x), right = kw_value_of(b, y);
-    return (kw_index){.value = kw_build_same(b, name, KW_VALUES(left, right))};
+    if (!b)
+        return kw_dynamic();
+    MlirValue lhs = beside(b, x, y), rhs = beside(b, y, x);
+    return (kw_index){.value = kw_build_same(b, name, KW_VALUES(lhs, rhs))};
 }
 
 kw_index kw_add(kw_builder *b, kw_index x, kw_index y) {
@@ -89,8 +109,10 @@ kw_index kw_even_piece(kw_builder *b, kw_index x, kw_index most, int64_t grain) 
 }
 
 static kw_predicate compare(kw_builder *b, const char *predicate, kw_index x, kw_index y) {
-    MlirValue left = kw_value_of(b, x), right = kw_value_of(b, y);
-    return (kw_predicate){.value = kw_build_compare(b, predicate, left, right)};
+    if (!b)
+        return kw_dynamic();
+    MlirValue lhs = beside(b, x, y), rhs = beside(b, y, x);
+    return (kw_predicate){.value = kw_build_compare(b, predicate, lhs, rhs)};
 }
 
 kw_predicate kw_less(kw_builder *b, kw_index x, kw_index y) {
@@ -114,17 +136,16 @@ kw_predicate kw_either(kw_builder *b, kw_predicate x, kw_predicate y) {
     return kw_is_known(y) ? kw_either(b, y, x) : apply(b, "arith.ori", x, y);
 }
 
-kw_index kw_choose(kw_builder *b, kw_predicate truth, kw_index yes, kw_index no) {
-    if (kw_is_known(truth) || same(yes, no))
-        return truth.constant ? yes : no;
-    MlirValue first = kw_value_of(b, yes), second = kw_value_of(b, no);
-    return (kw_index){.value =
-                          kw_build_same(b, "arith.select", KW_VALUES(truth.value, first, second))};
+kw_index kw_choose(kw_builder *b, kw_predicate condition, kw_index yes, kw_index no) {
+    if (kw_is_known(condition) || same(yes, no))
+        return condition.constant ? yes : no;
+    if (!b)
+        return kw_dynamic();
+    MlirValue first = beside(b, yes, no), second = beside(b, no, yes);
+    return (kw_index){
+        .value = kw_build_same(b, "arith.select", KW_VALUES(condition.value, first, second))};
 }
 
 kw_predicate kw_not(kw_builder *b, kw_predicate x) {
-    if (kw_is_known(x))
-        return kw_known(!x.constant);
-    MlirValue yes = kw_predicate_value(b, kw_known(1));
-    return (kw_predicate){.value = kw_build_same(b, "arith.xori", KW_VALUES(x.value, yes))};
+    return kw_is_known(x) ? kw_known(!x.constant) : apply(b, "arith.xori", x, kw_known(1));
 }

@@ -1,5 +1,9 @@
-/* Sizes, strides and indexes. The generators treat static and dynamic shapes alike by computing
- * with numbers, which fold while they are known and become i64 arithmetic once they are not. */
+/* Index values: sizes, strides and indexes. Static and dynamic shapes are treated alike by
+ * computing with these, which fold while they are known and become arithmetic in the IR once they
+ * are not.
+ *
+ * Both operands of an operation are i64s, or both are `index`es. With a NULL builder an operation
+ * only folds, and gives kw_dynamic() where it cannot: a plan learns so what its code will know. */
 #ifndef KW_COMPILER_IR_INDEX_H
 #define KW_COMPILER_IR_INDEX_H
 
@@ -10,34 +14,38 @@ typedef struct kw_index {
     MlirValue value; /* null when the number is `constant` */
 } kw_index;
 
-/* A number that is 0 or 1, whose value is an i1. */
+/* An index value that is 0 or 1, whose value is an i1. */
 typedef kw_index kw_predicate;
 
 static inline kw_index kw_known(int64_t constant) {
     return (kw_index){.constant = constant};
 }
 
-static inline bool kw_is_known(kw_index number) {
-    return !number.value.ptr;
+/* Not known, and not in the IR either. */
+kw_index kw_dynamic(void);
+
+static inline bool kw_is_known(kw_index x) {
+    return !x.value.ptr;
 }
 
-static inline bool kw_is(kw_index number, int64_t constant) {
-    return kw_is_known(number) && number.constant == constant;
+static inline bool kw_is(kw_index x, int64_t constant) {
+    return kw_is_known(x) && x.constant == constant;
 }
 
-/* What cost estimates take the number to be. */
-static inline int64_t kw_estimate_of(kw_index number) {
-    return kw_is_known(number) ? number.constant : 256;
+/* What cost estimates take it to be. */
+static inline int64_t kw_estimate_of(kw_index x) {
+    return kw_is_known(x) ? x.constant : 256;
 }
 
 static inline int64_t kw_common_divisor(int64_t x, int64_t y) {
     return y ? kw_common_divisor(y, x % y) : x;
 }
 
-/* From an i64, an i1 or an index, and to an i64 or an i1. */
+/* From an i64, an i1 or an `index`, and to an i64, an `index` or an i1. */
 kw_index kw_index_from(kw_builder *b, MlirValue value);
-MlirValue kw_value_of(kw_builder *b, kw_index number);
-MlirValue kw_predicate_value(kw_builder *b, kw_predicate truth);
+MlirValue kw_value_of(kw_builder *b, kw_index x);
+MlirValue kw_as_index(kw_builder *b, kw_index x);
+MlirValue kw_predicate_value(kw_builder *b, kw_predicate condition);
 
 kw_index kw_add(kw_builder *b, kw_index x, kw_index y);
 kw_index kw_subtract(kw_builder *b, kw_index x, kw_index y);
@@ -60,6 +68,6 @@ kw_predicate kw_equal(kw_builder *b, kw_index x, kw_index y);
 kw_predicate kw_not(kw_builder *b, kw_predicate x);
 kw_predicate kw_both(kw_builder *b, kw_predicate x, kw_predicate y);
 kw_predicate kw_either(kw_builder *b, kw_predicate x, kw_predicate y);
-kw_index kw_choose(kw_builder *b, kw_predicate truth, kw_index yes, kw_index no);
+kw_index kw_choose(kw_builder *b, kw_predicate condition, kw_index yes, kw_index no);
 
 #endif

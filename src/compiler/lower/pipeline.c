@@ -4,6 +4,7 @@
 
 #include "compiler/checks/checks.h"
 #include "compiler/cpu/cpu.h"
+#include "compiler/graph/graph.h"
 #include "compiler/import/import.h"
 #include "compiler/ir/census.h"
 #include "compiler/ir/passes.h"
@@ -13,6 +14,7 @@
 #include "compiler/lower/workarounds.h"
 #include "compiler/math/math.h"
 #include "compiler/memory/memory.h"
+#include "compiler/plan/print.h"
 #include "compiler/spirv/spirv.h"
 
 /* Which compiles a step belongs to. */
@@ -178,6 +180,7 @@ static const step steps[] = {
      .passes = "scf-forall-to-parallel"},
     {"schedule-parallel-loops", "scf.parallel", .scope = TUNED_FOR_CPU, .passes = "simplify",
      .run = kw_schedule_parallel_loops},
+    {.stage = "plan"},
     {"split-functions", "scf.for scf.while", .scope = TUNED_FOR_CPU, .run = kw_split_functions},
     {"complex-to-standard", "complex.", .passes = "convert-complex-to-standard"},
     {"arith-to-apfloat", "arith.", KW_HAS_TINY_FLOATS, .passes = "convert-arith-to-apfloat"},
@@ -239,7 +242,10 @@ kw_error *kw_lower(kw_unit *unit, kw_span source, LLVMContextRef context, LLVMMo
     kw_census_take(unit->module, &census);
     for (const step *s = steps; s < steps + KW_COUNT(steps); s++) {
         if (s->stage && kw_stops_at(unit, s->stage)) {
-            mlirOperationPrint(unit->module, kw_append_ref, output);
+            if (kw_stops_at(unit, "plan"))
+                kw_print_plan(unit, output);
+            else
+                mlirOperationPrint(unit->module, kw_append_ref, output);
             return kw_verify(unit, unit->module);
         }
         if (!s->stage && applies(unit, &census, s)) {

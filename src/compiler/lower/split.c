@@ -1,6 +1,7 @@
 /* LLVM's analyses of a loop look back over all the code before it, so a function of many loops
  * takes time as their square. Runs of such a function's loops move to functions of their own. */
 #include "compiler/cpu/launch/outline.h"
+#include "compiler/graph/read.h"
 #include "compiler/ir/build.h"
 #include "compiler/ir/map.h"
 #include "compiler/lower/steps.h"

@@ -4,24 +4,23 @@
 #ifndef KW_COMPILER_PLAN_BAND_H
 #define KW_COMPILER_PLAN_BAND_H
 
-#include "compiler/graph/nest.h"
-#include "compiler/plan/machine.h"
+#include "compiler/plan/gemm.h"
 
 typedef struct kw_stage {
     kw_nest *nest;
+    kw_gemm *gemm;         /* NULL for a vector loop */
     int dims[KW_MAX_DIMS]; /* which of the nest's dimensions each shared loop is */
 } kw_stage;
 
 typedef struct kw_band {
     KW_VEC(kw_stage) stages;
     int shared; /* loops, in the order in which they are best cut */
-    KW_VEC(const kw_memref_view *)
-        locals; /* temporaries of this band alone, which shrink to a tile */
+
 } kw_band;
 
 /* The longest band that is worth making of the nests from `first` on. */
-kw_band kw_gather_band(const kw_machine *machine, const kw_nests *nests, size_t first);
-void kw_band_destroy(kw_band *band);
+kw_band kw_gather_band(kw_arena *arena, const kw_machine *machine, const kw_nests *nests,
+                       size_t first);
 
 /* Joins loops that together walk all arrays as one would. The extents are values at `b`. */
 void kw_band_collapse(kw_builder *b, kw_band *band);
@@ -31,7 +30,11 @@ typedef struct kw_cut {
     int64_t grain, least;
 } kw_cut;
 
-kw_cut kw_band_cut(const kw_machine *machine, const kw_band *band, int loop);
+kw_cut kw_band_cut(const kw_band *band, int loop);
+
+static inline kw_index kw_band_extent(const kw_band *band, int loop) {
+    return band->stages.items->nest->extents[band->stages.items->dims[loop]];
+}
 
 /* The shared loop that is `dim` of a stage, or KW_NONE. */
 int kw_band_loop(const kw_band *band, const kw_stage *stage, int dim);

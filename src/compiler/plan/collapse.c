@@ -44,7 +44,6 @@ static bool can_collapse(const kw_nest *nest, int outer, int inner) {
     kw_accesses accesses = kw_nest_accesses(nest);
     KW_EACH (access, &accesses)
         runs &= is_one_run(nest, *access, outer, inner);
-    kw_vec_destroy(&accesses);
     return runs;
 }
 
@@ -52,6 +51,7 @@ static bool can_collapse(const kw_nest *nest, int outer, int inner) {
 static void collapse(kw_builder *b, kw_nest *nest, int outer, int inner) {
     nest->extents[inner] = kw_multiply(b, nest->extents[outer], nest->extents[inner]);
     nest->extents[outer] = kw_known(1);
+    kw_match(nest);
 }
 
 static void collapse_shared(kw_builder *b, kw_band *band, int outer, int inner) {

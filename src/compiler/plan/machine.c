@@ -1,6 +1,5 @@
 #include "compiler/plan/machine.h"
 
-#include "compiler/ir/inspect.h"
 #include "target/target.h"
 
 /* The best first. */
@@ -49,32 +48,18 @@ kw_machine kw_machine_of(const kw_target *target) {
                                                                    : "sse2")
                                ? "v"
                                : NULL,
+        .narrow_bytes = bits / 16,
         .block_bytes = bits < 512 ? 256 << 10 : 512 << 10,
     };
 }
 
-const kw_dot *kw_find_dot(const kw_machine *machine, unsigned left, unsigned right, bool amx) {
-    unsigned shifted = right & KW_AS_BYTES ? right | KW_AS_BYTES : right;
+const kw_dot *kw_find_dot(const kw_machine *machine, unsigned lhs, unsigned rhs, bool amx) {
+    unsigned shifted = rhs & KW_AS_BYTES ? rhs | KW_AS_BYTES : rhs;
     for (const kw_dot *dot = dots; dot < dots + KW_COUNT(dots); dot++)
-        if (dot->vector_bits == machine->vector_bits && (left & dot->left) &&
-            (dot->form == KW_DOT_AMX ? amx && (right & dot->right) : shifted & dot->right) &&
+        if (dot->vector_bits == machine->vector_bits && (lhs & dot->lhs) &&
+            (dot->form == KW_DOT_AMX ? amx && (rhs & dot->rhs) : shifted & dot->rhs) &&
             kw_target_enables(machine->target, dot->feature) &&
             (!dot->fast_with || kw_target_enables(machine->target, dot->fast_with)))
             return dot;
     return NULL;
-}
-
-int kw_bytes_of(MlirType scalar) {
-    if (mlirTypeIsAIndex(scalar))
-        return 8;
-    unsigned bits =
-        mlirTypeIsAFloat(scalar) ? mlirFloatTypeGetWidth(scalar) : mlirIntegerTypeGetWidth(scalar);
-    return (int)(bits + 7) / 8;
-}
-
-bool kw_is_scalar(MlirType type) {
-    if (mlirTypeIsAInteger(type))
-        return mlirIntegerTypeIsSignless(type) && mlirIntegerTypeGetWidth(type) <= 64;
-    return mlirTypeIsAIndex(type) || mlirTypeIsAF16(type) || mlirTypeIsABF16(type) ||
-           mlirTypeIsAF32(type) || mlirTypeIsAF64(type);
 }

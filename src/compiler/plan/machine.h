@@ -1,4 +1,4 @@
-/* What a schedule needs to know of its target. */
+/* What a plan needs to know of its target. */
 #ifndef KW_COMPILER_PLAN_MACHINE_H
 #define KW_COMPILER_PLAN_MACHINE_H
 
@@ -19,11 +19,11 @@ typedef enum kw_narrow {
 typedef struct kw_dot {
     const char *feature, *intrinsic;
     int vector_bits;
-    kw_narrow left, right;
+    kw_narrow lhs, rhs;
     enum {
         KW_DOT_ALONE,
         KW_DOT_ACCUMULATES, /* its first operand is the running sum */
-        KW_DOT_AMX,         /* the same on whole matrices; see amx.h */
+        KW_DOT_AMX,         /* the same on whole matrices; see cpu/gemm/amx.c */
     } form;
     const char *fast_with; /* a feature that marks the CPUs where it gains; NULL for all */
 } kw_dot;
@@ -36,19 +36,14 @@ typedef struct kw_machine {
     bool slow_division;    /* of vectors, beside their fused multiply-adds */
     bool masks_stores;     /* as fast as it stores whole vectors */
     const char *vector_register; /* as a constraint in inline assembly, or NULL */
+    int narrow_bytes;            /* as for kw_is_gemm: half a vector */
     int64_t block_bytes;         /* what may be kept in the second-level cache */
 } kw_machine;
 
 kw_machine kw_machine_of(const kw_target *target);
 
-/* The best instruction for factors whose values fit these sets of types, or NULL. One for vectors
- * may want the right factor's bytes in the other signedness. */
-const kw_dot *kw_find_dot(const kw_machine *machine, unsigned left, unsigned right, bool amx);
-
-/* Of an integer, float or index in memory or in a vector. */
-int kw_bytes_of(MlirType scalar);
-
-/* An index, a float that LLVM computes with, or a signless integer of up to 64 bits. */
-bool kw_is_scalar(MlirType type);
+/* The best instruction for operands whose values fit these sets of types, or NULL. One for vectors
+ * may want the RHS's bytes in the other signedness. */
+const kw_dot *kw_find_dot(const kw_machine *machine, unsigned lhs, unsigned rhs, bool amx);
 
 #endif

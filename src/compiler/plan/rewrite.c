@@ -1,10 +1,10 @@
 #include "compiler/plan/rewrite.h"
 
-#include "compiler/cpu/gemm/gemm.h"
+#include "compiler/graph/fuse.h"
 
 #include <math.h>
 
-enum { TRANSPOSITION = 8 /* cycles for each vector */, SMALL_FACTOR = 4096 /* elements */ };
+enum { TRANSPOSITION = 8 /* cycles for each vector */, SMALL_OPERAND = 4096 /* elements */ };
 
 /* A nest over some of another's dimensions, with no nodes yet. */
 static kw_nest *nest_over(kw_arena *arena, const kw_nest *nest, kw_dims dims) {
@@ -32,66 +32,101 @@ static kw_nest *divert_sums(kw_arena *arena, kw_builder *b, kw_nest *nest, int l
     return move;
 }
 
-static bool is_constant(const kw_nest *nest, int factor) {
+static bool is_constant(const kw_nest *nest, int operand) {
     bool needed[KW_MAX_NODES] = {0}, constant = true;
-    kw_nest_mark(nest, factor, needed);
+    kw_nest_mark(nest, operand, needed);
     KW_EACH (node, &nest->nodes)
         if (node->access && needed[node - nest->nodes.items])
             constant &= node->access->view->constant.ptr != NULL;
     return constant;
 }
 
-/* Cycles for each product, were the vectors to lie along `column` of this factor. */
-static double cost_along(const kw_nest *nest, const kw_contraction *c, int factor, int column) {
+/* Cycles for each product, were the vectors to lie along `column` of this operand. */
+static double cost_along(const kw_nest *nest, const kw_gemm *g, int operand, int column) {
     double length = kw_nest_volume(nest, KW_DIM(column));
-    double reuse = kw_nest_volume(nest, ~nest->reductions & ~nest->nodes.items[factor].dims);
-    int64_t stride = kw_factor_stride(nest, factor, column);
-    double packing = is_constant(nest, factor) ? 0
-                     : stride <= 2             ? 2 * (double)stride
-                                               : TRANSPOSITION;
-    return ceil(length / c->lanes) / length * (0.5 / kw_depth_unit(c) + packing / reuse);
+    double reuse = kw_nest_volume(nest, ~nest->reductions & ~nest->nodes.items[operand].dims);
+    int64_t stride = kw_node_stride(nest, operand, column);
+    double packing = is_constant(nest, operand) ? 0
+                     : stride <= 2              ? 2 * (double)stride
+                                                : TRANSPOSITION;
+    return ceil(length / g->lanes) / length * (0.5 / kw_k_unit(g) + packing / reuse);
 }
 
-/* The right factor would be read an element at a time, so it must be small or lie along the depth.
+/* The RHS would be read an element at a time, so it must be small or lie along K.
  */
-static bool can_turn(const kw_nest *nest, const kw_contraction *c) {
-    bool suits = kw_nest_volume(nest, nest->reductions | KW_DIM(c->column)) <= SMALL_FACTOR;
+static bool can_transpose(const kw_nest *nest, const kw_gemm *g) {
+    bool suits = kw_nest_volume(nest, nest->reductions | KW_DIM(g->column)) <= SMALL_OPERAND;
     KW_EACH_DIM (dim, nest->reductions & kw_nest_dims(nest))
-        suits |= kw_factor_stride(nest, c->right, dim) == 1;
-    return suits && (nest->nodes.items[c->left].dims & KW_DIM(c->row)) &&
-           kw_nest_volume(nest, KW_DIM(c->column)) >= KW_FEWEST_ROWS;
+        suits |= kw_node_stride(nest, g->rhs, dim) == 1;
+    return suits && (nest->nodes.items[g->lhs].dims & KW_DIM(g->row)) &&
+           kw_nest_volume(nest, KW_DIM(g->column)) >= KW_FEWEST_ROWS;
 }
 
-kw_nest *kw_turn_result(kw_arena *arena, const kw_machine *machine, kw_builder *b, kw_nest *nest) {
-    kw_contraction c;
-    if (!kw_as_contraction(machine, nest, &c) || !can_turn(nest, &c))
+/* A GEMM whose rows make better vectors than its columns gives its result transposed, and a nest
+ * after it transposes that back. */
+static kw_nest *transpose_result(kw_arena *arena, const kw_machine *machine, kw_builder *b,
+                                 kw_nest *nest) {
+    const kw_gemm *g = kw_plan_gemm(arena, machine, nest);
+    if (!g || !can_transpose(nest, g))
         return NULL;
-    double turning = 2.0 * TRANSPOSITION / c.lanes / kw_nest_volume(nest, nest->reductions);
-    if (cost_along(nest, &c, c.left, c.row) + turning >
-        0.85 * cost_along(nest, &c, c.right, c.column))
+    double extra = 2.0 * TRANSPOSITION / g->lanes / kw_nest_volume(nest, nest->reductions);
+    if (cost_along(nest, g, g->lhs, g->row) + extra > 0.85 * cost_along(nest, g, g->rhs, g->column))
         return NULL;
-    return divert_sums(arena, b, nest, c.row);
+    return divert_sums(arena, b, nest, g->row);
 }
 
-kw_nest *kw_turn_narrow_factor(kw_arena *arena, const kw_machine *machine, kw_builder *b,
-                               kw_nest *nest) {
-    kw_contraction c;
-    if (kw_as_contraction(machine, nest, &c) || !c.narrow)
+/* A contraction with so few columns that a tile's vectors would be mostly empty runs as dot
+ * products, for which a nest before it makes the RHS contiguous along K. */
+static kw_nest *transpose_narrow_rhs(kw_arena *arena, const kw_machine *machine, kw_builder *b,
+                                     kw_nest *nest) {
+    if (!nest->contraction.found || kw_is_gemm(nest, machine->narrow_bytes))
         return NULL;
-    const kw_access **right = &nest->nodes.items[c.right].access;
-    int depth = __builtin_ctz(nest->reductions);
-    if (kw_access_last_dim(*right) == depth)
+    const kw_access **rhs = &nest->nodes.items[nest->contraction.rhs].access;
+    int k = __builtin_ctz(nest->reductions);
+    if (kw_access_last_dim(*rhs) == k)
         return NULL;
 
-    kw_dims used = kw_access_dims(*right) & kw_nest_dims(nest);
+    kw_dims used = kw_access_dims(*rhs) & kw_nest_dims(nest);
     int order[KW_MAX_DIMS], rank = 0;
     KW_EACH_DIM (dim, used & ~nest->reductions)
         order[rank++] = dim;
-    order[rank++] = depth;
+    order[rank++] = k;
 
     kw_nest *copy = nest_over(arena, nest, used);
-    int element = kw_nest_add_load(copy, *right);
-    *right = kw_nest_allocate(arena, b, nest, (*right)->view->element, order, rank);
-    copy->outputs[copy->output_count++] = (kw_output){*right, element, KW_NONE};
+    int element = kw_nest_add_load(copy, *rhs);
+    *rhs = kw_nest_allocate(arena, b, nest, (*rhs)->view->element, order, rank);
+    copy->outputs[copy->output_count++] = (kw_output){*rhs, element, KW_NONE};
     return copy;
+}
+
+typedef enum order { BEFORE, AFTER } order;
+
+/* Puts what the rewrite adds next to each nest. Returns whether it added any. */
+static bool rewrite_each(const kw_nest_run *run, const kw_machine *machine, kw_rewrite *rewrite,
+                         order place) {
+    kw_nests all = {0};
+    KW_EACH (nest, run->nests) {
+        kw_nest *added = rewrite(&run->unit->arena, machine, run->site, *nest);
+        kw_vec_push(&all, added && place == BEFORE ? added : *nest);
+        if (!added)
+            continue;
+        kw_vec_push(&all, place == BEFORE ? *nest : added);
+        kw_match(*nest);
+        kw_match(added);
+    }
+    bool changed = all.count > run->nests->count;
+    kw_vec_destroy(run->nests);
+    *run->nests = all;
+    return changed;
+}
+
+void kw_fuse_for_cpu(const kw_nest_run *run, const kw_machine *machine) {
+    kw_arena *arena = &run->unit->arena;
+    kw_forward_padding(arena, machine->narrow_bytes, machine->masked_bytes, run->nests);
+    kw_fuse_elementwise(arena, machine->narrow_bytes, run->nests);
+    if (rewrite_each(run, machine, transpose_result, AFTER))
+        kw_fuse_elementwise(arena, machine->narrow_bytes, run->nests);
+    kw_attach_epilogues(arena, machine->narrow_bytes, run->nests);
+    rewrite_each(run, machine, transpose_narrow_rhs, BEFORE);
+    rewrite_each(run, machine, kw_split_reduction, AFTER);
 }

@@ -1,20 +1,31 @@
-/* Nests that run better in another form. Each function changes a nest so that it uses a temporary,
- * allocated at `b`, and returns the nest that fills or empties that; or NULL if it changes nothing.
- */
+/* Nests that run better on a CPU in another form. */
 #ifndef KW_COMPILER_PLAN_REWRITE_H
 #define KW_COMPILER_PLAN_REWRITE_H
 
-#include "compiler/graph/contraction.h"
+#include "compiler/plan/gemm.h"
 
+/* Fuses the run's nests, and rewrites them. */
+void kw_fuse_for_cpu(const kw_nest_run *run, const kw_machine *machine);
+
+/* Changes a nest so that it uses a temporary, allocated at `b`, and returns the nest that fills or
+ * empties that; or NULL if it changes nothing. */
 typedef kw_nest *kw_rewrite(kw_arena *arena, const kw_machine *machine, kw_builder *b,
                             kw_nest *nest);
 
-/* A product whose rows make better vectors than its columns gives its result transposed, and a nest
- * after it turns that back. */
-kw_rewrite kw_turn_result;
+/* split.c: cuts a long reduction that has few results into parts, whose results a new nest joins.
+ * The number of parts follows from the sizes, so the threads do not change the order of the terms.
+ */
+kw_rewrite kw_split_reduction;
 
-/* A product with so few columns that a tile's vectors would be mostly empty sweeps as dot products,
- * for which a nest before it makes the right factor contiguous along the depth. */
-kw_rewrite kw_turn_narrow_factor;
+/* How such a nest's parts share its longest reduction. */
+typedef struct kw_split {
+    int dim;
+    int64_t grain;
+} kw_split;
+
+kw_split kw_plan_split(const kw_nest *nest);
+
+/* Narrows the ranges, which have one index along the parts, to that part's share. */
+void kw_narrow_to_part(kw_builder *b, const kw_nest *nest, kw_split split, kw_loop_range *ranges);
 
 #endif

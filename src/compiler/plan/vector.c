@@ -1,7 +1,5 @@
-/* Choosing a sweep's loops from the strides of what it loads and stores. */
-#include "compiler/cpu/vector/loop.h"
-
-#include "compiler/graph/reduction.h"
+/* Choosing a vector loop's loops from the strides of what it loads and stores. */
+#include "compiler/plan/vector.h"
 
 #include <math.h>
 
@@ -9,6 +7,7 @@ enum {
     SHORT_REDUCTION = 32, /* terms that can be read at once, each from a stream of its own */
     STREAMS = 8,
     TRANSPOSE_BLOCK = 16, /* streams to read from, which together fill a line of each row written */
+    TRANSPOSED_ROWS = 384, /* each is a page of its own, which the TLB must hold */
     LIGHT_BODY = 12,
     LONG_ROW = 512,
     MOST_ROWS = 4,
@@ -16,7 +15,7 @@ enum {
 };
 
 typedef struct traffic {
-    const kw_place *place;
+    const kw_addressing *array;
     bool store;
     double share; /* how often it happens, as a share of all the points */
     bool table;
@@ -24,8 +23,8 @@ typedef struct traffic {
 } traffic;
 
 typedef struct survey {
-    const kw_sweep *sweep;
-    kw_sweep_plan *plan;
+    const kw_domain *domain;
+    kw_vector_loop *plan;
     KW_VEC(traffic) moves;
     int work;  /* instructions at each point */
     int lanes; /* of the widest type, in one register */
@@ -33,7 +32,7 @@ typedef struct survey {
 } survey;
 
 static int64_t length(const survey *s, int dim) {
-    return s->sweep->frame.ranges[dim].likely;
+    return s->domain->ranges[dim].likely;
 }
 
 static double volume(const survey *s, kw_dims dims) {
@@ -43,64 +42,64 @@ static double volume(const survey *s, kw_dims dims) {
     return product;
 }
 
-static void note_move(survey *s, const kw_place *place, bool store) {
+static void note_move(survey *s, const kw_addressing *array, bool store) {
     bool inside = false;
     KW_EACH_DIM (dim, s->plan->reductions)
-        inside |= place->likely[dim] != 0;
+        inside |= array->likely[dim] != 0;
     kw_vec_push(&s->moves,
-                (traffic){place, store, inside ? 1 : 1 / volume(s, s->plan->reductions)});
+                (traffic){array, store, inside ? 1 : 1 / volume(s, s->plan->reductions)});
 }
 
-static void note_gather(survey *s, const kw_node *node, const kw_place *place) {
-    traffic move = {place, .share = 1, .table = true};
+static void note_gather(survey *s, const kw_node *node, const kw_addressing *array) {
+    traffic move = {array, .share = 1, .table = true};
     for (int i = 0; i < node->operand_count; i++)
-        move.scattered |= s->sweep->frame.nest->nodes.items[node->operands[i]].dims;
+        move.scattered |= s->domain->nest->nodes.items[node->operands[i]].dims;
     kw_vec_push(&s->moves, move);
 }
 
 static void take_survey(survey *s) {
-    const kw_frame *frame = &s->sweep->frame;
-    kw_sweep_plan *plan = s->plan;
+    const kw_domain *domain = s->domain;
+    kw_vector_loop *plan = s->plan;
     s->reorderable = true;
-    for (int i = 0; i < s->sweep->count; i++) {
-        const struct kw_result *result = &s->sweep->results[i];
-        kw_nest_mark(frame->nest, result->value, plan->needed);
-        kw_nest_mark(frame->nest, result->start, plan->needed);
+    for (int i = 0; i < plan->count; i++) {
+        const struct kw_loop_result *result = &plan->results[i];
+        kw_nest_mark(domain->nest, result->value, plan->needed);
+        kw_nest_mark(domain->nest, result->start, plan->needed);
         if (result->start != KW_NONE) {
             plan->reduction_count++;
-            plan->reductions = frame->nest->reductions & plan->dims;
-            s->reorderable &= kw_combiner_of(frame->nest, i) != NULL;
+            plan->reductions = domain->nest->reductions & plan->dims;
+            s->reorderable &= domain->nest->outputs[i].combiner != NULL;
         }
-        note_move(s, result->place, true);
+        note_move(s, &domain->stores[result->store], true);
     }
     int widest = 1;
-    for (size_t i = 0; i < frame->nest->nodes.count; i++) {
-        const kw_node *node = &frame->nest->nodes.items[i];
+    for (size_t i = 0; i < domain->nest->nodes.count; i++) {
+        const kw_node *node = &domain->nest->nodes.items[i];
         if (!plan->needed[i])
             continue;
         s->work += kw_node_cost(node);
         if (node->access)
-            note_move(s, &frame->loads[i], false);
+            note_move(s, &domain->loads[i], false);
         if (node->table)
-            note_gather(s, node, &frame->loads[i]);
+            note_gather(s, node, &domain->loads[i]);
         if (node->dims && !mlirTypeIsAIndex(node->type))
             widest = KW_MAX(widest, kw_bytes_of(node->type));
         if (node->op.ptr && mlirTypeIsAFloat(node->type))
             widest = KW_MAX(widest, 4); /* narrower floats are mostly computed as f32 */
     }
-    for (int i = 0; i < s->sweep->count; i++)
-        widest = KW_MAX(widest, kw_bytes_of(s->sweep->results[i].place->element));
-    s->lanes = frame->machine->vector_bits / 8 / widest;
+    for (int i = 0; i < plan->count; i++)
+        widest = KW_MAX(widest, kw_bytes_of(domain->stores[plan->results[i].store].element));
+    s->lanes = domain->machine->vector_bits / 8 / widest;
     while (s->lanes & (s->lanes - 1))
         s->lanes &= s->lanes - 1;
 }
 
 /* The dimension along which a load that is scattered `along` is contiguous, or KW_NONE. */
 static int transposable(const survey *s, const traffic *move, int along) {
-    if (move->store || move->table || s->plan->reductions || llabs(move->place->likely[along]) <= 2)
+    if (move->store || move->table || s->plan->reductions || llabs(move->array->likely[along]) <= 2)
         return KW_NONE;
     KW_EACH_DIM (dim, s->plan->dims)
-        if (move->place->likely[dim] == 1 && length(s, dim) >= 4 && length(s, along) >= 4)
+        if (move->array->likely[dim] == 1 && length(s, dim) >= 4 && length(s, along) >= 4)
             return dim;
     return KW_NONE;
 }
@@ -110,9 +109,9 @@ static int interleaved(const survey *s, const traffic *move, int along) {
     if (move->table || s->plan->reductions)
         return KW_NONE;
     KW_EACH_DIM (dim, s->plan->dims & ~KW_DIM(along)) {
-        kw_index count = s->sweep->frame.ranges[dim].count;
+        kw_index count = s->domain->ranges[dim].count;
         if (kw_is_known(count) && count.constant <= MOST_INTERLEAVED &&
-            kw_interleaves(move->place, dim, along, (int)count.constant))
+            kw_interleaves(move->array, dim, along, (int)count.constant))
             return dim;
     }
     return KW_NONE;
@@ -124,7 +123,7 @@ static double cost_along(const survey *s, int dim) {
     double cost = (s->work + 1) / used;
     bool reduces = s->plan->reductions & KW_DIM(dim);
     KW_EACH (move, &s->moves) {
-        int64_t stride = move->place->likely[dim];
+        int64_t stride = move->array->likely[dim];
         if (move->scattered & KW_DIM(dim))
             cost += 1;
         if (stride == 0 || stride == 1)
@@ -140,7 +139,7 @@ static double cost_along(const survey *s, int dim) {
 }
 
 static void choose_lanes(survey *s) {
-    kw_sweep_plan *plan = s->plan;
+    kw_vector_loop *plan = s->plan;
     double best = INFINITY;
     KW_EACH_DIM (dim, s->reorderable ? plan->dims : plan->dims & ~plan->reductions)
         if (cost_along(s, dim) <= best) {
@@ -155,12 +154,12 @@ static void choose_lanes(survey *s) {
 }
 
 static bool choose_interleaving(survey *s) {
-    kw_sweep_plan *plan = s->plan;
+    kw_vector_loop *plan = s->plan;
     KW_EACH (move, &s->moves) {
         if ((plan->across = interleaved(s, move, plan->along)) == KW_NONE)
             continue;
         plan->interleaves = true;
-        plan->rows = (int)s->sweep->frame.ranges[plan->across].count.constant;
+        plan->rows = (int)s->domain->ranges[plan->across].count.constant;
         plan->wide = plan->narrow;
         return true;
     }
@@ -168,7 +167,7 @@ static bool choose_interleaving(survey *s) {
 }
 
 static bool choose_square(survey *s) {
-    kw_sweep_plan *plan = s->plan;
+    kw_vector_loop *plan = s->plan;
     KW_EACH (move, &s->moves) {
         if ((plan->across = transposable(s, move, plan->along)) == KW_NONE)
             continue;
@@ -180,7 +179,9 @@ static bool choose_square(survey *s) {
         if (2 * plan->narrow <= KW_MIN(KW_MAX_SQUARE, length(s, plan->along)))
             plan->wide *= 2;
         plan->blocked = plan->along;
-        plan->block = s->sweep->results->place->streams ? 2 * TRANSPOSE_BLOCK : TRANSPOSE_BLOCK;
+        plan->block =
+            s->domain->stores[plan->results->store].streams ? 2 * TRANSPOSE_BLOCK : TRANSPOSE_BLOCK;
+        plan->row_block = TRANSPOSED_ROWS;
         return true;
     }
     return false;
@@ -189,7 +190,7 @@ static bool choose_square(survey *s) {
 /* Long rows come from memory faster side by side. Rows gain more if they share a vector that each
  * would load inside a reduction, and most if that is of the largest array. */
 static void choose_rows(survey *s) {
-    kw_sweep_plan *plan = s->plan;
+    kw_vector_loop *plan = s->plan;
     if (!plan->reductions || s->work > LIGHT_BODY || plan->reduction_count > 1)
         return;
     bool long_rows = (plan->reductions & KW_DIM(plan->along)) && length(s, plan->along) >= LONG_ROW;
@@ -200,7 +201,7 @@ static void choose_rows(survey *s) {
     KW_EACH (move, &s->moves) {
         kw_dims used = 0;
         KW_EACH_DIM (dim, plan->dims)
-            used |= move->place->likely[dim] ? KW_DIM(dim) : 0;
+            used |= move->array->likely[dim] ? KW_DIM(dim) : 0;
         if (!(used & plan->reductions) || !(used & KW_DIM(plan->along)) ||
             volume(s, used) < largest)
             continue;
@@ -213,31 +214,31 @@ static void choose_rows(survey *s) {
         plan->rows = (int)KW_MIN(MOST_ROWS, length(s, plan->across));
 }
 
-/* Where the rows share one factor and each has its own of the other, a second dimension that shares
- * those makes a tile of dot products, which loads little for each multiplication. */
+/* Where the rows share one operand and each has its own of the other, a second dimension that
+ * shares those makes a tile of dot products, which loads little for each multiplication. */
 static void choose_columns(survey *s) {
-    kw_sweep_plan *plan = s->plan;
+    kw_vector_loop *plan = s->plan;
     if (plan->across == KW_NONE || !(plan->reductions & KW_DIM(plan->along)))
         return;
     KW_EACH (move, &s->moves)
-        if (move->place->likely[plan->along] && move->place->likely[plan->across])
+        if (move->array->likely[plan->along] && move->array->likely[plan->across])
             KW_EACH_DIM (dim, plan->dims & ~plan->reductions)
-                if (!move->place->likely[dim] && length(s, dim) >= MOST_ROWS)
+                if (!move->array->likely[dim] && length(s, dim) >= MOST_ROWS)
                     plan->beside = dim;
     if (plan->beside == KW_NONE)
         return;
-    int registers = s->sweep->frame.machine->registers;
-    kw_index most = kw_known(registers < 32 ? MOST_ROWS : KW_MAX_SWEEP_ROWS / MOST_ROWS);
+    int registers = s->domain->machine->registers;
+    kw_index most = kw_known(registers < 32 ? MOST_ROWS : KW_MAX_LOOP_ROWS / MOST_ROWS);
     plan->rows = (int)kw_even_piece(NULL, kw_known(length(s, plan->across)), most, 1).constant;
     plan->columns = (plan->rows + 1) * MOST_ROWS + plan->rows <= registers ? MOST_ROWS : 2;
 }
 
 /* Several registers at once hide the latency of sums and of long formulas. */
 static void choose_width(survey *s) {
-    kw_sweep_plan *plan = s->plan;
+    kw_vector_loop *plan = s->plan;
     int registers = plan->columns > 1 ? 1 : plan->rows > 2 || plan->reduction_count > 2 ? 2 : 4;
     KW_EACH (move, &s->moves) {
-        kw_index stride = move->place->strides[plan->along];
+        kw_index stride = move->array->strides[plan->along];
         if (!kw_is_known(stride) || stride.constant < 0 || stride.constant > (move->store ? 1 : 2))
             registers = 1;
     }
@@ -248,13 +249,13 @@ static void choose_width(survey *s) {
 
 /* Going down a long column of a wide array defeats the prefetchers, so a few rows go at a time. */
 static void choose_reduction_blocks(survey *s) {
-    kw_sweep_plan *plan = s->plan;
+    kw_vector_loop *plan = s->plan;
     if ((plan->reductions & KW_DIM(plan->along)) || length(s, plan->along) <= plan->wide ||
         volume(s, plan->reductions) <= SHORT_REDUCTION)
         return;
     int outermost = __builtin_ctz(plan->reductions);
     KW_EACH (move, &s->moves)
-        if (move->place->likely[plan->along] == 1 && move->place->likely[outermost] > plan->wide) {
+        if (move->array->likely[plan->along] == 1 && move->array->likely[outermost] > plan->wide) {
             plan->blocked = outermost;
             plan->block = (int)ceil(STREAMS / volume(s, plan->reductions & ~KW_DIM(outermost)));
         }
@@ -263,12 +264,12 @@ static void choose_reduction_blocks(survey *s) {
 static double distance(const survey *s, int dim) {
     double total = 0;
     KW_EACH (move, &s->moves)
-        total += move->share * fabs((double)move->place->likely[dim]);
+        total += move->share * fabs((double)move->array->likely[dim]);
     return total;
 }
 
 static void order_outer_loops(survey *s) {
-    kw_sweep_plan *plan = s->plan;
+    kw_vector_loop *plan = s->plan;
     KW_EACH_DIM (dim, plan->dims & ~plan->reductions) {
         if (dim == plan->along || dim == plan->across || dim == plan->beside)
             continue;
@@ -279,16 +280,12 @@ static void order_outer_loops(survey *s) {
     }
 }
 
-void kw_plan_sweep(const kw_sweep *sweep, kw_sweep_plan *plan) {
-    *plan = (kw_sweep_plan){.along = KW_NONE,
-                            .across = KW_NONE,
-                            .rows = 1,
-                            .beside = KW_NONE,
-                            .columns = 1,
-                            .blocked = KW_NONE};
-    KW_EACH_DIM (dim, sweep->dims)
-        plan->dims |= kw_is(sweep->frame.ranges[dim].count, 1) ? 0 : KW_DIM(dim);
-    survey s = {sweep, plan};
+static void plan_loop(const kw_domain *domain, kw_dims dims, kw_vector_loop *plan) {
+    plan->along = plan->across = plan->beside = plan->blocked = KW_NONE;
+    plan->rows = plan->columns = 1;
+    KW_EACH_DIM (dim, dims)
+        plan->dims |= kw_is(domain->ranges[dim].count, 1) ? 0 : KW_DIM(dim);
+    survey s = {domain, plan};
     take_survey(&s);
     choose_lanes(&s);
     if (plan->along != KW_NONE && !choose_interleaving(&s) && !choose_square(&s)) {
@@ -299,4 +296,25 @@ void kw_plan_sweep(const kw_sweep *sweep, kw_sweep_plan *plan) {
     }
     order_outer_loops(&s);
     kw_vec_destroy(&s.moves);
+}
+
+kw_vector_loop kw_plan_outputs(const kw_domain *domain, bool epilogue, int lookahead) {
+    const kw_nest *nest = domain->nest;
+    kw_vector_loop loop = {.lookahead = lookahead};
+    for (int i = 0; i < nest->output_count; i++)
+        if (nest->outputs[i].epilogue == epilogue)
+            loop.results[loop.count++] =
+                (struct kw_loop_result){nest->outputs[i].value, nest->outputs[i].start, i};
+    if (loop.count)
+        plan_loop(domain, epilogue ? ~nest->reductions : KW_ALL_DIMS, &loop);
+    return loop;
+}
+
+void kw_plan_packing(const kw_domain *domain, int node, int lookahead, kw_packing *packing) {
+    KW_EACH_DIM (dim, packing->dims)
+        packing->to.strides[dim] = kw_known(packing->to.likely[dim]);
+    kw_domain copy = *domain;
+    copy.stores = &packing->to;
+    packing->loop = (kw_vector_loop){1, {{node, KW_NONE}}, lookahead};
+    plan_loop(&copy, packing->dims, &packing->loop);
 }

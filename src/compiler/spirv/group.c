@@ -13,14 +13,15 @@ static void add_phases(kw_group *group, const kw_nest *nest) {
             (kw_phase){nest, nest->outputs + own, nest->output_count - own};
 }
 
+typedef KW_VEC(const kw_access *) access_list;
+
 /* The accesses of all the phases' nests, with repeats. */
-static kw_accesses accesses_of(const kw_group *group) {
-    kw_accesses all = {0};
+static access_list accesses_of(const kw_group *group) {
+    access_list all = {0};
     for (int i = 0; i < group->phase_count; i++) {
         kw_accesses own = kw_nest_accesses(group->phases[i].nest);
         KW_EACH (access, &own)
             kw_vec_push(&all, *access);
-        kw_vec_destroy(&own);
     }
     return all;
 }
@@ -36,7 +37,8 @@ static bool group_does(const kw_group *group, bool (*does)(const kw_nest *, cons
 /* Names the nest's dimensions after those that run through the same axes in the group. */
 static bool match_dims(const kw_group *group, const kw_nest *nest, int *renamed) {
     kw_dims matched = 0, taken = 0;
-    kw_accesses olds = accesses_of(group), news = kw_nest_accesses(nest);
+    access_list olds = accesses_of(group);
+    kw_accesses news = kw_nest_accesses(nest);
     KW_EACH (old, &olds)
         KW_EACH (new, &news)
             for (int axis = 0; (*old)->view == (*new)->view && axis < (*old)->view->rank; axis++) {
@@ -49,7 +51,6 @@ static bool match_dims(const kw_group *group, const kw_nest *nest, int *renamed)
                 taken |= KW_DIM(to);
             }
     kw_vec_destroy(&olds);
-    kw_vec_destroy(&news);
     bool complete = matched == kw_nest_dims(nest);
     KW_EACH_DIM (dim, KW_ALL_DIMS & ~matched) {
         renamed[dim] = __builtin_ctz(~taken);
@@ -85,7 +86,8 @@ static kw_nest *rename_nest(kw_arena *arena, const kw_nest *nest, const int *ren
 
 /* Whether every array that either side writes is met by both at the same elements. */
 static bool meets_pointwise(const kw_group *group, const kw_nest *nest) {
-    kw_accesses olds = accesses_of(group), news = kw_nest_accesses(nest);
+    access_list olds = accesses_of(group);
+    kw_accesses news = kw_nest_accesses(nest);
     bool pointwise = true;
     KW_EACH (old, &olds)
         KW_EACH (new, &news)
@@ -103,7 +105,6 @@ static bool meets_pointwise(const kw_group *group, const kw_nest *nest) {
         views += first == access;
     }
     kw_vec_destroy(&olds);
-    kw_vec_destroy(&news);
     return pointwise && views <= MOST_VIEWS;
 }
 

@@ -7,7 +7,7 @@
 #ifndef KW_COMPILER_SPIRV_GROUP_H
 #define KW_COMPILER_SPIRV_GROUP_H
 
-#include "compiler/graph/contraction.h"
+#include "compiler/graph/match.h"
 #include "compiler/spirv/grid.h"
 #include "compiler/spirv/spirv.h"
 

@@ -285,7 +285,7 @@ static void launch_best(kernel *k, const struct tiling *tiling, kw_predicate sof
 /* The dimensions that only the right factor has. */
 static kw_dims column_dims(const kw_nest *nest, const kw_contraction *contraction) {
     return kw_nest_dims(nest) & ~nest->reductions & ~contraction->row_dims &
-           ~nest->nodes.items[contraction->left].dims;
+           ~nest->nodes.items[contraction->lhs].dims;
 }
 
 /* A tile that is nearly all padding wastes more than it saves, and so does a deep product with too
@@ -306,11 +306,11 @@ void kw_launch_product(kw_arena *arena, kw_builder *b, const kw_group *group,
                 group,
                 contraction->type,
                 mlirVectorTypeGet(1, (int64_t[]){QUAD}, contraction->type),
-                {{contraction->left}, {contraction->right}}};
+                {{contraction->lhs}, {contraction->rhs}}};
     kw_dims left_only = contraction->row_dims;
     kw_dims right_only = column_dims(nest, contraction);
     k.batch = kw_line_along(b, nest, group->rows & ~left_only & ~right_only, result);
-    k.depth = kw_line_along(b, nest, group->columns, kw_largest_load(nest, contraction->left));
+    k.depth = kw_line_along(b, nest, group->columns, kw_largest_load(nest, contraction->lhs));
     for (factor *f = k.factors; f < k.factors + 2; f++) {
         const kw_access *load = kw_largest_load(nest, f->node);
         f->line = kw_line_along(b, nest, f == k.factors ? left_only : right_only, result);

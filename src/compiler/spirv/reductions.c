@@ -5,7 +5,7 @@
  * A short row stays in registers from phase to phase, so softmax reads and writes memory once. A
  * long one is walked by a loop in each phase. And when rows are too few to fill a device, each is
  * split among workgroups, whose partial results a second launch joins. */
-#include "compiler/graph/reduction.h"
+#include "compiler/graph/match.h"
 #include "compiler/spirv/group.h"
 
 enum {
@@ -54,7 +54,7 @@ static bool is_reorderable(const kw_nest *nest) {
     bool any = false, all = true;
     for (int i = 0; i < nest->output_count; i++) {
         any |= nest->outputs[i].start != KW_NONE;
-        all &= nest->outputs[i].start == KW_NONE || kw_combiner_of(nest, i);
+        all &= nest->outputs[i].start == KW_NONE || nest->outputs[i].combiner;
     }
     return !any || all;
 }
@@ -110,7 +110,7 @@ bool kw_needs_splitting(const kw_nest *nest) {
 }
 
 static MlirValue combine(const kernel *k, int phase, int output, MlirValue x, MlirValue y) {
-    const kw_combiner *combiner = kw_combiner_of(k->group->phases[phase].nest, output);
+    const kw_combiner *combiner = k->group->phases[phase].nest->outputs[output].combiner;
     return kw_build_same(k->b, combiner->name, KW_VALUES(x, y));
 }
 
@@ -122,7 +122,7 @@ static MlirValue lane_is_below(const kernel *k, int bound) {
 static MlirValue first_value(const kernel *k, int phase, int output) {
     const kw_phase *own = &k->group->phases[phase];
     MlirValue start = kw_spot_value(k->b, k->group, k->row, phase, own->outputs[output].start);
-    const kw_combiner *combiner = kw_combiner_of(own->nest, output);
+    const kw_combiner *combiner = own->nest->outputs[output].combiner;
     if ((k->plan.lanes == 1 && k->role != PARTIAL) || combiner->idempotent)
         return start;
     MlirType type = mlirValueGetType(start);

@@ -1,6 +1,7 @@
 /* Chooses what runs on the device. Linalg is read and fused as for the CPU (schedule/), gathered
  * into groups, and given to the generator that suits each. What cannot be read so becomes loops,
  * which run on the device if they are parallel. */
+#include "compiler/graph/fuse.h"
 #include "compiler/graph/runs.h"
 #include "compiler/ir/passes.h"
 #include "compiler/ir/require.h"
@@ -8,17 +9,20 @@
 #include "compiler/spirv/indexes.h"
 #include "compiler/spirv/loops.h"
 
-static void launch_groups(kw_unit *unit, const kw_machine *machine, const kw_nest_reader *reader,
-                          kw_builder *site, const kw_nests *nests) {
-    (void)reader;
+enum { NARROW_BYTES = 32 }; /* as for kw_is_gemm */
+
+static void launch_groups(const kw_nest_run *run) {
+    kw_unit *unit = run->unit;
+    kw_nests *nests = run->nests;
+    kw_fuse_elementwise(&unit->arena, NARROW_BYTES, nests);
+    kw_attach_epilogues(&unit->arena, NARROW_BYTES, nests);
     for (size_t next = 0; next < nests->count;) {
         const kw_nest *nest = nests->items[next];
-        kw_contraction contraction;
-        bool is_product =
-            kw_as_contraction(machine, nest, &contraction) && kw_repays_tiles(nest, &contraction);
+        kw_contraction contraction = nest->contraction;
+        bool is_product = kw_is_gemm(nest, NARROW_BYTES) && kw_repays_tiles(nest, &contraction);
         kw_group group =
             kw_gather_group(&unit->arena, nests, &next, nest->reductions && !is_product);
-        kw_builder b = *site;
+        kw_builder b = *run->site;
         b.location = nest->location;
         if (is_product)
             kw_launch_product(&unit->arena, &b, &group, &contraction);
@@ -53,8 +57,8 @@ kw_error *kw_schedule_launches(kw_unit *unit) {
             if (!kw_runs_on_device(*op))
                 kw_mark_wide_indexes(*op, NULL);
         kw_vec_destroy(&generics);
-        kw_replace_runs(unit, &(kw_generator){launch_groups, LONGEST_RUN, .refuses_overlap = true});
-        kw_replace_runs(unit, &(kw_generator){launch_groups, 1, .refuses_overlap = true});
+        kw_replace_runs(unit, &(kw_backend){launch_groups, LONGEST_RUN, .refuses_overlap = true});
+        kw_replace_runs(unit, &(kw_backend){launch_groups, 1, .refuses_overlap = true});
     }
     return has_launches && !kw_contains(unit->module, "linalg.") ? NULL : launch_loops(unit);
 }

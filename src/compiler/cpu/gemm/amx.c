@@ -1,10 +1,12 @@
-#include "compiler/cpu/gemm/amx.h"
-
-#include "compiler/cpu/gemm/subnormals.h"
+/* GEMMs on Intel's matrix unit, whose instruction multiplies two tiles of 16 by 16 lanes.
+ *
+ * The same sums come from vectors instead if the system withholds the unit, or where it would flush
+ * subnormals. */
+#include "compiler/cpu/gemm/microkernel.h"
 
 enum {
-    LEFT_TILES = 4, /* the first four tiles hold sums */
-    RIGHT_TILES = 6,
+    LHS_TILES = 4, /* the first four tiles hold sums */
+    RHS_TILES = 6,
     SUMS_ROW = 2 * KW_AMX_SIDE, /* lanes */
     ROWS_IN_VECTORS = 8,
 };
@@ -38,30 +40,30 @@ static MlirValue sums_at(kw_builder *b, const kw_amx *amx, kw_index row, int vec
     return kw_advance(b, amx->sums, mlirIntegerTypeGet(b->context, 32), lane);
 }
 
-/* The left factor's strip stays in the first cache, and the right's panels only pass through. */
+/* The LHS's strip stays in the first cache, and the RHS's panels only pass through. */
 static void multiply_tiles(kw_builder *b, const kw_amx *amx, const kw_microkernel *kernel,
                            int row_tiles) {
-    const kw_contraction *c = kernel->contraction;
-    const kw_depth_loop *depth = kernel->loops;
+    const kw_gemm *g = kernel->gemm;
+    const kw_k_loop *k = kernel->loops;
     int columns = kernel->vectors, count = row_tiles * columns;
     for (int i = 0; i < count; i++)
         kw_build_intrinsic(b, "llvm.x86.tilezero", KW_VALUES(tile_number(b, i)), (kw_types){0});
-    kw_scope loop = kw_open_loop(b, kw_known(0), depth->count, kw_known(KW_AMX_SIDE), KW_NOTHING);
+    kw_scope loop = kw_open_loop(b, kw_known(0), k->count, kw_known(KW_AMX_SIDE), KW_NOTHING);
     for (int i = 0; i < count; i++) {
         int row = i / columns, column = i % columns;
-        kw_index left =
-            kw_add(b, loop.index, kw_multiply(b, kernel->left_row, kw_known(row * KW_AMX_SIDE)));
-        kw_index right =
-            kw_add(b, kw_multiply(b, loop.index, depth->right), kw_known(column * KW_AMX_SIDE));
+        kw_index lhs =
+            kw_add(b, loop.index, kw_multiply(b, kernel->lhs_row, kw_known(row * KW_AMX_SIDE)));
+        kw_index rhs =
+            kw_add(b, kw_multiply(b, loop.index, k->rhs), kw_known(column * KW_AMX_SIDE));
         if (column == 0)
-            move_tile(b, "llvm.x86.tileloadd64", LEFT_TILES + row,
-                      kw_advance(b, kernel->left, c->type, left), kernel->left_row);
+            move_tile(b, "llvm.x86.tileloadd64", LHS_TILES + row,
+                      kw_advance(b, kernel->lhs, g->type, lhs), kernel->lhs_row);
         if (row == 0)
-            move_tile(b, "llvm.x86.tileloaddt164", RIGHT_TILES + column,
-                      kw_advance(b, kernel->right, c->type, right), depth->right);
-        kw_build_intrinsic(b, c->dot->intrinsic,
-                           KW_VALUES(tile_number(b, i), tile_number(b, LEFT_TILES + row),
-                                     tile_number(b, RIGHT_TILES + column)),
+            move_tile(b, "llvm.x86.tileloaddt164", RHS_TILES + column,
+                      kw_advance(b, kernel->rhs, g->type, rhs), k->rhs);
+        kw_build_intrinsic(b, g->dot->intrinsic,
+                           KW_VALUES(tile_number(b, i), tile_number(b, LHS_TILES + row),
+                                     tile_number(b, RHS_TILES + column)),
                            (kw_types){0});
     }
     kw_close(b, &loop);
@@ -71,46 +73,46 @@ static void multiply_tiles(kw_builder *b, const kw_amx *amx, const kw_microkerne
                   kw_known(SUMS_ROW));
 }
 
-/* One point of the depth, for some rows from the one at `left`. */
-static void step_in_vectors(kw_builder *b, const kw_microkernel *kernel, MlirValue left,
+/* One point of K, for some rows from the one at `lhs`. */
+static void step_in_vectors(kw_builder *b, const kw_microkernel *kernel, MlirValue lhs,
                             kw_index point, MlirValue *sums) {
-    const kw_contraction *c = kernel->contraction;
+    const kw_gemm *g = kernel->gemm;
     MlirType i32 = mlirIntegerTypeGet(b->context, 32);
-    kw_index lane = kw_divide(b, point, kw_known(c->group));
-    kw_index within = kw_subtract(b, point, kw_multiply(b, lane, kw_known(c->group)));
-    MlirValue shift = kw_value_of(b, kw_multiply(b, within, kw_known(32 / c->group)));
-    shift = kw_splat(b, kw_build_typed(b, "arith.trunci", i32, KW_VALUES(shift)), c->lanes);
+    kw_index lane = kw_divide(b, point, kw_known(g->group));
+    kw_index within = kw_subtract(b, point, kw_multiply(b, lane, kw_known(g->group)));
+    MlirValue shift = kw_value_of(b, kw_multiply(b, within, kw_known(32 / g->group)));
+    shift = kw_splat(b, kw_build_typed(b, "arith.trunci", i32, KW_VALUES(shift)), g->lanes);
 
-    MlirValue rights[KW_MAX_VECTORS];
+    MlirValue rhs_vectors[KW_MAX_VECTORS];
     for (int i = 0; i < kernel->vectors; i++) {
-        kw_index at = kw_add(b, kw_multiply(b, lane, kernel->loops->right), kw_known(i * c->lanes));
-        rights[i] =
-            kw_peek(b, kw_advance(b, kernel->right, i32, at), kw_vector_of(i32, c->lanes), 1);
-        rights[i] = kw_unpack(b, c, c->dot->right, rights[i], shift);
+        kw_index at = kw_add(b, kw_multiply(b, lane, kernel->loops->rhs), kw_known(i * g->lanes));
+        rhs_vectors[i] =
+            kw_peek(b, kw_advance(b, kernel->rhs, i32, at), kw_vector_of(i32, g->lanes), 1);
+        rhs_vectors[i] = kw_unpack(b, g, g->dot->rhs, rhs_vectors[i], shift);
     }
     for (int row = 0; row < ROWS_IN_VECTORS; row++) {
-        kw_index at = kw_add(b, lane, kw_multiply(b, kernel->left_row, kw_known(row)));
-        MlirValue element = kw_splat(b, kw_peek(b, kw_advance(b, left, i32, at), i32, 1), c->lanes);
-        element = kw_unpack(b, c, c->dot->left, element, shift);
+        kw_index at = kw_add(b, lane, kw_multiply(b, kernel->lhs_row, kw_known(row)));
+        MlirValue element = kw_splat(b, kw_peek(b, kw_advance(b, lhs, i32, at), i32, 1), g->lanes);
+        element = kw_unpack(b, g, g->dot->lhs, element, shift);
         for (int i = 0; i < kernel->vectors; i++, sums++)
-            *sums = kw_multiply_add(b, element, rights[i], *sums);
+            *sums = kw_multiply_add(b, element, rhs_vectors[i], *sums);
     }
 }
 
 static void multiply_in_vectors(kw_builder *b, const kw_amx *amx, const kw_microkernel *kernel) {
-    const kw_contraction *c = kernel->contraction;
+    const kw_gemm *g = kernel->gemm;
     kw_scope rows =
         kw_open_loop(b, kw_known(0), kernel->used_rows, kw_known(ROWS_IN_VECTORS), KW_NOTHING);
-    MlirValue left =
-        kw_advance(b, kernel->left, c->type, kw_multiply(b, rows.index, kernel->left_row));
+    MlirValue lhs =
+        kw_advance(b, kernel->lhs, g->type, kw_multiply(b, rows.index, kernel->lhs_row));
     MlirValue sums[ROWS_IN_VECTORS * KW_MAX_VECTORS];
     int count = ROWS_IN_VECTORS * kernel->vectors;
     for (int i = 0; i < count; i++)
-        sums[i] = kw_zeros(b, kw_vector_of(c->type, c->lanes));
-    kw_index points = kw_multiply(b, kernel->loops->count, kw_known(c->group));
-    kw_scope depth = kw_open_loop(b, kw_known(0), points, kw_known(1), (kw_carried){sums, count});
-    step_in_vectors(b, kernel, left, depth.index, sums);
-    kw_close(b, &depth);
+        sums[i] = kw_zeros(b, kw_vector_of(g->type, g->lanes));
+    kw_index points = kw_multiply(b, kernel->loops->count, kw_known(g->group));
+    kw_scope k = kw_open_loop(b, kw_known(0), points, kw_known(1), (kw_carried){sums, count});
+    step_in_vectors(b, kernel, lhs, k.index, sums);
+    kw_close(b, &k);
     for (int i = 0; i < count; i++) {
         kw_index row = kw_add(b, rows.index, kw_known(i / kernel->vectors));
         kw_poke(b, sums_at(b, amx, row, i % kernel->vectors), sums[i], KW_LINE);
@@ -120,12 +122,12 @@ static void multiply_in_vectors(kw_builder *b, const kw_amx *amx, const kw_micro
 
 static void prefetch_result(const kw_frame *frame, const kw_microkernel *kernel) {
     kw_builder *b = frame->b;
-    const kw_contraction *c = kernel->contraction;
+    const kw_gemm *g = kernel->gemm;
     kw_point point = kw_corner(frame);
-    kw_scope rows = kw_open_loop(b, point.at[c->row], kernel->used_rows, kw_known(1), KW_NOTHING);
-    point.at[c->row] = rows.index;
+    kw_scope rows = kw_open_loop(b, point.at[g->row], kernel->used_rows, kw_known(1), KW_NOTHING);
+    point.at[g->row] = rows.index;
     for (int i = 0; i < kernel->vectors; i++) {
-        point.at[c->column] = kw_add(b, point.at[c->column], kw_known(c->lanes));
+        point.at[g->column] = kw_add(b, point.at[g->column], kw_known(g->lanes));
         kw_prefetch(b, kw_address(b, &frame->stores[0], point.at));
     }
     kw_close(b, &rows);
@@ -134,9 +136,9 @@ static void prefetch_result(const kw_frame *frame, const kw_microkernel *kernel)
 void kw_emit_amx_microkernel(const kw_frame *frame, const kw_amx *amx,
                              const kw_microkernel *kernel) {
     kw_builder *b = frame->b;
-    const kw_contraction *c = kernel->contraction;
+    const kw_gemm *g = kernel->gemm;
     kw_predicate exact = kw_both(b, amx->usable, kw_meets_no_subnormal(b, kernel));
-    if (frame->stores[0].streams)
+    if (frame->stores[0].plan->streams)
         prefetch_result(frame, kernel);
     kw_scope choice = kw_open_if(b, exact);
     multiply_tiles(b, amx, kernel, (kernel->rows - 1) / KW_AMX_SIDE + 1);
@@ -145,8 +147,8 @@ void kw_emit_amx_microkernel(const kw_frame *frame, const kw_amx *amx,
     kw_close(b, &choice);
 
     kw_frame line = *frame;
-    kw_scope rows = kw_open_each(&line, c->row);
-    kw_index row = kw_subtract(b, rows.index, frame->ranges[c->row].start);
+    kw_scope rows = kw_open_each(&line, g->row);
+    kw_index row = kw_subtract(b, rows.index, frame->ranges[g->row].start);
     kw_add_row_of_sums(&line, kernel, sums_at(b, amx, row, 0));
     kw_close(b, &rows);
 }

@@ -1,11 +1,9 @@
-/* Each step loads a few vectors of the right factor, and then for each row broadcasts one element
- * of the left, and multiplies and adds. Every sum takes its terms in one order, so no choice of
+/* Each step loads a few vectors of the RHS, and then for each row broadcasts one element
+ * of the LHS, and multiplies and adds. Every sum takes its terms in one order, so no choice of
  * threads can change a result. */
 #include "compiler/cpu/gemm/microkernel.h"
 
-#include "compiler/cpu/gemm/subnormals.h"
-
-enum { UNROLLED_STEPS = 4, UNROLLED_WINDOW = 9, SHORT_DEPTH = 32 };
+enum { UNROLLED_STEPS = 4, UNROLLED_WINDOW = 9, SHORT_K = 32 };
 
 typedef struct emitter {
     const kw_frame *frame;
@@ -13,22 +11,22 @@ typedef struct emitter {
     kw_index rows[KW_MAX_ROWS]; /* from the tile's first */
     MlirValue sums[KW_MAX_ROWS * KW_MAX_VECTORS];
     size_t count;
-    bool unpacks; /* the factors of a dot product, and does without its instruction */
+    bool unpacks; /* the operands of a dot product, and does without its instruction */
 } emitter;
 
 static kw_lane_span lanes_of(const kw_microkernel *kernel, int vector) {
-    kw_lane_span lanes = kw_full_lanes(kernel->contraction->column, kernel->contraction->lanes);
+    kw_lane_span lanes = kw_full_lanes(kernel->gemm->column, kernel->gemm->lanes);
     if (vector == kernel->vectors - 1)
         lanes.count = kernel->last_lanes;
     return lanes;
 }
 
 static kw_point point_of(const emitter *e, size_t sum) {
-    const kw_contraction *c = e->kernel->contraction;
+    const kw_gemm *g = e->kernel->gemm;
     int vector = (int)sum % e->kernel->vectors;
     kw_point point = kw_corner(e->frame);
-    point.at[c->row] = kw_add(e->frame->b, point.at[c->row], e->rows[sum / e->kernel->vectors]);
-    point.at[c->column] = kw_add(e->frame->b, point.at[c->column], kw_known(vector * c->lanes));
+    point.at[g->row] = kw_add(e->frame->b, point.at[g->row], e->rows[sum / e->kernel->vectors]);
+    point.at[g->column] = kw_add(e->frame->b, point.at[g->column], kw_known(vector * g->lanes));
     point.lanes = lanes_of(e->kernel, vector);
     return point;
 }
@@ -42,7 +40,7 @@ static void fetch_sums(emitter *e, bool first) {
 }
 
 static void begin_sums(emitter *e) {
-    const kw_contraction *c = e->kernel->contraction;
+    const kw_gemm *g = e->kernel->gemm;
     const kw_output *output = &e->frame->nest->outputs[0];
     const kw_access *start = e->frame->nest->nodes.items[output->start].access;
     kw_predicate first =
@@ -51,7 +49,7 @@ static void begin_sums(emitter *e) {
         fetch_sums(e, first.constant);
         return;
     }
-    kw_scope choice = kw_open_choice(e->frame->b, first, kw_vector_of(c->type, c->lanes),
+    kw_scope choice = kw_open_choice(e->frame->b, first, kw_vector_of(g->type, g->lanes),
                                      (kw_carried){e->sums, e->count});
     fetch_sums(e, true);
     kw_otherwise(e->frame->b, &choice);
@@ -59,52 +57,52 @@ static void begin_sums(emitter *e) {
     kw_close(e->frame->b, &choice);
 }
 
-static MlirValue dot_product(kw_builder *b, const kw_contraction *c, MlirValue x, MlirValue y,
+static MlirValue dot_product(kw_builder *b, const kw_gemm *g, MlirValue x, MlirValue y,
                              MlirValue sum) {
-    MlirType narrow = kw_vector_of(c->packed_type, c->lanes * c->group);
+    MlirType narrow = kw_vector_of(g->packed_type, g->lanes * g->group);
     MlirValue first = kw_build_typed(b, "llvm.bitcast", narrow, KW_VALUES(x)),
               second = kw_build_typed(b, "llvm.bitcast", narrow, KW_VALUES(y));
     /* An instruction for bytes of either kind takes the unsigned ones first. */
-    bool swaps = c->dot->left == KW_AS_S8 && c->dot->right == KW_AS_U8;
+    bool swaps = g->dot->lhs == KW_AS_S8 && g->dot->rhs == KW_AS_U8;
     MlirValue operands[] = {sum, swaps ? second : first, swaps ? first : second};
-    bool alone = c->dot->form == KW_DOT_ALONE;
+    bool alone = g->dot->form == KW_DOT_ALONE;
     MlirValue result = mlirOperationGetResult(
-        kw_build_intrinsic(b, c->dot->intrinsic, (kw_values){operands + alone, 3 - alone},
+        kw_build_intrinsic(b, g->dot->intrinsic, (kw_values){operands + alone, 3 - alone},
                            KW_TYPES(mlirValueGetType(sum))),
         0);
     return alone ? kw_build_same(b, "arith.addi", KW_VALUES(sum, result)) : result;
 }
 
 /* In the order of `vdpbf16ps`, the upper half first. */
-static MlirValue dot_product_by_halves(kw_builder *b, const kw_contraction *c, MlirValue x,
-                                       MlirValue y, MlirValue sum) {
-    MlirType type = kw_vector_of(mlirIntegerTypeGet(b->context, 32), c->lanes);
+static MlirValue dot_product_by_halves(kw_builder *b, const kw_gemm *g, MlirValue x, MlirValue y,
+                                       MlirValue sum) {
+    MlirType type = kw_vector_of(mlirIntegerTypeGet(b->context, 32), g->lanes);
     x = kw_build_typed(b, "arith.bitcast", type, KW_VALUES(x));
     y = kw_build_typed(b, "arith.bitcast", type, KW_VALUES(y));
     for (int bits = 16; bits >= 0; bits -= 16) {
         MlirValue shift = kw_build_int(b, type, bits);
-        sum = kw_multiply_add(b, kw_unpack(b, c, c->dot->left, x, shift),
-                              kw_unpack(b, c, c->dot->right, y, shift), sum);
+        sum = kw_multiply_add(b, kw_unpack(b, g, g->dot->lhs, x, shift),
+                              kw_unpack(b, g, g->dot->rhs, y, shift), sum);
     }
     return sum;
 }
 
 void kw_measure_flip(kw_builder *b, kw_microkernel *kernel, kw_index used_rows) {
-    const kw_contraction *c = kernel->contraction;
-    MlirType type = kw_vector_of(c->type, c->lanes);
+    const kw_gemm *g = kernel->gemm;
+    MlirType type = kw_vector_of(g->type, g->lanes);
     MlirValue top_bits = kw_build_int(b, type, (int32_t)0x80808080);
     kw_index last = kw_subtract(b, used_rows, kw_known(1));
-    for (int row = 0; row < c->rows; row++)
+    for (int row = 0; row < g->rows; row++)
         kernel->flip[row] = kw_zeros(b, type);
-    kw_scope loop = kw_open_loop(b, kw_known(0), kernel->loops->count, kw_known(c->lanes),
-                                 (kw_carried){kernel->flip, c->rows});
-    for (int row = 0; row < c->rows; row++) {
-        kw_index start = kw_multiply(b, kw_min(b, kw_known(row), last), kernel->left_row);
-        MlirValue at = kw_advance(b, kernel->left, c->type, kw_add(b, start, loop.index));
-        kernel->flip[row] = dot_product(b, c, kw_peek(b, at, type, 1), top_bits, kernel->flip[row]);
+    kw_scope loop = kw_open_loop(b, kw_known(0), kernel->loops->count, kw_known(g->lanes),
+                                 (kw_carried){kernel->flip, g->rows});
+    for (int row = 0; row < g->rows; row++) {
+        kw_index start = kw_multiply(b, kw_min(b, kw_known(row), last), kernel->lhs_row);
+        MlirValue at = kw_advance(b, kernel->lhs, g->type, kw_add(b, start, loop.index));
+        kernel->flip[row] = dot_product(b, g, kw_peek(b, at, type, 1), top_bits, kernel->flip[row]);
     }
     kw_close(b, &loop);
-    for (int row = 0; row < c->rows; row++)
+    for (int row = 0; row < g->rows; row++)
         kernel->flip[row] = kw_reduce_lanes(b, "arith.addi", kernel->flip[row]);
 }
 
@@ -125,26 +123,26 @@ static MlirValue fence(const kw_frame *frame, MlirValue sum) {
     return sum;
 }
 
-static void step(emitter *e, const MlirValue *lefts, kw_index left_offset, MlirValue right) {
+static void step(emitter *e, const MlirValue *lhs_rows, kw_index lhs_offset, MlirValue rhs) {
     kw_builder *b = e->frame->b;
     const kw_microkernel *kernel = e->kernel;
-    const kw_contraction *c = kernel->contraction;
-    kw_place panel = {.element = c->type};
-    panel.strides[c->column] = kw_known(1);
+    const kw_gemm *g = kernel->gemm;
+    kw_place panel = {.element = g->type};
+    panel.strides[g->column] = kw_known(1);
     MlirValue vectors[KW_MAX_VECTORS];
     for (int i = 0; i < kernel->vectors; i++)
         vectors[i] =
             kw_load(b, e->frame->machine, &panel,
-                    kw_advance(b, right, c->type, kw_known(i * c->lanes)), lanes_of(kernel, i));
+                    kw_advance(b, rhs, g->type, kw_known(i * g->lanes)), lanes_of(kernel, i));
     MlirValue *sum = e->sums;
     bool crowded = (kernel->rows + 1) * (kernel->vectors + 1) > e->frame->machine->registers;
     for (int row = 0; row < kernel->rows; row++) {
-        MlirValue element = kw_peek(b, kw_advance(b, lefts[row], c->type, left_offset), c->type,
-                                    kw_bytes_of(c->type));
-        element = kw_splat(b, element, c->lanes);
+        MlirValue element = kw_peek(b, kw_advance(b, lhs_rows[row], g->type, lhs_offset), g->type,
+                                    kw_bytes_of(g->type));
+        element = kw_splat(b, element, g->lanes);
         for (int i = 0; i < kernel->vectors; i++, sum++)
-            *sum = e->unpacks ? dot_product_by_halves(b, c, element, vectors[i], *sum)
-                   : c->dot   ? dot_product(b, c, element, vectors[i], *sum)
+            *sum = e->unpacks ? dot_product_by_halves(b, g, element, vectors[i], *sum)
+                   : g->dot   ? dot_product(b, g, element, vectors[i], *sum)
                               : kw_multiply_add(b, element, vectors[i], *sum);
         for (int i = 1; i <= kernel->vectors && crowded; i++)
             sum[-i] = fence(e->frame, sum[-i]);
@@ -152,21 +150,21 @@ static void step(emitter *e, const MlirValue *lefts, kw_index left_offset, MlirV
 }
 
 /* Each step asks for one of the next strip's rows, in turn. */
-static void prefetch_left(const emitter *e, kw_index step, kw_index offset) {
+static void prefetch_lhs(const emitter *e, kw_index step, kw_index offset) {
     kw_builder *b = e->frame->b;
     const kw_microkernel *kernel = e->kernel;
-    kw_index turn = kw_subtract(b, step, kw_align_down(b, step, KW_MAX_ROWS));
-    kw_index row = kw_add(b, turn, kw_known(kernel->contraction->rows));
-    kw_prefetch(b, kw_advance(b, kernel->left, kernel->contraction->type,
-                              kw_add(b, kw_multiply(b, row, kernel->left_row), offset)));
+    kw_index next = kw_subtract(b, step, kw_align_down(b, step, KW_MAX_ROWS));
+    kw_index row = kw_add(b, next, kw_known(kernel->gemm->rows));
+    kw_prefetch(b, kw_advance(b, kernel->lhs, kernel->gemm->type,
+                              kw_add(b, kw_multiply(b, row, kernel->lhs_row), offset)));
 }
 
 static void unroll(const kw_microkernel *kernel, int level, const kw_scope *loop) {
-    const kw_contraction *c = kernel->contraction;
+    const kw_gemm *g = kernel->gemm;
     bool main =
-        kernel->rows == c->rows && kernel->vectors == c->vectors && kw_is_known(kernel->last_lanes);
+        kernel->rows == g->rows && kernel->vectors == g->vectors && kw_is_known(kernel->last_lanes);
     /* LLVM would take a chain of `vpdpwssd` apart again, to shorten it. */
-    if (c->dot && c->dot->form == KW_DOT_ACCUMULATES)
+    if (g->dot && g->dot->form == KW_DOT_ACCUMULATES)
         return;
     int64_t count = kw_estimate_of(kernel->loops[level].count), steps = 1;
     for (int i = level; i < kernel->loop_count; i++)
@@ -174,45 +172,45 @@ static void unroll(const kw_microkernel *kernel, int level, const kw_scope *loop
     bool innermost = level == kernel->loop_count - 1;
     if (level > 0 && steps <= UNROLLED_WINDOW && (main || innermost))
         kw_unroll(loop, (int)count);
-    else if (main && innermost && count >= SHORT_DEPTH)
+    else if (main && innermost && count >= SHORT_K)
         kw_unroll(loop, UNROLLED_STEPS);
 }
 
-static void run_depth(emitter *e) {
+static void run_k(emitter *e) {
     kw_builder *b = e->frame->b;
     const kw_microkernel *kernel = e->kernel;
-    const kw_contraction *c = kernel->contraction;
-    MlirValue lefts[KW_MAX_ROWS] = {0}, right = kernel->right;
+    const kw_gemm *g = kernel->gemm;
+    MlirValue lhs_rows[KW_MAX_ROWS] = {0}, rhs = kernel->rhs;
     for (int row = 0; row < kernel->rows; row++)
-        lefts[row] =
-            kw_advance(b, kernel->left, c->type, kw_multiply(b, e->rows[row], kernel->left_row));
+        lhs_rows[row] =
+            kw_advance(b, kernel->lhs, g->type, kw_multiply(b, e->rows[row], kernel->lhs_row));
 
     kw_scope scopes[KW_MAX_DIMS];
-    kw_index left_offset = kw_known(0), innermost = kw_known(0);
+    kw_index lhs_offset = kw_known(0), innermost = kw_known(0);
     for (int i = 0; i < kernel->loop_count; i++) {
-        const kw_depth_loop *loop = &kernel->loops[i];
+        const kw_k_loop *loop = &kernel->loops[i];
         scopes[i] =
             kw_open_loop(b, kw_known(0), loop->count, kw_known(1), (kw_carried){e->sums, e->count});
-        left_offset = kw_add(b, left_offset, kw_multiply(b, scopes[i].index, loop->left));
-        right = kw_advance(b, right, c->type, kw_multiply(b, scopes[i].index, loop->right));
+        lhs_offset = kw_add(b, lhs_offset, kw_multiply(b, scopes[i].index, loop->lhs));
+        rhs = kw_advance(b, rhs, g->type, kw_multiply(b, scopes[i].index, loop->rhs));
         unroll(kernel, i, &scopes[i]);
         innermost = scopes[i].index;
     }
-    if (kernel->prefetches_left)
-        prefetch_left(e, innermost, left_offset);
-    step(e, lefts, left_offset, right);
+    if (kernel->prefetches_lhs)
+        prefetch_lhs(e, innermost, lhs_offset);
+    step(e, lhs_rows, lhs_offset, rhs);
     kw_close_all(b, scopes, kernel->loop_count);
 }
 
 /* The next strip's tile of a large result has this whole strip's time to arrive. */
 static void prefetch_below(const emitter *e) {
     const kw_frame *frame = e->frame;
-    const kw_contraction *c = e->kernel->contraction;
+    const kw_gemm *g = e->kernel->gemm;
     for (size_t i = 0; i < e->count; i++) {
         if (i % e->kernel->vectors * frame->machine->vector_bits / 8 % KW_LINE)
             continue;
         kw_point point = point_of(e, i);
-        point.at[c->row] = kw_add(frame->b, point.at[c->row], kw_known(c->rows));
+        point.at[g->row] = kw_add(frame->b, point.at[g->row], kw_known(g->rows));
         kw_prefetch(frame->b, kw_address(frame->b, &frame->stores[0], point.at));
     }
 }
@@ -227,7 +225,7 @@ static void store_sums(const emitter *e) {
 /* For sums that began at zero. */
 static void add_to_result(const emitter *e) {
     emitter total = *e;
-    const char *add = mlirTypeIsAFloat(e->kernel->contraction->type) ? "arith.addf" : "arith.addi";
+    const char *add = mlirTypeIsAFloat(e->kernel->gemm->type) ? "arith.addf" : "arith.addi";
     begin_sums(&total);
     for (size_t i = 0; i < e->count; i++)
         total.sums[i] = kw_build_same(e->frame->b, add, KW_VALUES(total.sums[i], e->sums[i]));
@@ -236,18 +234,18 @@ static void add_to_result(const emitter *e) {
 
 void kw_add_row_of_sums(const kw_frame *frame, const kw_microkernel *kernel, MlirValue sums) {
     kw_builder *b = frame->b;
-    const kw_contraction *c = kernel->contraction;
+    const kw_gemm *g = kernel->gemm;
     emitter e = {frame, kernel, .count = kernel->vectors};
     for (int i = 0; i < kernel->vectors; i++)
-        e.sums[i] = kw_peek(b, kw_advance(b, sums, c->type, kw_known(i * c->lanes)),
-                            kw_vector_of(c->type, c->lanes), KW_LINE);
+        e.sums[i] = kw_peek(b, kw_advance(b, sums, g->type, kw_known(i * g->lanes)),
+                            kw_vector_of(g->type, g->lanes), KW_LINE);
     add_to_result(&e);
 }
 
-static void run_depth_keeping_subnormals(emitter *e) {
+static void run_k_keeping_subnormals(emitter *e) {
     kw_builder *b = e->frame->b;
-    const kw_contraction *c = e->kernel->contraction;
-    MlirType type = kw_vector_of(c->type, c->lanes);
+    const kw_gemm *g = e->kernel->gemm;
+    MlirType type = kw_vector_of(g->type, g->lanes);
     kw_scope choice = kw_open_choice(b, kw_meets_no_subnormal(b, e->kernel), type,
                                      (kw_carried){e->sums, e->count});
     for (int arm = 0; arm < 2; arm++) {
@@ -255,7 +253,7 @@ static void run_depth_keeping_subnormals(emitter *e) {
             kw_otherwise(b, &choice);
         for (size_t i = 0; i < e->count; i++)
             e->sums[i] = kw_zeros(b, type);
-        run_depth(e);
+        run_k(e);
     }
     kw_close(b, &choice);
 }
@@ -266,19 +264,18 @@ void kw_emit_microkernel(const kw_frame *frame, const kw_microkernel *kernel) {
     kw_index last = kw_subtract(frame->b, kernel->used_rows, kw_known(1));
     for (int row = 1; row < kernel->rows; row++)
         e.rows[row] = kw_min(frame->b, kw_known(row), last);
-    if (frame->stores[0].streams)
+    if (frame->stores[0].plan->streams)
         prefetch_below(&e);
-    if (kw_dot_flushes(kernel->contraction)) {
-        run_depth_keeping_subnormals(&e);
+    if (kw_dot_flushes(kernel->gemm)) {
+        run_k_keeping_subnormals(&e);
         add_to_result(&e);
         return;
     }
     begin_sums(&e);
-    for (size_t i = 0; i < e.count && kernel->contraction->flips_right; i++) {
-        MlirValue flip =
-            kw_splat(frame->b, kernel->flip[i / kernel->vectors], kernel->contraction->lanes);
+    for (size_t i = 0; i < e.count && kernel->gemm->flips_rhs; i++) {
+        MlirValue flip = kw_splat(frame->b, kernel->flip[i / kernel->vectors], kernel->gemm->lanes);
         e.sums[i] = kw_build_same(frame->b, "arith.subi", KW_VALUES(e.sums[i], flip));
     }
-    run_depth(&e);
+    run_k(&e);
     store_sums(&e);
 }

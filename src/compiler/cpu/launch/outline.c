@@ -40,12 +40,6 @@ MlirOperation kw_add_function(MlirSymbolTable symbols, const kw_builder *site, c
     return function;
 }
 
-bool kw_can_outline(MlirOperation module, MlirOperation op) {
-    MlirOperation function = kw_enclosing(op, "func.func");
-    return function.ptr && mlirOperationGetParentOperation(function).ptr == module.ptr &&
-           !kw_enclosing(op, "gpu. linalg.").ptr;
-}
-
 kw_outline kw_outline_begin(MlirSymbolTable symbols, kw_builder *site) {
     mlirContextGetOrLoadDialect(site->context, kw_ref("llvm"));
     MlirType i64 = i64_of(site);
@@ -110,7 +104,7 @@ MlirValue kw_to_task(kw_outline *outline, MlirValue value) {
     MlirType type = mlirValueGetType(value);
     if (mlirTypeIsAIndex(type)) {
         kw_index number = kw_index_to_task(outline, kw_index_from(&outline->launcher, value));
-        return kw_build_typed(b, "arith.index_cast", type, KW_VALUES(kw_value_of(b, number)));
+        return kw_as_index(b, number);
     }
     KW_EACH (known, &outline->arguments)
         if (known->given.ptr == value.ptr)

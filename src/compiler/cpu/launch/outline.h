@@ -25,9 +25,6 @@ typedef struct kw_outline {
     size_t slot_count;
 } kw_outline;
 
-/* Whether `op` is code for the host, in one of the module's own functions. */
-bool kw_can_outline(MlirOperation module, MlirOperation op);
-
 /* An empty private function with no results. It is named after the one that holds `site`, which is
  * what a profiler then shows. */
 MlirOperation kw_add_function(MlirSymbolTable symbols, const kw_builder *site, const char *role,

@@ -110,10 +110,8 @@ static void narrow_to_tiles(kw_outline *outline, MlirOperation loop, intptr_t di
              step = kw_index_from(b, mlirOperationGetOperand(loop, 2 * rank + dim));
     const kw_index tiles[] = {outline->begin, outline->end};
     for (intptr_t i = 0; i < 2; i++) {
-        MlirValue bound = kw_value_of(b, kw_add(b, first, kw_multiply(b, tiles[i], step)));
-        mlirOperationSetOperand(
-            loop, i * rank + dim,
-            kw_build_typed(b, "arith.index_cast", mlirValueGetType(lower), KW_VALUES(bound)));
+        kw_index bound = kw_add(b, first, kw_multiply(b, tiles[i], step));
+        mlirOperationSetOperand(loop, i * rank + dim, kw_as_index(b, bound));
     }
 }
 
@@ -149,14 +147,16 @@ static void schedule_loop(kw_unit *unit, MlirSymbolTable symbols, MlirOperation 
     kw_builder b = kw_build_before(loop);
     kw_index cycles =
         kw_divide(&b, count_operations(&b, loop, loop), kw_known(OPERATIONS_PER_CYCLE));
-    if (kw_is_known(cycles) && cycles.constant < 2 * KW_CYCLES_PER_WORKER)
-        return;
-    kw_op_list body = kw_collect(loop, NULL);
-    const char *obstacle = find_obstacle(unit, symbols, loop, &body);
+    bool small = kw_is_known(cycles) && cycles.constant < 2 * KW_CYCLES_PER_WORKER;
+    kw_op_list body = small ? (kw_op_list){0} : kw_collect(loop, NULL);
+    const char *obstacle = small ? NULL : find_obstacle(unit, symbols, loop, &body);
+    if (!obstacle && kw_stops_at(unit, "plan"))
+        kw_remark(unit, kw_op_location(loop), "this parallel loop runs on %s",
+                  small ? "one thread: it is small" : "threads");
     if (obstacle)
         kw_remark(unit, kw_op_location(loop), "this parallel loop runs on one thread: %s",
                   obstacle);
-    else
+    else if (!small)
         distribute(symbols, loop, &body, cycles);
     kw_vec_destroy(&body);
 }

@@ -1,15 +1,6 @@
 #include "compiler/cpu/vector/frame.h"
 
 #include "compiler/cpu/vector/operations.h"
-#include "compiler/cpu/vector/tables.h"
-
-int64_t kw_leftover(const kw_frame *frame, int dim, int step) {
-    const kw_loop_range *range = &frame->ranges[dim];
-    kw_index extent = frame->nest->extents[dim];
-    if (kw_is_known(range->count) || step == 1)
-        return range->count.constant % step;
-    return kw_is_known(extent) && range->grain % step == 0 ? extent.constant % step : -1;
-}
 
 int kw_split_range(const kw_frame *frame, int dim, int wide, int narrow, kw_stretch stretches[3]) {
     kw_builder *b = frame->b;
@@ -18,7 +9,7 @@ int kw_split_range(const kw_frame *frame, int dim, int wide, int narrow, kw_stre
     int64_t left = -1;
     for (int step = wide; left != 0; step = narrow) {
         if (left < 0 || left >= step) {
-            left = kw_leftover(frame, dim, step);
+            left = kw_leftover(&frame->ranges[dim], frame->nest->extents[dim], step);
             kw_index covered = left == 0 ? rest : kw_align_down(b, rest, step);
             if (!kw_is(covered, 0))
                 stretches[count++] = (kw_stretch){start, covered, step, kw_known(step)};
@@ -46,37 +37,23 @@ kw_scope kw_open_blocks(kw_frame *frame, int dim, kw_index size, int64_t grain,
     kw_builder *b = frame->b;
     kw_loop_range *range = &frame->ranges[dim];
     kw_index span = at_least_once ? kw_max(b, range->count, kw_known(1)) : range->count;
-    bool even = kw_is_known(size) && kw_leftover(frame, dim, size.constant) == 0 &&
-                (!at_least_once || kw_is_known(range->count));
     kw_scope loop = kw_open_loop(b, range->start, span, size, KW_NOTHING);
-    if (!loop.op.ptr)
-        return loop;
-    /* A range that is the whole extent ends where the extent does, and so has any grain. */
-    bool whole =
-        kw_is_known(range->count) && kw_is(frame->nest->extents[dim], range->count.constant);
-    *range = (kw_loop_range){
-        .start = loop.index,
-        .count = even ? size : kw_min(b, size, kw_subtract(b, end_of(b, *range), loop.index)),
-        .grain = whole ? grain : kw_common_divisor(grain, range->grain),
-        .likely = kw_is_known(size) ? KW_MIN(size.constant, range->likely) : range->likely,
-    };
+    kw_narrow_to_block(b, range, frame->nest->extents[dim], loop.index, size, grain, at_least_once);
     return loop;
 }
 
 kw_scope kw_open_each(kw_frame *frame, int dim) {
     kw_loop_range *range = &frame->ranges[dim];
     kw_scope loop = kw_open_loop(frame->b, range->start, range->count, kw_known(1), KW_NOTHING);
-    *range = (kw_loop_range){loop.index, kw_known(1), 1, 1};
+    *range = kw_one_index(loop.index);
     return loop;
 }
 
-void kw_anchor(const kw_frame *frame, kw_dims dims, kw_place *place) {
-    kw_index back[KW_MAX_DIMS] = {0};
-    KW_EACH_DIM (dim, dims) {
-        place->strides[dim] = kw_known(place->likely[dim]);
-        back[dim] = kw_subtract(frame->b, kw_known(0), frame->ranges[dim].start);
-    }
-    place->origin = kw_address(frame->b, place, back);
+int kw_open_all(kw_frame *frame, kw_dims dims, kw_scope *loops) {
+    int count = 0;
+    KW_EACH_DIM (dim, dims)
+        loops[count++] = kw_open_each(frame, dim);
+    return count;
 }
 
 kw_predicate kw_is_first(kw_builder *b, kw_loop_range part, kw_loop_range whole) {
@@ -154,7 +131,7 @@ static MlirValue apply(const kw_frame *frame, kw_point *point, int number, kw_la
     int term = kw_nest_term(frame->nest, number, "arith.maximumf arith.minimumf");
     if (term == KW_NONE || !lanes.width || !frame->machine->lopsided_maximum ||
         kw_bytes_of(node->type) < 4)
-        return kw_apply(frame->b, node, operands, lanes);
+        return kw_apply_node(frame->b, node, operands, lanes);
     bool term_first = node->operands[0] == term;
     return kw_keep_extreme(frame->b, kw_op_is(node->op, "arith.maximumf"), operands[term_first],
                            operands[!term_first]);

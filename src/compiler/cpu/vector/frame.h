@@ -6,12 +6,6 @@
 #include "compiler/cpu/vector/places.h"
 #include "compiler/ir/control.h"
 
-typedef struct kw_loop_range {
-    kw_index start, count;
-    int64_t grain;  /* `count` is a multiple of this, unless the range reaches the extent's end */
-    int64_t likely; /* a guess at `count`, which does not depend on the number of threads */
-} kw_loop_range;
-
 typedef struct kw_frame {
     kw_builder *b;
     const kw_machine *machine;
@@ -20,9 +14,6 @@ typedef struct kw_frame {
     const kw_place *loads, *stores; /* by node, and by output */
     const MlirValue *scalars;       /* by node */
 } kw_frame;
-
-/* What is left of a range after all whole steps, whenever that is not 0; -1 if it is not known. */
-int64_t kw_leftover(const kw_frame *frame, int dim, int step);
 
 /* A part of a range that one loop covers in equal steps. */
 typedef struct kw_stretch {
@@ -36,16 +27,15 @@ typedef struct kw_stretch {
 int kw_split_range(const kw_frame *frame, int dim, int wide, int narrow, kw_stretch stretches[3]);
 kw_scope kw_open_stretch(const kw_frame *frame, const kw_stretch *stretch, kw_carried carried);
 
-/* Opens a loop over blocks of a range, and narrows the frame to the block. `size` is a multiple of
- * `grain`. With `at_least_once`, an empty range has one empty block. */
+/* Opens a loop over blocks of a range, and narrows the frame to the block. See kw_narrow_to_block.
+ */
 kw_scope kw_open_blocks(kw_frame *frame, int dim, kw_index size, int64_t grain, bool at_least_once);
 
 /* Opens a loop over a range, and narrows the frame to the one index. */
 kw_scope kw_open_each(kw_frame *frame, int dim);
 
-/* Completes the place of a buffer from its `likely` strides, so that the frame's corner along
- * `dims` is at its start. */
-void kw_anchor(const kw_frame *frame, kw_dims dims, kw_place *place);
+/* The same for each of `dims`. Returns how many loops those are. */
+int kw_open_all(kw_frame *frame, kw_dims dims, kw_scope *loops);
 
 /* Whether `part` begins, or ends, where `whole` does. */
 kw_predicate kw_is_first(kw_builder *b, kw_loop_range part, kw_loop_range whole);

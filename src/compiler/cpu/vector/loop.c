@@ -1,5 +1,5 @@
-/* A sweep's loops, from the outside in: the outer parallel dimensions, a few rows at a time, and
- * then one of two forms.
+/* A vector loop's loops, from the outside in: the outer parallel dimensions, a few rows at a time,
+ * and then one of two forms.
  *
  *     lanes along a parallel dimension        lanes along a reduction
  *
@@ -13,34 +13,20 @@
 #include "compiler/cpu/vector/loop.h"
 
 #include "compiler/cpu/vector/rows.h"
-#include "compiler/graph/reduction.h"
 
-enum {
-    UNROLLED_WINDOW = 5,
-    TRANSPOSED_ROWS = 384, /* each is a page of its own, which the TLB must hold */
-};
+enum { UNROLLED_WINDOW = 5 };
 
 /* The running values of the reductions, row by row. */
-typedef MlirValue running_values[KW_MAX_SWEEP_ROWS * KW_MAX_OUTPUTS];
-
-kw_sweep kw_sweep_of_outputs(const kw_frame *frame, bool epilogue) {
-    const kw_nest *nest = frame->nest;
-    kw_sweep sweep = {*frame, epilogue ? KW_ALL_DIMS & ~nest->reductions : KW_ALL_DIMS};
-    for (int i = 0; i < nest->output_count; i++)
-        if (nest->outputs[i].epilogue == epilogue)
-            sweep.results[sweep.count++] = (struct kw_result){
-                nest->outputs[i].value, nest->outputs[i].start, &frame->stores[i]};
-    return sweep;
-}
+typedef MlirValue running_values[KW_MAX_LOOP_ROWS * KW_MAX_OUTPUTS];
 
 /* Opens a loop for each of `dims`, in their order. Returns how many. */
-static int open_reductions(const kw_sweeper *s, kw_rows *r, kw_dims dims, kw_carried running,
+static int open_reductions(const kw_loop_emitter *s, kw_rows *r, kw_dims dims, kw_carried running,
                            kw_scope *loops) {
     int count = 0;
     KW_EACH_DIM (dim, dims) {
         const kw_loop_range *range = &s->frame.ranges[dim];
         loops[count] = kw_open_loop(s->frame.b, range->start, range->count, kw_known(1), running);
-        bool innermost = dims >> dim == 1 && !(s->plan.reductions & ~dims);
+        bool innermost = dims >> dim == 1 && !(s->plan->reductions & ~dims);
         if (innermost && kw_is_known(range->count) && range->count.constant <= UNROLLED_WINDOW)
             kw_unroll(&loops[count], range->count.constant);
         kw_move_rows(s, r, dim, loops[count++].index);
@@ -48,41 +34,44 @@ static int open_reductions(const kw_sweeper *s, kw_rows *r, kw_dims dims, kw_car
     return count;
 }
 
-static MlirValue first_value(const kw_sweeper *s, const kw_point *point, int output) {
-    const struct kw_result *result = &s->sweep->results[output];
+static MlirValue first_value(const kw_loop_emitter *s, const kw_point *point, int output) {
+    const struct kw_loop_result *result = &s->plan->results[output];
     kw_point copy = *point;
     if (kw_is(s->first_block, 1))
         return kw_evaluate(&s->frame, &copy, result->start);
     MlirValue value;
-    kw_scope choice = kw_open_choice(s->frame.b, s->first_block,
-                                     kw_vector_of(result->place->element, point->lanes.width),
-                                     (kw_carried){&value, 1});
+    kw_scope choice =
+        kw_open_choice(s->frame.b, s->first_block,
+                       kw_vector_of(kw_result_place(s, output)->element, point->lanes.width),
+                       (kw_carried){&value, 1});
     value = kw_evaluate(&s->frame, &copy, result->start);
     kw_otherwise(s->frame.b, &choice);
-    value = kw_load_at(&s->frame, point, result->place);
+    value = kw_load_at(&s->frame, point, kw_result_place(s, output));
     kw_close(s->frame.b, &choice);
     return value;
 }
 
 /* Runs all the reductions of the rows' points, in order. */
-static void reduce_in_order(const kw_sweeper *s, const kw_rows *r) {
-    int reductions = s->plan.reduction_count, total = r->count * reductions;
+static void reduce_in_order(const kw_loop_emitter *s, const kw_rows *r) {
+    int reductions = s->plan->reduction_count, total = r->count * reductions;
     running_values running = {0};
     for (int i = 0; i < total; i++)
         running[i] = first_value(s, &r->points[i / reductions], i % reductions);
     kw_rows inner = *r;
     kw_scope loops[KW_MAX_DIMS];
-    int depth = open_reductions(s, &inner, s->plan.reductions, (kw_carried){running, total}, loops);
+    int depth =
+        open_reductions(s, &inner, s->plan->reductions, (kw_carried){running, total}, loops);
     kw_step_rows(s, &inner, running);
     kw_close_all(s->frame.b, loops, depth);
     for (int i = 0; i < total; i++)
-        kw_store_at(&s->frame, &r->points[i / reductions], s->sweep->results[i % reductions].place,
+        kw_store_at(&s->frame, &r->points[i / reductions], kw_result_place(s, i % reductions),
                     running[i]);
 }
 
-static void sweep_lanes(const kw_sweeper *s, const kw_rows *r) {
+static void emit_lanes(const kw_loop_emitter *s, const kw_rows *r) {
     kw_stretch stretches[3];
-    int count = kw_split_range(&s->frame, s->plan.along, s->plan.wide, s->plan.narrow, stretches);
+    int count =
+        kw_split_range(&s->frame, s->plan->along, s->plan->wide, s->plan->narrow, stretches);
     for (int i = 0; i < count; i++) {
         kw_scope loop = kw_open_stretch(&s->frame, &stretches[i], KW_NOTHING);
         kw_rows inner = *r;
@@ -98,7 +87,7 @@ static MlirValue identity(kw_builder *b, const kw_combiner *combiner, MlirValue 
     return kw_splat(b, start, width);
 }
 
-static void reduce_stretch(const kw_sweeper *s, const kw_rows *r, const kw_stretch *stretch,
+static void reduce_stretch(const kw_loop_emitter *s, const kw_rows *r, const kw_stretch *stretch,
                            kw_carried partial) {
     kw_builder *b = s->frame.b;
     kw_scope loop = kw_open_stretch(&s->frame, stretch, partial);
@@ -115,14 +104,14 @@ static void reduce_stretch(const kw_sweeper *s, const kw_rows *r, const kw_stret
 }
 
 /* Joins the lanes of each row's partial results, one or two vectors of them, with its start. */
-static void finish(const kw_sweeper *s, const kw_rows *r, int output, const MlirValue *starts,
+static void finish(const kw_loop_emitter *s, const kw_rows *r, int output, const MlirValue *starts,
                    const MlirValue *partial) {
     kw_builder *b = s->frame.b;
-    const kw_combiner *combiner = kw_combiner_of(s->frame.nest, output);
-    int reductions = s->plan.reduction_count, total = r->count * reductions;
-    MlirValue values[KW_MAX_SWEEP_ROWS] = {0};
+    const kw_combiner *combiner = s->frame.nest->outputs[output].combiner;
+    int reductions = s->plan->reduction_count, total = r->count * reductions;
+    MlirValue values[KW_MAX_LOOP_ROWS] = {0};
     for (int row = 0, i = output; row < r->count; row++, i += reductions) {
-        values[row] = kw_fold_lanes(b, combiner->name, partial[i], s->plan.narrow);
+        values[row] = kw_fold_lanes(b, combiner->name, partial[i], s->plan->narrow);
         if (partial[total + i].ptr)
             values[row] =
                 kw_build_same(b, combiner->name, KW_VALUES(values[row], partial[total + i]));
@@ -131,13 +120,13 @@ static void finish(const kw_sweeper *s, const kw_rows *r, int output, const Mlir
     for (int row = 0, i = output; row < r->count; row++, i += reductions) {
         if (!combiner->idempotent)
             values[row] = kw_build_same(b, combiner->name, KW_VALUES(starts[i], values[row]));
-        kw_store_at(&s->frame, &r->points[row], s->sweep->results[output].place, values[row]);
+        kw_store_at(&s->frame, &r->points[row], kw_result_place(s, output), values[row]);
     }
 }
 
 /* The wide and the narrow steps each have partial results of their own, which meet at the end. */
-static void reduce_across_lanes(const kw_sweeper *s, kw_rows *r) {
-    const kw_sweep_plan *plan = &s->plan;
+static void reduce_across_lanes(const kw_loop_emitter *s, kw_rows *r) {
+    const kw_vector_loop *plan = s->plan;
     kw_stretch stretches[3];
     int count = kw_split_range(&s->frame, plan->along, plan->wide, plan->narrow, stretches);
     size_t reductions = plan->reduction_count, total = r->count * reductions;
@@ -145,7 +134,7 @@ static void reduce_across_lanes(const kw_sweeper *s, kw_rows *r) {
 
     running_values starts = {0}, partial = {0};
     for (size_t i = 0; i < total; i++) {
-        const kw_combiner *combiner = kw_combiner_of(s->frame.nest, i % reductions);
+        const kw_combiner *combiner = s->frame.nest->outputs[i % reductions].combiner;
         starts[i] = first_value(s, &r->points[i / reductions], i % reductions);
         for (size_t kind = 0; kind < kinds; kind++)
             partial[kind * total + i] =
@@ -165,9 +154,9 @@ static void reduce_across_lanes(const kw_sweeper *s, kw_rows *r) {
         finish(s, r, output, starts, partial);
 }
 
-static void sweep_rows(const kw_sweeper *outer, kw_rows *r) {
-    kw_sweeper s = *outer;
-    const kw_sweep_plan *plan = &s.plan;
+static void emit_rows(const kw_loop_emitter *outer, kw_rows *r) {
+    kw_loop_emitter s = *outer;
+    const kw_vector_loop *plan = s.plan;
     if (plan->along == KW_NONE) {
         reduce_in_order(&s, r);
         return;
@@ -185,20 +174,20 @@ static void sweep_rows(const kw_sweeper *outer, kw_rows *r) {
                                          outer->frame.ranges[plan->blocked]);
         s.first_block = kw_both(s.frame.b, s.first_block, first);
     }
-    sweep_lanes(&s, r);
+    emit_lanes(&s, r);
     kw_close(s.frame.b, &blocks);
 }
 
 /* `columns` indexes from the corner's go `beside`. */
-static void sweep_across(const kw_sweeper *s, const kw_point *corner, int columns) {
+static void emit_across(const kw_loop_emitter *s, const kw_point *corner, int columns) {
     kw_builder *b = s->frame.b;
-    int across = s->plan.across, beside = s->plan.beside;
+    int across = s->plan->across, beside = s->plan->beside;
     if (across == KW_NONE) {
-        sweep_rows(s, &(kw_rows){1, 1, {*corner}});
+        emit_rows(s, &(kw_rows){1, 1, {*corner}});
         return;
     }
     kw_stretch stretches[3];
-    int count = kw_split_range(&s->frame, across, s->plan.rows, 1, stretches);
+    int count = kw_split_range(&s->frame, across, s->plan->rows, 1, stretches);
     for (int i = 0; i < count; i++) {
         kw_scope loop = kw_open_stretch(&s->frame, &stretches[i], KW_NOTHING);
         kw_rows r = {stretches[i].step * columns, stretches[i].step};
@@ -210,41 +199,52 @@ static void sweep_across(const kw_sweeper *s, const kw_point *corner, int column
                 kw_move(&s->frame, point, beside,
                         kw_add(b, corner->at[beside], kw_known(row / r.abreast)));
         }
-        sweep_rows(s, &r);
+        emit_rows(s, &r);
         kw_close(b, &loop);
     }
 }
 
-static void sweep_beside(const kw_sweeper *s) {
+static void emit_beside(const kw_loop_emitter *s) {
     kw_point corner = kw_corner(&s->frame);
-    if (s->plan.beside == KW_NONE) {
-        sweep_across(s, &corner, 1);
+    if (s->plan->beside == KW_NONE) {
+        emit_across(s, &corner, 1);
         return;
     }
     kw_stretch stretches[3];
-    int count = kw_split_range(&s->frame, s->plan.beside, s->plan.columns, 1, stretches);
+    int count = kw_split_range(&s->frame, s->plan->beside, s->plan->columns, 1, stretches);
     for (int i = 0; i < count; i++) {
         kw_scope loop = kw_open_stretch(&s->frame, &stretches[i], KW_NOTHING);
-        kw_move(&s->frame, &corner, s->plan.beside, loop.index);
-        sweep_across(s, &corner, stretches[i].step);
+        kw_move(&s->frame, &corner, s->plan->beside, loop.index);
+        emit_across(s, &corner, stretches[i].step);
         kw_close(s->frame.b, &loop);
     }
 }
 
-void kw_emit_sweep(const kw_sweep *sweep) {
-    kw_sweeper s = {sweep, .frame = sweep->frame,
-                    .first_block = kw_not(sweep->frame.b, sweep->resumes)};
-    kw_plan_sweep(sweep, &s.plan);
+void kw_emit_vector_loop(const kw_frame *frame, const kw_vector_loop *plan, kw_predicate resumes) {
+    kw_loop_emitter s = {plan, *frame, kw_not(frame->b, resumes)};
     kw_scope loops[KW_MAX_DIMS + 2];
     int depth = 0;
-    for (; depth < s.plan.outer_count; depth++)
-        loops[depth] = kw_open_each(&s.frame, s.plan.outer[depth]);
-    if (s.plan.transposes) {
-        loops[depth++] = kw_open_blocks(&s.frame, s.plan.across, kw_known(TRANSPOSED_ROWS),
-                                        TRANSPOSED_ROWS, false);
+    for (; depth < plan->outer_count; depth++)
+        loops[depth] = kw_open_each(&s.frame, plan->outer[depth]);
+    if (plan->transposes) {
+        loops[depth++] = kw_open_blocks(&s.frame, plan->across, kw_known(plan->row_block),
+                                        plan->row_block, false);
         loops[depth++] =
-            kw_open_blocks(&s.frame, s.plan.blocked, kw_known(s.plan.block), s.plan.block, false);
+            kw_open_blocks(&s.frame, plan->blocked, kw_known(plan->block), plan->block, false);
     }
-    sweep_beside(&s);
+    emit_beside(&s);
     kw_close_all(s.frame.b, loops, depth);
+}
+
+kw_place kw_emit_packing(kw_frame frame, const kw_packing *packing, MlirValue buffer) {
+    kw_place place = {buffer, packing->to.element, .plan = &packing->to};
+    kw_index back[KW_MAX_DIMS] = {0};
+    KW_EACH_DIM (dim, packing->dims) {
+        place.strides[dim] = packing->to.strides[dim];
+        back[dim] = kw_subtract(frame.b, kw_known(0), frame.ranges[dim].start);
+    }
+    place.origin = kw_address(frame.b, &place, back);
+    frame.stores = &place;
+    kw_emit_vector_loop(&frame, &packing->loop, kw_known(0));
+    return place;
 }

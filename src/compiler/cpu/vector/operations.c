@@ -130,7 +130,8 @@ static void check_index(kw_builder *b, MlirOperation check, MlirValue index, Mli
         (kw_types){0});
 }
 
-MlirValue kw_apply(kw_builder *b, const kw_node *node, MlirValue *operands, kw_lane_span lanes) {
+MlirValue kw_apply_node(kw_builder *b, const kw_node *node, MlirValue *operands,
+                        kw_lane_span lanes) {
     if (kw_is_requirement(node->op)) {
         check_index(b, node->op, operands[0], operands[1], lanes);
         return operands[0];

@@ -5,7 +5,8 @@
 #include "compiler/cpu/vector/places.h"
 
 /* The value of an APPLY node, from those of its operands, which it may overwrite. */
-MlirValue kw_apply(kw_builder *b, const kw_node *node, MlirValue *operands, kw_lane_span lanes);
+MlirValue kw_apply_node(kw_builder *b, const kw_node *node, MlirValue *operands,
+                        kw_lane_span lanes);
 
 /* One step of a reduction by `maximumf` or `minimumf`, for a machine with a lopsided maximum. */
 MlirValue kw_keep_extreme(kw_builder *b, bool maximum, MlirValue running, MlirValue term);

@@ -5,7 +5,7 @@
 
 #include "compiler/ir/control.h"
 
-/* A truth takes a byte, and an index is not one of LLVM's types. A bf16 moves as its bits, since
+/* An i1 takes a byte, and an index is not one of LLVM's types. A bf16 moves as its bits, since
  * LLVM would widen each one that it moves alone, and round it again with a call. */
 static MlirType stored_type(MlirType element) {
     return mlirTypeIsAFloat(element) && !mlirTypeIsABF16(element)
@@ -91,7 +91,7 @@ static transfer plan_transfer(kw_builder *b, const kw_machine *machine, const kw
         return t;
     t.stride = place->strides[lanes.dim];
     bool maskable = machine->masked_bytes && t.bytes >= machine->masked_bytes;
-    if ((kw_is_known(t.stride) || place->likely[lanes.dim] == 1) &&
+    if ((kw_is_known(t.stride) || place->plan->likely[lanes.dim] == 1) &&
         (kw_is_known(lanes.count) || maskable))
         t.contiguous = kw_equal(b, t.stride, kw_known(1));
     t.masked = !kw_is_known(lanes.count) ||
@@ -203,7 +203,7 @@ static void store_scattered(kw_builder *b, const transfer *t, MlirValue vector) 
 
 void kw_store(kw_builder *b, const kw_machine *machine, const kw_place *place, MlirValue pointer,
               kw_lane_span lanes, MlirValue value) {
-    if (place->padded && lanes.width && kw_is(place->strides[lanes.dim], 1))
+    if (place->plan->padded && lanes.width && kw_is(place->strides[lanes.dim], 1))
         lanes.count = kw_known(lanes.width);
     transfer t = plan_transfer(b, machine, place, pointer, lanes);
     t.masked &= machine->masks_stores || !kw_is_known(lanes.count);

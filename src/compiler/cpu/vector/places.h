@@ -3,18 +3,16 @@
 #define KW_COMPILER_CPU_VECTOR_PLACES_H
 
 #include "compiler/cpu/vector/vectors.h"
-#include "compiler/graph/nest.h"
-#include "compiler/plan/machine.h"
+
+#include "compiler/plan/domain.h"
 
 /* An array as generated code addresses it: by the indexes of a nest's loops. */
 typedef struct kw_place {
     MlirValue origin; /* a pointer to where the element at all zeros is, or would be */
     MlirType element;
     kw_index strides[KW_MAX_DIMS]; /* in elements */
-    int64_t likely[KW_MAX_DIMS];   /* the same, with guesses for those that are not known */
-    const kw_layout *layout;       /* of the view itself, by its axes */
-    bool streams; /* it may be too large for the second cache, and is not read through a window */
-    bool padded;  /* a contiguous vector may be stored whole, whatever its lanes in use */
+    const kw_addressing *plan;
+    const kw_layout *layout; /* of the view itself, by its axes */
 } kw_place;
 
 MlirValue kw_advance(kw_builder *b, MlirValue pointer, MlirType element, kw_index count);
@@ -38,5 +36,21 @@ void kw_store(kw_builder *b, const kw_machine *machine, const kw_place *place, M
  * null `offsets`, from there on. The other lanes get `otherwise`. */
 MlirValue kw_load_masked(kw_builder *b, const kw_place *place, MlirValue pointer, MlirValue offsets,
                          MlirValue mask, MlirValue otherwise);
+
+/* tables.c: a load whose address is no linear function of the loops. */
+typedef struct kw_lookup {
+    kw_builder *b;
+    const kw_machine *machine;
+    const kw_node *node;
+    const kw_place *place;
+    const kw_index *at; /* the first lane's point */
+    kw_lane_span lanes;
+} kw_lookup;
+
+/* Each index is a scalar if it is the same in all lanes. */
+MlirValue kw_gather(const kw_lookup *lookup, const MlirValue *indexes);
+
+/* `filler` is a scalar. */
+MlirValue kw_load_padded(const kw_lookup *lookup, MlirValue filler);
 
 #endif

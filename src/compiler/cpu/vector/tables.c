@@ -1,4 +1,5 @@
-#include "compiler/cpu/vector/tables.h"
+/* Gathers, and reads past the edge of an array. */
+#include "compiler/cpu/vector/places.h"
 
 #include "compiler/ir/control.h"
 

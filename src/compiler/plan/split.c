@@ -1,4 +1,5 @@
-#include "compiler/graph/reduction.h"
+/* How several threads share one long reduction. */
+#include "compiler/plan/rewrite.h"
 
 enum {
     PARTS = 32,
@@ -8,60 +9,16 @@ enum {
     PART_POINTS = LONG_ENOUGH / PARTS,
 };
 
-static const kw_combiner combiners[] = {
-    {"arith.addf", .identity = -0.0},
-    {"arith.addi", .identity = 0},
-    {"arith.xori", .identity = 0},
-    {"arith.mulf", .identity = 1},
-    {"arith.muli", .identity = 1},
-    {"arith.andi", true},
-    {"arith.ori", true},
-    {"arith.maximumf", true},
-    {"arith.minimumf", true},
-    {"arith.maxnumf", true},
-    {"arith.minnumf", true},
-    {"arith.maxsi", true},
-    {"arith.minsi", true},
-    {"arith.maxui", true},
-    {"arith.minui", true},
-};
-
-const kw_combiner *kw_combiner_of(const kw_nest *nest, int output) {
-    int value = nest->outputs[output].value;
-    const int *operands = nest->nodes.items[value].operands;
-    for (const kw_combiner *c = combiners; c < combiners + KW_COUNT(combiners); c++) {
-        int term = kw_nest_term(nest, value, c->name);
-        if (term == KW_NONE)
-            continue;
-        bool needed[KW_MAX_NODES] = {0};
-        kw_nest_mark(nest, term, needed);
-        for (size_t i = 0; i < nest->nodes.count; i++)
-            if (needed[i] && nest->nodes.items[i].kind == KW_NODE_RUNNING)
-                return NULL;
-        return nest->nodes.items[operands[operands[0] == term]].which == output ? c : NULL;
-    }
-    return NULL;
-}
-
-MlirAttribute kw_identity(const kw_combiner *combiner, MlirType type) {
-    if (mlirTypeIsAFloat(type))
-        return mlirFloatAttrDoubleGet(mlirTypeGetContext(type), type, combiner->identity);
-    return mlirIntegerAttrGet(type, (int64_t)combiner->identity);
-}
-
 static bool gains_from_parts(const kw_machine *machine, const kw_nest *nest) {
     kw_dims dims = kw_nest_dims(nest);
-    kw_contraction contraction;
-    if (!nest->reductions || dims == KW_ALL_DIMS || kw_as_contraction(machine, nest, &contraction))
+    if (!nest->reductions || dims == KW_ALL_DIMS || kw_is_gemm(nest, machine->narrow_bytes))
         return false;
     for (int i = 0; i < nest->output_count; i++)
-        if (nest->outputs[i].start != KW_NONE && !kw_combiner_of(nest, i))
+        if (nest->outputs[i].start != KW_NONE && !nest->outputs[i].combiner)
             return false;
 
     /* Rows that are apart in memory need not be many to go round. */
-    bool dynamic = false, side_by_side = true;
-    KW_EACH_DIM (dim, nest->reductions)
-        dynamic |= !kw_is_known(nest->extents[dim]);
+    bool dynamic = !kw_nest_is_static(nest, nest->reductions), side_by_side = true;
     KW_EACH (node, &nest->nodes)
         if (node->access && node->dims == dims && kw_access_last_dim(node->access) != KW_NONE)
             side_by_side &= !(nest->reductions & KW_DIM(kw_access_last_dim(node->access)));
@@ -95,10 +52,7 @@ static kw_index count_parts(kw_builder *b, const kw_nest *nest) {
     }
     kw_index parts = kw_divide(b, points, kw_known(PART_POINTS));
     parts = kw_max(b, kw_min(b, parts, kw_known(PARTS)), kw_known(1));
-    if (!kw_is_known(parts))
-        parts.value = kw_build_typed(b, "arith.index_cast", mlirIndexTypeGet(b->context),
-                                     KW_VALUES(parts.value));
-    return parts;
+    return kw_is_known(parts) ? parts : (kw_index){.value = kw_as_index(b, parts)};
 }
 
 /* Makes `nest` give partial results, and returns the nest that joins them. */
@@ -121,7 +75,7 @@ static kw_nest *split(kw_arena *arena, kw_builder *b, kw_nest *nest) {
         join->outputs[join->output_count++] =
             (kw_output){output->access, kw_nest_add(join, step), start};
 
-        const kw_combiner *combiner = kw_combiner_of(nest, i);
+        const kw_combiner *combiner = nest->outputs[i].combiner;
         output->access = partial;
         if (!combiner->idempotent)
             output->start =
@@ -138,9 +92,7 @@ kw_nest *kw_split_reduction(kw_arena *arena, const kw_machine *machine, kw_build
     return has_room && gains_from_parts(machine, nest) ? split(arena, b, nest) : NULL;
 }
 
-kw_scope kw_open_parts(kw_frame *frame) {
-    kw_builder *b = frame->b;
-    const kw_nest *nest = frame->nest;
+kw_split kw_plan_split(const kw_nest *nest) {
     int longest = KW_NONE;
     KW_EACH_DIM (dim, nest->reductions)
         if (longest == KW_NONE ||
@@ -150,13 +102,14 @@ kw_scope kw_open_parts(kw_frame *frame) {
     KW_EACH (node, &nest->nodes)
         if (node->access && kw_access_stride(node->access, longest, NULL) == 1)
             grain = PART_GRAIN;
+    return (kw_split){longest, grain};
+}
 
+void kw_narrow_to_part(kw_builder *b, const kw_nest *nest, kw_split split, kw_loop_range *ranges) {
     int part = __builtin_ctz(nest->parts);
-    kw_scope loop = kw_open_each(frame, part);
-    kw_loop_range *range = &frame->ranges[longest];
-    kw_index size = kw_align_up(b, kw_divide_up(b, range->count, nest->extents[part]), grain);
-    kw_index start = kw_min(b, kw_multiply(b, loop.index, size), range->count);
-    *range = (kw_loop_range){start, kw_min(b, size, kw_subtract(b, range->count, start)), grain,
-                             kw_estimate_of(size)};
-    return loop;
+    kw_index all = ranges[split.dim].count;
+    kw_index size = kw_align_up(b, kw_divide_up(b, all, nest->extents[part]), split.grain);
+    kw_index start = kw_min(b, kw_multiply(b, ranges[part].start, size), all);
+    ranges[split.dim] = (kw_loop_range){start, kw_min(b, size, kw_subtract(b, all, start)),
+                                        split.grain, kw_estimate_of(size)};
 }

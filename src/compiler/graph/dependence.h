@@ -1,0 +1,17 @@
+/* Whether two nests can share loops, which is the legality of every grouping of nests. */
+#ifndef KW_COMPILER_GRAPH_DEPENDENCE_H
+#define KW_COMPILER_GRAPH_DEPENDENCE_H
+
+#include "compiler/graph/nest.h"
+
+typedef struct kw_dependence {
+    kw_dims carried; /* along these, a point of one nest may depend on another point of the other */
+    bool pointwise;  /* they meet only at the same elements of whatever either writes */
+} kw_dependence;
+
+/* Gives each of `first`'s `dims` that has no counterpart yet, but KW_NONE, the dimension of
+ * `second` that runs through the same axis of some array. No two get the same. */
+kw_dependence kw_align_nests(const kw_nest *first, kw_dims dims, const kw_nest *second,
+                             int *counterparts);
+
+#endif

@@ -1,0 +1,21 @@
+/* What a function computes, apart from how any target runs it.
+ *
+ *     linalg on memrefs ──read──> nests ──match──> patterns ──fuse──> fewer nests ──> plan/
+ *
+ * A nest (nest.h) is a box of loops around a graph of scalar operations. Each run of them (runs.h)
+ * goes to a back end. What cannot be read stays linalg, and later becomes plain loops. */
+#ifndef KW_COMPILER_GRAPH_GRAPH_H
+#define KW_COMPILER_GRAPH_GRAPH_H
+
+#include "compiler/unit.h"
+
+/* Before bufferization: takes away the reshapes that would keep operations from fusing. */
+kw_error *kw_schedule_reshapes(kw_unit *unit);
+
+/* And then: gives each result a buffer of its own, for fusion to take away. */
+kw_error *kw_schedule_tensors(kw_unit *unit);
+
+/* After bufferization, for any device: makes sums of f16 and bf16 accumulate in f32. */
+kw_error *kw_widen_half_sums(kw_unit *unit);
+
+#endif

@@ -1,0 +1,211 @@
+#include "compiler/graph/match.h"
+
+enum { SHORTEST_K = 3 };
+
+static const kw_combiner combiners[] = {
+    {"arith.addf", .identity = -0.0},
+    {"arith.addi", .identity = 0},
+    {"arith.xori", .identity = 0},
+    {"arith.mulf", .identity = 1},
+    {"arith.muli", .identity = 1},
+    {"arith.andi", true},
+    {"arith.ori", true},
+    {"arith.maximumf", true},
+    {"arith.minimumf", true},
+    {"arith.maxnumf", true},
+    {"arith.minnumf", true},
+    {"arith.maxsi", true},
+    {"arith.minsi", true},
+    {"arith.maxui", true},
+    {"arith.minui", true},
+};
+
+static bool uses_running(const kw_nest *nest, int number) {
+    bool needed[KW_MAX_NODES] = {0}, uses = false;
+    kw_nest_mark(nest, number, needed);
+    KW_EACH (node, &nest->nodes)
+        uses |= needed[node - nest->nodes.items] && node->kind == KW_NODE_RUNNING;
+    return uses;
+}
+
+static const kw_combiner *match_combiner(const kw_nest *nest, int output) {
+    int value = nest->outputs[output].value;
+    const int *operands = nest->nodes.items[value].operands;
+    for (const kw_combiner *c = combiners; c < combiners + KW_COUNT(combiners); c++) {
+        int term = kw_nest_term(nest, value, c->name);
+        if (term != KW_NONE && !uses_running(nest, term) &&
+            nest->nodes.items[operands[operands[0] == term]].which == output)
+            return c;
+    }
+    return NULL;
+}
+
+MlirAttribute kw_identity(const kw_combiner *combiner, MlirType type) {
+    if (mlirTypeIsAFloat(type))
+        return mlirFloatAttrDoubleGet(mlirTypeGetContext(type), type, combiner->identity);
+    return mlirIntegerAttrGet(type, (int64_t)combiner->identity);
+}
+
+/* Rows that hold a NaN run in order, so unordered predicates are as good as the ordered. */
+static const struct kw_ordering orderings[] = {
+    {"arith.cmpf", 2, 4, "ogt", "arith.maxnumf", "arith.maximumf"},
+    {"arith.cmpf", 9, 11, "ogt", "arith.maxnumf", "arith.maximumf"},
+    {"arith.cmpf", 3, 5, "oge", "arith.maxnumf", "arith.maximumf", true},
+    {"arith.cmpf", 4, 2, "olt", "arith.minnumf", "arith.minimumf"},
+    {"arith.cmpf", 11, 9, "olt", "arith.minnumf", "arith.minimumf"},
+    {"arith.cmpf", 5, 3, "ole", "arith.minnumf", "arith.minimumf", true},
+    {"arith.cmpi", 4, 2, "sgt", "arith.maxsi", ""},
+    {"arith.cmpi", 5, 3, "sge", "arith.maxsi", "", true},
+    {"arith.cmpi", 2, 4, "slt", "arith.minsi", ""},
+    {"arith.cmpi", 3, 5, "sle", "arith.minsi", "", true},
+    {"arith.cmpi", 8, 6, "ugt", "arith.maxui", ""},
+    {"arith.cmpi", 6, 8, "ult", "arith.minui", ""},
+};
+
+static bool is_running(const kw_nest *nest, int number, int output) {
+    const kw_node *node = &nest->nodes.items[number];
+    return node->kind == KW_NODE_RUNNING && node->which == output;
+}
+
+static int predicate_of(const kw_node *node) {
+    return (int)mlirIntegerAttrGetValueInt(kw_attribute(node->op, "predicate"));
+}
+
+/* The condition may also ask that the best so far is no NaN. */
+static bool read_condition(const kw_nest *nest, int condition, kw_argmax *s) {
+    enum { ORDERED = 7 };
+    const kw_node *nodes = nest->nodes.items, *test = &nodes[condition], *guard = NULL;
+    if (kw_op_is(test->op, "arith.andi")) {
+        guard = &nodes[test->operands[1]];
+        test = &nodes[test->operands[0]];
+    }
+    if (!kw_op_is(test->op, "arith.cmpf arith.cmpi"))
+        return false;
+    bool mirrored = nodes[test->operands[0]].kind == KW_NODE_RUNNING;
+    int best = test->operands[!mirrored];
+    s->term = test->operands[mirrored];
+    s->best = nodes[best].which;
+    if (nodes[best].kind != KW_NODE_RUNNING || uses_running(nest, s->term) ||
+        (guard && !(kw_op_is(guard->op, "arith.cmpf") && predicate_of(guard) == ORDERED &&
+                    guard->operands[0] == best && guard->operands[1] == best)))
+        return false;
+    for (const struct kw_ordering *c = orderings; c < orderings + KW_COUNT(orderings); c++)
+        if (kw_op_is(test->op, c->comparison) &&
+            predicate_of(test) == (mirrored ? c->mirrored : c->code))
+            s->ordering = c;
+    return s->ordering != NULL;
+}
+
+/* Whether the output takes a new value where the condition holds, and else keeps its own. */
+static bool follows(const kw_nest *nest, int output, int condition, kw_argmax *s) {
+    int value = nest->outputs[output].value;
+    const kw_node *node = &nest->nodes.items[value];
+    if (output == s->best && (kw_nest_term(nest, value, s->ordering->join) == s->term ||
+                              kw_nest_term(nest, value, s->ordering->other_join) == s->term)) {
+        s->tells_zeros = mlirTypeIsAFloat(node->type);
+        return is_running(nest, node->operands[node->operands[0] == s->term], output);
+    }
+    return kw_op_is(node->op, "arith.select") && node->operands[0] == condition &&
+           is_running(nest, node->operands[2], output) &&
+           (output == s->best ? node->operands[1] == s->term
+                              : !uses_running(nest, node->operands[1]));
+}
+
+static bool match_argmax(const kw_nest *nest, kw_argmax *s) {
+    kw_dims reductions = nest->reductions & kw_nest_dims(nest);
+    int condition = KW_NONE;
+    for (int i = 0; i < nest->output_count; i++)
+        if (kw_op_is(nest->nodes.items[nest->outputs[i].value].op, "arith.select"))
+            condition = nest->nodes.items[nest->outputs[i].value].operands[0];
+    if (__builtin_popcount(reductions) != 1 || condition == KW_NONE ||
+        !read_condition(nest, condition, s))
+        return false;
+    s->dim = __builtin_ctz(reductions);
+    for (int i = 0; i < nest->output_count; i++)
+        if (!follows(nest, i, condition, s))
+            return false;
+    return true;
+}
+
+/* The last axis of the result that will do, unless it is short and an earlier one is longer. */
+static int choose_row(const kw_nest *nest, kw_dims candidates) {
+    const kw_access *result = nest->outputs[0].access;
+    int row = KW_NONE;
+    for (int axis = result->view->rank - 1; axis >= 0; axis--) {
+        int dim = result->subscripts[axis].whole;
+        int64_t length = row == KW_NONE ? 0 : kw_estimate_of(nest->extents[row]);
+        if ((candidates & KW_DIM(dim)) && length < KW_FEWEST_ROWS &&
+            kw_estimate_of(nest->extents[dim]) > length)
+            row = dim;
+    }
+    return row;
+}
+
+/* Operands that are both contiguous in a long K run as dot products, with no transposition. */
+static int fewest_rows(const kw_nest *nest, const kw_contraction *c) {
+    const kw_access *lhs = nest->nodes.items[c->lhs].access,
+                    *rhs = nest->nodes.items[c->rhs].access;
+    int k = lhs && rhs ? kw_access_last_dim(rhs) : KW_NONE;
+    bool dots = k != KW_NONE && k == kw_access_last_dim(lhs) && (nest->reductions & KW_DIM(k)) &&
+                !rhs->view->constant.ptr && kw_estimate_of(nest->extents[k]) >= KW_LONG_K;
+    return dots ? 2 * KW_FEWEST_ROWS + 1 : KW_FEWEST_ROWS;
+}
+
+static bool has_vector_sums(MlirType type) {
+    return !mlirTypeIsABF16(type) && !mlirTypeIsAIndex(type) &&
+           !(mlirTypeIsAInteger(type) && mlirIntegerTypeGetWidth(type) == 1);
+}
+
+static bool find_operands(const kw_nest *nest, kw_contraction *c) {
+    for (int i = 1; i < nest->output_count; i++)
+        if (!nest->outputs[i].epilogue)
+            return false;
+    int term = kw_nest_term(nest, nest->outputs[0].value, "arith.addf arith.addi");
+    if (term == KW_NONE || !kw_op_is(nest->nodes.items[term].op, "arith.mulf arith.muli"))
+        return false;
+    const int *operands = nest->nodes.items[term].operands;
+    bool rhs_is_first = nest->nodes.items[operands[0]].dims & KW_DIM(c->column);
+    c->lhs = operands[rhs_is_first];
+    c->rhs = operands[!rhs_is_first];
+    return !(nest->nodes.items[c->lhs].dims & KW_DIM(c->column));
+}
+
+static bool could_be_dots(const kw_nest *nest, const kw_contraction *c) {
+    const kw_access *lhs = nest->nodes.items[c->lhs].access,
+                    *rhs = nest->nodes.items[c->rhs].access;
+    int k = __builtin_ctz(nest->reductions);
+    return lhs && rhs && mlirTypeIsAFloat(c->type) && nest->reductions == KW_DIM(k) &&
+           kw_access_last_dim(lhs) == k && (kw_access_dims(rhs) & KW_DIM(k)) &&
+           kw_estimate_of(nest->extents[k]) >= 2 * KW_LONG_K &&
+           kw_is_known(nest->extents[c->column]);
+}
+
+/* False also for one that reuses too little to repay packing. */
+static bool match_contraction(const kw_nest *nest, kw_contraction *c) {
+    const kw_access *result = nest->outputs[0].access;
+    *c = (kw_contraction){.column = kw_access_last_dim(result), .type = result->view->element};
+    if (nest->parts || kw_nest_volume(nest, nest->reductions) < SHORTEST_K ||
+        c->column == KW_NONE || !has_vector_sums(c->type) || !find_operands(nest, c))
+        return false;
+    kw_dims rhs = nest->nodes.items[c->rhs].dims;
+    c->row_dims = kw_nest_dims(nest) & ~nest->reductions & ~rhs;
+    c->row = choose_row(nest, c->row_dims);
+    if (!(rhs & KW_DIM(c->column)) || c->row == KW_NONE)
+        return false;
+    /* One that has an epilogue must stay a GEMM, however its loops have since been joined. */
+    if (nest->output_count > 1)
+        return true;
+    if (could_be_dots(nest, c))
+        c->row_bytes = nest->extents[c->column].constant * kw_bytes_of(c->type);
+    return kw_nest_volume(nest, c->row_dims) >= fewest_rows(nest, c);
+}
+
+void kw_match(kw_nest *nest) {
+    if (!nest->reductions || !nest->output_count)
+        return;
+    for (int i = 0; i < nest->output_count; i++)
+        nest->outputs[i].combiner = match_combiner(nest, i);
+    nest->contraction.found = match_contraction(nest, &nest->contraction);
+    kw_argmax argmax = {0};
+    nest->argmax = match_argmax(nest, &argmax) ? argmax : (kw_argmax){0};
+}

@@ -1,0 +1,47 @@
+/* The plan for a CPU: all that is chosen about a band, as data that cpu/ writes code from.
+ *
+ *     nests ──rewrite.h──> nests ──band.h──> bands ──> tiles and threads (tiling.h), buffers, and
+ *                                                      for each nest a gemm.h or a vector.h
+ *
+ * What follows from a dynamic size, or from the number of threads, is a value in the launcher. */
+#ifndef KW_COMPILER_PLAN_CPU_H
+#define KW_COMPILER_PLAN_CPU_H
+
+#include "compiler/plan/rewrite.h"
+#include "compiler/plan/tiling.h"
+
+typedef struct kw_buffer_plan {
+    const kw_memref_view *view;
+    bool in_scratch;        /* it is a temporary of this band alone, and shrinks to a tile */
+    kw_layout layout;       /* in scratch memory, its address is an offset */
+    int loops[KW_MAX_DIMS]; /* and this is the shared loop along each axis, or KW_NONE */
+} kw_buffer_plan;
+
+typedef struct kw_stage_plan {
+    kw_addressing *loads, stores[KW_MAX_OUTPUTS];
+    kw_split split;      /* if the nest has parts */
+    int argmax_lanes;    /* if not 0, vectors so wide find the winner, and `loop` runs on that */
+    kw_vector_loop loop; /* unless the stage is a GEMM */
+} kw_stage_plan;
+
+typedef struct kw_band_plan {
+    const kw_machine *machine;
+    kw_band band;
+    kw_tiling tiling;
+    KW_VEC(kw_buffer_plan) buffers;
+    kw_index scratch_bytes; /* for each worker: first what GEMMs pack, and then the temporaries */
+    bool scratch_on_stack;
+    kw_stage_plan *stages;
+} kw_band_plan;
+
+/* The band's extents are values at `b`. */
+kw_band_plan kw_plan_band(const kw_nest_run *run, const kw_machine *machine, kw_builder *b,
+                          kw_band band);
+
+/* NULL if the band does not use the view. */
+kw_buffer_plan *kw_find_buffer(const kw_band_plan *plan, const kw_memref_view *view);
+
+/* Whether a row has no terms, or too many for an argmax's lanes to number. */
+kw_predicate kw_argmax_gives_up(kw_builder *b, kw_index count, int lanes);
+
+#endif
