@@ -70,7 +70,20 @@ static inline void fetch(const kwi_instr *in, const kwi_array *array, int64_t po
             array->in_bytes ? join_bytes(format, from + i * kwi_format_bytes(format)) : from[i];
 }
 
+/* The one cell of an element that needs no more than its bounds checked; else NULL. */
+static inline kwi_cell *plain_cell(const kwi_instr *in, const kwi_array *array, int64_t position) {
+    uint64_t cell = (uint64_t)array->base + position;
+    bool is_plain = array->parts == 1 && !array->in_bytes && !in->run->parallel &&
+                    array->buffer->storage < KWI_OF_GLOBAL && cell < (uint64_t)array->buffer->count;
+    return is_plain ? &array->buffer->cells[cell] : NULL;
+}
+
 void kwi_read(const kwi_instr *in, const kwi_array *array, int64_t position, kwi_cell *cells) {
+    const kwi_cell *cell = plain_cell(in, array, position);
+    if (cell && !(cell->state & KWI_UNWRITTEN)) {
+        *cells = *cell;
+        return;
+    }
     fetch(in, array, position, cells);
     for (int64_t i = 0; i < array->parts; i++)
         if (cells[i].state & KWI_UNWRITTEN)
@@ -79,7 +92,12 @@ void kwi_read(const kwi_instr *in, const kwi_array *array, int64_t position, kwi
 
 void kwi_write(const kwi_instr *in, const kwi_array *array, int64_t position,
                const kwi_cell *cells) {
-    kwi_cell *to = reach(in, array, position, KWI_WRITES);
+    kwi_cell *to = plain_cell(in, array, position);
+    if (to) {
+        *to = *cells;
+        return;
+    }
+    to = reach(in, array, position, KWI_WRITES);
     const kwi_format *format = &array->element->format;
     for (int64_t i = 0; i < array->parts; i++) {
         if (array->in_bytes)

@@ -77,12 +77,10 @@ typedef struct kwi_lane {
 
 /* How far from the correctly rounded result the manual lets a function be. */
 typedef enum kwi_accuracy {
-    KWI_EXACT,       /* and it needs no rounding */
-    KWI_IEEE_RULES,  /* correctly rounded */
-    KWI_QUOTIENT,    /* the same on a CPU */
-    KWI_LIBRARY,     /* some units in the last place */
-    KWI_EXPONENTIAL, /* on a GPU, more */
-    KWI_PERIODIC,    /* as KWI_LIBRARY, and not monotonic */
+    KWI_EXACT,      /* and it needs no rounding */
+    KWI_IEEE_RULES, /* correctly rounded */
+    KWI_QUOTIENT,   /* the same on a CPU */
+    KWI_LIBRARY,    /* some units in the last place */
 } kwi_accuracy;
 
 /* A row of a dialect's table. It has `execute`, or else it is elementwise and has `formula`. */

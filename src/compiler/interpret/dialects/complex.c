@@ -97,9 +97,9 @@ static number value_of(int function, number z, number w) {
                               : clogl(CMPLXL(1 + x, y));
     case POW:
     case POWI:
-        return w == 0 ? 1 : z == 0 && creall(w) > 0 ? 0 : cpowl(z, w);
+        return w == 0 ? 1 : z != 0 ? cpowl(z, w) : creall(w) > 0 ? 0 : z * INFINITY;
     case RSQRT:
-        return 1 / csqrtl(z);
+        return z == 0 ? CMPLXL(INFINITY, NAN) : isinf(cabsl(z)) ? 0 : conjl(csqrtl(z)) / cabsl(z);
     case SIGN:
         return z == 0 ? z : z / cabsl(z);
     case SIN:

@@ -26,14 +26,16 @@ static double reciprocal_root(double a) {
     return 1 / sqrt(a);
 }
 
-/* The manual's figures, and one more for the C library that stands in for the true value. On a GPU
- * they are multiples of epsilon, which is up to two units. */
+/* The manual's figures, and one more for the C library that stands in for the true value. */
 static double ulps_allowed(const kwi_lane *lane) {
-    static const double on_cpu[] = {[KWI_LIBRARY] = 5, [KWI_EXPONENTIAL] = 5, [KWI_PERIODIC] = 5};
-    static const double on_gpu[] = {
-        [KWI_QUOTIENT] = 5, [KWI_LIBRARY] = 33, [KWI_EXPONENTIAL] = 1001, [KWI_PERIODIC] = 33};
-    const kwi_allowance *allowed = &lane->in->run->allowed;
-    return allowed->reorders ? (allowed->on_gpu ? on_gpu : on_cpu)[lane->operation->accuracy] : 0;
+    bool on_gpu = lane->in->run->allowed.on_gpu;
+    if (lane->operation->accuracy == KWI_QUOTIENT)
+        return on_gpu ? 3 : 0;
+    if (lane->operation->accuracy != KWI_LIBRARY)
+        return 0;
+    if (on_gpu && lane->in->flags & KWI_APPROXIMATE) /* the driver's own exponential */
+        return 17 + 2 * fmin(kwi_magnitude(lane->x[0]), 128);
+    return on_gpu ? 17 : 5;
 }
 
 /* No bound holds for every regrouping. This one gives each step twice the error of rounding the
@@ -200,7 +202,7 @@ static double fused(const kwi_lane *lane, const double *x) {
 static void multiply_add(const kwi_lane *lane) {
     kwi_apply_real(lane, fused);
     const kwi_instr *in = lane->in;
-    if (in->run->allowed.on_gpu) {
+    if (in->run->allowed.on_gpu && in->flags & KWI_APPROXIMATE) {
         kwi_cell p =
             kwi_compute(in, kwi_find_operation("arith.mulf"), lane->to, lane->x[0], lane->x[1]);
         kwi_cell twice =
@@ -319,27 +321,27 @@ const kwi_operation kwi_real_operations[] = {
     {"math.sqrt", UNARY(sqrt, KWI_QUOTIENT)},
     {"math.rsqrt", UNARY(reciprocal_root, KWI_LIBRARY)},
     {"math.cbrt", UNARY(cbrt, KWI_LIBRARY)},
-    {"math.powf", .formula = power, .binary = pow, .accuracy = KWI_EXPONENTIAL},
+    {"math.powf", .formula = power, .binary = pow, .accuracy = KWI_LIBRARY},
     {"math.fpowi", .formula = integer_power},
-    {"math.exp", UNARY(exp, KWI_EXPONENTIAL)},
+    {"math.exp", UNARY(exp, KWI_LIBRARY)},
     {"math.exp2", UNARY(exp2, KWI_LIBRARY)},
-    {"math.expm1", UNARY(expm1, KWI_EXPONENTIAL)},
+    {"math.expm1", UNARY(expm1, KWI_LIBRARY)},
     {"math.log", UNARY(log, KWI_LIBRARY)},
     {"math.log2", UNARY(log2, KWI_LIBRARY)},
     {"math.log10", UNARY(log10, KWI_LIBRARY)},
     {"math.log1p", UNARY(log1p, KWI_LIBRARY)},
     {"math.erf", UNARY(erf, KWI_LIBRARY)},
-    {"math.erfc", UNARY(erfc, KWI_EXPONENTIAL)},
-    {"math.sin", .formula = wave, .unary = sin, .accuracy = KWI_PERIODIC},
-    {"math.cos", .formula = wave, .unary = cos, .accuracy = KWI_PERIODIC},
-    {"math.tan", .formula = tangent, .unary = tan, .accuracy = KWI_PERIODIC},
+    {"math.erfc", UNARY(erfc, KWI_LIBRARY)},
+    {"math.sin", .formula = wave, .unary = sin, .accuracy = KWI_LIBRARY},
+    {"math.cos", .formula = wave, .unary = cos, .accuracy = KWI_LIBRARY},
+    {"math.tan", .formula = tangent, .unary = tan, .accuracy = KWI_LIBRARY},
     {"math.sincos", .formula = sine_and_cosine},
     {"math.asin", UNARY(asin, KWI_LIBRARY)},
     {"math.acos", UNARY(acos, KWI_LIBRARY)},
     {"math.atan", UNARY(atan, KWI_LIBRARY)},
     {"math.atan2", BINARY(atan2, KWI_LIBRARY)},
-    {"math.sinh", UNARY(sinh, KWI_EXPONENTIAL)},
-    {"math.cosh", UNARY(cosh, KWI_EXPONENTIAL)},
+    {"math.sinh", UNARY(sinh, KWI_LIBRARY)},
+    {"math.cosh", UNARY(cosh, KWI_LIBRARY)},
     {"math.tanh", UNARY(tanh, KWI_LIBRARY)},
     {"math.asinh", UNARY(asinh, KWI_LIBRARY)},
     {"math.acosh", UNARY(acosh, KWI_LIBRARY)},

@@ -45,10 +45,17 @@ static int64_t read_number(const kwi_instr *in, size_t operand, int64_t n) {
     return (int64_t)kwi_at(array, n)->integer;
 }
 
+static enum MlirSparseTensorLevelFormat format_of(const assembly *a, int level) {
+    enum MlirSparseTensorLevelFormat format =
+        mlirSparseTensorEncodingAttrGetLvlFmt(a->encoding, level);
+    if (format == MLIR_SPARSE_TENSOR_LEVEL_BATCH || format == MLIR_SPARSE_TENSOR_LEVEL_N_OUT_OF_M)
+        kwi_stop(a->in, KW_NOT_INTERPRETED, "the interpreter has no batched or structured levels");
+    return format;
+}
+
 static bool shares_coordinates(const assembly *a, int level) {
     MlirSparseTensorLevelType type = mlirSparseTensorEncodingAttrGetLvlType(a->encoding, level);
-    return mlirSparseTensorEncodingAttrGetLvlFmt(a->encoding, level) ==
-               MLIR_SPARSE_TENSOR_LEVEL_SINGLETON &&
+    return format_of(a, level) == MLIR_SPARSE_TENSOR_LEVEL_SINGLETON &&
            !(type & MLIR_SPARSE_PROPERTY_SOA);
 }
 
@@ -69,16 +76,13 @@ static void assemble_level(const assembly *a, int level, size_t operand, int64_t
         place_value(a, parent);
         return;
     }
-    enum MlirSparseTensorLevelFormat format =
-        mlirSparseTensorEncodingAttrGetLvlFmt(a->encoding, level);
+    enum MlirSparseTensorLevelFormat format = format_of(a, level);
     int64_t size = a->level_sizes[level], first = parent, end = parent + 1;
     if (format == MLIR_SPARSE_TENSOR_LEVEL_DENSE) {
         for (int64_t i = 0; (a->coordinates[level] = i) < size; i++)
             assemble_level(a, level + 1, operand, parent * size + i);
         return;
     }
-    if (format == MLIR_SPARSE_TENSOR_LEVEL_BATCH || format == MLIR_SPARSE_TENSOR_LEVEL_N_OUT_OF_M)
-        kwi_stop(a->in, KW_NOT_INTERPRETED, "the interpreter has no batched or structured levels");
     if (format != MLIR_SPARSE_TENSOR_LEVEL_SINGLETON) {
         int64_t at = format == MLIR_SPARSE_TENSOR_LEVEL_LOOSE_COMPRESSED ? 2 * parent : parent;
         first = read_number(a->in, operand, at);
@@ -107,8 +111,135 @@ static void assemble(const kwi_instr *in) {
     assemble_level(&(assembly){in, encoding, levels, map, sizes, sizes + levels, result}, 0, 0, 0);
 }
 
+/* A tensor's stored entries, each as its coordinates in the levels and then its position. */
+typedef struct entry_list {
+    int levels;
+    KW_VEC(int64_t) numbers;
+    size_t count;
+} entry_list;
+
+static int compare_entries(const void *a, const void *b, void *levels) {
+    const int64_t *x = a, *y = b;
+    for (int i = 0; i < *(int *)levels; i++)
+        if (x[i] != y[i])
+            return x[i] < y[i] ? -1 : 1;
+    return 0;
+}
+
+static bool is_zero(const kwi_instr *in, const kwi_array *array, int64_t position) {
+    bool zero = true;
+    for (const kwi_cell *cell = kwi_at(array, position); cell < kwi_at(array, position + 1);
+         cell++) {
+        kwi_require_defined(in, cell, "decides what is stored");
+        zero &= array->element->format.precision ? cell->real == 0 : cell->integer == 0;
+    }
+    return zero;
+}
+
+/* Compiled code may also store zeros, so what depends on this has more than one right value. */
+static entry_list list_entries(const kwi_instr *in) {
+    const kwi_array *array = kwi_array_of(in, 0);
+    MlirAttribute encoding = encoding_of(in->operands[0]);
+    const kwi_attribute *map =
+        load_map(in, mlirSparseTensorEncodingAttrGetDimToLvl(encoding), array->rank);
+    entry_list list = {(int)map->count};
+    kw_vec_reserve(&list.numbers, 1);
+    KWI_EACH_INDEX (n, index, array->rank, array->sizes) {
+        if (is_zero(in, array, n))
+            continue;
+        for (int i = 0; i < list.levels; i++)
+            kw_vec_push(&list.numbers, kwi_evaluate(in, map->results[i], index));
+        kw_vec_push(&list.numbers, n);
+        list.count++;
+    }
+    qsort_r(list.numbers.items, list.count, (list.levels + 1) * sizeof(int64_t), compare_entries,
+            &list.levels);
+    kwi_note_fork(in);
+    return list;
+}
+
+enum { POSITIONS, COORDINATES, ALL_COORDINATES, VALUES, ENTRY_COUNT };
+
+/* One of a tensor's arrays, while the levels are walked to fill it. A value is given by its
+ * position in the dense array, and a zero by -1. */
+typedef struct disassembly {
+    assembly shape;
+    const entry_list *entries;
+    int which, level;
+    KW_VEC(int64_t) numbers;
+    int64_t children; /* so far, in the level whose positions are wanted */
+} disassembly;
+
+static int64_t coordinate(const disassembly *d, size_t entry, int level) {
+    return d->entries->numbers.items[entry * (d->entries->levels + 1) + level];
+}
+
+static void disassemble_level(disassembly *d, int level, size_t first, size_t end) {
+    if (level == d->entries->levels) {
+        if (d->which >= VALUES)
+            kw_vec_push(&d->numbers, first < end ? coordinate(d, first, level) : -1);
+        return;
+    }
+    MlirAttribute encoding = d->shape.encoding;
+    enum MlirSparseTensorLevelFormat format = format_of(&d->shape, level);
+    bool is_dense = format == MLIR_SPARSE_TENSOR_LEVEL_DENSE;
+    bool repeats =
+        mlirSparseTensorEncodingAttrGetLvlType(encoding, level) & MLIR_SPARSE_PROPERTY_NON_UNIQUE;
+    bool counts = d->which == POSITIONS && level == d->level;
+    if (counts && (format == MLIR_SPARSE_TENSOR_LEVEL_LOOSE_COMPRESSED || !d->numbers.count))
+        kw_vec_push(&d->numbers, d->children);
+    for (int64_t i = 0; is_dense ? i < d->shape.level_sizes[level] : first < end; i++) {
+        int64_t here = is_dense ? i : coordinate(d, first, level);
+        size_t next = first;
+        while (next < end && coordinate(d, next, level) == here && (next == first || !repeats))
+            next++;
+        if (d->which == COORDINATES ? level == d->level
+                                    : d->which == ALL_COORDINATES && level >= d->level)
+            kw_vec_push(&d->numbers, here);
+        d->children += counts;
+        disassemble_level(d, level + 1, first, next);
+        first = next;
+    }
+    if (counts)
+        kw_vec_push(&d->numbers, d->children);
+}
+
+static void disassemble(const kwi_instr *in) {
+    entry_list entries = list_entries(in);
+    KWI_INDEX(sizes, entries.levels);
+    disassembly d = {{in, encoding_of(in->operands[0]), entries.levels, .level_sizes = sizes},
+                     &entries,
+                     in->operation->variant,
+                     in->attributes[0] ? (int)in->attributes[0]->items[0] : entries.levels - 1};
+    for (int i = 0; i < entries.levels; i++)
+        sizes[i] = level_size(in, in->operands[0], i);
+    while (d.which == ALL_COORDINATES && d.level && shares_coordinates(&d.shape, d.level))
+        d.level--;
+    disassemble_level(&d, 0, 0, entries.count);
+
+    int64_t count = (int64_t)d.numbers.count;
+    kwi_array *result = d.which == ENTRY_COUNT ? NULL : kwi_make(in, 0, &count);
+    if (!result)
+        kwi_set_integer(in, in->results[0], count);
+    for (int64_t i = 0; result && i < count; i++) {
+        if (d.which != VALUES)
+            *kwi_at(result, i) = kwi_integer(in, &result->element->format, d.numbers.items[i]);
+        else
+            kwi_write(in, result, i,
+                      d.numbers.items[i] < 0 ? (kwi_cell[2]){0}
+                                             : kwi_at(kwi_array_of(in, 0), d.numbers.items[i]));
+    }
+    kw_vec_destroy(&d.numbers);
+    kw_vec_destroy(&entries.numbers);
+}
+
 const kwi_operation kwi_sparse_operations[] = {
     {"sparse_tensor.assemble", assemble},
+    {"sparse_tensor.positions", disassemble, "level", .variant = POSITIONS},
+    {"sparse_tensor.coordinates", disassemble, "level", .variant = COORDINATES},
+    {"sparse_tensor.coordinates_buffer", disassemble, .variant = ALL_COORDINATES},
+    {"sparse_tensor.values", disassemble, .variant = VALUES},
+    {"sparse_tensor.number_of_entries", disassemble, .variant = ENTRY_COUNT},
     {"sparse_tensor.lvl", level},
     {0},
 };
