@@ -254,6 +254,12 @@ BODIES = {
     %w = bufferization.to_tensor %o : memref<8xi32> to !t
     %p = arith.muli %u, %w : !t
     %q = same(%a)""",
+    "buffer of a tensor that was read from it": """
+    %m = bufferization.to_buffer %a : !t to memref<8xi32>
+    %p = bufferization.to_tensor %m : memref<8xi32> to !t
+    %again = bufferization.to_buffer %p : !t to memref<8xi32>
+    memref.store %seven, %again[%c0] : memref<8xi32>
+    %q = bufferization.to_tensor %m : memref<8xi32> to !t""",
     "buffer that changes under a tensor": """
     %m = memref.alloc() : memref<8xi32>
     bufferization.materialize_in_destination %a in writable %m : (!t, memref<8xi32>) -> ()

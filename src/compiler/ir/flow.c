@@ -237,6 +237,9 @@ static void follow_other_use(search *s, MlirValue value, MlirOperation op, intpt
         flow->stored = flow->written = true;
     } else if (kw_op_is(op, "bufferization.to_tensor")) {
         flow->written |= kw_attribute(op, "writable").ptr != NULL;
+        KW_EACH_USE (use, mlirOperationGetResult(op, 0))
+            if (kw_op_is(mlirOpOperandGetOwner(use), "bufferization.to_buffer"))
+                reach_results(s, mlirOpOperandGetOwner(use));
     } else if (kw_op_is(op, "async.") || is_terminator(op)) {
         flow->lost = flow->written = true;
         reach_results(s, mlirOperationGetParentOperation(op));

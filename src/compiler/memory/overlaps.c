@@ -22,10 +22,17 @@ static MlirValue build_buffer_like(kw_builder *b, MlirValue shaped, MlirAttribut
     return buffer;
 }
 
-/* To MLIR `to_buffer` is pure, so two that are written would be merged, and their loads folded. */
+/* To MLIR `to_buffer` is pure, so two that are written would be merged, and their loads folded.
+ * Of a tensor that was just read from a memref, it is that memref, as MLIR defines it. */
 static void separate_from_tensor(const kw_call_graph *graph, MlirOperation op) {
     MlirValue tensor = kw_operand(op, 0), old = mlirOperationGetResult(op, 0);
     MlirType type = mlirValueGetType(old);
+    MlirOperation read = kw_definer(tensor);
+    if (kw_op_is(read, "bufferization.to_tensor") &&
+        mlirTypeEqual(kw_operand_type(read, 0), type)) {
+        kw_replace(op, KW_VALUES(kw_operand(read, 0)));
+        return;
+    }
     kw_flow flow = kw_follow(graph, old);
     bool changes = flow.freed || (flow.written && !kw_attribute(op, "read_only").ptr);
     kw_flow_destroy(&flow);
@@ -35,8 +42,8 @@ static void separate_from_tensor(const kw_call_graph *graph, MlirOperation op) {
         mlirOperationSetAttributeByName(op, kw_ref("read_only"), yes);
         return;
     }
-    bool may_be_written = kw_op_is(kw_definer(tensor), "bufferization.to_tensor") &&
-                          kw_attribute(kw_definer(tensor), "writable").ptr;
+    bool may_be_written =
+        kw_op_is(read, "bufferization.to_tensor") && kw_attribute(read, "writable").ptr;
     if (may_be_written || !mlirTypeIsAMemRef(type) || kw_is_sparse(mlirValueGetType(tensor)))
         return;
     MlirValue buffer = build_buffer_like(&b, tensor, mlirMemRefTypeGetMemorySpace(type));
