@@ -3,6 +3,7 @@ stand only inside the first, or with it."""
 
 import re
 
+ENCODING = "#sparse_tensor.encoding<{map = (i) -> (i : compressed)}>"
 VALUES = {
     "i": "index",
     "n": "i32",
@@ -23,12 +24,12 @@ VALUES = {
     "b": '!gpu.mma_matrix<16x16xf16, "BOp">',
     "c": '!gpu.mma_matrix<16x16xf16, "COp">',
     "h": "f16",
-    "space": "!sparse_tensor.iter_space<#sparse_tensor.encoding<{map = (i) -> (i : compressed)}>, lvls = 0>",
+    "space": f"!sparse_tensor.iter_space<{ENCODING}, lvls = 0>",
 }
 
 
 def program(text, top="", device="cpu", in_kernel=False):
-    """The values that `text` names come from a function that is only declared. `!name` is one's type."""
+    """`%name` in the text is some value of a type in VALUES, and `!name` is that type."""
     used = [name for name in VALUES if re.search(rf"%{name}\b", text)]
     text = re.sub(r"!(\w+)\b(?!\.)", lambda match: VALUES[match[1]], text)
     makers = "".join(
@@ -51,12 +52,15 @@ def by_first_name(lines, **options):
 
 BLOCKS = "{block_size = #tosa.block_size<BLOCK_SIZE_32>}"
 ON_CPU = f"""
-%r = tosa.custom %t {{operator_name = "a", domain_name = "b", implementation_attrs = ""}} : (!t) -> !t
+%r = tosa.custom %t {{operator_name = "a", domain_name = "b", implementation_attrs = ""}} \
+    : (!t) -> !t
 %r = tosa.cast_from_block_scaled %data, %scale {BLOCKS} : (!data, !scale) -> !t
 %r:2 = tosa.cast_to_block_scaled %t {BLOCKS} : (!t) -> (!data, !scale)
-%r = tosa.matmul_t_block_scaled %data, %scale, %data, %scale {BLOCKS} : (!data, !scale, !data, !scale) -> !t
+%r = tosa.matmul_t_block_scaled %data, %scale, %data, %scale {BLOCKS} \
+    : (!data, !scale, !data, !scale) -> !t
 %r = "shape.debug_print"(%size) : (!size) -> !size
-%r = sparse_tensor.coiterate (%space) iter_args(%y = %x) : (!space) -> f32 case %j {{ sparse_tensor.yield %y : f32 }}
+%r = sparse_tensor.coiterate (%space) iter_args(%y = %x) : (!space) -> f32 \
+    case %j {{ sparse_tensor.yield %y : f32 }}
 """
 ON_HOST = """
 gpu.set_default_device %n
@@ -77,7 +81,8 @@ gpu.spmm %sparse, %dense, %dense, %bytes : !bytes into f32
 gpu.sddmm %dense, %dense, %sparse, %bytes : !bytes into f32
 %r = gpu.spgemm_create_descr
 gpu.spgemm_destroy_descr %gemm
-%r = gpu.spgemm_work_estimation_or_compute {COMPUTE} %sparse, %sparse, %sparse, %gemm, %i, %bytes : f32 into !bytes
+%r = gpu.spgemm_work_estimation_or_compute {COMPUTE} %sparse, %sparse, %sparse, %gemm, %i, %bytes \
+    : f32 into !bytes
 gpu.spgemm_copy %sparse, %sparse, %sparse, %gemm : f32
 %r:3 = gpu.spmat_get_size %sparse
 gpu.set_csr_pointers %sparse, %ix, %ix, %m : !ix, !ix, !m
@@ -123,7 +128,8 @@ REFUSALS |= {
         "omp.teams {\nomp.workdistribute { omp.terminator }\nomp.terminator\n}"
     ),
     "omp.workshare omp.workshare.loop_wrapper": program(
-        f"omp.workshare {{\nomp.workshare.loop_wrapper {{\n{NEST.replace('BODY', '')}\n}}\nomp.terminator\n}}"
+        f"omp.workshare {{\nomp.workshare.loop_wrapper {{\n{NEST.replace('BODY', '')}\n}}"
+        "\nomp.terminator\n}"
     ),
 }
 

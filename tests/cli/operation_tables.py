@@ -68,12 +68,12 @@ def integer_operations():
 
 
 def real_operations():
-    unary = """absf acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 floor
-        log log10 log1p log2 round roundeven rsqrt sin sinh sqrt tan tanh trunc"""
+    unary = """absf acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1
+        floor log log10 log1p log2 round roundeven rsqrt sin sinh sqrt tan tanh trunc"""
     binary = "addf divf maximumf maxnumf minimumf minnumf mulf remf subf"
     orders = "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true"
     for name, t, truths in ("scalars", "f64", "i1"), ("tensors", "tensor<24xf32>", "tensor<24xi1>"):
-        lines = each(f"{t} = math.NAME %a : {t}", unary) + [f"{t} = arith.negf %a : {t}"]
+        lines = [*each(f"{t} = math.NAME %a : {t}", unary), f"{t} = arith.negf %a : {t}"]
         lines += each(f"{t} = arith.NAME %a, %b : {t}", binary)
         lines += each(f"{t} = math.NAME %a, %b : {t}", "atan2 copysign powf")
         lines += each(f"{truths} = math.NAME %a : {t}", "isfinite isinf isnan isnormal")
@@ -131,6 +131,7 @@ def windowed(name):
     """A convolution's or pool's name spells the layouts of its operands."""
     kind, image, kernel = re.match(r"(.*?)_(n\w+?)_([a-z]+)", name).groups()
     pixels = [letter for letter in image if letter in "dhw"]
+    steps = f"tensor<{len(pixels)}xi64>"
     sizes = {"n": 2, "g": 2, "c": 3, "f": 4, "m": 2}
     output = image.replace("c", "f") if kind.startswith("conv") else image + "m" * ("m" in kernel)
     if kind == "pooling":
@@ -141,25 +142,24 @@ def windowed(name):
             [sizes.get(letter, pixel) for letter in layout]
             for layout, pixel in ((image, 8), (kernel, 2), (output, 3))
         ),
-        attributes="{strides = dense<2> : tensor<Nxi64>, dilations = dense<3> : tensor<Nxi64>}".replace(
-            "N", str(len(pixels))
-        ),
+        attributes=f"{{strides = dense<2> : {steps}, dilations = dense<3> : {steps}}}",
         element="i32" if name.endswith("unsigned") else "f32",
         zero_points=name.endswith("_q"),
     )
 
 
-WINDOWED = """conv_1d_ncw_fcw conv_1d_nwc_wcf conv_2d_nchw_fchw conv_2d_nchw_fchw_q conv_2d_ngchw_fgchw
-    conv_2d_ngchw_gfchw conv_2d_ngchw_gfchw_q conv_2d_nhwc_fhwc conv_2d_nhwc_fhwc_q conv_2d_nhwc_hwcf
-    conv_2d_nhwc_hwcf_q conv_2d_nhwgc_gfhwc conv_2d_nhwgc_gfhwc_q conv_3d_ncdhw_fcdhw
-    conv_3d_ndhwc_dhwcf conv_3d_ndhwc_dhwcf_q depthwise_conv_1d_ncw_cw depthwise_conv_1d_nwc_wc
-    depthwise_conv_1d_nwc_wcm depthwise_conv_2d_nchw_chw depthwise_conv_2d_nhwc_hwc
-    depthwise_conv_2d_nhwc_hwc_q depthwise_conv_2d_nhwc_hwcm depthwise_conv_2d_nhwc_hwcm_q
-    depthwise_conv_3d_ncdhw_cdhw depthwise_conv_3d_ndhwc_dhwc depthwise_conv_3d_ndhwc_dhwcm
-    pooling_nchw_max pooling_nchw_sum pooling_ncw_max pooling_ncw_sum pooling_ndhwc_max
-    pooling_ndhwc_min pooling_ndhwc_sum pooling_nhwc_max pooling_nhwc_max_unsigned pooling_nhwc_min
-    pooling_nhwc_min_unsigned pooling_nhwc_sum pooling_nwc_max pooling_nwc_max_unsigned
-    pooling_nwc_min pooling_nwc_min_unsigned pooling_nwc_sum"""
+WINDOWED = """conv_1d_ncw_fcw conv_1d_nwc_wcf conv_2d_nchw_fchw conv_2d_nchw_fchw_q
+    conv_2d_ngchw_fgchw conv_2d_ngchw_gfchw conv_2d_ngchw_gfchw_q conv_2d_nhwc_fhwc
+    conv_2d_nhwc_fhwc_q conv_2d_nhwc_hwcf conv_2d_nhwc_hwcf_q conv_2d_nhwgc_gfhwc
+    conv_2d_nhwgc_gfhwc_q conv_3d_ncdhw_fcdhw conv_3d_ndhwc_dhwcf conv_3d_ndhwc_dhwcf_q
+    depthwise_conv_1d_ncw_cw depthwise_conv_1d_nwc_wc depthwise_conv_1d_nwc_wcm
+    depthwise_conv_2d_nchw_chw depthwise_conv_2d_nhwc_hwc depthwise_conv_2d_nhwc_hwc_q
+    depthwise_conv_2d_nhwc_hwcm depthwise_conv_2d_nhwc_hwcm_q depthwise_conv_3d_ncdhw_cdhw
+    depthwise_conv_3d_ndhwc_dhwc depthwise_conv_3d_ndhwc_dhwcm pooling_nchw_max pooling_nchw_sum
+    pooling_ncw_max pooling_ncw_sum pooling_ndhwc_max pooling_ndhwc_min pooling_ndhwc_sum
+    pooling_nhwc_max pooling_nhwc_max_unsigned pooling_nhwc_min pooling_nhwc_min_unsigned
+    pooling_nhwc_sum pooling_nwc_max pooling_nwc_max_unsigned pooling_nwc_min
+    pooling_nwc_min_unsigned pooling_nwc_sum"""
 CONTRACTIONS = {
     "dot": "k k -",
     "matvec": "mk k m",

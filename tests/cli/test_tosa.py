@@ -88,3 +88,24 @@ def test_each_operation_follows_its_formula(group, way):
         got = module[name](*(a for a in case.operands if is_argument(a, form)))
         for array, wanted in zip(got if len(case.wanted) > 1 else [got], case.wanted, strict=True):
             check(array, wanted, case.tolerance, texts[name][:2000])
+
+
+@pytest.mark.parametrize(
+    ("argument", "operation", "words"),
+    [
+        ("tensor<4xi32>", "tosa.exp %x : (!any) -> !any", "not defined on integers"),
+        ("tensor<4xi32>", "tosa.reverse %x {axis = 1 : i32} : (!any) -> !any", "has rank 1"),
+        ("tensor<4xf32>", "tosa.rfft2d %x : (!any) -> (!any, !any)", "needs rank 3"),
+    ],
+)
+def test_what_the_verifier_cannot_see_is_refused_at_its_line(argument, operation, words):
+    source = f"""!any = {argument.replace("4x", "*x")}
+    func.func @f(%a: {argument}) -> index {{
+      %x = tensor.cast %a : {argument} to !any
+      %r:{1 + operation.endswith(")")} = {operation}
+      %n = tensor.rank %r#0 : !any
+      return %n : index
+    }}"""
+    with pytest.raises(kernwright.Error, match=words) as refusal:
+        kernwright.compile(source)
+    assert refusal.value.line == 4

@@ -56,7 +56,7 @@ static void require_channels(kw_importer *im, kw_tensor input, size_t axis, int6
         kw_import_refuse(im, "is quantized along dimension %zu, which its operand lacks", axis);
     else
         kw_require_same_size(im, kw_arena_format(&im->unit->arena, "dimension %zu", axis),
-                             input.sizes.items[axis], kw_size(im, count));
+                             kw_build_dim(&im->b, input.value, (intptr_t)axis), kw_size(im, count));
 }
 
 /* These two give the generic its scales and zero points. */

@@ -241,9 +241,9 @@ static void match_groups(kw_importer *im, grouping *a, grouping *b) {
                   *right = &b->products.items[b->products.count - 1];
         while (!(matched = kw_same_size(*left, *right))) {
             int64_t x = INT64_MAX, y = INT64_MAX;
-            bool known = kw_constant_int(*left, &x) & kw_constant_int(*right, &y);
+            bool knows_left = kw_constant_int(*left, &x), knows_right = kw_constant_int(*right, &y);
             grouping *smaller = x < y ? a : b;
-            if (!has_more(smaller) || (!known && KW_MIN(x, y) != 1))
+            if (!has_more(smaller) || (!(knows_left && knows_right) && KW_MIN(x, y) != 1))
                 break;
             take_dimension(im, smaller, false);
         }

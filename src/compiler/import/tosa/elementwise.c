@@ -208,9 +208,9 @@ static MlirValue look_up(kw_importer *im, const MlirValue *x) {
 static kw_tensor table(kw_importer *im) {
     kw_tensor input = kw_tensor_operand(im, 0), entries = kw_tensor_operand(im, 1);
     unsigned width = kw_element_width(input.element);
-    if ((width != 8 && width != 16) || mlirTypeIsAFloat(entries.element) ||
-        mlirTypeIsAFloat(kw_tosa_result_element(im))) {
-        kw_import_refuse(im, "is defined on i8 and i16 alone");
+    if (entries.sizes.count != 1 || (width != 8 && width != 16) ||
+        mlirTypeIsAFloat(entries.element) || mlirTypeIsAFloat(kw_tosa_result_element(im))) {
+        kw_import_refuse(im, "takes i8 or i16, and a table of rank 1");
         return input;
     }
     kw_require_same_size(im, "the length of the table", entries.sizes.items[0],
@@ -264,6 +264,10 @@ static kw_tensor rescale(kw_importer *im) {
     kw_tensor inputs[] = {kw_tensor_operand(im, 0), kw_tensor_operand(im, 1),
                           kw_tensor_operand(im, 2)};
     size_t rank = inputs->sizes.count;
+    if (inputs[1].sizes.count != 1 || inputs[2].sizes.count != 1) {
+        kw_import_refuse(im, "needs multipliers and shifts of rank 1");
+        return *inputs;
+    }
     bool per_channel = kw_import_number(im, "per_channel") && rank;
     MlirValue channels = per_channel ? inputs->sizes.items[rank - 1] : kw_size(im, 1);
     kw_require_same_size(im, "the number of multipliers", inputs[1].sizes.items[0], channels);

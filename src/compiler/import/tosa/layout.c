@@ -162,18 +162,24 @@ static MlirAttribute transpose_constant(kw_importer *im, kw_tensor input, const 
     size_t rank = input.sizes.count, bytes = kw_element_width(type) / 8, total = bytes;
     size_t *steps = kw_arena_alloc(&im->unit->arena, 3 * rank, sizeof *steps),
            *sizes = steps + rank, *at = sizes + rank;
-    for (size_t i = rank; from.length && i--;) {
+    if (!from.length)
+        return mlirAttributeGetNull();
+    for (size_t i = rank; i--;) {
         steps[places[i]] = total;
         total *= sizes[places[i]] = mlirShapedTypeGetDimSize(type, places[i]);
     }
-    if (!from.length || from.length != total || kw_element_width(type) % 8)
+    if (from.length != total || kw_element_width(type) % 8)
         return mlirAttributeGetNull();
 
     char *to = kw_alloc(total, 1);
     for (size_t done = 0, offset = 0; done < total; done += bytes) {
         memcpy(to + done, from.data + offset, bytes);
-        for (size_t i = rank; i-- && (offset += steps[i], ++at[i] == sizes[i]); at[i] = 0)
+        for (size_t i = rank; i--; at[i] = 0) {
+            offset += steps[i];
+            if (++at[i] < sizes[i])
+                break;
             offset -= steps[i] * sizes[i];
+        }
     }
     elements = mlirDenseElementsAttrRawBufferGet(type, total, to);
     free(to);
@@ -291,10 +297,16 @@ static kw_tensor scatter(kw_importer *im) {
 }
 
 const kw_tosa_rule kw_tosa_layout_rules[] = {
-    {"tosa.const", KW_TOSA_ANY, constant},     {"tosa.identity", KW_TOSA_ANY, identity},
-    {"tosa.reshape", KW_TOSA_ANY, reshape},    {"tosa.transpose", KW_TOSA_ANY, transpose},
-    {"tosa.concat", KW_TOSA_ANY, concatenate}, {"tosa.pad", KW_TOSA_ANY, pad},
-    {"tosa.slice", KW_TOSA_ANY, slice},        {"tosa.tile", KW_TOSA_ANY, tile},
-    {"tosa.reverse", KW_TOSA_ANY, reverse},    {"tosa.gather", KW_TOSA_ANY, gather},
-    {"tosa.scatter", KW_TOSA_ANY, scatter},    {0},
+    {"tosa.const", KW_TOSA_ANY, constant},
+    {"tosa.identity", KW_TOSA_ANY, identity},
+    {"tosa.reshape", KW_TOSA_ANY, reshape},
+    {"tosa.transpose", KW_TOSA_ANY, transpose},
+    {"tosa.concat", KW_TOSA_ANY, concatenate},
+    {"tosa.pad", KW_TOSA_ANY, pad},
+    {"tosa.slice", KW_TOSA_ANY, slice},
+    {"tosa.tile", KW_TOSA_ANY, tile},
+    {"tosa.reverse", KW_TOSA_ANY, reverse},
+    {"tosa.gather", KW_TOSA_ANY, gather, .ranks = "32"},
+    {"tosa.scatter", KW_TOSA_ANY, scatter, .ranks = "323"},
+    {0},
 };

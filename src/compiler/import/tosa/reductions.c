@@ -182,7 +182,8 @@ const kw_tosa_rule kw_tosa_reduction_rules[] = {
      reduce},
     {"tosa.reduce_all tosa.reduce_any", KW_TOSA_INTEGERS, reduce},
     {"tosa.argmax", KW_TOSA_NUMBERS, argmax},
-    {"tosa.matmul", KW_TOSA_NUMBERS, matmul},
-    {"tosa.fft2d tosa.rfft2d", KW_TOSA_FLOATS, .lower = lower_fft},
+    {"tosa.matmul", KW_TOSA_NUMBERS, matmul, .ranks = "33"},
+    {"tosa.fft2d", KW_TOSA_FLOATS, .lower = lower_fft, .ranks = "33"},
+    {"tosa.rfft2d", KW_TOSA_FLOATS, .lower = lower_fft, .ranks = "3"},
     {0},
 };

@@ -50,6 +50,14 @@ static void check_operands(kw_importer *im, const kw_tosa_rule *rule) {
     }
     for (intptr_t i = 0; i < mlirOperationGetNumResults(im->op); i++)
         check_elements(im, rule, kw_result_type(im->op, i), false);
+
+    /* MLIR's verifier has not seen the ranks that were inferred. */
+    for (intptr_t i = 0; rule->ranks && rule->ranks[i] && !im->error; i++) {
+        size_t rank = kw_tensor_operand(im, i).sizes.count;
+        if (rank != (size_t)(rule->ranks[i] - '0'))
+            kw_import_refuse(im, "needs rank %c for operand %td, which has rank %zu",
+                             rule->ranks[i], i + 1, rank);
+    }
 }
 
 /* What holds an operation and what defines its operands go first, wherever their blocks stand. */

@@ -9,17 +9,17 @@
 #include "compiler/import/scalars.h"
 
 /* The elements that an operation computes on. */
-typedef enum kw_tosa_elements {
+enum {
     KW_TOSA_INTEGERS = 1, /* signed, or i1 */
     KW_TOSA_FLOATS = 2,
     KW_TOSA_NUMBERS = KW_TOSA_INTEGERS | KW_TOSA_FLOATS,
     KW_TOSA_UNSIGNED = 4,
     KW_TOSA_ANY = KW_TOSA_NUMBERS | KW_TOSA_UNSIGNED,
-} kw_tosa_elements;
+};
 
 typedef struct kw_tosa_rule {
     const char *names;
-    kw_tosa_elements elements; /* of the first operand */
+    unsigned elements; /* of the first operand */
 
     /* One of these: the only result, or else a function that replaces the results itself, */
     kw_tensor (*result)(kw_importer *im);
@@ -30,6 +30,8 @@ typedef struct kw_tosa_rule {
     size_t arity;
     MlirValue (*formula)(kw_importer *im, const MlirValue *x);
     const char *on_integers, *on_floats;
+
+    const char *ranks; /* a digit for each of the first operands, where only one rank will do */
 } kw_tosa_rule;
 
 /* Each ends with a rule that has no names. */

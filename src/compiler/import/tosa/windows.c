@@ -16,7 +16,7 @@ typedef struct windows {
  * `first_tap`, and `channel` is the image's last subscript. */
 static windows slide(kw_importer *im, kw_tensor image, const MlirValue *kernel, MlirValue filler,
                      size_t first_tap, size_t channel) {
-    size_t rank = image.sizes.count;
+    size_t rank = KW_MIN(image.sizes.count, MOST_RANK);
     bool dilates = kw_attribute(im->op, "dilation").ptr;
     MlirValue padding[2 * MOST_RANK], one = kw_size(im, 1);
     for (size_t i = 0; i < 2 * rank; i++)
@@ -155,8 +155,8 @@ static kw_tensor convolve_transposed(kw_importer *im) {
 
 /* The second input only gives the loops over a window their lengths. */
 static kw_generic begin_pool(kw_importer *im, kw_tensor image, MlirValue filler, MlirValue first) {
-    MlirValue kernel[] = {kw_size(im, kw_import_item(im, "kernel", 0)),
-                          kw_size(im, kw_import_item(im, "kernel", 1))};
+    MlirValue kernel[MOST_RANK - 2] = {kw_size(im, kw_import_item(im, "kernel", 0)),
+                                       kw_size(im, kw_import_item(im, "kernel", 1))};
     windows w = slide(im, image, kernel, filler, 4, 3);
     w.sizes[3] = image.sizes.items[3];
     kw_generic generic = {
@@ -321,11 +321,12 @@ static kw_tensor resize(kw_importer *im) {
 }
 
 const kw_tosa_rule kw_tosa_window_rules[] = {
-    {"tosa.conv2d tosa.conv3d", KW_TOSA_NUMBERS, convolve},
-    {"tosa.depthwise_conv2d", KW_TOSA_NUMBERS, convolve_depthwise},
-    {"tosa.transpose_conv2d", KW_TOSA_NUMBERS, convolve_transposed},
-    {"tosa.max_pool2d", KW_TOSA_NUMBERS, max_pool},
-    {"tosa.avg_pool2d", KW_TOSA_NUMBERS, average_pool},
-    {"tosa.resize", KW_TOSA_NUMBERS, resize},
+    {"tosa.conv2d", KW_TOSA_NUMBERS, convolve, .ranks = "441"},
+    {"tosa.conv3d", KW_TOSA_NUMBERS, convolve, .ranks = "551"},
+    {"tosa.depthwise_conv2d", KW_TOSA_NUMBERS, convolve_depthwise, .ranks = "441"},
+    {"tosa.transpose_conv2d", KW_TOSA_NUMBERS, convolve_transposed, .ranks = "441"},
+    {"tosa.max_pool2d", KW_TOSA_NUMBERS, max_pool, .ranks = "4"},
+    {"tosa.avg_pool2d", KW_TOSA_NUMBERS, average_pool, .ranks = "4"},
+    {"tosa.resize", KW_TOSA_NUMBERS, resize, .ranks = "4"},
     {0},
 };
