@@ -101,17 +101,20 @@ MlirValue kw_round_to_integer(kw_builder *b, MlirValue x, kw_integer_range range
 MlirValue kw_apply_scale(kw_builder *b, MlirValue value, MlirValue multiplier, MlirValue shift,
                          bool rounds_twice) {
     MlirType i64 = mlirIntegerTypeGet(b->context, 64);
-    value = kw_convert_scalar(b, value, false, i64);
-    shift = kw_convert_scalar(b, shift, true, i64);
-    MlirType wide = mlirValueGetType(value);
+    MlirValue bits = kw_convert_scalar(b, shift, true, i64);
+    MlirType wide = mlirValueGetType(bits);
     MlirValue zero = kw_build_int(b, wide, 0), one = kw_build_int(b, wide, 1);
-    MlirValue half = KW_OP(b, "arith.shrui", KW_OP(b, "arith.shli", one, shift), one);
+    MlirValue half = KW_OP(b, "arith.shrui", KW_OP(b, "arith.shli", one, bits), one);
     if (rounds_twice) {
-        MlirValue away = KW_OP(b, "arith.select", kw_build_compare(b, "sge", value, zero),
-                               kw_build_int(b, wide, 1 << 30), kw_build_int(b, wide, -(1 << 30)));
-        MlirValue applies = kw_build_compare(b, "sgt", shift, kw_build_int(b, wide, 31));
+        MlirValue rises =
+            kw_build_compare(b, "sge", value, kw_build_int(b, mlirValueGetType(value), 0));
+        MlirValue away = KW_OP(b, "arith.select", rises, kw_build_int(b, wide, 1 << 30),
+                               kw_build_int(b, wide, -(1 << 30)));
+        MlirValue applies =
+            kw_build_compare(b, "ugt", shift, kw_build_int(b, mlirValueGetType(shift), 31));
         half = KW_OP(b, "arith.addi", half, KW_OP(b, "arith.select", applies, away, zero));
     }
-    MlirValue product = KW_OP(b, "arith.muli", value, kw_convert_scalar(b, multiplier, false, i64));
-    return KW_OP(b, "arith.shrsi", KW_OP(b, "arith.addi", product, half), shift);
+    MlirValue product = KW_OP(b, "arith.muli", kw_convert_scalar(b, value, false, i64),
+                              kw_convert_scalar(b, multiplier, false, i64));
+    return KW_OP(b, "arith.shrsi", KW_OP(b, "arith.addi", product, half), bits);
 }

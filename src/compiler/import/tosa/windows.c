@@ -14,19 +14,20 @@ typedef struct windows {
 
 /* The batch is loop 0, and the loops over the result's pixels follow. Those over a window start at
  * `first_tap`, and `channel` is the image's last subscript. */
-static windows slide(kw_importer *im, kw_tensor image, const MlirValue *kernel, MlirValue filler,
+static windows slide(kw_importer *im, kw_tensor image, kw_values kernel, MlirValue filler,
                      size_t first_tap, size_t channel) {
-    size_t rank = KW_MIN(image.sizes.count, MOST_RANK);
+    size_t rank = image.sizes.count;
     bool dilates = kw_attribute(im->op, "dilation").ptr;
     MlirValue padding[2 * MOST_RANK], one = kw_size(im, 1);
     for (size_t i = 0; i < 2 * rank; i++)
         padding[i] = kw_size(im, i < 2 || i >= 2 * rank - 2 ? 0 : kw_import_item(im, "pad", i - 2));
     windows w = {{kw_tensor_pad(im, image, padding, filler), "d0"}, {image.sizes.items[0]}};
 
-    for (size_t i = 0; i < rank - 2; i++) {
+    for (size_t i = 0; i < kernel.count; i++) {
         int64_t stride = kw_import_item(im, "stride", i),
                 dilation = dilates ? kw_import_item(im, "dilation", i) : 1;
-        MlirValue reach = kw_size_mul(im, kw_size_sub(im, kernel[i], one), kw_size(im, dilation));
+        MlirValue reach =
+            kw_size_mul(im, kw_size_sub(im, kernel.items[i], one), kw_size(im, dilation));
         MlirValue last = kw_size_sub(im, w.image.tensor.sizes.items[1 + i], one);
         kw_require_at_most(im, reach, last, "has a kernel that is larger than its padded input");
         MlirValue steps = kw_size_floor_div(im, kw_size_sub(im, last, reach), kw_size(im, stride));
@@ -88,7 +89,8 @@ static kw_tensor convolve(kw_importer *im) {
     kw_tensor image = kw_tensor_operand(im, 0), weights = kw_tensor_operand(im, 1);
     size_t rank = image.sizes.count;
     require_channels(im, image, weights.sizes.items[rank - 1]);
-    windows w = slide(im, image, weights.sizes.items + 1, filler(im, image, 3), rank, 2 * rank - 2);
+    windows w = slide(im, image, (kw_values){weights.sizes.items + 1, rank - 2},
+                      filler(im, image, 3), rank, 2 * rank - 2);
     w.sizes[rank - 1] = weights.sizes.items[0];
     kw_generic generic = {rank == 4 ? "pppprrr" : "ppppprrrr",
                           {w.image, {weights, rank == 4 ? "d3, d4, d5, d6" : "d4, d5, d6, d7, d8"}},
@@ -102,7 +104,7 @@ static kw_tensor convolve_depthwise(kw_importer *im) {
     const MlirValue *kernel = weights.sizes.items;
     require_channels(im, image, kernel[2]);
     bool multiplies = !kw_size_is(kernel[3], 1);
-    windows w = slide(im, image, kernel, filler(im, image, 3), 4 + multiplies, 3);
+    windows w = slide(im, image, (kw_values){kernel, 2}, filler(im, image, 3), 4 + multiplies, 3);
     kw_values sizes =
         KW_VALUES(w.sizes[0], w.sizes[1], w.sizes[2], kw_size_mul(im, kernel[2], kernel[3]));
     w.sizes[3] = kernel[2];
@@ -155,9 +157,9 @@ static kw_tensor convolve_transposed(kw_importer *im) {
 
 /* The second input only gives the loops over a window their lengths. */
 static kw_generic begin_pool(kw_importer *im, kw_tensor image, MlirValue filler, MlirValue first) {
-    MlirValue kernel[MOST_RANK - 2] = {kw_size(im, kw_import_item(im, "kernel", 0)),
-                                       kw_size(im, kw_import_item(im, "kernel", 1))};
-    windows w = slide(im, image, kernel, filler, 4, 3);
+    MlirValue kernel[] = {kw_size(im, kw_import_item(im, "kernel", 0)),
+                          kw_size(im, kw_import_item(im, "kernel", 1))};
+    windows w = slide(im, image, (kw_values){kernel, 2}, filler, 4, 3);
     w.sizes[3] = image.sizes.items[3];
     kw_generic generic = {
         "pppprr",
