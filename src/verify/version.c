@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+enum { ALIGNMENT = 4096 }; /* of arguments, for a kernel that assumes one */
+
 kw_error *kw_version_interpret(const kw_kernel_version *version, kw_call_list calls,
                                uint32_t after_step, kw_interpreter_answer *answer) {
     kw_interpreter interpreter = {{version->source, .options = version->options.compile},
@@ -123,7 +125,9 @@ kw_error *kw_version_run(kw_kernel_version *version, const kw_requested_call *ca
     kw_value *values = kw_arena_alloc(version->arena, count + entry->result_count, sizeof *values);
     for (size_t i = 0; i < count; i++) {
         kw_dense copy = call->arguments.items[i];
-        copy.bytes.data = kw_arena_copy(version->arena, copy.bytes.data, copy.bytes.size, 1);
+        char *room = kw_arena_alloc(version->arena, copy.bytes.size + ALIGNMENT, 1);
+        room += -(uintptr_t)room % ALIGNMENT;
+        copy.bytes.data = memcpy(room, copy.bytes.data, copy.bytes.size);
         values[i] = kw_argument_value(&entry->arguments[i], &copy);
     }
     kw_error *error =

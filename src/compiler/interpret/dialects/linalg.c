@@ -2,6 +2,7 @@
  * each point of its loops in order. */
 #include "compiler/interpret/accumulator.h"
 #include "compiler/interpret/array.h"
+#include "compiler/interpret/interval.h"
 
 #include <mlir-c/Dialect/Linalg.h>
 
@@ -182,6 +183,23 @@ static void run_point(const nest *n, const bool *is_read) {
     }
 }
 
+/* The manual: a product with an absent entry is 0, even of infinity or NaN. */
+static void allow_for_skipped_entries(const nest *n) {
+    bool has_sparse = false;
+    for (size_t i = 0; i < n->in->operand_count; i++)
+        has_sparse |= kw_is_sparse(n->in->operands[i]->type->mlir);
+    for (size_t i = 0; has_sparse && i < n->in->result_count; i++) {
+        const kwi_array *result = n->in->results[i]->array;
+        for (int64_t j = 0; result->element->format.precision && j < result->buffer->count; j++) {
+            kwi_cell *cell = &result->buffer->cells[j];
+            if (kwi_may_be_nan(cell))
+                kwi_admit_anything(cell);
+            else if (cell->real == 0)
+                kwi_admit(cell, 0);
+        }
+    }
+}
+
 static const kwi_attribute *indexing_maps(const kwi_instr *in) {
     const kwi_attribute *maps = kw_map_get(&in->run->constants, in);
     if (!maps) {
@@ -226,6 +244,8 @@ static void structured(const kwi_instr *in) {
     for (size_t i = 0; i < outputs; i++)
         if (reductions[i].accumulators)
             finish_reduction(&n, &reductions[i], cursors[inputs + i].array);
+    if (in->run->allowed.reorders)
+        allow_for_skipped_entries(&n);
 }
 
 static void loop_index(const kwi_instr *in) {

@@ -233,7 +233,18 @@ static void disassemble(const kwi_instr *in) {
     kw_vec_destroy(&entries.numbers);
 }
 
+/* A zero is not stored, so it loses its sign. */
+static void convert(const kwi_instr *in) {
+    const kwi_array *result = kwi_destination(in, 0, 0);
+    if (kw_is_sparse(in->operands[0]->type->mlir) || !kw_is_sparse(in->results[0]->type->mlir))
+        return;
+    for (int64_t n = 0; n < kwi_count(result); n++)
+        for (int64_t i = 0; i < result->parts && is_zero(in, result, n); i++)
+            kwi_at(result, n)[i].real = 0;
+}
+
 const kwi_operation kwi_sparse_operations[] = {
+    {"sparse_tensor.convert", convert},
     {"sparse_tensor.assemble", assemble},
     {"sparse_tensor.positions", disassemble, "level", .variant = POSITIONS},
     {"sparse_tensor.coordinates", disassemble, "level", .variant = COORDINATES},

@@ -249,7 +249,6 @@ const kwi_operation kwi_view_operations[] = {
     {"tensor.cast", cast},
     {"tensor.dim", dimension},
     {"tensor.rank", rank_of},
-    {"sparse_tensor.convert", cast},
     {"sparse_tensor.load", pass_through},
     {0},
 };
