@@ -271,7 +271,7 @@ def test_checks_inside_a_kernel():
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ('gpu.printf "%d", %x : i32', "cannot hold this gpu.printf"),
+        ('gpu.printf "%d", %x : i32', "gpu.printf is not supported"),
         (
             """%y = arith.trunci %x : i32 to i5
                %z = arith.muli %y, %y : i5
