@@ -210,6 +210,12 @@ def test_threads_past_the_last_row_divide_by_nothing():
     ("lines", "want"),
     [
         ("%r = gpu.subgroup_reduce xor %v : (i32) -> i32", [3 ^ -5 ^ 6 ^ 100] * 4),
+        (
+            """%square = arith.muli %v, %v overflow<nsw> : i32
+               %seven = arith.constant 7 : i32
+               %r = arith.divui %square, %seven : i32""",
+            [1, 3, 5, 1428],
+        ),
         ("%r = gpu.subgroup_reduce or %v : (i32) -> i32", [-1] * 4),
         (
             """%old = memref.atomic_rmw muli %v, %m[%t] : (i32, memref<4xi32>) -> i32

@@ -160,10 +160,12 @@ static void unwrap_single_lanes(MlirOperation op) {
 }
 
 kw_error *kw_kernel_mend_arithmetic(kw_kernel *kernel) {
+    MlirAttribute may_wrap = kw_parse_attribute(kernel->unit->context, "#arith.overflow<none>");
     kw_op_list ops = kw_collect(kernel->function, "arith.");
     KW_EACH (op, &ops) {
         /* As decorations, these would need an extension, and be false of a narrowed index. */
-        mlirOperationRemoveAttributeByName(*op, kw_ref("overflowFlags"));
+        if (kw_attribute(*op, "overflowFlags").ptr)
+            mlirOperationSetAttributeByName(*op, kw_ref("overflowFlags"), may_wrap);
         if (has_one_lane(kw_result_type(*op, 0)) && !kw_op_is(*op, "arith.constant"))
             unwrap_single_lanes(*op);
         size_t row = 0;
