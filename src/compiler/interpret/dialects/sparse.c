@@ -37,10 +37,15 @@ static void level(const kwi_instr *in) {
     kwi_set_integer(in, in->results[0], level_size(in, in->operands[0], kwi_index(in, 1)));
 }
 
+/* Compiled code checks only the accesses that it makes, so it need not notice. */
+static void require_valid(const kwi_instr *in, bool holds, const char *fault) {
+    if (!holds)
+        kwi_stop(in, KW_UNDEFINED, "these arrays are not those of a sparse tensor: %s", fault);
+}
+
 static int64_t read_number(const kwi_instr *in, size_t operand, int64_t n) {
     const kwi_array *array = kwi_array_of(in, operand);
-    if (n < 0 || n >= kwi_count(array))
-        kwi_stop_out_of_bounds(in, 0, n, kwi_count(array));
+    require_valid(in, n >= 0 && n < kwi_count(array), "a position is out of bounds");
     kwi_commit(in, kwi_at(array, n), "is used as a position");
     return (int64_t)kwi_at(array, n)->integer;
 }
@@ -65,9 +70,10 @@ static void place_value(const assembly *a, int64_t position) {
     KWI_INDEX(index, a->result->rank);
     for (int i = 0; i < a->result->rank; i++)
         index[i] = kwi_evaluate(in, a->to_dimensions->results[i], a->coordinates);
-    if (position >= kwi_count(values))
-        kwi_stop_out_of_bounds(in, 0, position, kwi_count(values));
-    kwi_copy_element(in, values, position, a->result, kwi_position(in, a->result, index));
+    require_valid(in, position < kwi_count(values), "there are too few values");
+    int64_t place = kwi_position(in, a->result, index);
+    require_valid(in, kwi_at(a->result, place)->origin == 0, "an entry is given twice");
+    kwi_copy_element(in, values, position, a->result, place);
 }
 
 /* Visits what lies under one position of the level above. `operand` is the level's first array. */
@@ -91,9 +97,19 @@ static void assemble_level(const assembly *a, int level, size_t operand, int64_t
     int width = 1;
     while (level + width < a->levels && shares_coordinates(a, level + width))
         width++;
-    for (int64_t position = first; position < end; position++) {
-        for (int i = 0; i < width; i++)
+    bool is_ordered = !(mlirSparseTensorEncodingAttrGetLvlType(a->encoding, level) &
+                        MLIR_SPARSE_PROPERTY_NON_ORDERED);
+    require_valid(a->in, first <= end, "the positions decrease");
+    for (int64_t position = first, last = 0; position < end; position++) {
+        for (int i = 0; i < width; i++) {
             a->coordinates[level + i] = read_number(a->in, operand, position * width + i);
+            require_valid(a->in,
+                          (uint64_t)a->coordinates[level + i] < (uint64_t)a->level_sizes[level + i],
+                          "a coordinate is out of bounds");
+        }
+        require_valid(a->in, !is_ordered || last <= a->coordinates[level],
+                      "the coordinates are out of order");
+        last = a->coordinates[level];
         assemble_level(a, level + width, operand + 1, position);
     }
 }

@@ -51,7 +51,6 @@ static void generate(const kwi_instr *in) {
         store_from_region(in, result, index);
 }
 
-/* Negative padding cuts elements off. */
 static void pad(const kwi_instr *in) {
     const kwi_array *source = kwi_array_of(in, 0);
     int rank = source->rank;
@@ -61,7 +60,9 @@ static void pad(const kwi_instr *in) {
     kwi_mixed(in, in->attributes[0], &next, low);
     kwi_mixed(in, in->attributes[1], &next, sizes);
     for (int i = 0; i < rank; i++)
-        if (__builtin_add_overflow(sizes[i], (kwi_int)low[i] + source->sizes[i], &sizes[i]))
+        if (low[i] < 0 || sizes[i] < 0)
+            kwi_stop(in, KW_FAILED_CHECK, "tensor.pad has a negative padding");
+        else if (__builtin_add_overflow(sizes[i], (kwi_int)low[i] + source->sizes[i], &sizes[i]))
             kwi_stop(in, KW_FAILED_CHECK, "the padded tensor is too large");
     kwi_array *result = kwi_make(in, 0, sizes);
     KWI_EACH_INDEX (n, index, rank, sizes) {
