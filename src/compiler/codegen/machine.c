@@ -163,6 +163,8 @@ kw_error *kw_create_machine(kw_codegen *g, const char *cpu) {
     LLVMTargetMachineOptionsSetCodeGenOptLevel(options, effort_at(g->unit->options->level));
     LLVMTargetMachineOptionsSetRelocMode(options, LLVMRelocPIC);
     g->machine = LLVMCreateTargetMachineWithOptions(backend, info->triple, options);
+    /* AArch64's default at -O0, which takes the wrong side of `-x < 0 ? y : -x`. */
+    LLVMSetTargetMachineGlobalISel(g->machine, false);
     return NULL;
 }
 
