@@ -344,3 +344,18 @@ def test_a_dynamic_tensor_against_itself():
       return %x, %e, %n : tensor<?xi8>, tensor<?xi1>, tensor<?xi1>
     }"""
     assert_array_equal(call(source, np.int8([3, -4]), outputs=3), [[0, 0], [1, 1], [0, 0]])
+
+
+@pytest.mark.parametrize("passes", ["canonicalize, cse", "lower-affine, convert-func-to-llvm"])
+def test_the_default_lowering_finishes_what_passes_leave(passes):
+    source = """
+    func.func @main(%m: memref<4xf32>) {
+      affine.for %i = 0 to 4 {
+        %x = affine.load %m[%i] : memref<4xf32>
+        %root = math.sqrt %x : f32
+        affine.store %root, %m[%i] : memref<4xf32>
+      }
+      return
+    }"""
+    squares = np.float32([0, 1, 4, 9])
+    assert_array_equal(call(source, squares, flags=["--passes", passes]), [0, 1, 2, 3])

@@ -164,6 +164,17 @@ bool kw_measures_ambiguous_view(MlirOperation op) {
     return kw_op_is(view, "memref.subview") && kw_drops_ambiguous_dimension(view);
 }
 
+/* Such a view fails its check as the kernel runs, but MLIR cannot give it a type. */
+bool kw_has_negative_offset(MlirOperation op) {
+    MlirAttribute offsets = kw_attribute(op, "static_offsets");
+    for (intptr_t i = 0; i < mlirDenseArrayGetNumElements(offsets); i++) {
+        int64_t offset = mlirDenseI64ArrayGetElement(offsets, i);
+        if (offset < 0 && !mlirShapedTypeIsDynamicSize(offset))
+            return true;
+    }
+    return false;
+}
+
 bool kw_restates_dynamic_layout(MlirOperation op) {
     MlirType type = kw_result_type(op, 0);
     return mlirTypeEqual(kw_operand_type(op, 0), type) && !kw_has_plain_layout(type);

@@ -20,6 +20,7 @@ kw_hazard kw_has_computed_size;
 kw_hazard kw_visits_part_of_operand;
 kw_hazard kw_gains_unit_size;
 kw_hazard kw_measures_ambiguous_view;
+kw_hazard kw_has_negative_offset;
 kw_hazard kw_restates_dynamic_layout;
 kw_hazard kw_reads_inserted_slice;
 kw_hazard kw_is_irregular_transfer;

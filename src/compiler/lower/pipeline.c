@@ -19,10 +19,10 @@
 
 /* Which compiles a step belongs to. */
 typedef enum scope {
-    DEFAULT_LOWERING, /* those with no --passes */
+    DEFAULT_LOWERING, /* those whose --passes, if any, stop short of the LLVM dialect */
     TUNED,            /* of those, the ones with no --plain-loops */
     TUNED_FOR_CPU,    /* and of those, the ones for the CPU */
-    FOR_VULKAN,       /* those with no --passes that are for a Vulkan device */
+    FOR_VULKAN,       /* of the first, the ones for a Vulkan device */
     EVERY_LOWERING,
 } scope;
 
@@ -206,10 +206,17 @@ static const step steps[] = {
     {.stage = "llvm-dialect"},
 };
 
+/* Whether the caller's passes have left work for the default lowering. */
+static bool is_unfinished(const kw_census *census) {
+    return kw_census_has(census, "affine. arith. async. bufferization. cf. complex. func. index. "
+                                 "linalg. math. memref. ml_program. quant. scf. shape. "
+                                 "sparse_tensor. tensor. tosa. ub. vector. "
+                                 "builtin.unrealized_conversion_cast");
+}
+
 static bool applies(const kw_unit *unit, const kw_census *census, const step *s) {
     const kw_compile_options *options = unit->options;
-    if ((options->passes && s->scope != EVERY_LOWERING) ||
-        (options->plain_loops && (s->scope == TUNED || s->scope == TUNED_FOR_CPU)) ||
+    if ((options->plain_loops && (s->scope == TUNED || s->scope == TUNED_FOR_CPU)) ||
         s->scope == (unit->on_vulkan ? TUNED_FOR_CPU : FOR_VULKAN))
         return false;
     return (census->traits & s->with) == s->with && !(census->traits & s->without) &&
@@ -240,6 +247,7 @@ kw_error *kw_lower(kw_unit *unit, kw_span source, LLVMContextRef context, LLVMMo
 
     kw_census census = {0};
     kw_census_take(unit->module, &census);
+    bool by_default = !unit->options->passes;
     for (const step *s = steps; s < steps + KW_COUNT(steps); s++) {
         if (s->stage && kw_stops_at(unit, s->stage)) {
             if (kw_stops_at(unit, "plan"))
@@ -248,7 +256,11 @@ kw_error *kw_lower(kw_unit *unit, kw_span source, LLVMContextRef context, LLVMMo
                 mlirOperationPrint(unit->module, kw_append_ref, output);
             return kw_verify(unit, unit->module);
         }
-        if (!s->stage && applies(unit, &census, s)) {
+        if (s->stage)
+            continue;
+        if (!by_default && s->scope != EVERY_LOWERING)
+            by_default = is_unfinished(&census);
+        if ((by_default || s->scope == EVERY_LOWERING) && applies(unit, &census, s)) {
             KW_TRY(run_step(unit, s));
             kw_census_take(unit->module, &census);
         }

@@ -98,8 +98,6 @@ static kw_error *explain_failure(kw_unit *unit) {
 
     const char *name = kw_op_name(culprit);
     kw_location at = kw_op_location(culprit);
-    if (unit->options->passes)
-        return kw_error_create_at(KW_ERROR_INPUT, at, "the passes given leave %s unlowered", name);
     if (kw_op_is(culprit, "gpu.") || kw_enclosing(culprit, "gpu.").ptr)
         return kw_error_create_at(KW_ERROR_UNSUPPORTED, at, "%s needs a GPU (--device vulkan)",
                                   name);

@@ -161,6 +161,9 @@ static const workaround workarounds[] = {
      .blocks = KW_FOLDER " OpWithOffsetSizesAndStridesConstantArgumentFolder "
                          "SubViewOpMemRefCastFolder",
      kw_measures_ambiguous_view},
+    {"negative_padding", UNREPORTED, "memref.subview",
+     .blocks = "OpWithOffsetSizesAndStridesConstantArgumentFolder SubViewOpMemRefCastFolder",
+     kw_has_negative_offset},
     {"expand_two_dynamic", UNREPORTED, "memref.expand_shape", KW_PHASE_LOOPS,
      kw_legalize_expansion},
     {"collapse_dynamic_unit", 61158, "memref.collapse_shape", KW_PHASE_LOOPS, kw_legalize_collapse},
