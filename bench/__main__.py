@@ -1,4 +1,4 @@
-"""Runs the named suites, or all of them, and rewrites their parts of docs/performance.md.
+"""Runs the named suites, or all of them, and replaces their rows in docs/performance.{json,md}.
 
 Each suite has a process of its own. One that crashes keeps the rows that it had finished, and the
 other suites still run; the exit status is then 1.
@@ -18,13 +18,9 @@ from pathlib import Path
 
 from bench import page
 from bench.harness import ROOT, Row, attempt
+from bench.record import Suite
 
 SUITES = ROOT / "bench/suites"
-
-# The page's order. Any other suite comes after these.
-ORDER = (
-    "startup kernels matmul safety vulkan mca predict explain targets listeners calls python tools"
-)
 
 
 def machine() -> str:
@@ -55,26 +51,25 @@ def measure(name: str) -> Iterator[Row]:
         yield Row.failure(f"the suite ended with status {child.exitcode}")
 
 
-def run_suite(name: str) -> page.Suite:
-    """The first line of the suite's docstring is its heading, and the rest is its method."""
+def run_suite(name: str) -> Suite:
+    """The first line of the suite's docstring is its title, and the rest is its method."""
     text = ast.get_docstring(ast.parse((SUITES / f"{name}.py").read_text())) or name
     title, _, method = text.partition("\n\n")
-    suite = page.Suite(name, title.rstrip("."), method, machine(), [])
+    suite = Suite(title.rstrip("."), " ".join(method.split()), machine(), [])
     print(f"\n## {suite.title}", flush=True)
     start = time.monotonic()
     for row in measure(name):
         suite.rows.append(row)
-        print(page.table_line(row), flush=True)
+        print(page.table_line(row, f", missed {row.goal:,g}x" if row.missed else ""), flush=True)
     print(f"({time.monotonic() - start:.0f} s)", flush=True)
     return suite
 
 
 def main() -> int:
-    found = sorted(path.stem for path in SUITES.glob("[!_]*.py"))
-    known = list(dict.fromkeys(name for name in ORDER.split() + found if name in found))
+    known = sorted(path.stem for path in SUITES.glob("[!_]*.py"))
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(known))
-    parser.add_argument("--page", type=Path, default=ROOT / "docs/performance.md")
+    parser.add_argument("--page", type=Path, default=page.PAGE, help="the rows go beside it")
     options = parser.parse_args()
     if unknown := [name for name in options.suites if name not in known]:
         parser.error(f"there is no suite '{unknown[0]}'; there are {', '.join(known)}")
@@ -88,8 +83,7 @@ def main() -> int:
         if any(row.failed for row in suite.rows):
             failed.append(name)
         if not all(row.failed for row in suite.rows):
-            old = options.page.read_text() if options.page.exists() else ""
-            options.page.write_text(page.rewrite(old, suite, known))
+            page.update(options.page, {name: suite})
     if failed:
         print(f"\nNot everything was measured in: {', '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0

@@ -28,7 +28,7 @@ class Row:
     peer: str = ""
     ratio: float | None = None
     goal: float | None = None
-    group: str = ""  # rows that share one have one line in the table of goals
+    group: str = ""  # the page sums up the rows that share one
     failed: bool = False
 
     @property

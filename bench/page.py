@@ -1,96 +1,199 @@
-"""Writes docs/performance.md: a table of every goal, and then a section for each suite.
+"""Writes docs/performance.md from the rows in performance.json, and that file with it.
 
-The page is the only record of the figures, so what a run does not measure is kept from its text.
+`python -m bench.page` does so without measuring, after a change to the text here.
 """
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from statistics import geometric_mean
 
-from bench.harness import Row
+from bench import record
+from bench.harness import ROOT, Row
+from bench.record import Suite
 
+PAGE = ROOT / "docs/performance.md"
+HEADER = ["| Case | Kernwright | Peer | Ratio |", "|---|---|---|---|"]
 INTRODUCTION = """\
 # Performance
 
-`make bench` measures Kernwright beside its peers, on one machine and in one run, and rewrites this
-page. `make bench SUITES="mca targets"` does so for some suites alone. A ratio above 1 means that
-Kernwright is better, and a goal is the least ratio that it should reach.
-
-## Goals
-
-Where one goal covers several cases, the table shows the worst of them. Each suite's section below
-gives its method, its machine and all its cases.
-
-| Suite | Case | Kernwright | Peer | Ratio | Goal |
-|---|---|---|---|---|---|
-"""
-HEADER = ["| Case | Kernwright | Peer | Ratio | Goal |", "|---|---|---|---|---|"]
-LONG_GROUP = 12  # rows; a longer group is folded away under its section's table
+Kernwright and its peers take turns on one machine: {machines}.
+A ratio above 1 means that Kernwright is better. For several cases it is their geometric mean, with
+their range. [performance.json](performance.json) has every case, each suite's method, and the
+goals. `make bench` measures all again and rewrites both files; `make bench SUITES="mca targets"`
+replaces those suites' rows alone."""
 
 
-@dataclass
-class Suite:
-    name: str
+@dataclass(frozen=True)
+class Mean:
+    """One line for all the rows of a group."""
+
+    group: str
+    peer: str
+
+
+@dataclass(frozen=True)
+class Section:
     title: str
-    method: str
-    machine: str
-    rows: list[Row]
+    text: str
+    lines: Mapping[str, list[str | Mean]]  # by suite; a string is a pattern of cases
+    after: str = ""
 
 
-def table_line(row: Row) -> str:
-    ratio = "" if row.ratio is None else f"{row.ratio:,.{0 if row.ratio >= 100 else 2}f}x"
-    goal = "" if row.goal is None else f"{row.goal:,g}x{', **missed**' if row.missed else ''}"
-    return f"| {row.case} | {row.ours} | {row.peer} | {ratio} | {goal} |"
+SECTIONS = [
+    Section(
+        "Kernels on the CPU",
+        """\
+The kernels are plain linalg with no schedule: matmuls, convolutions, reductions and fused layers.
+Each is held against the fastest of IREE, JAX and NumPy on that very case, and all are called from
+Python. Small inputs take microseconds, so their ratios are mostly the peers' fixed cost of a call.
+Large ones show the quality of the code.""",
+        {
+            "kernels": [
+                Mean(f"{size} inputs, {threads}", "the fastest on each")
+                for size in ("Large", "Small")
+                for threads in ("1 thread", "2 threads")
+            ]
+            + ["The * compute-bound*", "Compile time*"],
+            "matmul": [
+                Mean(f"{size} matmuls, 1 thread", "OpenBLAS") for size in ("Large", "Small")
+            ],
+        },
+        """\
+The chart shows each large kernel on one thread, as a share of the machine's peak arithmetic rate
+(marked *) or of its bandwidth.
+
+![Shares of the machine's peak](kernels.svg)""",
+    ),
+    Section(
+        "The cost of safety",
+        "With bounds checks and a timeout, against the same source with neither.",
+        {"safety": ["*, geometric mean"]},
+    ),
+    Section(
+        "Vulkan, on the default device",
+        """\
+With no GPU that is Mesa's software device, so these times say little about a GPU. There IREE's
+runtime also keeps two threads spinning, which with few cores is a large part of its times.""",
+        {"vulkan": ["Device", Mean("Large kernels", "IREE"), "Call *stay*", "Launch, with*"]},
+    ),
+    Section(
+        "The interpreter",
+        "The reference that `verify` holds compiled code to. It is written to be plain, not fast.",
+        {"interpreter": ["*"]},
+    ),
+    Section(
+        "Time to result",
+        """\
+Whole processes, from start to exit. The programs beside `mlir-runner` are a sample of MLIR's
+integration tests.""",
+        {
+            "startup": ["Empty cache*", "Warm cache, `-O3`, built-in*", "Peak memory*helpers"],
+            "tools": ["`run`, small*", "*, large", "*`.npy`, 4 KB", "*`.npy`, 100 MB"],
+        },
+    ),
+    Section(
+        "Calls and queries",
+        "Fixed costs, with tiny arrays. The first three rows are from C, and the rest from Python.",
+        {
+            "calls": ["Checked call, two memrefs", "Load and unload"],
+            "targets": ["Feature test, sapphirerapids"],
+            "python": ["Checked call*", "Import and*", "`target_has_features`"],
+        },
+    ),
+    Section(
+        "Listeners and the profiler",
+        "What it costs to tell debuggers of the code, and to sample it.",
+        {"listeners": [Mean("The default listeners", "none"), Mean("The profiler", "unprofiled")]},
+    ),
+    Section(
+        "Simulating and predicting",
+        """\
+The simulator prints the same report as llvm-mca; its sizes are instructions times iterations.
+An error is the mean absolute one of `predict` against measured cycles, and tau is Kendall's. The
+blocks are the half of BHive that the model was not tuned on.""",
+        {
+            "mca": ["*LLVM's tests*", "100 x 100", "2,000 x 100"],
+            "explain": ["Every loop of matmul*"],
+            "predict": ["Error*, skylake", "Error*[0-9] blocks*", "Error*compiled loops*"],
+        },
+    ),
+    Section(
+        "Growth with size",
+        "The speed per item on inputs ten times the usual size. A ratio of 1 is linear growth.",
+        {"scaling": [Mean("Growth", "a tenth the size")]},
+    ),
+]
 
 
-def groups(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    """By name. A row that is in no group stands alone, under its case."""
-    found: dict[str, list[Row]] = {}
-    for row in rows:
-        found.setdefault(row.group or row.case, []).append(row)
-    return found
+def times(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio:,.{0 if ratio >= 100 else 2}f}x"
 
 
-def summarize(name: str, rows: list[Row]) -> Row:
-    if len(rows) == 1:
-        return rows[0]
-    worst = min(rows, key=lambda row: (row.ratio or 0) / (row.goal or 1))
-    missed = sum(row.missed for row in rows)
-    count = f"{missed} of {len(rows)} missed" if missed else f"{len(rows)} cases"
-    return replace(worst, case=f"{name} ({count}). Worst: {worst.case}")
+def table_line(row: Row, remark: str = "") -> str:
+    return f"| {row.case} | {row.ours} | {row.peer} | {times(row.ratio)}{remark} |"
 
 
-def goal_lines(suite: Suite) -> list[str]:
-    anchor = re.sub(r"[^\w -]", "", suite.title.lower()).replace(" ", "-")
-    judged = groups(row for row in suite.rows if row.goal is not None or row.failed)
-    return [
-        f"| [{suite.name}](#{anchor}) {table_line(summarize(name, rows))}"
-        for name, rows in judged.items()
+def table_lines(choice: str | Mean, rows: list[Row]) -> list[str]:
+    if isinstance(choice, str):
+        return [table_line(row) for row in rows if fnmatchcase(row.case, choice)]
+    ratios = [row.ratio for row in rows if row.group == choice.group and row.ratio]
+    if not ratios:
+        return []
+    mean = Row(f"{choice.group} ({len(ratios)} cases)", "", choice.peer, geometric_mean(ratios))
+    return [table_line(mean, f" ({times(min(ratios))} to {times(max(ratios))})")]
+
+
+def section_parts(section: Section, suites: Mapping[str, Suite]) -> list[str]:
+    lines = [
+        line
+        for name, choices in section.lines.items()
+        for choice in choices
+        for line in table_lines(choice, suites[name].rows if name in suites else [])
     ]
+    table = "\n".join([*HEADER, *lines]) if lines else "Not measured yet."
+    return [f"## {section.title}", section.text, table, section.after]
 
 
-def section(suite: Suite) -> str:
-    folded = {name: rows for name, rows in groups(suite.rows).items() if len(rows) > LONG_GROUP}
-    lines = [f"## {suite.title}", "", suite.method, ""]
-    lines += [f"`make bench SUITES={suite.name}` on {suite.machine}:", "", *HEADER]
-    lines += [table_line(row) for row in suite.rows if (row.group or row.case) not in folded]
-    for name, rows in folded.items():
-        lines += ["", f"<details><summary>{name}: all {len(rows)} cases</summary>", "", *HEADER]
-        lines += [*map(table_line, rows), "", "</details>"]
-    return "\n".join(lines)
+def shortfalls(suite: Suite) -> Iterator[str]:
+    """What failed, and what missed its goal. Of a group, only the worst case."""
+    groups: dict[str, list[Row]] = {}
+    for row in suite.rows:
+        if row.missed or row.failed:
+            groups.setdefault(row.group or row.case, []).append(row)
+    for rows in groups.values():
+        worst = min(rows, key=lambda row: (row.ratio or 0) / (row.goal or 1))
+        if len(rows) > 1:
+            worst = replace(worst, case=f"{worst.case}, the worst of {len(rows)}")
+        goal = f": {times(worst.ratio)}, for a goal of {worst.goal:,g}x" if worst.missed else ""
+        yield f"{worst.case}{goal}"
 
 
-def rewrite(old: str, suite: Suite, order: Sequence[str]) -> str:
-    """The page with this suite's new figures, and its suites in the order given."""
-    goals: dict[str, list[str]] = {}
-    for line in re.finditer(r"^\| \[(\w+)\]\(#.*", old, re.MULTILINE):
-        goals.setdefault(line[1], []).append(line[0])
-    sections = {
-        named[1]: text.strip()
-        for text in re.split(r"^(?=## )", old, flags=re.MULTILINE)
-        if (named := re.search(r"^`make bench SUITES=(\w+)` on", text, re.MULTILINE))
-    }
-    goals[suite.name], sections[suite.name] = goal_lines(suite), section(suite)
-    table = "\n".join(line for name in order for line in goals.get(name, []))
-    kept = [sections[name] for name in order if name in sections]
-    return "\n\n".join([INTRODUCTION + table, *kept]) + "\n"
+def machines(suites: Mapping[str, Suite]) -> str:
+    names: dict[str, list[str]] = {}
+    for name, suite in sorted(suites.items()):
+        names.setdefault(suite.machine, []).append(name)
+    if len(names) == 1:
+        return next(iter(names))
+    return "; ".join(f"{machine} for {', '.join(ran)}" for machine, ran in names.items())
+
+
+def text(suites: Mapping[str, Suite]) -> str:
+    parts = [INTRODUCTION.format(machines=machines(suites))]
+    for section in SECTIONS:
+        parts += section_parts(section, suites)
+    missed = [f"- `{name}`: {line}" for name in sorted(suites) for line in shortfalls(suites[name])]
+    parts += ["## Goals that are missed", "\n".join(missed) or "None."]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def update(page: Path, measured: Mapping[str, Suite]) -> None:
+    """Replaces those suites' rows, and keeps the others'."""
+    data = page.with_suffix(".json")
+    record.write(data, record.read(data) | dict(measured))
+    page.write_text(text(record.read(data)))
+
+
+if __name__ == "__main__":
+    update(PAGE, {})

@@ -18,7 +18,7 @@ COLOURS = {OURS: "#1f5fbf", "IREE": "#e08a1e", "JAX": "#3c9a5f", "NumPy": "#8a8a
 RATES = {
     "f32": {"": 1.0},
     "f64": {"": 0.5},
-    "bf16": {"amx-bf16": 16.0, "": 1.0},
+    "bf16": {"amx-bf16": 16.0, "avx512bf16": 2.0, "": 1.0},
     "i8": {"amx-int8": 32.0, "avx512vnni": 4.0, "avxvnni": 4.0, "dotprod": 4.0, "": 2.0},
 }
 

@@ -1,1 +1,1 @@
-"""One module a table. Each has a docstring that gives its method, and `rows()`."""
+"""One module a suite, with its method as its docstring, and `rows()`. page.py picks among them."""

@@ -6,10 +6,8 @@ called from Python with their inputs in place, and allocate their result. Times 
 alternating bursts, and a kernel's ratio is against its fastest peer. Every run draws new sizes;
 `KW_BENCH_SEED` repeats one.
 
-The chart shows each large case on one thread, as a share of this machine's peak arithmetic rate
-(marked *) or of its bandwidth for arrays of that size.
-
-![Shares of the machine's peak](kernels.svg)"""
+A large case on one thread also has its share of this machine's peak arithmetic rate for its element
+type, or of its bandwidth for arrays of that size. docs/kernels.svg draws those shares."""
 
 import os
 import random
@@ -101,7 +99,8 @@ def case_row(case: Case, threads: int, times: Times, least: float) -> Row:
     peers = ", ".join(f"{name} {duration(times[name])}" for name in ("IREE", "JAX", "NumPy"))
     sizes = ", ".join(map(str, case.sizes))
     name = f"{case.name} ({sizes}), {in_words(threads)}"
-    return Row(name, ours, peers, lead(times), 0.8, "Each kernel against its fastest peer")
+    group = f"{'Large' if case.large else 'Small'} inputs, {in_words(threads)}"
+    return Row(name, ours, peers, lead(times), 0.8, group)
 
 
 def rows() -> Iterator[Row]:

@@ -2,7 +2,7 @@
 
 `linalg.matmul` with no schedule, on one thread, against NumPy's `a @ b`. Both are called from
 Python and allocate their result. Sizes are rows, depth and columns, and times are the least of
-alternating bursts."""
+alternating bursts. A small case has at most 256 cubed multiplications."""
 
 import functools
 import statistics
@@ -49,7 +49,8 @@ def compare(element: str, m: int, k: int, n: int, dynamic: bool) -> Row:
         return f"{duration(seconds)}, {2 * m * k * n / seconds / 1e9:.1f} GFLOP/s"
 
     name = f"{element} {m}x{k}x{n}{', dynamic' if dynamic else ''}"
-    return Row(name, figures(ours), figures(theirs), theirs / ours, 0.9, "Each size")
+    group = f"{'Small' if m * k * n <= 256**3 else 'Large'} matmuls, 1 thread"
+    return Row(name, figures(ours), figures(theirs), theirs / ours, 0.9, group)
 
 
 def rows() -> Iterator[Row]:

@@ -5,8 +5,7 @@ model was not tuned on, against the cycles that BHive's authors measured. The ot
 `kernwright measure` on this machine: more of those blocks, and loops that GCC and Clang make of
 bench/loop_kernels.c. llvm-mca's cycles are those of 100 iterations, from `kernwright-mca`, which
 prints the same. OSACA's are the larger of its port and chain bounds, on the blocks that it reads.
-A single loop's cycles on this machine are the least of five measurements; those on Ice Lake were
-measured once, on a Xeon, and the model was fitted to them. Such a row's ratio is 1 less our error.
+A single loop's cycles are the least of five measurements, and its ratio is 1 less our error.
 """
 
 import csv
@@ -27,7 +26,7 @@ from bench.loops import is_held_out, loops_in
 
 BLOCKS = SHARED / "corpus/blocks"
 REPORTS = ROOT / "tests/cli/inputs/reports"
-ON_ICE_LAKE = {"fma512": 6.0, "memdep": 4.25, "width": 4.03, "zero_idiom": 1.0}
+SINGLE_LOOPS = ["fma512", "memdep", "width", "zero_idiom"]
 COMPILERS = [
     ["gcc", "-O2"],
     ["gcc", "-O3", "-march=native"],
@@ -104,9 +103,8 @@ def host_rows(case: str, codes: Sequence[str], cpu: str) -> Iterator[Row]:
     yield error_row(f"{case}, {cpu}", ours, by_llvm_mca(blocks, cpu), osaca, real)
     close = [abs(a / b - 1) <= 0.02 for a, b in zip(real, again, strict=True) if a and b]
     share = float(np.mean(close))
-    yield Row(
-        f"`measure` repeats within 2%, {case}", f"{share:.0%} of them", "95%", share / 0.95, 1
-    )
+    title = f"`measure` repeats within 2%, {case}"
+    yield Row(title, f"{share:.0%} of them", "a floor of 95%", share / 0.95, 1)
 
 
 def compiled_loops(folder: Path) -> list[str]:
@@ -128,9 +126,7 @@ def case_row(case: str, assembly: str, cpu: str, real: float) -> Row:
 
 
 def case_rows(cpu: str) -> Iterator[Row]:
-    cases = {name: (REPORTS / f"mca_{name}.s").read_text() for name in ON_ICE_LAKE}
-    for name, real in ON_ICE_LAKE.items():
-        yield case_row(f"`{name}`", cases[name], "icelake-server", real)
+    cases = {name: (REPORTS / f"mca_{name}.s").read_text() for name in SINGLE_LOOPS}
     report = output(KERNWRIGHT, "explain", ROOT / "examples/matmul.mlir", "--json", "--no-run")
     hottest = json.loads(report)["loops"][0]["instructions"]
     cases["matmul"] = "".join(f"{line['text']}\n" for line in hottest[:-1]) + "jne top\n"

@@ -146,7 +146,7 @@ CASES: list[tuple[str, int, Writer, Command]] = [
 def growth(what: str, count: int, usual: float, large: float, factor: int = 10) -> Row:
     case = f"{10 * count:,} {what}"
     ratio = factor * usual / large
-    return Row(case, duration(large), f"{count:,}: {duration(usual)}", ratio, GOAL, "Growth")
+    return Row(case, duration(large), f"a tenth the size {duration(usual)}", ratio, GOAL, "Growth")
 
 
 def once(work: Callable[[], None]) -> float:

@@ -93,6 +93,7 @@ class Call:
     arrays: list[Any]
     resident: bool = True
     goal: float | None = None
+    group: str = ""
 
     def __post_init__(self) -> None:
         module = kernwright.compile(self.source, device="vulkan")
@@ -118,7 +119,9 @@ def beside_iree(call: Call) -> Iterator[Row]:
     def theirs() -> Any:
         return peer.call(inputs) if call.resident else peer.fetch(peer.call(peer.send(call.arrays)))
 
-    yield timed_row(call.case, call.seconds, "IREE", race(theirs, rounds=1)[0], call.goal)
+    yield timed_row(
+        call.case, call.seconds, "IREE", race(theirs, rounds=1)[0], call.goal, call.group
+    )
 
 
 def rows() -> Iterator[Row]:
@@ -135,5 +138,6 @@ def rows() -> Iterator[Row]:
     ]
     for name, shapes in SHAPES.items():
         arrays = [random.random(shape, np.float32) - 0.5 for shape in shapes]
-        calls.append(Call(name, (ROOT / f"examples/{name}.mlir").read_text(), arrays))
+        source = (ROOT / f"examples/{name}.mlir").read_text()
+        calls.append(Call(name, source, arrays, group="Large kernels"))
     yield from attempt(*map(beside_iree, calls))

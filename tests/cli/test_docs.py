@@ -42,11 +42,7 @@ def run_session(text):
 
 
 def anchors(page):
-    """The performance page gains a suite's heading when that suite is next run."""
     headings = re.findall(r"^#+ (.*)", FENCE.sub("", page.read_text()), re.MULTILINE)
-    if page.name == "performance.md":
-        suites = (ROOT / "bench/suites").glob("[!_]*.py")
-        headings += [suite.read_text().partition("\n")[0].strip('".') for suite in suites]
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
