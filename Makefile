@@ -2,8 +2,9 @@
 
 PYTHON := build/venv/bin/python
 JOBS ?= $(shell nproc)
+CTEST = ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all demo test sanitize lint venv bench deb clean
+.PHONY: all demo test test-frameworks sanitize lint venv bench deb clean
 
 all:
 	@scripts/install-packages build
@@ -16,11 +17,17 @@ demo: all
 
 test: venv
 	@cmake --build build --target tests
-	ctest --test-dir build --label-exclude sanitized --parallel $(JOBS) --output-on-failure
+	$(CTEST) --label-exclude 'sanitized|frameworks'
+	@scripts/check-skips build
+
+test-frameworks: venv build/frameworks/installed
+	$(CTEST) --label-regex frameworks
+	@scripts/check-skips build
 
 sanitize: venv
 	@cmake --build build --target sanitized-tests
-	ctest --test-dir build --label-regex sanitized --parallel $(JOBS) --output-on-failure
+	$(CTEST) --label-regex sanitized
+	@scripts/check-skips build
 
 lint: venv
 	@scripts/install-packages lint
@@ -45,6 +52,12 @@ $(PYTHON):
 
 build/venv/%.installed: scripts/requirements-%.txt | $(PYTHON)
 	$(PYTHON) -m pip install --quiet --requirement $<
+	@touch $@
+
+# Apart from build/venv, so that no other test comes to depend on a framework.
+build/frameworks/installed: scripts/requirements-frameworks.txt | $(PYTHON)
+	/usr/bin/python3 -m venv build/frameworks
+	build/frameworks/bin/python -m pip install --quiet --requirement $<
 	@touch $@
 
 clean:

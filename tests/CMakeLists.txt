@@ -2,6 +2,7 @@
 # lit/   inputs with their expected output, for lit and FileCheck
 # fuzz/  libFuzzer programs, which cli/test_fuzz.py runs
 # cli/   pytest over the built programs, against NumPy and LLVM's tools
+# frameworks/  pytest with the real JAX and PyTorch, in an environment of its own
 #
 # Each finds its files by name, so adding a test is adding a file.
 
@@ -54,6 +55,7 @@ endforeach()
 add_library(kw_fuzzers OBJECT EXCLUDE_FROM_ALL ${fuzzers}) # never built: it gives the linter flags
 
 add_test(NAME lit COMMAND ${PROJECT_BINARY_DIR}/venv/bin/lit --verbose --succinct --no-progress-bar
+  --show-unsupported --show-skipped --show-xfail # for scripts/check-skips
   --param build=${PROJECT_BINARY_DIR} --param llvm=${KW_LLVM_BIN} ${CMAKE_CURRENT_SOURCE_DIR}/lit)
 
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
@@ -62,6 +64,11 @@ foreach(script IN LISTS scripts)
   add_test(NAME ${name} COMMAND ${python} -m pytest --quiet ${script})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT KW_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
+
+add_test(NAME frameworks COMMAND ${PROJECT_BINARY_DIR}/frameworks/bin/python -m pytest --quiet
+  ${CMAKE_CURRENT_SOURCE_DIR}/frameworks)
+set_tests_properties(frameworks PROPERTIES
+  LABELS frameworks TIMEOUT 900 ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 
 # The optimizer's example, linked both ways, for cli/test_opt.py to run and look into.
 add_executable(optimize_static EXCLUDE_FROM_ALL ../examples/optimize.c)

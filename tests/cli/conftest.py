@@ -1,7 +1,6 @@
 """What the command-line tests share: the built programs, a scratch folder and an empty cache."""
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -48,7 +47,7 @@ def in_own_mount(options, script):
     Path("disk").mkdir()
     shell = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c"]
     mount = f"mount -t tmpfs -o {options} none disk"
-    if not shutil.which("unshare") or run(*shell, mount, status=None).returncode:
+    if run(*shell, mount, status=None).returncode:
         pytest.skip("this system allows no private mounts")
     return run(*shell, f"{mount} && {script}", BUILD / "bin")
 

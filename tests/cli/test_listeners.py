@@ -7,7 +7,6 @@ INTEL_HEADER to the path of Intel's jitprofiling.h to build them from its declar
 import json
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -102,8 +101,8 @@ def record(*flags, options=()):
     event = ["-e", "cpu-clock:u", "--no-inherit", "--no-buildid-cache", "--no-bpf-event"]
     command = ["record", *event, "-F", "500", *options, "-o", "perf.data", "--"]
     # DWARF call graphs can take more privilege than plain samples do.
-    trial = run("perf", *command, "true", status=None) if shutil.which("perf") else None
-    if not trial or (trial.returncode and "perf_event_paranoid" in trial.stderr):
+    trial = run("perf", *command, "true", status=None)
+    if trial.returncode and "perf_event_paranoid" in trial.stderr:
         pytest.skip("this system forbids such use of perf")
     perf(*command, *RUN, *AT_LENGTH, *flags)
 

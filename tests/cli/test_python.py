@@ -167,14 +167,6 @@ def test_buffers_and_dlpack_are_written_in_place(module):
     assert list(plain) == list(typed) == list(lent) == [2, 2, 2]
 
 
-def test_jax_arrays_are_read_but_never_written(module, same):
-    jnp = pytest.importorskip("jax.numpy")
-    np.testing.assert_array_equal(module.add(jnp.asarray(A), A), 2 * A)
-    assert same.array_bfloat16(jnp.arange(3, dtype=jnp.bfloat16)).tolist() == [0, 1, 2]
-    with pytest.raises(errors.ArgumentError, match="read-only"):
-        module.fill(1.0, jnp.zeros(3))
-
-
 @pytest.mark.parametrize("name", ELEMENTS.values())
 def test_every_element_makes_the_round_trip(same, name):
     dtype = pytest.importorskip("ml_dtypes").bfloat16 if name == "bfloat16" else np.dtype(name)
