@@ -16,7 +16,7 @@ endif()
 set(package ${PROJECT_BINARY_DIR}/python/kernwright)
 file(GLOB sources CONFIGURE_DEPENDS extension/*.c)
 Python_add_library(_core MODULE WITH_SOABI ${sources})
-target_link_libraries(_core PRIVATE kernwright kw_base Python::NumPy)
+target_link_libraries(_core PRIVATE kernwright kw_format kw_base Python::NumPy)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 
 if(SKBUILD)

@@ -6,6 +6,8 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "base/vec.h"
+
 #include <kernwright/module.h>
 
 /* Runs a statement with the GIL released. */
@@ -60,7 +62,7 @@ void kw_py_strings_release(kw_py_strings *strings);
 /* The keyword arguments that everything which compiles or loads takes. */
 typedef struct kw_py_options {
     kw_module_options c;
-    kw_py_strings entries, llvm_options, libraries, symbol_names;
+    KW_VEC(kw_py_strings) lists; /* what its names point into */
 } kw_py_options;
 
 /* `keywords` must outlive the options. After success they are for kw_py_options_release. */
@@ -118,6 +120,7 @@ int kw_py_add_device(PyObject *core);
 int kw_py_add_explain(PyObject *core);
 int kw_py_add_simulator(PyObject *core);
 int kw_py_add_module(PyObject *core);
+int kw_py_add_options(PyObject *core);
 int kw_py_add_target(PyObject *core);
 int kw_py_add_tools(PyObject *core);
 int kw_py_add_verify(PyObject *core);

@@ -1,39 +1,70 @@
-/* Keyword arguments to kw_module_options. */
+/* Keyword arguments to kw_module_options, by the table in format/options.c. */
 #include "core.h"
 
-static int read_level(PyObject *object, void *level) {
+#include "format/options.h"
+
+static bool refuse_type(const kw_option *option, const char *wanted, PyObject *object) {
+    PyErr_Format(PyExc_TypeError, "compile() argument '%s' must be %s, not %s", option->keyword,
+                 wanted, object == Py_None ? "None" : Py_TYPE(object)->tp_name);
+    return false;
+}
+
+static bool read_switch(PyObject *object, bool negated, bool *field) {
+    int truth = PyObject_IsTrue(object);
+    *field = truth != negated;
+    return truth >= 0;
+}
+
+static bool read_level(PyObject *object, kw_level *level) {
     static const char levels[] = "0123sz";
     if (object == Py_None)
-        return 1;
+        return true;
     PyObject *string = PyObject_Str(object);
     const char *text = string ? PyUnicode_AsUTF8(string) : NULL;
     const char *found = text && strlen(text) == 1 ? strchr(levels, text[0]) : NULL;
     if (found)
-        *(kw_level *)level = KW_O0 + (found - levels);
+        *level = KW_O0 + (found - levels);
     else if (text)
         kw_py_raise(kw_error_create(KW_ERROR_USAGE, "level is %s, not 0 to 3, 's' or 'z'", text));
     Py_XDECREF(string);
     return found != NULL;
 }
 
-static int read_threads(PyObject *object, void *threads) {
+static bool read_text(const kw_option *option, PyObject *object, const char **text) {
+    if (object != Py_None && !PyUnicode_Check(object))
+        return refuse_type(option, "str or None", object);
+    return PyArg_Parse(object, "z", text);
+}
+
+static bool read_list(PyObject *object, kw_py_options *options, kw_names *names) {
+    kw_py_strings list = {0};
+    if (!kw_py_read_strings(object, &list))
+        return false;
+    kw_vec_push(&options->lists, list);
+    *names = list.names;
+    return true;
+}
+
+static bool read_threads(PyObject *object, unsigned *threads) {
     long count = object == Py_None ? 0 : PyLong_AsLong(object);
     if ((count < 0 || count > INT_MAX) && !PyErr_Occurred())
         kw_py_raise(kw_error_create(KW_ERROR_USAGE, "%ld is not a number of threads", count));
-    *(unsigned *)threads = count;
+    *threads = count;
     return !PyErr_Occurred();
 }
 
-static int read_timeout(PyObject *object, void *seconds) {
-    *(double *)seconds = object == Py_None ? 0 : PyFloat_AsDouble(object);
+static bool read_seconds(PyObject *object, double *seconds) {
+    *seconds = object == Py_None ? 0 : PyFloat_AsDouble(object);
     return !PyErr_Occurred();
 }
 
 /* `addresses` maps names to ints. */
-static bool read_symbols(PyObject *addresses, kw_py_options *options) {
-    if (!kw_py_read_strings(addresses, &options->symbol_names))
+static bool read_symbols(const kw_option *option, PyObject *addresses, kw_py_options *options) {
+    if (!PyDict_Check(addresses))
+        return refuse_type(option, "dict", addresses);
+    kw_names names;
+    if (!read_list(addresses, options, &names))
         return false;
-    kw_names names = options->symbol_names.names;
     kw_symbol *symbols = PyMem_Calloc(names.count, sizeof *symbols);
     if (!(options->c.symbols = symbols))
         return PyErr_NoMemory();
@@ -46,6 +77,39 @@ static bool read_symbols(PyObject *addresses, kw_py_options *options) {
     return !PyErr_Occurred();
 }
 
+static bool read_option(const kw_option *option, PyObject *object, kw_py_options *options) {
+    void *field = (char *)&options->c + option->offset;
+    switch (option->kind) {
+    case KW_OPTION_SWITCH:
+        return read_switch(object, false, field);
+    case KW_OPTION_OPT_OUT:
+        return read_switch(object, true, field);
+    case KW_OPTION_LEVEL:
+        return read_level(object, field);
+    case KW_OPTION_TEXT:
+        return read_text(option, object, field);
+    case KW_OPTION_LIST:
+    case KW_OPTION_FUNCTIONS:
+    case KW_OPTION_PATHS:
+        return read_list(object, options, field);
+    case KW_OPTION_THREADS:
+        return read_threads(object, field);
+    case KW_OPTION_SECONDS:
+        return read_seconds(object, field);
+    case KW_OPTION_SYMBOLS:
+        return read_symbols(option, object, options);
+    }
+    Py_UNREACHABLE();
+}
+
+static bool read_keyword(PyObject *keyword, PyObject *object, kw_py_options *options) {
+    KW_EACH (option, &kw_options)
+        if (option->keyword && PyUnicode_CompareWithASCIIString(keyword, option->keyword) == 0)
+            return read_option(option, object, options);
+    PyErr_Format(PyExc_TypeError, "'%U' is an invalid keyword argument for compile()", keyword);
+    return false;
+}
+
 /* Runs Python's signal handlers, and leaves what they raise for kw_py_raise to pass on. */
 static bool is_interrupted(void *Py_UNUSED(context)) {
     PyGILState_STATE state = PyGILState_Ensure();
@@ -55,43 +119,30 @@ static bool is_interrupted(void *Py_UNUSED(context)) {
 }
 
 bool kw_py_read_options(PyObject *keywords, kw_py_options *options) {
-    static char *names[] = {"entries",      "level",   "passes",    "target",      "device",
-                            "llvm_options", "check",   "fast_math", "plain_loops", "libraries",
-                            "symbols",      "threads", "cache",     "unchecked",   "timeout",
-                            "interpret",    NULL};
-    *options = (kw_py_options){0};
-    kw_compile_options *compile = &options->c.compile;
-    int check = 0, fast_math = 0, plain_loops = 0, cache = 1, unchecked = 0, interpret = 0;
-    PyObject *addresses = NULL, *nothing = PyTuple_New(0);
-    bool read = PyArg_ParseTupleAndKeywords(
-        nothing, keywords, "|$O&O&zzzO&pppO&O!O&ppO&p:compile", names, kw_py_read_strings,
-        &options->entries, read_level, &compile->level, &compile->passes, &compile->target,
-        &compile->device, kw_py_read_strings, &options->llvm_options, &check, &fast_math,
-        &plain_loops, kw_py_read_strings, &options->libraries, &PyDict_Type, &addresses,
-        read_threads, &options->c.threads, &cache, &unchecked, read_timeout, &options->c.timeout,
-        &interpret);
-    Py_DECREF(nothing);
-    if (!read || (addresses && !read_symbols(addresses, options))) {
+    *options = (kw_py_options){.c.gives_up = is_interrupted};
+    bool read = PyArg_ValidateKeywordArguments(keywords);
+    PyObject *keyword, *object;
+    for (Py_ssize_t cursor = 0; read && PyDict_Next(keywords, &cursor, &keyword, &object);)
+        read = read_keyword(keyword, object, options);
+    if (!read)
         kw_py_options_release(options);
-        return false;
-    }
-    compile->entries = options->entries.names;
-    compile->llvm_options = options->llvm_options.names;
-    compile->check = check;
-    compile->fast_math = fast_math;
-    compile->plain_loops = plain_loops;
-    compile->unchecked = unchecked;
-    options->c.libraries = options->libraries.names;
-    options->c.interpret = interpret;
-    options->c.no_cache = !cache;
-    options->c.gives_up = is_interrupted;
-    return true;
+    return read;
 }
 
 void kw_py_options_release(kw_py_options *options) {
-    kw_py_strings_release(&options->entries);
-    kw_py_strings_release(&options->llvm_options);
-    kw_py_strings_release(&options->libraries);
-    kw_py_strings_release(&options->symbol_names);
+    KW_EACH (list, &options->lists)
+        kw_py_strings_release(list);
+    kw_vec_destroy(&options->lists);
     PyMem_Free((void *)options->c.symbols);
+}
+
+/* `list_options` has the keywords that take one name or several. */
+int kw_py_add_options(PyObject *core) {
+    PyObject *keywords = PyList_New(0);
+    KW_EACH (option, &kw_options)
+        if (keywords && option->keyword && kw_option_is_list(option))
+            kw_py_append(&keywords, kw_py_text(option->keyword));
+    int status = PyModule_AddObjectRef(core, "list_options", keywords);
+    Py_XDECREF(keywords);
+    return status;
 }

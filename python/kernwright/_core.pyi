@@ -11,6 +11,7 @@ Location = tuple[str | None, int, int]
 Remark = tuple[str, Location, bool]  # its text, its place, and whether it is a warning
 
 version: str
+list_options: list[str]
 DEFAULT_VIEWS: int
 TIMELINE: int
 BOTTLENECKS: int

@@ -53,7 +53,7 @@ def _plain(options: Options) -> dict[str, Any]:
 
         target = Target.current() if spec is None else Target(spec)
         plain["target"] = target and target.text
-    for key in ("entries", "llvm_options", "libraries"):
+    for key in _core.list_options:
         if key in plain and not isinstance(plain[key], str | os.PathLike):
             plain[key] = list(plain[key])
     if symbols := options.get("symbols"):

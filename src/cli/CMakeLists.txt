@@ -7,6 +7,7 @@ add_executable(kernwright_cli
   kernel.c
   listing.c
   main.c
+  option_flags.c
   output.c
   progress.c
   questions.c
@@ -26,4 +27,4 @@ add_executable(kernwright_cli
   verbs/version.c
 )
 set_target_properties(kernwright_cli PROPERTIES OUTPUT_NAME kernwright)
-target_link_libraries(kernwright_cli PRIVATE kernwright kw_flags kw_jansson)
+target_link_libraries(kernwright_cli PRIVATE kernwright kw_flags kw_format kw_jansson)

@@ -16,32 +16,10 @@
 
 enum { MOST_THREADS = 256 };
 
-/* Messages write a function as @name, and people copy that. */
-kw_error *kw_flag_entry(const char *value, void *field, kw_arena *arena) {
-    return kw_flag_each(value + (value[0] == '@'), field, arena);
-}
-
+/* What only the command line has; the options of a module are in format/options.c. */
 const kw_flag kw_compile_flag_table[] = {
-    {"e", "NAME", kw_flag_entry, AT(options.compile.entries),
-     "the entry; by default `main`, or else the only public function"},
-    {"entry-function", "NAME", kw_flag_entry, AT(options.compile.entries)},
-    {"O", "LEVEL", kw_flag_level, AT(options.compile.level), "0, 1, 2, 3 (the default), s or z",
-     true},
-    {"passes", "PIPELINE", kw_flag_text, AT(options.compile.passes),
-     "MLIR passes to run in place of the default lowering"},
-    {"device", "DEVICE", kw_flag_text, AT(options.compile.device), "cpu, vulkan or vulkan:N"},
-    {"check", NULL, kw_flag_switch, AT(options.compile.check),
-     "add the checks that cost more, such as for freed memory"},
-    {"unchecked", NULL, kw_flag_switch, AT(options.compile.unchecked),
-     "leave out the checks of bounds"},
-    {"fast-math", NULL, kw_flag_switch, AT(options.compile.fast_math),
-     "let floating point assume finite values and reorder freely"},
-    {"plain-loops", NULL, kw_flag_switch, AT(options.compile.plain_loops),
-     "lower linalg to its plain loops, with no schedule"},
-    {"llvm-option", "OPTION", kw_flag_each, AT(options.compile.llvm_options),
-     "one of LLVM's options, such as -unroll-count=4"},
     {"march", "ARCH", kw_flag_text, AT(architecture), "x86-64, aarch64 or riscv64, on Linux"},
-    {"no-cache", NULL, kw_flag_switch, AT(options.no_cache), "neither read nor write the cache"},
+    {"entry-function", "NAME", kw_flag_entry, AT(options.compile.entries)},
     {0},
 };
 
@@ -49,11 +27,6 @@ const kw_flag kw_call_flag_table[] = {
     {"in", "VALUE", kw_flag_each, AT(inputs),
      "the next argument: a number, a .npy file, random or random:SHAPE"},
     {"seed", "N", kw_flag_count, AT(seed), "the seed of the random values"},
-    {"threads", "N", kw_flag_count, AT(threads), "the most threads to use; by default, all cores"},
-    {"timeout", "S", kw_flag_seconds, AT(options.timeout),
-     "stop a call that takes more than S seconds, with an error"},
-    {"shared-libs", "A,B", kw_flag_commas, AT(options.libraries),
-     "libraries that define what the kernel declares"},
     {"listen", "A,B", kw_flag_each, AT(listeners),
      "tell gdb, jitdump, perfmap, vtune or oprofile of the code, or none"},
     {"dlopen", "LIBRARY", kw_flag_each, AT(options.libraries)},
@@ -81,11 +54,10 @@ static void apply_architecture(kw_kernel *kernel) {
 static kw_error *complete_options(kw_kernel *kernel) {
     if (kernel->architecture && kernel->target.triple)
         return kw_error_create(KW_ERROR_USAGE, "give either -march or -mtriple, not both");
-    if (kernel->threads > MOST_THREADS)
+    if (kernel->options.threads > MOST_THREADS)
         return kw_error_create(KW_ERROR_USAGE, "--threads takes at most %d", MOST_THREADS);
     if (kernel->architecture)
         apply_architecture(kernel);
-    kernel->options.threads = kernel->threads;
     return kw_target_flags_spec(&kernel->target, kernel->arena, &kernel->options.compile.target);
 }
 

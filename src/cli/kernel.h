@@ -12,6 +12,7 @@
 #define KW_CLI_KERNEL_H
 
 #include "base/text.h"
+#include "cli/option_flags.h"
 #include "cli/target_flags.h"
 
 #include <kernwright/module.h>
@@ -24,7 +25,7 @@ typedef struct kw_kernel {
     kw_target_flags target;
     const char *architecture;
     kw_names inputs, listeners;
-    uint64_t threads, seed;
+    uint64_t seed;
     bool remarks;
 
     kw_arena *arena;
@@ -40,14 +41,16 @@ typedef struct kw_kernel {
 } kw_kernel;
 
 extern const kw_flag kw_compile_flag_table[], kw_call_flag_table[], kw_load_flag_table[];
-kw_flag_reader kw_flag_entry; /* kw_names: one function each time */
 
 /* clang-format off */
 #define KW_KERNEL_TO_CALL {.options.compile.main_only = true}
 #define KW_COMPILE_FLAGS(kernel)                                                                   \
-    {"Compiling", kw_compile_flag_table, (kernel)},                                                \
+    {"Compiling", kw_option_flags(KW_OPTIONS_COMPILE), &(kernel)->options},                        \
+    {NULL, kw_compile_flag_table, (kernel)},                                                       \
     {"Target", kw_target_flag_table, &(kernel)->target}
-#define KW_CALL_FLAGS(kernel) {"Calling", kw_call_flag_table, (kernel)}
+#define KW_CALL_FLAGS(kernel)                                                                      \
+    {"Calling", kw_call_flag_table, (kernel)},                                                     \
+    {NULL, kw_option_flags(KW_OPTIONS_CALL), &(kernel)->options}
 #define KW_LOAD_FLAGS(kernel) {NULL, kw_load_flag_table, (kernel)} /* for kw_kernel_prepare_call */
 /* clang-format on */
 

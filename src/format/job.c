@@ -1,17 +1,42 @@
 #include "format/job.h"
 
+#include "base/vec.h"
+#include "format/options.h"
+
+static void describe_option(kw_wire *wire, kw_option_kind kind, void *field) {
+    switch (kind) {
+    case KW_OPTION_SWITCH:
+    case KW_OPTION_OPT_OUT:
+        kw_wire_flag(wire, field);
+        break;
+    case KW_OPTION_LEVEL:
+        kw_wire_enum(wire, field, KW_LEVEL_COUNT);
+        break;
+    case KW_OPTION_TEXT:
+        kw_wire_optional_string(wire, field);
+        break;
+    case KW_OPTION_LIST:
+    case KW_OPTION_FUNCTIONS:
+    case KW_OPTION_PATHS:
+        kw_wire_names(wire, field);
+        break;
+    case KW_OPTION_THREADS:
+        kw_wire_number(wire, (unsigned *)field);
+        break;
+    case KW_OPTION_SECONDS:
+        kw_wire_number(wire, (double *)field);
+        break;
+    case KW_OPTION_SYMBOLS:
+        abort(); /* addresses mean nothing to another process */
+    }
+}
+
 static void describe_options(kw_wire *wire, kw_compile_options *options) {
-    kw_wire_names(wire, &options->entries);
-    kw_wire_flag(wire, &options->main_only);
-    kw_wire_enum(wire, &options->level, KW_LEVEL_COUNT);
-    kw_wire_optional_string(wire, &options->passes);
-    kw_wire_optional_string(wire, &options->target);
-    kw_wire_optional_string(wire, &options->device);
-    kw_wire_names(wire, &options->llvm_options);
-    kw_wire_flag(wire, &options->check);
-    kw_wire_flag(wire, &options->fast_math);
-    kw_wire_flag(wire, &options->plain_loops);
-    kw_wire_flag(wire, &options->unchecked);
+    KW_EACH (option, &kw_options) {
+        void *field = kw_option_in_compile(option, options);
+        if (field)
+            describe_option(wire, option->kind, field);
+    }
 }
 
 static void describe_job(kw_wire *wire, kw_job *job) {

@@ -34,12 +34,6 @@ static const kw_flag flags[] = {
     {0},
 };
 
-static const kw_flag interpreter_flags[] = {
-    {"interpret", NULL, kw_flag_switch, offsetof(kw_kernel, options.interpret),
-     "compile nothing, and run the source in the reference interpreter"},
-    {0},
-};
-
 static const kw_flag stage_flags[] = {
     {"emit", "STAGE", kw_flag_text, offsetof(run, stage),
      "input, tensors, buffers, plan, gpu, spirv, loops, llvm-dialect,\n"
@@ -210,7 +204,7 @@ kw_error *kw_verb_run(kw_invocation *invocation) {
         "kernwright run program.ll -- first second",
         (kw_flag_group[]){KW_CALL_FLAGS(kernel),
                           KW_LOAD_FLAGS(kernel),
-                          {NULL, interpreter_flags, kernel},
+                          {NULL, kw_option_flags(KW_OPTIONS_RUN), &kernel->options},
                           {"Results", flags, &job},
                           {"Showing a stage of the compile, in place of a call", stage_flags, &job},
                           KW_COMPILE_FLAGS(kernel),
