@@ -189,6 +189,7 @@ kw_error *kw_invoke(const kw_module *module, void (*body)(void *), void *argumen
                     kw_rt_call *running) {
     kw_rt_call_begin(running, module->threads);
     running->timeout = module->timeout;
+    running->device = &module->device;
     if (kw_rt_run(running, body, argument))
         return NULL;
     const kw_rt_site *site = running->site;

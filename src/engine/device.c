@@ -2,11 +2,12 @@
 
 #include "base/error.h"
 #include "base/home.h"
+#include "base/text.h"
 #include "vulkan/service.h"
 
 static const kw_vulkan_service *_Atomic service;
 
-static kw_error *load(void) {
+kw_error *kw_device_connect(void) {
     if (service)
         return NULL;
     const kw_vulkan_service *loaded;
@@ -27,19 +28,20 @@ static kw_error *load(void) {
     return NULL;
 }
 
-kw_error *kw_device_prepare(const kw_module_options *options) {
-    KW_TRY(load());
-    service->expect_module(options->compile.device, options->no_cache);
-    return NULL;
+kw_rt_device_options kw_device_options(const kw_module_options *options, kw_arena *arena) {
+    const char *name = options->compile.device;
+    bool is_gpu = name && *name && strcmp(name, "cpu") != 0;
+    return (kw_rt_device_options){is_gpu ? kw_arena_string(arena, kw_span_of(name)) : NULL,
+                                  options->no_cache};
 }
 
 kw_error *kw_device_list(kw_device_info **devices, size_t *count) {
-    KW_TRY(load());
+    KW_TRY(kw_device_connect());
     return service->list(devices, count);
 }
 
 kw_error *kw_device_keep(const char *device, void *data, size_t size) {
-    KW_TRY(load());
+    KW_TRY(kw_device_connect());
     return service->keep(device, data, size);
 }
 
@@ -53,7 +55,7 @@ void kw_device_forget(const void *data) {
 }
 
 kw_error *kw_device_keep_results(bool keep) {
-    KW_TRY(load());
+    KW_TRY(kw_device_connect());
     service->keep_results(keep);
     return NULL;
 }

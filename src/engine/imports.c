@@ -121,7 +121,7 @@ static kw_error *open_provider(linking *link, size_t index) {
         return kw_library_open_lean(path, &link->opened[index]);
     if (provider->origin != OURS)
         return kw_library_open(path, false, &link->opened[index]);
-    KW_TRY(kw_device_prepare(link->options));
+    KW_TRY(kw_device_connect());
     char *found;
     KW_TRY(kw_home_find(path, &found));
     kw_error *error = kw_library_open(found, false, &link->opened[index]);

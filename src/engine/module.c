@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/printable.h"
 #include "base/suggest.h"
+#include "engine/device.h"
 #include "engine/interpreter.h"
 #include "format/elf.h"
 #include "loader/lifetime.h"
@@ -102,6 +103,7 @@ kw_error *kw_module_create(kw_object object, kw_provenance provenance, const cha
     module->object = object;
     module->name = name ? kw_arena_string(&module->arena, kw_span_of(name)) : NULL;
     module->threads = options->threads;
+    module->device = kw_device_options(options, &module->arena);
     kw_watch_calls();
     kw_error *error = kw_timeout_read(options->timeout, &module->timeout);
     if (!error)

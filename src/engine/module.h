@@ -29,6 +29,7 @@ struct kw_module {
     kw_function *functions;
     const char *name; /* of the source or object, or NULL */
     unsigned threads;
+    kw_rt_device_options device;
     uint64_t timeout;                   /* of each call, in nanoseconds; 0 for none */
     struct kw_interpreter *interpreter; /* if it has no code, and only that runs it */
     kw_module *next_waiting;            /* to be unloaded */

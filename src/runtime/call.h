@@ -21,11 +21,19 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* What a module's caller asked of its GPU code, whose own calls have no place for it. */
+typedef struct kw_rt_device_options {
+    const char *name; /* "vulkan" or "vulkan:N"; NULL if none was chosen */
+    bool no_cache;
+} kw_rt_device_options;
+
 typedef struct kw_rt_call {
     atomic_uint threads; /* the most that it may use; 0 for the default */
     atomic_bool failed;  /* tasks that have not begun may be skipped once this is set */
     atomic_bool stopped; /* it was told to end, so its threads get no time to finish */
     uint64_t timeout;    /* in nanoseconds; 0 for none */
+
+    const kw_rt_device_options *device; /* its module's, or NULL */
 
     void (*at_end)(struct kw_rt_call *call); /* for what a failure may have left open; or NULL */
 
@@ -49,6 +57,7 @@ typedef struct kw_rt_call {
 static inline void kw_rt_call_begin(kw_rt_call *call, unsigned threads) {
     atomic_init(&call->threads, threads);
     call->timeout = 0;
+    call->device = NULL;
     call->at_end = NULL;
     call->first_part = NULL;
     atomic_init(&call->join_tasks, NULL);

@@ -155,8 +155,10 @@ int kw_rt_thread_create(pthread_t *thread, const pthread_attr_t *attributes, voi
         return EAGAIN;
     *created = (child){.body = body, .argument = argument, .parent = parent};
     kw_rt_call_begin(&created->call, parent ? parent->threads : 0);
-    if (parent)
+    if (parent) {
+        created->call.device = parent->device;
         parent->join_spawned = join_spawned;
+    }
     if (parent && kw_rt_supervision)
         kw_rt_supervision->allow_interrupts();
 

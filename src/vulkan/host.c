@@ -3,18 +3,19 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #pragma weak kw_rt_fail
 #pragma weak kw_rt_current_call
 
 kw_vulkan_host kw_host = {kw_rt_fail, kw_rt_current_call};
-_Thread_local kw_expected_module kw_expected;
 
-void kw_host_expect_module(const char *device, bool no_cache) {
-    kw_expected.no_cache = no_cache;
-    snprintf(kw_expected.device, sizeof kw_expected.device, "%s",
-             device && strcmp(device, "cpu") != 0 ? device : "");
+kw_rt_call *kw_host_call(void) {
+    return kw_host.current_call ? kw_host.current_call() : NULL;
+}
+
+kw_rt_device_options kw_host_device_options(void) {
+    const kw_rt_call *call = kw_host_call();
+    return call && call->device ? *call->device : (kw_rt_device_options){0};
 }
 
 void kw_host_raise(kw_error *error) {

@@ -8,16 +8,11 @@
  * loads the library. Under another runner, such as mlir-runner, it stays empty. */
 extern kw_vulkan_host kw_host;
 
-/* What the host has said of the module that this thread loads next, for its constructors to read.
- * Other hosts than libkernwright say nothing. */
-typedef struct kw_expected_module {
-    char device[32]; /* empty unless it is a Vulkan device */
-    bool no_cache;
-} kw_expected_module;
+/* The call that this thread is in, constructors included. NULL where the host knows of none. */
+kw_rt_call *kw_host_call(void);
 
-extern _Thread_local kw_expected_module kw_expected;
-
-void kw_host_expect_module(const char *device, bool no_cache);
+/* The options of that call's module; zeros unless the host is libkernwright. */
+kw_rt_device_options kw_host_device_options(void);
 
 /* Given an error, ends the kernel's call with it, and does not return: hold no lock. With no host
  * to take the error, it is printed and the process exits. */

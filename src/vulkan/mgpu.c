@@ -26,9 +26,9 @@ struct mgpu_stream {
 /* This runs in a constructor, which has no way to fail, so all the work waits for the first use. */
 mgpu_module *mgpuModuleLoad(const void *spirv, size_t size) {
     mgpu_module *module = kw_alloc(1, sizeof *module);
-    module->device =
-        kw_strdup(*kw_expected.device ? kw_expected.device : secure_getenv("KERNWRIGHT_DEVICE"));
-    module->no_cache = kw_expected.no_cache;
+    kw_rt_device_options options = kw_host_device_options();
+    module->device = kw_strdup(options.name ? options.name : secure_getenv("KERNWRIGHT_DEVICE"));
+    module->no_cache = options.no_cache;
     kw_text_append(&module->spirv, spirv, size);
     return module;
 }

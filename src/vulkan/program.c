@@ -41,7 +41,7 @@ kw_error *kw_program_open(kw_vk_slot *slot, kw_span encoded) {
 
 /* A constructor has no way to fail, so the device is opened only by the first call. */
 void kw_vk_load(kw_vk_slot *slot) {
-    slot->no_cache = kw_expected.no_cache;
+    slot->no_cache = kw_host_device_options().no_cache;
 }
 
 void kw_vk_unload(kw_vk_slot *slot) {

@@ -8,7 +8,6 @@
 
 const kw_vulkan_service kw_vulkan_exports = {
     .host = &kw_host,
-    .expect_module = kw_host_expect_module,
     .list = kw_adapter_list,
     .keep = kw_kept_store,
     .fetch = kw_kept_fetch,

@@ -15,7 +15,6 @@ typedef struct kw_vulkan_host {
 /* `host` is to be filled, and the calls are those of engine/device.h and kernwright/device.h. */
 typedef struct kw_vulkan_service {
     kw_vulkan_host *host;
-    void (*expect_module)(const char *device, bool no_cache);
     kw_error *(*list)(kw_device_info **devices, size_t *count);
     kw_error *(*keep)(const char *device, void *data, size_t size);
     kw_error *(*fetch)(const void *data);

@@ -39,8 +39,7 @@ void kw_vk_enter(kw_vk_slot *slot, const char *offload, size_t size) {
     if (!slot->program)
         kw_host_raise(kw_program_open(slot, (kw_span){offload, size}));
     kw_session *session = kw_alloc(1, sizeof *session);
-    *session = (kw_session){innermost, kw_host.current_call ? kw_host.current_call() : NULL,
-                            slot->program};
+    *session = (kw_session){innermost, kw_host_call(), slot->program};
     if (session->call)
         session->call->at_end = abandon;
     innermost = session;

@@ -139,3 +139,11 @@ def test_programs_that_mlir_has_lowered(runner):
     assert (done.stdout, done.stderr) == ("1.800000e+01\n", "")
     done = run(*command, lowered_by_mlir("%c1"), status=1)
     assert "compiled for workgroups of 4x1x1, but is launched with 1x1x1" in done.stderr
+
+
+def test_a_lowered_program_keeps_the_device_of_its_own_module():
+    source = lowered_by_mlir("%c4")
+    absent, default = kw.compile(source, device="vulkan:99"), kw.compile(source)
+    default.main()
+    with pytest.raises(kw.Error, match="no device vulkan:99"):
+        absent.main()
