@@ -1,13 +1,13 @@
 """Tries generated programs against the interpreter. Run again, it goes on where it stopped."""
 
 import argparse
-import os
 import sys
 import time
 from pathlib import Path
 
+from ..cli.conftest import BUILD
 from .campaign import Campaign, summary
-from .machine import ROOT, TARGETS
+from .machine import TARGETS
 
 
 def seed_range(text):
@@ -25,7 +25,7 @@ def main():
     add("--seconds", type=float, default=float("inf"), help="stop after about this long")
     add("--points", type=int, help="the most in one operation; by default few, and seldom many")
     add("--no-shrink", action="store_true")
-    add("--build", type=Path, default=os.environ.get("KW_BUILD", ROOT / "build"), help="to try")
+    add("--build", type=Path, default=BUILD, help="another build, to try in place of this one")
     options = parser.parse_args()
 
     build, shrinks = options.build.absolute(), not options.no_shrink

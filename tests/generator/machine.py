@@ -9,9 +9,9 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..cli.conftest import ROOT, engine_sources
 from .calls import encode, read_reply
 
-ROOT = Path(__file__).resolve().parents[2]
 RUNNER = Path(__file__).with_name("runner.c")
 WRAPPERS = {
     "aarch64": ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"],
@@ -66,8 +66,6 @@ def build_runner(mode, build, folder):
     command = ["cc", f"-I{build.parent}/include", RUNNER, f"-L{build}/lib", "-lkernwright"]
     command += [f"-Wl,-rpath,{build}/lib", f"-I{ROOT}/include"]
     if mode == "aarch64":
-        from ..cli.conftest import engine_sources
-
         flags, files = engine_sources()
         command = ["aarch64-linux-gnu-gcc", *flags, "-DENGINE_ALONE", RUNNER, *files, "-lm"]
     subprocess.run([*command, "-o", program], check=True)

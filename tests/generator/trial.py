@@ -53,6 +53,8 @@ def judge(program, reply, want):
     """`want` is None for a call that need only agree with its own repetitions."""
     if isinstance(reply, str):
         return Failure("crash", reply)
+    if program.may_fail and reply.answer.error:  # the interpreter lets a negative pad crop
+        want = None
     if want and (text := difference(program, reply.answer, want)):
         kind = "fails" if reply.answer.error else "unchecked" if want.error else "wrong"
         return Failure(kind, text)
@@ -96,6 +98,8 @@ def try_by_verify(machine, programs, settings):
     failures, level = {}, settings.flags[0][2:]
     options = {"level": int(level) if level.isdigit() else level, "threads": settings.threads}
     for program in programs:
+        if program.may_fail:  # `verify` gives no verdict on a call that the source leaves undefined
+            continue
         arguments = arguments_of(program, place(program))
         try:
             verdict = kernwright.verify(program.text(), arguments, entries=program.name, **options)

@@ -17,7 +17,9 @@ MOST_LANES = 32
 
 
 def some_shape(dice, rank):
-    shape = [dice.choice(LANES) for _ in range(rank)]
+    """Sizes of 1 and equal sizes let a rewrite mistake one axis for another."""
+    sizes = [1, dice.randint(2, 4)] if dice.chance(0.4) else LANES
+    shape = [dice.choice(sizes) for _ in range(rank)]
     return shape if math.prod(shape) <= MOST_LANES // 2 else some_shape(dice, rank)
 
 
@@ -189,9 +191,11 @@ def store_lanes(s):
 
 
 def broadcast(s, x):
-    shape = [s.dice.randint(1, 3) if size == 1 else size for size in x.type.shape]
-    shape = s.dice.some([s.dice.randint(1, 3)], 0.4 if len(shape) < 3 else 0) + shape
-    return s.convert("vector.broadcast", x, vector(x.element, shape))
+    dice, sizes = s.dice, [1, 2, 3, *[min(max(x.type.shape), 4)] * 3]
+    shape = [dice.choice(sizes) if size == 1 else size for size in x.type.shape]
+    shape = dice.some([dice.choice(sizes)], 0.3 if len(shape) < 3 else 0) + shape
+    x = s.convert("vector.broadcast", x, vector(x.element, shape))
+    return dice.choice([shape_cast, shape_cast, transpose])(s, x) if dice.chance(0.5) else x
 
 
 def shape_cast(s, x):
