@@ -3,9 +3,9 @@
 import collections
 import functools
 import json
-import multiprocessing
 import random
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,11 +60,10 @@ class Campaign:
         starts = range(seeds.start // BATCH * BATCH, seeds.stop, BATCH)
         batches = [range(max(n, seeds.start), min(n + BATCH, seeds.stop)) for n in starts]
         yield from (finished[batch] for batch in batches if batch in finished)
-        with tempfile.TemporaryDirectory() as scratch, multiprocessing.Pool(jobs) as pool:
-            work = functools.partial(
-                self.try_seeds, build_runner(self.mode, self.build, Path(scratch))
-            )
-            for line in pool.imap_unordered(work, [b for b in batches if b not in finished]):
+        with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(jobs) as pool:
+            runner = build_runner(self.mode, self.build, Path(scratch))
+            left = [batch for batch in batches if batch not in finished]
+            for line in pool.map(functools.partial(self.try_seeds, runner), left):
                 with self.record.open("a") as record:
                     print(json.dumps(line), file=record)
                 yield line
