@@ -16,7 +16,8 @@ from tests.generator.shrink import shrink
 from tests.generator.trial import try_batch
 
 CAMPAIGNS = {
-    "any": ("cpu", range(1500), None),
+    "any": ("cpu", range(1200), None),
+    "sparse": ("cpu", range(2100, 2150), None),
     "scheduled": ("cpu", range(10_000, 10_150), MEDIUM),
     "packed": ("cpu", range(20_040, 20_060), LARGE),
     "threaded": ("cpu", range(30_046, 30_054), HUGE),

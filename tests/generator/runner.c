@@ -34,6 +34,7 @@ typedef struct argument {
 typedef struct call {
     const kw_function *function;
     argument *arguments;
+    bool is_repeatable;
     pthread_barrier_t *start;
     char *answer;
     size_t size;
@@ -130,7 +131,7 @@ static void *perform(void *context) {
     kw_error *error = kw_function_call(c->function, values, count, results, entry->result_count);
 
     FILE *file = open_memstream(&c->answer, &c->size);
-    insist(file, "no memory for an answer");
+    insist(file && !fflush(file) && c->answer, "no memory for an answer");
     write_word(file, error != NULL);
     if (error)
         fputs(error->report, file);
@@ -148,7 +149,7 @@ static void *perform(void *context) {
 }
 
 static void keep_if_other(const call *first, call *again, call *other) {
-    if (!other->answer &&
+    if (first->is_repeatable && !other->answer &&
         (again->size != first->size || memcmp(again->answer, first->answer, first->size) != 0))
         *other = *again;
     else
@@ -161,7 +162,7 @@ static void perform_at_once(const call *first, call *other) {
     pthread_t threads[CALLERS];
     call calls[CALLERS];
     for (int i = 0; i < CALLERS; i++) {
-        calls[i] = (call){first->function, first->arguments, &start};
+        calls[i] = (call){first->function, first->arguments, .start = &start};
         insist(!pthread_create(&threads[i], NULL, perform, &calls[i]), "no thread");
     }
     for (int i = 0; i < CALLERS; i++) {
@@ -197,15 +198,15 @@ static void serve(const kw_module *threaded, const kw_module *serial, const char
     succeed(kw_module_find(serial, name, &alone));
     const kw_signature *entry = kw_function_signature(alone);
     insist(entry->argument_count <= MOST && entry->result_count <= MOST, "too many values");
-    bool is_repeatable = read_word();
+    first.is_repeatable = read_word();
     for (size_t i = 0; i < entry->argument_count; i++)
         arguments[i] = read_argument(entry->arguments[i].element);
 
     perform(&first);
     int64_t leaked = 0;
     if (!kw_module_describe(serial)->uses_device)
-        leaked = repeat_for_leak(&first, alone, is_repeatable ? &other : &first);
-    if (is_repeatable)
+        leaked = repeat_for_leak(&first, alone, &other);
+    if (first.is_repeatable)
         perform_at_once(&first, &other);
 
     write_word(stdout, (int64_t)first.size);
