@@ -89,7 +89,7 @@ static kw_error *interpret_after_step(observed_unit *job, kw_span source, kw_tex
     return NULL;
 }
 
-kw_error *kw_interpret_job(kw_unit *given, kw_span source, kw_text *output) {
+kw_error *kw_interpret_job(const kw_unit *given, kw_span source, kw_text *output) {
     observed_unit job = {*given};
     kw_unit *unit = &job.unit;
     kw_wire_interpreter_request(&(kw_wire){.in = unit->job->request, .arena = &unit->arena},

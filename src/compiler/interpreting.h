@@ -5,6 +5,6 @@
 #include "compiler/unit.h"
 
 /* For either stage of format/interpretation.h. */
-kw_error *kw_interpret_job(kw_unit *unit, kw_span source, kw_text *output);
+kw_error *kw_interpret_job(const kw_unit *given, kw_span source, kw_text *output);
 
 #endif

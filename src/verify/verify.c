@@ -207,20 +207,18 @@ static kw_error *judge_call(verification *v, size_t call) {
             return NULL;
         }
     }
-    kw_outcome compiled, other_compiled;
-    KW_TRY(kw_version_run(&v->own.version, &v->calls.items[call], &compiled));
-    kw_witness code = {"the compiled code", &compiled},
-               source = {"the source", own, &v->own.answer};
+    kw_outcome *compiled = kw_arena_alloc(v->arena, 2, sizeof *compiled),
+               *other_compiled = compiled + 1;
+    KW_TRY(kw_version_run(&v->own.version, &v->calls.items[call], compiled));
+    kw_witness code = {"the compiled code", compiled}, source = {"the source", own, &v->own.answer};
     if (own && find_difference(v, call, source, code, !has_other(v)))
         return blame(v, call);
     if (!has_other(v))
         return NULL;
     if (!other)
-        KW_TRY(kw_version_run(&v->other.version, &v->calls.items[call], &other_compiled));
+        KW_TRY(kw_version_run(&v->other.version, &v->calls.items[call], other_compiled));
     kw_witness mine = own ? source : code,
-               theirs = {v->other.version.source.name,
-                         other ? other
-                               : kw_arena_copy(v->arena, &other_compiled, 1, sizeof other_compiled),
+               theirs = {v->other.version.source.name, other ? other : other_compiled,
                          &v->other.answer};
     mine.name = v->own.version.source.name;
     find_difference(v, call, theirs, mine, true);

@@ -115,14 +115,17 @@ def test_linalg_agrees_with_numpy():
         np.float32(random.integers(-4, 5, (2, 3, 3, 4))),
     )
     convolved, packed = interpret(
-        """func.func @f(%x: tensor<1x7x9x3xf32>, %w: tensor<2x3x3x4xf32>) -> (tensor<1x6x4x4xf32>, tensor<1x3x2x3x4x4xf32>) {
+        """func.func @f(%x: tensor<1x7x9x3xf32>, %w: tensor<2x3x3x4xf32>)
+            -> (tensor<1x6x4x4xf32>, tensor<1x3x2x3x4x4xf32>) {
           %z = arith.constant dense<0.0> : tensor<1x6x4x4xf32>
           %y = linalg.conv_2d_nhwc_hwcf {strides = dense<[1, 2]> : tensor<2xi64>}
-              ins(%x, %w : tensor<1x7x9x3xf32>, tensor<2x3x3x4xf32>) outs(%z : tensor<1x6x4x4xf32>) -> tensor<1x6x4x4xf32>
+              ins(%x, %w : tensor<1x7x9x3xf32>, tensor<2x3x3x4xf32>)
+              outs(%z : tensor<1x6x4x4xf32>) -> tensor<1x6x4x4xf32>
           %e = tensor.empty() : tensor<1x3x2x3x4x4xf32>
           %pad = arith.constant 9.0 : f32
-          %p = linalg.pack %x padding_value(%pad : f32) outer_dims_perm = [0, 2, 1, 3] inner_dims_pos = [2, 1]
-              inner_tiles = [4, 4] into %e : tensor<1x7x9x3xf32> -> tensor<1x3x2x3x4x4xf32>
+          %p = linalg.pack %x padding_value(%pad : f32) outer_dims_perm = [0, 2, 1, 3]
+              inner_dims_pos = [2, 1] inner_tiles = [4, 4] into %e
+              : tensor<1x7x9x3xf32> -> tensor<1x3x2x3x4x4xf32>
           return %y, %p : tensor<1x6x4x4xf32>, tensor<1x3x2x3x4x4xf32>
         }""",
         x,
@@ -225,7 +228,8 @@ FAULTS = {
         "a race: .* line 7 wrote .* loop at line 6",
     ),
     "a write after a read": (
-        f"affine.parallel (%j) = (0) to (4) {{\n%r = memref.load %m[%i] : memref<4xf32>\n{STORE.format('%j')}}}\n{LOAD}",
+        f"affine.parallel (%j) = (0) to (4) {{\n%r = memref.load %m[%i] : memref<4xf32>\n"
+        f"{STORE.format('%j')}}}\n{LOAD}",
         3,
         8,
         "a race: this writes an element that line 7 read",

@@ -22,8 +22,8 @@ def unary(body, shape="8x8"):
     """An elementwise kernel whose body, from line 5 on, makes %y of %x."""
     type_ = f"tensor<{shape}xf32>"
     return f"""func.func @f(%t: {type_}) -> {type_} {{
-      %r = linalg.generic {{iterator_types = ["parallel", "parallel"], indexing_maps = [affine_map<(i, j) -> (i, j)>]}}
-          outs(%t : {type_}) {{
+      %r = linalg.generic {{iterator_types = ["parallel", "parallel"],
+          indexing_maps = [affine_map<(i, j) -> (i, j)>]}} outs(%t : {type_}) {{
         ^bb0(%x: f32):
           {body}
           linalg.yield %y : f32
@@ -56,9 +56,10 @@ DOT = """func.func @f(%a: memref<300xf32>, %b: memref<300xf32>) -> f32 {
   return %r : f32
 }"""
 
-MATMUL = """func.func @f(%a: tensor<?x?xf32>, %b: tensor<?x?xf32>, %c: tensor<?x?xf32>) -> tensor<?x?xf32> {
-  %r = linalg.matmul ins(%a, %b : tensor<?x?xf32>, tensor<?x?xf32>) outs(%c : tensor<?x?xf32>) -> tensor<?x?xf32>
-  return %r : tensor<?x?xf32>
+MATMUL = """!matrix = tensor<?x?xf32>
+func.func @f(%a: !matrix, %b: !matrix, %c: !matrix) -> !matrix {
+  %r = linalg.matmul ins(%a, %b : !matrix, !matrix) outs(%c : !matrix) -> !matrix
+  return %r : !matrix
 }"""
 
 
@@ -85,7 +86,8 @@ def test_a_sums_bound_follows_its_terms():
 def test_math_may_be_some_units_off_and_no_more():
     def scaled(factor):
         return unary(
-            f"%e = math.exp %x : f32\n%c = arith.constant {factor!r} : f32\n%y = arith.mulf %e, %c : f32"
+            f"%e = math.exp %x : f32\n%c = arith.constant {factor!r} : f32\n"
+            "%y = arith.mulf %e, %c : f32"
         )
 
     exponential, x = (
@@ -121,13 +123,13 @@ def test_the_pass_that_changes_the_meaning_is_named():
 
 def test_the_transform_that_changes_the_meaning_is_named():
     verdict = kernwright.verify(
-        f"""module attributes {{transform.with_named_sequence}} {{
-        {CANCELLING}
-        transform.named_sequence @__transform_main(%m: !transform.any_op {{transform.readonly}}) {{
-          %f = transform.structured.match ops{{["func.func"]}} in %m : (!transform.any_op) -> !transform.any_op
-          transform.apply_cse to %f : !transform.any_op
-          %g = transform.apply_registered_pass "canonicalize" to %f : (!transform.any_op) -> !transform.any_op
-          transform.apply_dce to %g : !transform.any_op
+        f"""!op = !transform.any_op
+        module attributes {{transform.with_named_sequence}} {{ {CANCELLING}
+        transform.named_sequence @__transform_main(%m: !op {{transform.readonly}}) {{
+          %f = transform.structured.match ops{{["func.func"]}} in %m : (!op) -> !op
+          transform.apply_cse to %f : !op
+          %g = transform.apply_registered_pass "canonicalize" to %f : (!op) -> !op
+          transform.apply_dce to %g : !op
           transform.yield
         }}
         }}"""

@@ -31,11 +31,14 @@ static kwi_array *describe(const kwi_type *element, int rank, const int64_t *siz
     return array;
 }
 
+void kwi_require_sizes_valid(const kwi_instr *in, int rank, const int64_t *sizes) {
+    for (int i = 0; i < rank; i++)
+        if (sizes[i] < 0)
+            kwi_stop(in, KW_FAILED_CHECK, "the size of dimension %d is %" PRId64, i, sizes[i]);
+}
+
 static void allocate(const kwi_instr *in, kwi_array *array, int64_t elements, kwi_storage storage) {
-    for (int i = 0; i < array->rank; i++)
-        if (array->sizes[i] < 0)
-            kwi_stop(in, KW_FAILED_CHECK, "the size of dimension %d is %" PRId64, i,
-                     array->sizes[i]);
+    kwi_require_sizes_valid(in, array->rank, array->sizes);
     if (elements >> 56)
         kwi_stop(in, KW_FAILED_CHECK, "the array is too large to allocate");
     int64_t count = kwi_product(2, (int64_t[]){elements, array->parts});

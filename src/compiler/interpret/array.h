@@ -40,7 +40,7 @@ typedef struct kwi_array {
 /* One more than is needed, since C has no arrays of no elements. */
 #define KWI_INDEX(name, rank)                                                                      \
     int64_t name[(rank) + 1];                                                                      \
-    memset(name, 0, sizeof name)
+    memset(name, 0, sizeof(name))
 
 /* Steps `index` through a box in row-major order, and counts in `n`. */
 #define KWI_EACH_INDEX(n, index, rank, sizes)                                                      \
@@ -150,6 +150,7 @@ kwi_cell *kwi_make_cells(const kwi_instr *in, size_t result);
 void kwi_copy_element(const kwi_instr *in, const kwi_array *from, int64_t from_position,
                       const kwi_array *to, int64_t to_position);
 
+void kwi_require_sizes_valid(const kwi_instr *in, int rank, const int64_t *sizes);
 void kwi_require_same_sizes(const kwi_instr *in, const kwi_array *array, const kwi_array *like);
 
 /* Copies between arrays of one shape. */

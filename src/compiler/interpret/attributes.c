@@ -4,8 +4,6 @@
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/IntegerSet.h>
 
-#define NEW(run, count, type) ((type *)kw_arena_alloc(&(run)->arena, count, sizeof(type)))
-
 static void load_shaped(kwi_run *run, MlirType mlir, kwi_type *type) {
     type->kind = mlirTypeIsAVector(mlir) ? KWI_VECTOR
                  : kw_is_memref(mlir)    ? KWI_MEMREF
@@ -14,7 +12,7 @@ static void load_shaped(kwi_run *run, MlirType mlir, kwi_type *type) {
     type->format = type->element->format;
     type->is_known = type->element->is_known;
     type->rank = mlirShapedTypeHasRank(mlir) ? (int)mlirShapedTypeGetRank(mlir) : KW_UNRANKED;
-    type->shape = NEW(run, type->rank + 1, int64_t);
+    type->shape = KWI_NEW(run, type->rank + 1, int64_t);
     for (int i = 0; i < type->rank; i++) {
         type->shape[i] = mlirShapedTypeGetDimSize(mlir, i);
         if (type->kind == KWI_VECTOR)
@@ -26,7 +24,7 @@ const kwi_type *kwi_load_type(kwi_run *run, MlirType mlir) {
     kwi_type *type = kw_map_get(&run->types, mlir.ptr);
     if (type)
         return type;
-    type = NEW(run, 1, kwi_type);
+    type = KWI_NEW(run, 1, kwi_type);
     *type = (kwi_type){mlir, .parts = 1};
     if (mlirTypeIsAShaped(mlir)) {
         load_shaped(run, mlir, type);
@@ -41,7 +39,7 @@ const kwi_type *kwi_load_type(kwi_run *run, MlirType mlir) {
 }
 
 static const kwi_expr *load_expr(kwi_run *run, MlirAffineExpr mlir, int64_t dimensions) {
-    kwi_expr *expr = NEW(run, 1, kwi_expr);
+    kwi_expr *expr = KWI_NEW(run, 1, kwi_expr);
     if (mlirAffineExprIsAConstant(mlir))
         *expr = (kwi_expr){KWI_CONSTANT, mlirAffineConstantExprGetValue(mlir)};
     else if (mlirAffineExprIsADim(mlir))
@@ -62,7 +60,7 @@ static const kwi_expr *load_expr(kwi_run *run, MlirAffineExpr mlir, int64_t dime
 static void load_map(kwi_run *run, MlirAffineMap map, kwi_attribute *out) {
     out->count = mlirAffineMapGetNumResults(map);
     out->inputs = mlirAffineMapGetNumInputs(map);
-    out->results = NEW(run, out->count, const kwi_expr *);
+    out->results = KWI_NEW(run, out->count, const kwi_expr *);
     for (size_t i = 0; i < out->count; i++)
         out->results[i] =
             load_expr(run, mlirAffineMapGetResult(map, i), mlirAffineMapGetNumDims(map));
@@ -72,8 +70,8 @@ static void load_map(kwi_run *run, MlirAffineMap map, kwi_attribute *out) {
 static void load_set(kwi_run *run, MlirIntegerSet set, kwi_attribute *out) {
     out->count = mlirIntegerSetGetNumConstraints(set);
     out->inputs = mlirIntegerSetGetNumInputs(set);
-    out->results = NEW(run, out->count, const kwi_expr *);
-    out->items = NEW(run, out->count, int64_t);
+    out->results = KWI_NEW(run, out->count, const kwi_expr *);
+    out->items = KWI_NEW(run, out->count, int64_t);
     for (size_t i = 0; i < out->count; i++) {
         out->results[i] =
             load_expr(run, mlirIntegerSetGetConstraint(set, i), mlirIntegerSetGetNumDims(set));
@@ -83,8 +81,8 @@ static void load_set(kwi_run *run, MlirIntegerSet set, kwi_attribute *out) {
 
 static void load_array(kwi_run *run, MlirAttribute array, kwi_attribute *out) {
     out->count = mlirArrayAttrGetNumElements(array);
-    out->children = NEW(run, out->count, const kwi_attribute *);
-    out->items = NEW(run, out->count, int64_t);
+    out->children = KWI_NEW(run, out->count, const kwi_attribute *);
+    out->items = KWI_NEW(run, out->count, int64_t);
     for (size_t i = 0; i < out->count; i++) {
         const kwi_attribute *child = kwi_load_attribute(run, mlirArrayAttrGetElement(array, i));
         out->children[i] = child;
@@ -107,7 +105,7 @@ static int64_t dense_integer(MlirAttribute list, intptr_t i) {
 
 static void load_integers(kwi_run *run, MlirAttribute list, size_t count, kwi_attribute *out) {
     out->count = count;
-    out->items = NEW(run, count, int64_t);
+    out->items = KWI_NEW(run, count, int64_t);
     for (size_t i = 0; i < count; i++)
         out->items[i] = mlirAttributeIsABool(list)      ? mlirBoolAttrGetValue(list)
                         : mlirAttributeIsAInteger(list) ? mlirIntegerAttrGetValueInt(list)
@@ -130,7 +128,7 @@ const kwi_attribute *kwi_load_attribute(kwi_run *run, MlirAttribute mlir) {
     kwi_attribute *out = mlir.ptr ? kw_map_get(&run->attributes, mlir.ptr) : NULL;
     if (out || !mlir.ptr)
         return out ? out : &absent;
-    out = NEW(run, 1, kwi_attribute);
+    out = KWI_NEW(run, 1, kwi_attribute);
     out->mlir = mlir;
     if (mlirAttributeIsAAffineMap(mlir))
         load_map(run, mlirAffineMapAttrGetValue(mlir), out);

@@ -3,8 +3,6 @@
 
 #include <mlir-c/Dialect/Linalg.h>
 
-#define NEW(run, count, type) ((type *)kw_arena_alloc(&(run)->arena, count, sizeof(type)))
-
 static const kwi_operation *const tables[] = {
     kwi_integer_operations,   kwi_real_operations,    kwi_conversion_operations,
     kwi_complex_operations,   kwi_control_operations, kwi_call_operations,
@@ -51,7 +49,7 @@ typedef struct loader {
 static kwi_value *slot_of(const loader *l, MlirValue value) {
     kwi_value *slot = kw_map_get(&l->run->values, value.ptr);
     if (!slot) {
-        slot = NEW(l->run, 1, kwi_value);
+        slot = KWI_NEW(l->run, 1, kwi_value);
         slot->type = kwi_load_type(l->run, mlirValueGetType(value));
         kw_map_put(&l->run->values, value.ptr, slot);
         kw_vec_push(&l->function->slots, slot);
@@ -62,7 +60,7 @@ static kwi_value *slot_of(const loader *l, MlirValue value) {
 static kwi_block *block_of(kwi_run *run, MlirBlock mlir) {
     kwi_block *block = kw_map_get(&run->blocks, mlir.ptr);
     if (!block)
-        kw_map_put(&run->blocks, mlir.ptr, block = NEW(run, 1, kwi_block));
+        kw_map_put(&run->blocks, mlir.ptr, block = KWI_NEW(run, 1, kwi_block));
     return block;
 }
 
@@ -218,7 +216,7 @@ static void enrol(kwi_run *run, MlirOperation op, kwi_instr *in) {
 }
 
 const kwi_instr *kwi_stand_in(kwi_run *run, MlirOperation op) {
-    kwi_instr *in = NEW(run, 1, kwi_instr);
+    kwi_instr *in = KWI_NEW(run, 1, kwi_instr);
     enrol(run, op, in);
     return in;
 }
@@ -229,20 +227,20 @@ static void load_instr(const loader *l, MlirOperation op, kwi_instr *in) {
     kwi_run *run = l->run;
     enrol(run, op, in);
     in->operand_count = mlirOperationGetNumOperands(op);
-    in->operands = NEW(run, in->operand_count, kwi_value *);
-    in->is_last_use = NEW(run, in->operand_count, bool);
+    in->operands = KWI_NEW(run, in->operand_count, kwi_value *);
+    in->is_last_use = KWI_NEW(run, in->operand_count, bool);
     for (size_t i = 0; i < in->operand_count; i++) {
         in->operands[i] = slot_of(l, kw_operand(op, i));
         in->is_last_use[i] = in->operands[i]->type->kind == KWI_TENSOR && is_last_use(op, i);
     }
     in->result_count = mlirOperationGetNumResults(op);
-    in->results = NEW(run, in->result_count, kwi_value *);
+    in->results = KWI_NEW(run, in->result_count, kwi_value *);
     for (size_t i = 0; i < in->result_count; i++)
         in->results[i] = slot_of(l, mlirOperationGetResult(op, i));
-    in->regions = NEW(run, mlirOperationGetNumRegions(op), kwi_block *);
+    in->regions = KWI_NEW(run, mlirOperationGetNumRegions(op), kwi_block *);
     for (intptr_t i = 0; i < mlirOperationGetNumRegions(op); i++)
         in->regions[i] = load_region(l, mlirOperationGetRegion(op, i));
-    in->successors = NEW(run, mlirOperationGetNumSuccessors(op), kwi_block *);
+    in->successors = KWI_NEW(run, mlirOperationGetNumSuccessors(op), kwi_block *);
     for (intptr_t i = 0; i < mlirOperationGetNumSuccessors(op); i++)
         in->successors[i] = block_of(run, mlirOperationGetSuccessor(op, i));
     choose_execution(in);
@@ -251,12 +249,12 @@ static void load_instr(const loader *l, MlirOperation op, kwi_instr *in) {
 static void load_block(const loader *l, MlirBlock mlir) {
     kwi_block *block = block_of(l->run, mlir);
     block->argument_count = mlirBlockGetNumArguments(mlir);
-    block->arguments = NEW(l->run, block->argument_count, kwi_value *);
+    block->arguments = KWI_NEW(l->run, block->argument_count, kwi_value *);
     for (size_t i = 0; i < block->argument_count; i++)
         block->arguments[i] = slot_of(l, mlirBlockGetArgument(mlir, i));
     KW_EACH_OP (op, mlir)
         block->count++;
-    kwi_instr *next = block->instrs = NEW(l->run, block->count, kwi_instr);
+    kwi_instr *next = block->instrs = KWI_NEW(l->run, block->count, kwi_instr);
     kw_map instrs = {0};
     KW_EACH_OP (op, mlir) {
         kw_map_put(&instrs, op.ptr, next);
@@ -284,7 +282,7 @@ kwi_function *kwi_load_function(kwi_run *run, MlirOperation op) {
     kwi_function *function = kw_map_get(&run->functions, op.ptr);
     if (function)
         return function;
-    function = NEW(run, 1, kwi_function);
+    function = KWI_NEW(run, 1, kwi_function);
     function->op = op;
     function->body = load_region(&(loader){run, function}, mlirOperationGetRegion(op, 0));
     kw_map_put(&run->functions, op.ptr, function);

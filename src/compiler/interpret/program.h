@@ -173,6 +173,8 @@ struct kwi_run {
     bool wrote_global;
 };
 
+#define KWI_NEW(run, count, type) ((type *)kw_arena_alloc(&(run)->arena, count, sizeof(type)))
+
 /* load.c */
 
 extern const kwi_operation kwi_integer_operations[], kwi_real_operations[],
@@ -195,15 +197,15 @@ typedef struct kwi_function {
 
 /* The operation of that name in the symbol table around `user`. */
 MlirOperation kwi_find_symbol(kwi_run *run, MlirOperation user, const char *name);
-kwi_function *kwi_load_function(kwi_run *run, MlirOperation function);
+kwi_function *kwi_load_function(kwi_run *run, MlirOperation op);
 
 /* An instruction that never runs, for errors and origins at `op`. */
 const kwi_instr *kwi_stand_in(kwi_run *run, MlirOperation op);
 
 /* attributes.c */
 
-const kwi_type *kwi_load_type(kwi_run *run, MlirType type);
-const kwi_attribute *kwi_load_attribute(kwi_run *run, MlirAttribute attribute);
+const kwi_type *kwi_load_type(kwi_run *run, MlirType mlir);
+const kwi_attribute *kwi_load_attribute(kwi_run *run, MlirAttribute mlir);
 
 /* run.c */
 

@@ -73,6 +73,10 @@ enum {
     TANH
 };
 
+static number from_parts(long double real, long double imaginary) {
+    return __builtin_complex(real, imaginary);
+}
+
 static number value_of(int function, number z, number w) {
     long double x = creall(z), y = cimagl(z);
     switch (function) {
@@ -89,17 +93,19 @@ static number value_of(int function, number z, number w) {
     case EXP:
         return cexpl(z);
     case EXPM1:
-        return CMPLXL(expm1l(x) * cosl(y) - 2 * sinl(y / 2) * sinl(y / 2), expl(x) * sinl(y));
+        return from_parts(expm1l(x) * cosl(y) - 2 * sinl(y / 2) * sinl(y / 2), expl(x) * sinl(y));
     case LOG:
         return clogl(z);
     case LOG1P:
-        return cabsl(z) < 0.5 ? CMPLXL(log1pl(x * (2 + x) + y * y) / 2, atan2l(y, 1 + x))
-                              : clogl(CMPLXL(1 + x, y));
+        return cabsl(z) < 0.5 ? from_parts(log1pl(x * (2 + x) + y * y) / 2, atan2l(y, 1 + x))
+                              : clogl(from_parts(1 + x, y));
     case POW:
     case POWI:
         return w == 0 ? 1 : z != 0 ? cpowl(z, w) : creall(w) > 0 ? 0 : z * INFINITY;
     case RSQRT:
-        return z == 0 ? CMPLXL(INFINITY, NAN) : isinf(cabsl(z)) ? 0 : conjl(csqrtl(z)) / cabsl(z);
+        return z == 0            ? from_parts(INFINITY, NAN)
+               : isinf(cabsl(z)) ? 0
+                                 : conjl(csqrtl(z)) / cabsl(z);
     case SIGN:
         return z == 0 ? z : z / cabsl(z);
     case SIN:
@@ -114,7 +120,8 @@ static number value_of(int function, number z, number w) {
 }
 
 static void round_parts(const kwi_lane *lane, const double *x, double *parts) {
-    number value = value_of(lane->operation->variant, CMPLXL(x[0], x[1]), CMPLXL(x[2], x[3]));
+    number value =
+        value_of(lane->operation->variant, from_parts(x[0], x[1]), from_parts(x[2], x[3]));
     parts[0] = kwi_round(lane->to, (double)creall(value));
     parts[1] = kwi_round(lane->to, (double)cimagl(value));
 }
@@ -143,7 +150,8 @@ static void allow_error(const kwi_lane *lane, const kwi_cell *x, kwi_cell *resul
     double size = fmax(kwi_magnitude(&results[0]), kwi_magnitude(&results[1]));
     int function = lane->operation->variant;
     if (function == POW || function == POWI) /* the exponential of a product that is rounded */
-        size *= 1 + hypot(x[2].real, x[3].real) * cabs(clog(CMPLX(x[0].real, x[1].real)));
+        size *= 1 + hypot(x[2].real, x[3].real) *
+                        (double)cabsl(clogl(from_parts(x[0].real, x[1].real)));
     if (function == ATAN2)
         size += 1;
     for (int i = 0; i < 2; i++) {

@@ -15,9 +15,8 @@ static void give_view(const kwi_instr *in, kwi_array *view) {
 
 static void check_slice(const kwi_instr *in, const kwi_array *array, const int64_t *offsets,
                         const int64_t *sizes, const int64_t *strides) {
+    kwi_require_sizes_valid(in, array->rank, sizes);
     for (int i = 0; i < array->rank; i++) {
-        if (sizes[i] < 0)
-            kwi_stop(in, KW_FAILED_CHECK, "the size of dimension %d is %" PRId64, i, sizes[i]);
         kwi_int ends[] = {offsets[i], offsets[i] + (kwi_int)(sizes[i] - 1) * strides[i]};
         for (int end = 0; end < 2 && sizes[i]; end++)
             if (ends[end] < 0 || ends[end] >= array->sizes[i])
@@ -63,9 +62,7 @@ static void expand_shape(const kwi_instr *in) {
     int rank = in->results[0]->type->rank;
     KWI_INDEX(sizes, rank);
     kwi_mixed(in, in->attributes[1], &(size_t){1}, sizes);
-    for (int i = 0; i < rank; i++)
-        if (sizes[i] < 0)
-            kwi_stop(in, KW_FAILED_CHECK, "the size of dimension %d is %" PRId64, i, sizes[i]);
+    kwi_require_sizes_valid(in, rank, sizes);
     if (!groups->count)
         kwi_require_size(in, "the number of elements", kwi_product(rank, sizes), 1);
     kwi_array *view = kwi_array_view(array, rank, sizes);
@@ -108,9 +105,9 @@ static void reshape(const kwi_instr *in) {
     for (int64_t i = 0; i < rank; i++) {
         kwi_cell size;
         kwi_read(in, shape, kwi_position(in, shape, &i), &size);
-        if ((sizes[i] = kwi_index_in(in, &shape->element->format, &size)) < 0)
-            kwi_stop(in, KW_FAILED_CHECK, "a size is %" PRId64, sizes[i]);
+        sizes[i] = kwi_index_in(in, &shape->element->format, &size);
     }
+    kwi_require_sizes_valid(in, rank, sizes);
     kwi_require_size(in, "the number of elements", kwi_product(rank, sizes), kwi_count(array));
     give_view(in, kwi_array_view(array, rank, sizes));
 }
@@ -180,6 +177,7 @@ static void view_bytes(const kwi_instr *in) {
     const kwi_type *type = in->results[0]->type;
     KWI_INDEX(sizes, type->rank);
     kwi_result_sizes(in, 2, sizes);
+    kwi_require_sizes_valid(in, type->rank, sizes);
     int64_t shift = kwi_index(in, 1), size = kwi_array_of(in, 0)->sizes[0];
     kwi_array *view = retype(in, sizes, shift);
     view->in_bytes = type->format.bits != 8 || type->format.precision;
@@ -216,11 +214,22 @@ static void strided_metadata(const kwi_instr *in) {
 }
 
 /* Buffers are far apart, and aligned to more than anything asks. */
-static void address_of(const kwi_instr *in) {
-    const kwi_array *array = kwi_array_of(in, 0);
+static int64_t address_at(const kwi_array *array, int64_t position) {
     int64_t bytes = array->in_bytes ? 1 : kwi_format_bytes(&array->element->format);
-    kwi_set_integer(in, in->results[0],
-                    ((kwi_int)array->buffer->serial << 36) + array->base * bytes);
+    int64_t cell = array->base + position * kwi_cells_in_element(array);
+    return ((int64_t)(array->buffer->serial & 0x7ffffff) << 36) + cell * bytes;
+}
+
+static void assume_alignment(const kwi_instr *in) {
+    const kwi_array *array = kwi_array_of(in, 0);
+    int64_t alignment = in->attributes[0]->items[0];
+    if (kwi_count(array) && address_at(array, array->offset) % alignment)
+        kwi_stop(in, KW_FAILED_CHECK, "the memref is not aligned to %" PRId64 " bytes", alignment);
+    pass_through(in);
+}
+
+static void address_of(const kwi_instr *in) {
+    kwi_set_integer(in, in->results[0], address_at(kwi_array_of(in, 0), 0));
     in->results[0]->cells->state = in->run->allowed.reorders ? KWI_LOOSE : 0;
 }
 
@@ -231,7 +240,7 @@ const kwi_operation kwi_view_operations[] = {
     {"memref.reshape", reshape},
     {"memref.cast", cast},
     {"memref.memory_space_cast", pass_through},
-    {"memref.assume_alignment", pass_through},
+    {"memref.assume_alignment", assume_alignment, "alignment"},
     {"memref.distinct_objects", pass_through},
     {"memref.reinterpret_cast", reinterpret_cast, KWI_SLICE_ATTRIBUTES},
     {"memref.transpose", transpose, "permutation"},
