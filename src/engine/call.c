@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "engine/copies.h"
-#include "engine/interpreter.h"
 #include "runtime/call.h"
 #include "runtime/memref.h"
 
@@ -291,8 +290,8 @@ kw_error *kw_function_call(const kw_function *function, const kw_value *argument
     if (argument_count != signature->argument_count || result_count != signature->result_count ||
         function->opaque)
         return kw_wrong_call(function, argument_count, result_count);
-    if (!function->packed)
-        return kw_interpreter_call(function, arguments, results);
+    if (function->interpret)
+        return function->interpret(function, arguments, results);
 
     size_t size = function->frame_words;
     int64_t stack[size <= STACK_WORDS ? size : 1];
@@ -310,7 +309,7 @@ kw_error *kw_function_call(const kw_function *function, const kw_value *argument
 
 kw_error *kw_function_call_packed(const kw_function *function, void **slots) {
     const kw_signature *signature = function->signature;
-    if (!function->packed)
+    if (function->interpret)
         return kw_error_create(KW_ERROR_USAGE, "an interpreted function takes only checked calls");
     kw_rt_call running;
     kw_error *error = invoke(function, slots, &running);

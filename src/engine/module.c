@@ -140,7 +140,8 @@ kw_error *kw_module_create_interpreted(const kw_job *job, const kw_module_option
         .triple = module->manifest.triple, .cpu = module->manifest.cpu, .function_count = count};
     module->functions = kw_arena_alloc(&module->arena, count, sizeof(kw_function));
     for (size_t i = 0; i < count; i++) {
-        module->functions[i] = (kw_function){module, &module->manifest.entries.items[i]};
+        module->functions[i] = (kw_function){module, &module->manifest.entries.items[i],
+                                             .interpret = kw_interpreter_call};
         kw_function_plan_calls(&module->functions[i]);
     }
     *result = module;

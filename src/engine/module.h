@@ -13,6 +13,9 @@ struct kw_function {
     const kw_signature *signature;
     void (*packed)(void **slots);
     void *address;
+    /* In place of those two, in a module that is interpreted. */
+    kw_error *(*interpret)(const kw_function *function, const kw_value *arguments,
+                           kw_value *results);
     size_t frame_words; /* the room that a checked call needs for descriptors */
     bool may_alias;     /* it takes both a tensor and a memref that it writes */
     bool opaque;        /* a checked call cannot pass one of its types */
