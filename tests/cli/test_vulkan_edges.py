@@ -103,6 +103,19 @@ def test_indexes_have_64_bits(lines, function):
     np.testing.assert_array_equal(compute("i32", lines, {"low": "i32"}, x)["low"], want)
 
 
+@pytest.mark.parametrize("element", ["i8", "i16", "i32"])
+def test_an_extended_integer_beside_a_constant(element):
+    lines = f"""%wide = arith.extsi %x0 : {element} to i64
+                %k = arith.constant 2 : i64
+                %less = arith.cmpi slt, %wide, %k : i64
+                %more = arith.cmpi sgt, %wide, %k : i64
+                %least = arith.minsi %wide, %k : i64
+                %rest = arith.remsi %wide, %k : i64"""
+    x = np.array([-5, 0, 2, 3], TYPES[element])
+    got = compute(element, lines, {"less": "i1", "more": "i1", "least": "i64", "rest": "i64"}, x)
+    np.testing.assert_array_equal([*got.values()], [x < 2, x > 2, np.minimum(x, 2), np.fmod(x, 2)])
+
+
 def special_reals(element):
     largest = np.finfo(TYPES[element]).max
     sizes = np.array([0, 1, 2, 3, 1000, largest / 2, largest, np.inf, np.nan], TYPES[element])

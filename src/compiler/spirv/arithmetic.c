@@ -184,7 +184,16 @@ MlirValue kw_build_opaque(kw_builder *b, MlirValue x) {
     MlirValue layers =
         KW_BUILD_VALUE(b, "gpu.grid_dim", .results = KW_TYPES(index),
                        .attributes = {{"dimension", kw_axis_attribute(b->context, 2)}});
-    return kw_select(b, is(b, layers, "ne", -1), x, kw_build_float(b, mlirValueGetType(x), 3));
+    MlirType type = mlirValueGetType(x);
+    MlirValue never = mlirTypeIsAFloat(kw_element_of(type)) ? kw_build_float(b, type, 3)
+                                                            : kw_build_int(b, type, 3);
+    return kw_select(b, is(b, layers, "ne", -1), x, never);
+}
+
+static void hide_result(MlirOperation op) {
+    kw_builder b = kw_build_after(op);
+    MlirValue value = mlirOperationGetResult(op, 0), hidden = kw_build_opaque(&b, value);
+    mlirValueReplaceAllUsesExcept(value, hidden, 1, (MlirOperation[]){kw_definer(hidden)});
 }
 
 static bool may_fold_to_zero(MlirOperation op) {
@@ -198,11 +207,8 @@ static bool may_fold_to_zero(MlirOperation op) {
 static void hide_zeros(MlirOperation function) {
     kw_op_list ops = kw_collect(function, "arith.constant arith.sitofp arith.uitofp");
     KW_EACH (op, &ops) {
-        if (!may_fold_to_zero(*op))
-            continue;
-        kw_builder b = kw_build_after(*op);
-        MlirValue value = mlirOperationGetResult(*op, 0), hidden = kw_build_opaque(&b, value);
-        mlirValueReplaceAllUsesExcept(value, hidden, 1, (MlirOperation[]){kw_definer(hidden)});
+        if (may_fold_to_zero(*op))
+            hide_result(*op);
     }
     kw_vec_destroy(&ops);
 }
@@ -219,9 +225,27 @@ static void hide_sign_changes(MlirOperation function) {
     kw_vec_destroy(&casts);
 }
 
+/* And it narrows a signed comparison of 64 bits wrongly, between an extended number and a constant.
+ */
+static void hide_extensions(const kw_kernel *kernel) {
+    kw_op_list casts = kw_collect(kernel->function, "arith.extsi arith.index_cast");
+    KW_EACH (op, &casts) {
+        MlirType types[] = {kw_element_of(kw_operand_type(*op, 0)),
+                            kw_element_of(kw_result_type(*op, 0))};
+        bool is_wide[2];
+        for (size_t i = 0; i < 2; i++)
+            is_wide[i] =
+                mlirTypeIsAIndex(types[i]) ? kernel->wide_indexes : kw_bits_of(types[i]) == 64;
+        if (!is_wide[0] && is_wide[1])
+            hide_result(*op);
+    }
+    kw_vec_destroy(&casts);
+}
+
 kw_error *kw_kernel_hide_from_driver(kw_kernel *kernel) {
     if (!kernel->unit->options->fast_math)
         hide_zeros(kernel->function);
     hide_sign_changes(kernel->function);
+    hide_extensions(kernel);
     return NULL;
 }

@@ -69,7 +69,7 @@ kw_kernel_step kw_kernel_convert;          /* convert.c */
 /* checks.c: whether the thread has met no failed requirement. The kernel must have `stopped`. */
 MlirValue kw_build_running_test(const kw_kernel *kernel, kw_builder *b);
 
-/* arithmetic.c: a float, in such a way that no driver knows what it is. */
+/* arithmetic.c: a number, in such a way that no driver knows what it is. */
 MlirValue kw_build_opaque(kw_builder *b, MlirValue x);
 
 /* together.c: the `arith` operation that a reduction names, or NULL if it has a region instead. */
@@ -85,8 +85,8 @@ void kw_kernel_place(kw_kernel *kernel, kw_builder *b, MlirValue memref, kw_plac
 /* flatten.c: whether any `memref.atomic_rmw` under `op` is of floats. */
 bool kw_has_float_atomics(MlirOperation op);
 
-/* together.c: a `memref.atomic_rmw` as a loop of compare-and-swap, on a flat array of integers. Once
- * MLIR has converted the kernel, kw_finish_atomics completes it. */
+/* together.c: a `memref.atomic_rmw` as a loop of compare-and-swap, on a flat array of integers.
+ * Once MLIR has converted the kernel, kw_finish_atomics completes it. */
 bool kw_needs_swap_loop(MlirOperation atomic);
 MlirValue kw_build_swap_loop(kw_builder *b, MlirOperation op, MlirValue array, MlirValue index);
 void kw_finish_atomics(MlirOperation module);
