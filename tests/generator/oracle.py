@@ -1,12 +1,14 @@
 """The right answer, from the interpreter, and how another may differ from it."""
 
+import itertools
+
 import kernwright
 import numpy as np
-from kernwright.errors import FaultError
 from ml_dtypes import finfo
 
 from .calls import Answer
 from .elements import DTYPES
+from .ir import Function, Value, commas, types_of
 
 
 def arguments_of(program, placed):
@@ -15,18 +17,40 @@ def arguments_of(program, placed):
     return [p.view.item() if value.type.kind == "scalar" else p.view for value, p in pairs]
 
 
-def interpret(program, placed):
-    """Raises kernwright.Error if the interpreter does not take the program."""
-    placed = [argument._replace(block=argument.block.copy()) for argument in placed]
-    module = kernwright.compile(program.text(), interpret=True, entries=program.name, cache=False)
-    try:
-        results = module[program.name](*arguments_of(program, placed))
-    except FaultError as error:
-        return Answer(None, str(error))
-    values = program.entry.results
-    results = [results] if len(values) == 1 else results or []
-    arrays = [np.array(x, DTYPES[value.element]) for x, value in zip(results, values, strict=True)]
-    return Answer(arrays + [argument.block for argument in placed])
+def caller_of(programs):
+    """One function that takes the arguments of all, and gives the results of all."""
+    caller, names = Function("all", public=True), (f"%v{i}" for i in itertools.count())
+    for program in programs:
+        operands, results = (
+            [Value(next(names), value.type) for value in values]
+            for values in (program.entry.parameters, program.entry.results)
+        )
+        call = f"func.call @{program.name}({commas(operands)})"
+        call += f" : ({types_of(operands)}) -> ({types_of(results)})"
+        caller.body.append(f"{commas(results)} = {call}" if results else call)
+        caller.parameters += operands
+        caller.results += results
+    return "\n".join(caller.lines())
+
+
+def interpret(calls):
+    """An answer for each program with its arguments. They share one call of the interpreter, whose
+    start costs more than most programs do, so a kernwright.Error may be any one's."""
+    calls = [
+        (program, [p._replace(block=p.block.copy()) for p in placed]) for program, placed in calls
+    ]
+    programs = [program for program, _ in calls]
+    source = "".join(program.text() for program in programs) + caller_of(programs)
+    module = kernwright.compile(source, interpret=True, entries="all", cache=False)
+    results = module["all"](*(x for call in calls for x in arguments_of(*call)))
+    results = iter(results if isinstance(results, tuple) else [results])
+    return [
+        Answer(
+            [np.array(next(results), DTYPES[value.element]) for value in program.entry.results]
+            + [argument.block for argument in placed]
+        )
+        for program, placed in calls
+    ]
 
 
 def unequal(got, want, tolerance):

@@ -1,11 +1,13 @@
 """Tries a batch of programs in one module, and says what is wrong with each."""
 
+import collections
 import re
 from typing import NamedTuple
 
 import kernwright
+from kernwright.errors import FaultError
 
-from .calls import place, with_fractions
+from .calls import Answer, place, with_fractions
 from .oracle import arguments_of, difference, interpret
 
 
@@ -53,8 +55,6 @@ def judge(program, reply, want):
     """`want` is None for a call that need only agree with its own repetitions."""
     if isinstance(reply, str):
         return Failure("crash", reply)
-    if program.may_fail and reply.answer.error:  # the interpreter lets a negative pad crop
-        want = None
     if want and (text := difference(program, reply.answer, want)):
         kind = "fails" if reply.answer.error else "unchecked" if want.error else "wrong"
         return Failure(kind, text)
@@ -63,21 +63,32 @@ def judge(program, reply, want):
     return Failure("leak", f"{reply.leaked} bytes a call") if reply.leaked else None
 
 
-def expectation(program, placed):
-    """The interpreter's answer, or a failure."""
+def expectations(calls):
+    """For each program with its arguments, the interpreter's answer or a failure."""
     try:
-        want = interpret(program, placed)
+        return interpret(calls) if calls else []
     except kernwright.Error as error:
-        return Failure("invalid", str(error))
-    return Failure("invalid", want.error) if want.error and not program.may_fail else want
+        if len(calls) > 1:
+            return [want for call in calls for want in expectations([call])]
+        is_meant = calls[0][0].may_fail and isinstance(error, FaultError)
+        return [Answer(None, str(error)) if is_meant else Failure("invalid", str(error))]
+
+
+def interpreted(programs):
+    """Yields each with its arguments and its expectation. One that may fail goes alone, and those
+    whose dialects are lowered before they are interpreted stay apart from the rest."""
+    groups = collections.defaultdict(list)
+    for program in programs:
+        is_lowered = bool(re.search(r"= .?(tosa|quant|shape)\.", program.text()))
+        groups[program if program.may_fail else is_lowered].append((program, place(program)))
+    for calls in groups.values():
+        yield from zip(calls, expectations(calls), strict=True)
 
 
 def try_batch(machine, programs, settings):
     """Gives the failure of each program that has one."""
     failures, calls = {}, {}
-    for program in programs:
-        placed = place(program)
-        want = expectation(program, placed)
+    for (program, placed), want in interpreted(programs):
         if isinstance(want, Failure):
             failures[program] = want
             continue
