@@ -34,4 +34,5 @@ def rows() -> Iterator[Row]:
                 process([KERNWRIGHT, "run", file, "--interpret", *["--in=random"] * 3])
             )
         rate = count * SIZE**3 / seconds
-        yield Row(case, f"{rate / 1e6:.0f} million", f"a goal of {GOAL / 1e6:.0f}", rate / GOAL, 1)
+        ours, floor = (f"{each / 1e6:.0f} million a second" for each in (rate, GOAL))
+        yield Row(case, ours, f"a floor of {floor}", rate / GOAL, 1)
