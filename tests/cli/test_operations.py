@@ -239,7 +239,7 @@ def operations_in(sources):
 def registered_operations():
     """TableGen declares a class for each operation. These two are written by hand."""
     names = {"affine.dma_start", "affine.dma_wait"}
-    for header in (LLVM / "include/mlir/Dialect").rglob("*.h.inc"):
+    for header in (LLVM / "include/mlir").rglob("*.h.inc"):
         names.update(
             re.findall(r'getOperationName\(\) \{\s*return [:\w]+\("([\w.]+)"', header.read_text())
         )

@@ -11,10 +11,14 @@ kwi_reduction kwi_reduction_by(const kwi_instr *in, const char *step, const kwi_
 
 const char *kwi_atomic_step(int64_t kind) {
     static const char *const steps[] = {
-        "arith.addf",     "arith.addi",    "arith.andi",  NULL,
-        "arith.maximumf", "arith.maxnumf", "arith.maxsi", "arith.maxui",
-        "arith.minimumf", "arith.minnumf", "arith.minsi", "arith.minui",
-        "arith.mulf",     "arith.muli",    "arith.ori",   "arith.xori"};
+        [KW_RMW_ADDF] = "arith.addf",         [KW_RMW_ADDI] = "arith.addi",
+        [KW_RMW_ANDI] = "arith.andi",         [KW_RMW_ASSIGN] = NULL,
+        [KW_RMW_MAXIMUMF] = "arith.maximumf", [KW_RMW_MAXNUMF] = "arith.maxnumf",
+        [KW_RMW_MAXS] = "arith.maxsi",        [KW_RMW_MAXU] = "arith.maxui",
+        [KW_RMW_MINIMUMF] = "arith.minimumf", [KW_RMW_MINNUMF] = "arith.minnumf",
+        [KW_RMW_MINS] = "arith.minsi",        [KW_RMW_MINU] = "arith.minui",
+        [KW_RMW_MULF] = "arith.mulf",         [KW_RMW_MULI] = "arith.muli",
+        [KW_RMW_ORI] = "arith.ori",           [KW_RMW_XORI] = "arith.xori"};
     return steps[kind];
 }
 

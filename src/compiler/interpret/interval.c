@@ -32,8 +32,8 @@ static void stretch(const kwi_format *format, kwi_cell *x, double down, double u
         return;
     double low = fmin(kwi_low(x), format->largest) - down;
     double high = fmax(kwi_high(x), -format->largest) + up;
-    kwi_admit(x, low < -format->largest ? -INFINITY : kwi_round_by(format, low, KWI_DOWNWARD));
-    kwi_admit(x, high > format->largest ? INFINITY : kwi_round_by(format, high, KWI_UPWARD));
+    kwi_admit(x, low < -format->largest ? -INFINITY : kwi_round_by(format, low, KW_DOWNWARD));
+    kwi_admit(x, high > format->largest ? INFINITY : kwi_round_by(format, high, KW_UPWARD));
 }
 
 void kwi_widen(const kwi_format *format, kwi_cell *x, double distance) {

@@ -85,16 +85,20 @@ double kwi_ulp(const kwi_format *format, double value) {
                             : ldexp(1, exponent);
 }
 
-static double overflow(const kwi_format *format, double value, kwi_rounding rounding) {
+static double overflow(const kwi_format *format, double value, kw_rounding_mode rounding) {
     bool stays_finite =
-        rounding == KWI_TOWARD_ZERO || rounding == (value < 0 ? KWI_UPWARD : KWI_DOWNWARD);
+        rounding == KW_TOWARD_ZERO || rounding == (value < 0 ? KW_UPWARD : KW_DOWNWARD);
     if (format->specials == KWI_ALL_FINITE || (stays_finite && isfinite(value)))
         return copysign(format->largest, value);
     return copysign(format->specials == KWI_IEEE ? INFINITY : NAN, value);
 }
 
-double kwi_round_by(const kwi_format *format, double value, kwi_rounding rounding) {
-    static double (*const to_integer[])(double) = {roundeven, floor, ceil, trunc, round};
+double kwi_round_by(const kwi_format *format, double value, kw_rounding_mode rounding) {
+    static double (*const to_integer[])(double) = {[KW_TO_NEAREST_EVEN] = roundeven,
+                                                   [KW_DOWNWARD] = floor,
+                                                   [KW_UPWARD] = ceil,
+                                                   [KW_TOWARD_ZERO] = trunc,
+                                                   [KW_TO_NEAREST_AWAY] = round};
     if (isnan(value))
         return format->specials == KWI_ALL_FINITE ? 0 : value;
     if (format->specials == KWI_POWERS_OF_TWO) /* a scale is its source's exponent */

@@ -3,6 +3,8 @@
 #ifndef KW_COMPILER_INTERPRET_NUMBER_H
 #define KW_COMPILER_INTERPRET_NUMBER_H
 
+#include "bridge/enums.h"
+
 #include <mlir-c/IR.h>
 
 #include <math.h>
@@ -69,21 +71,12 @@ static inline kwi_int kwi_signed(const kwi_format *format, kwi_uint value) {
     return (kwi_int)(value << (128 - format->bits)) >> (128 - format->bits);
 }
 
-/* As `arith.truncf` numbers them. */
-typedef enum kwi_rounding {
-    KWI_TO_NEAREST_EVEN,
-    KWI_DOWNWARD,
-    KWI_UPWARD,
-    KWI_TOWARD_ZERO,
-    KWI_TO_NEAREST_AWAY,
-} kwi_rounding;
-
-double kwi_round_by(const kwi_format *format, double value, kwi_rounding rounding);
+double kwi_round_by(const kwi_format *format, double value, kw_rounding_mode rounding);
 
 static inline double kwi_round(const kwi_format *format, double value) {
     if (format->bits >= 32)
         return format->bits == 32 ? (float)value : value;
-    return kwi_round_by(format, value, KWI_TO_NEAREST_EVEN);
+    return kwi_round_by(format, value, KW_TO_NEAREST_EVEN);
 }
 
 double kwi_round_integer(const kwi_format *format, kwi_uint magnitude, bool negative);

@@ -6,24 +6,11 @@
 #ifndef KW_COMPILER_IR_REQUIRE_H
 #define KW_COMPILER_IR_REQUIRE_H
 
+#include "bridge/enums.h"
 #include "compiler/ir/build.h"
 #include "compiler/unit.h"
 
 #define KW_REQUIRE "kw_require"
-
-/* Those of `arith.cmpi`, in MLIR's numbering. */
-typedef enum kw_cmpi_predicate {
-    KW_EQ,
-    KW_NE,
-    KW_SLT,
-    KW_SLE,
-    KW_SGT,
-    KW_SGE,
-    KW_ULT,
-    KW_ULE,
-    KW_UGT,
-    KW_UGE
-} kw_cmpi_predicate;
 
 static inline kw_cmpi_predicate kw_cmpi_predicate_of(MlirOperation comparison) {
     return mlirIntegerAttrGetValueInt(kw_attribute(comparison, "predicate"));

@@ -118,20 +118,21 @@ static void power(const kwi_lane *lane) {
     put(lane, lane->result, result);
 }
 
-/* `arith.cmpi` numbers its predicates in this order. `index.cmp` names them. */
+#define AS_PRINTED(ours, mlirs) " " #mlirs ">",
+
+/* `arith.cmpi` numbers its predicates, and `index.cmp` names them. */
 static void compare(const kwi_lane *lane) {
-    static const char *const names[] = {" eq>",  " ne>",  " slt>", " sle>", " sgt>",
-                                        " sge>", " ult>", " ule>", " ugt>", " uge>"};
-    const bool holds[] = {A == B,
-                          A != B,
-                          SIGNED_A < SIGNED_B,
-                          SIGNED_A <= SIGNED_B,
-                          SIGNED_B < SIGNED_A,
-                          SIGNED_B <= SIGNED_A,
-                          A < B,
-                          A <= B,
-                          B < A,
-                          B <= A};
+    static const char *const names[] = {KW_CMPI_PREDICATES(AS_PRINTED)};
+    const bool holds[] = {[KW_EQ] = A == B,
+                          [KW_NE] = A != B,
+                          [KW_SLT] = SIGNED_A < SIGNED_B,
+                          [KW_SLE] = SIGNED_A <= SIGNED_B,
+                          [KW_SGT] = SIGNED_B < SIGNED_A,
+                          [KW_SGE] = SIGNED_B <= SIGNED_A,
+                          [KW_ULT] = A < B,
+                          [KW_ULE] = A <= B,
+                          [KW_UGT] = B < A,
+                          [KW_UGE] = B <= A};
     const kwi_attribute *predicate = lane->in->attributes[0];
     int64_t which = predicate->items ? predicate->items[0] : 0;
     while (!predicate->items && !strstr(predicate->text, names[which]))

@@ -229,26 +229,26 @@ static void integer_power(const kwi_lane *lane) {
         kwi_admit(result, 0);
 }
 
-/* A predicate of `arith.cmpf`, in MLIR's order, is the set of relations for which it holds. */
+/* A predicate of `arith.cmpf` is the set of relations for which it holds. */
 enum { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8, ORDERED = LESS | EQUAL | GREATER };
 
 static void compare(const kwi_lane *lane) {
-    static const unsigned predicates[] = {0,
-                                          EQUAL,
-                                          GREATER,
-                                          GREATER | EQUAL,
-                                          LESS,
-                                          LESS | EQUAL,
-                                          LESS | GREATER,
-                                          ORDERED,
-                                          UNORDERED | EQUAL,
-                                          UNORDERED | GREATER,
-                                          UNORDERED | GREATER | EQUAL,
-                                          UNORDERED | LESS,
-                                          UNORDERED | LESS | EQUAL,
-                                          UNORDERED | LESS | GREATER,
-                                          UNORDERED,
-                                          UNORDERED | ORDERED};
+    static const unsigned predicates[] = {[KW_F_FALSE] = 0,
+                                          [KW_F_OEQ] = EQUAL,
+                                          [KW_F_OGT] = GREATER,
+                                          [KW_F_OGE] = GREATER | EQUAL,
+                                          [KW_F_OLT] = LESS,
+                                          [KW_F_OLE] = LESS | EQUAL,
+                                          [KW_F_ONE] = LESS | GREATER,
+                                          [KW_F_ORD] = ORDERED,
+                                          [KW_F_UEQ] = UNORDERED | EQUAL,
+                                          [KW_F_UGT] = UNORDERED | GREATER,
+                                          [KW_F_UGE] = UNORDERED | GREATER | EQUAL,
+                                          [KW_F_ULT] = UNORDERED | LESS,
+                                          [KW_F_ULE] = UNORDERED | LESS | EQUAL,
+                                          [KW_F_UNE] = UNORDERED | LESS | GREATER,
+                                          [KW_F_UNO] = UNORDERED,
+                                          [KW_F_TRUE] = UNORDERED | ORDERED};
     unsigned holds = predicates[lane->in->attributes[0]->items[0]];
     kwi_cell a = kwi_maybe_flushed(lane->in->run, lane->from, lane->x[0]);
     kwi_cell b = kwi_maybe_flushed(lane->in->run, lane->from, lane->x[1]);
