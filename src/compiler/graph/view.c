@@ -151,14 +151,6 @@ kw_layout kw_view_layout(kw_builder *b, const kw_memref_view *view, MlirValue me
     return layout;
 }
 
-int kw_bytes_of(MlirType scalar) {
-    if (mlirTypeIsAIndex(scalar))
-        return 8;
-    unsigned bits =
-        mlirTypeIsAFloat(scalar) ? mlirFloatTypeGetWidth(scalar) : mlirIntegerTypeGetWidth(scalar);
-    return (int)(bits + 7) / 8;
-}
-
 bool kw_is_scalar(MlirType type) {
     if (mlirTypeIsAInteger(type))
         return mlirIntegerTypeIsSignless(type) && mlirIntegerTypeGetWidth(type) <= 64;

@@ -3,6 +3,7 @@
 #define KW_COMPILER_GRAPH_VIEW_H
 
 #include "compiler/ir/index.h"
+#include "compiler/ir/ops.h"
 
 enum { KW_MAX_DIMS = 12, KW_LINE = 64 /* bytes */ };
 
@@ -11,8 +12,7 @@ enum { KW_MAX_DIMS = 12, KW_LINE = 64 /* bytes */ };
     "memref.subview memref.cast memref.expand_shape memref.collapse_shape memref.transpose "       \
     "memref.view memref.reinterpret_cast memref.extract_strided_metadata memref.assume_alignment"
 
-/* Of an integer, float or index in memory or in a vector. */
-int kw_bytes_of(MlirType scalar);
+
 
 /* An index, a float that LLVM computes with, or a signless integer of up to 64 bits. */
 bool kw_is_scalar(MlirType type);

@@ -95,6 +95,10 @@ kw_index kw_divide_up(kw_builder *b, kw_index x, kw_index y) {
     return kw_divide(b, kw_add(b, x, kw_subtract(b, y, kw_known(1))), y);
 }
 
+kw_index kw_ceil_divide(kw_builder *b, kw_index x, int64_t y) {
+return kw_divide_up(b, x, kw_known(y));
+}
+
 kw_index kw_align_down(kw_builder *b, kw_index x, int64_t y) {
     return kw_multiply(b, kw_divide(b, x, kw_known(y)), kw_known(y));
 }

@@ -56,6 +56,7 @@ kw_index kw_max(kw_builder *b, kw_index x, kw_index y);
 /* `x` is not negative, and `y` is positive. */
 kw_index kw_divide(kw_builder *b, kw_index x, kw_index y);
 kw_index kw_divide_up(kw_builder *b, kw_index x, kw_index y);
+kw_index kw_ceil_divide(kw_builder *b, kw_index x, int64_t y);
 kw_index kw_align_down(kw_builder *b, kw_index x, int64_t y);
 kw_index kw_align_up(kw_builder *b, kw_index x, int64_t y);
 

@@ -69,7 +69,7 @@ static kw_index wanted_tiles(kw_builder *b, const kw_machine *machine, const kw_
     kw_index for_cache = kw_known(1);
     if (band->stages.count > 1) {
         int64_t room = need->has_gemm ? machine->block_bytes : VECTOR_TILE_BYTES;
-        for_cache = kw_max(b, kw_divide_up(b, need->bytes, kw_known(room)), for_cache);
+        for_cache = kw_max(b, kw_ceil_divide(b, need->bytes, room), for_cache);
         if (!need->has_gemm || for_cache.constant >= PLENTY_OF_TILES)
             return for_cache;
     }
@@ -112,7 +112,7 @@ kw_tiling kw_tile_band(kw_builder *b, const kw_machine *machine, const kw_band *
         loop->grain = cut.grain;
         loop->size = kw_align_up(b, kw_max(b, kw_divide_up(b, extent, cuts), one), cut.grain);
         loop->evenly = need.wants_large_tiles && !kw_is_known(cuts);
-        loop->count = loop->evenly ? kw_min(b, cuts, kw_divide_up(b, extent, kw_known(cut.grain)))
+        loop->count = loop->evenly ? kw_min(b, cuts, kw_ceil_divide(b, extent, cut.grain))
                                    : kw_divide_up(b, extent, loop->size);
         tiling.tiles = kw_multiply(b, tiling.tiles, loop->count);
         wanted = kw_divide_up(b, wanted, cuts);

@@ -164,7 +164,7 @@ kw_error *kw_kernel_take_arguments(kw_kernel *kernel) {
         MlirValue argument = mlirBlockGetArgument(entry, i);
         MlirType type = mlirValueGetType(argument);
         if (i >= passed)
-            mlirValueReplaceAllUsesOfWith(argument, kw_build_alloca(&b, type));
+            mlirValueReplaceAllUsesOfWith(argument, kw_build_alloc(&b, "memref.alloca", type));
         else if (kw_is_memref(type))
             take_array(kernel, &offsets, &rest, argument,
                        mlirBlockGetArgument(entry, all + offsets.taken));

@@ -174,7 +174,7 @@ static void let_threads_stop(kw_kernel *kernel) {
     kw_builder b =
         kw_build_at_start(kw_body(kernel->function), mlirOperationGetLocation(kernel->function));
     kernel->stopped =
-        kw_build_alloca(&b, kw_flat_type(kernel, mlirIntegerTypeGet(b.context, 32), 1, "Function"));
+        kw_build_alloc(&b, "memref.alloca", kw_flat_type(kernel, mlirIntegerTypeGet(b.context, 32), 1, "Function"));
     MlirValue claimed =
         kw_load_flat(&b, kernel->failure, field(&b, offsetof(kw_device_failure, claimed)));
     kw_store_flat(&b, claimed, kernel->stopped, kw_build_index(&b, 0));

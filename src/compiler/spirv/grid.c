@@ -3,34 +3,12 @@
 /* A device need allow only 65,535 workgroups along x, so more than this many go in rows. */
 enum { GRID_WIDTH = 32768 };
 
-MlirValue kw_index_of(kw_builder *b, kw_index number) {
-    return kw_is_known(number) ? kw_build_index(b, number.constant) : number.value;
-}
-
-kw_index kw_product_of(kw_builder *b, kw_index x, kw_index y) {
-    if (kw_is_known(x) && kw_is_known(y))
-        return kw_known(x.constant * y.constant);
-    return (kw_index){.value = kw_times(b, kw_index_of(b, x), kw_index_of(b, y))};
-}
-
-kw_index kw_pieces_of(kw_builder *b, kw_index x, int64_t size) {
-    if (kw_is_known(x))
-        return kw_known((x.constant + size - 1) / size);
-    return (kw_index){.value = kw_pieces(b, x.value, size)};
-}
-
-kw_predicate kw_is_software(kw_builder *b) {
-    MlirOperation question = kw_build_call(b, "kw_vk_is_software", (kw_values){0},
-                                           KW_TYPES(mlirIntegerTypeGet(b->context, 1)));
-    return (kw_predicate){.value = mlirOperationGetResult(question, 0)};
-}
-
 kw_grid kw_open_grid(kw_builder *b, const char *module, kw_index groups, int threads) {
     enum { GROUP_X, GROUP_Y, THREAD_X = 3, ARGUMENTS = 12 };
-    MlirValue count = kw_index_of(b, groups), one = kw_build_index(b, 1);
+    MlirValue count = kw_as_index(b, groups), one = kw_build_index(b, 1);
     MlirValue width =
         kw_build_same(b, "arith.minui", KW_VALUES(count, kw_build_index(b, GRID_WIDTH)));
-    MlirValue height = kw_pieces(b, count, GRID_WIDTH);
+    MlirValue height = kw_as_index(b, kw_ceil_divide(b, groups, GRID_WIDTH));
     MlirOperation launch = KW_BUILD(
         b, "gpu.launch", .regions = 1,
         .operands = KW_VALUES(width, height, one, kw_build_index(b, threads), one, one),
@@ -59,7 +37,7 @@ void kw_close_grid(kw_builder *b, const kw_grid *grid) {
 }
 
 kw_scope kw_open_index_loop(kw_builder *b, kw_index end, int64_t step, kw_carried carried) {
-    MlirValue limit = kw_index_of(b, end);
+    MlirValue limit = kw_as_index(b, end);
     kw_scope loop = kw_open_for(b, limit, kw_build_index(b, step), carried);
     /* The step after the last may pass 2^31. */
     mlirOperationSetAttributeByName(loop.op, kw_ref("unsignedCmp"), mlirUnitAttrGet(b->context));
@@ -87,7 +65,7 @@ void kw_close_repeat(kw_builder *b, const kw_scope *loop, MlirValue again) {
 kw_bounded kw_bound(kw_builder *b, MlirValue index, kw_index extent, int64_t step) {
     if (kw_is_known(extent) && extent.constant % step == 0)
         return (kw_bounded){index, kw_known(1)};
-    MlirValue end = kw_index_of(b, extent);
+    MlirValue end = kw_as_index(b, extent);
     return (kw_bounded){kw_build_same(b, "arith.minui", KW_VALUES(index, kw_shifted(b, end, -1))),
                         {.value = kw_build_compare(b, "ult", index, end)}};
 }
@@ -95,7 +73,7 @@ kw_bounded kw_bound(kw_builder *b, MlirValue index, kw_index extent, int64_t ste
 MlirValue kw_build_shared(kw_builder *b, MlirType element, int64_t count) {
     mlirContextGetOrLoadDialect(b->context, kw_ref("gpu"));
     MlirAttribute space = kw_parse_attribute(b->context, "#gpu.address_space<workgroup>");
-    return kw_build_alloca(b, mlirMemRefTypeContiguousGet(element, 1, &count, space));
+    return kw_build_alloc(b, "memref.alloca", mlirMemRefTypeContiguousGet(element, 1, &count, space));
 }
 
 MlirValue kw_load_flat(kw_builder *b, MlirValue array, MlirValue index) {

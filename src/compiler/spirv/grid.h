@@ -3,17 +3,16 @@
 #define KW_COMPILER_SPIRV_GRID_H
 
 #include "compiler/ir/control.h"
+#include "compiler/plan/gpu.h"
 #include "compiler/spirv/terms.h"
 
-/* Vulkan promises only half as many, but every device that has 1.2 allows these. */
-enum { KW_GROUP_THREADS = 256 };
+
 
 /* Mesa's software device leaves every loop of a kernel, in silence, once they have repeated 65,535
  * times between them. This leaves room for its own loops. */
 enum { KW_SAFE_REPEATS = 60000 };
 
-/* In host code: whether the device is a CPU. */
-kw_predicate kw_is_software(kw_builder *b);
+
 
 /* A `gpu.launch` whose workgroups, and their threads, are each numbered along one line. */
 typedef struct kw_grid {
@@ -26,10 +25,7 @@ typedef struct kw_grid {
 kw_grid kw_open_grid(kw_builder *b, const char *module, kw_index groups, int threads);
 void kw_close_grid(kw_builder *b, const kw_grid *grid);
 
-/* Here, the value of a kw_index is an `index`. */
-MlirValue kw_index_of(kw_builder *b, kw_index number);
-kw_index kw_product_of(kw_builder *b, kw_index x, kw_index y);
-kw_index kw_pieces_of(kw_builder *b, kw_index x, int64_t size);
+
 
 /* A loop from 0, for kw_close. */
 kw_scope kw_open_index_loop(kw_builder *b, kw_index end, int64_t step, kw_carried carried);

@@ -14,14 +14,6 @@ bool kw_extents_of(MlirType type, kw_extents *extents) {
         mlirMemRefTypeGetStridesAndOffset(type, strides, strides + extents->rank));
 }
 
-unsigned kw_bits_of(MlirType scalar) {
-    if (mlirTypeIsAInteger(scalar))
-        return mlirIntegerTypeGetWidth(scalar);
-    if (mlirTypeIsAFloat(scalar))
-        return mlirFloatTypeGetWidth(scalar);
-    return mlirTypeIsAIndex(scalar) ? 64 : 0;
-}
-
 int64_t kw_parts_of(MlirType type, MlirType *part) {
     if (mlirTypeIsAComplex(type)) {
         *part = mlirComplexTypeGetElementType(type);

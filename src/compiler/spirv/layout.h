@@ -2,7 +2,7 @@
 #ifndef KW_COMPILER_SPIRV_LAYOUT_H
 #define KW_COMPILER_SPIRV_LAYOUT_H
 
-#include "compiler/ir/build.h"
+#include "compiler/ir/ops.h"
 
 #include <kernwright/type.h>
 
@@ -18,8 +18,7 @@ typedef struct kw_extents {
 /* False unless the type is a ranked memref with strides. */
 bool kw_extents_of(MlirType type, kw_extents *extents);
 
-/* Of an integer, an index or a float; 0 for any other type. */
-unsigned kw_bits_of(MlirType scalar);
+
 
 static inline bool kw_is_half(MlirType scalar) {
     return mlirTypeIsAF16(scalar) || mlirTypeIsABF16(scalar);

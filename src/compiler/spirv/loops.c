@@ -67,9 +67,9 @@ static kw_index count_repeats(kw_builder *b, MlirOperation loop, MlirBlock block
         if (!counts || !kw_constant_int(kw_operand(op, 2), &step) || step <= 0)
             continue;
         kw_index rounds = count_rounds(b, kw_operand(op, 0), kw_operand(op, 1), kw_operand(op, 2));
-        MlirValue inner = kw_index_of(b, count_repeats(b, loop, kw_body(op)));
+        MlirValue inner = kw_as_index(b, count_repeats(b, loop, kw_body(op)));
         MlirValue all =
-            kw_times(b, kw_shifted(b, kw_index_of(b, rounds), 1), kw_shifted(b, inner, 1));
+            kw_times(b, kw_shifted(b, kw_as_index(b, rounds), 1), kw_shifted(b, inner, 1));
         sum = sum.ptr ? kw_plus(b, sum, all) : all;
     }
     return sum.ptr ? (kw_index){.value = sum} : kw_known(0);
@@ -105,15 +105,15 @@ static void launch_loop(kw_arena *arena, MlirOperation loop) {
         rounds[i] = count_rounds(&b, mlirOperationGetOperand(loop, i),
                                  mlirOperationGetOperand(loop, rank + i),
                                  mlirOperationGetOperand(loop, 2 * rank + i));
-        points = kw_product_of(&b, points, rounds[i]);
+        points = kw_multiply(&b, points, rounds[i]);
     }
 
-    kw_grid grid = kw_open_grid(&b, KW_LOOPS_MODULE, kw_pieces_of(&b, points, KW_GROUP_THREADS),
+    kw_grid grid = kw_open_grid(&b, KW_LOOPS_MODULE, kw_ceil_divide(&b, points, KW_GROUP_THREADS),
                                 KW_GROUP_THREADS);
     MlirValue rest = kw_plus(&b, kw_scaled(&b, grid.group, KW_GROUP_THREADS), grid.thread);
     kw_scope guard = kw_open_if(&b, kw_bound(&b, rest, points, KW_GROUP_THREADS).inside);
     for (intptr_t i = rank - 1; i >= 0; i--) {
-        MlirValue count = kw_index_of(&b, rounds[i]);
+        MlirValue count = kw_as_index(&b, rounds[i]);
         MlirValue round = i ? kw_modulo(&b, rest, count) : rest;
         MlirValue distance = kw_times(&b, round, mlirOperationGetOperand(loop, 2 * rank + i));
         mlirValueReplaceAllUsesOfWith(mlirBlockGetArgument(body, i),
@@ -130,8 +130,11 @@ void kw_launch_parallel_loops(kw_unit *unit) {
     kw_op_list loops = kw_collect(unit->module, "scf.parallel");
     while (loops.count) {
         MlirOperation loop = loops.items[--loops.count];
-        if (!kw_runs_on_device(loop) && is_kernel_material(loop))
-            launch_loop(&unit->arena, loop);
+        if (kw_runs_on_device(loop) || !is_kernel_material(loop))
+continue;
+if (kw_stops_at(unit, "plan"))
+kw_remark(unit, kw_op_location(loop), "a kernel with a thread for each of this loop's points");
+launch_loop(&unit->arena, loop);
     }
     kw_vec_destroy(&loops);
 }

@@ -1,34 +1,23 @@
-/* Chooses what runs on the device. Linalg is read and fused as for the CPU (schedule/), gathered
- * into groups, and given to the generator that suits each. What cannot be read so becomes loops,
- * which run on the device if they are parallel. */
-#include "compiler/graph/fuse.h"
-#include "compiler/graph/runs.h"
+/* Makes launches of linalg, by its plans. What cannot be read as nests becomes loops, which run on
+ * the device if they are parallel. */
+#include "compiler/plan/print.h"
 #include "compiler/ir/passes.h"
 #include "compiler/ir/require.h"
 #include "compiler/spirv/group.h"
 #include "compiler/spirv/indexes.h"
 #include "compiler/spirv/loops.h"
 
-enum { NARROW_BYTES = 32 }; /* as for kw_is_gemm */
-
 static void launch_groups(const kw_nest_run *run) {
-    kw_unit *unit = run->unit;
-    kw_nests *nests = run->nests;
-    kw_fuse_elementwise(&unit->arena, NARROW_BYTES, nests);
-    kw_attach_epilogues(&unit->arena, NARROW_BYTES, nests);
-    for (size_t next = 0; next < nests->count;) {
-        const kw_nest *nest = nests->items[next];
-        kw_contraction contraction = nest->contraction;
-        bool is_product = kw_is_gemm(nest, NARROW_BYTES) && kw_repays_tiles(nest, &contraction);
-        kw_group group =
-            kw_gather_group(&unit->arena, nests, &next, nest->reductions && !is_product);
+    static void (*const launchers[])(kw_arena *, kw_builder *, const kw_kernel_plan *) = {
+        [KW_POINTWISE] = kw_launch_pointwise, [KW_REDUCTION] = kw_launch_reduction, [KW_TILED_GEMM] = kw_launch_gemm};
+    kw_fuse_for_gpu(run);
+    for (size_t next = 0; next < run->nests->count;) {
         kw_builder b = *run->site;
-        b.location = nest->location;
-        if (is_product)
-            kw_launch_product(&unit->arena, &b, &group, &contraction);
-        else
-            (nest->reductions ? kw_launch_reductions : kw_launch_pointwise)(&unit->arena, &b,
-                                                                            &group);
+        b.location = run->nests->items[next]->location;
+        kw_kernel_plan plan = kw_plan_kernel(run, &b, &next);
+        if (kw_stops_at(run->unit, "plan"))
+            kw_describe_kernel(run->unit, &plan);
+        launchers[plan.kind](&run->unit->arena, &b, &plan);
     }
 }
 
@@ -47,7 +36,7 @@ static kw_error *launch_loops(kw_unit *unit) {
 }
 
 kw_error *kw_schedule_launches(kw_unit *unit) {
-    enum { LONGEST_RUN = 256 };
+    
     /* A source with launches of its own has chosen where its loops run. */
     bool has_launches = kw_contains(unit->module, "gpu.launch gpu.launch_func");
     kw_respell_indexes(unit->module);
@@ -57,7 +46,7 @@ kw_error *kw_schedule_launches(kw_unit *unit) {
             if (!kw_runs_on_device(*op))
                 kw_mark_wide_indexes(*op, NULL);
         kw_vec_destroy(&generics);
-        kw_replace_runs(unit, &(kw_backend){launch_groups, LONGEST_RUN, .refuses_overlap = true});
+        kw_replace_runs(unit, &(kw_backend){launch_groups, KW_LONGEST_RUN, .refuses_overlap = true});
         kw_replace_runs(unit, &(kw_backend){launch_groups, 1, .refuses_overlap = true});
     }
     return has_launches && !kw_contains(unit->module, "linalg.") ? NULL : launch_loops(unit);

@@ -5,18 +5,7 @@
 
 #include "compiler/spirv/layout.h"
 
-/* The source's own, which fail on a zero. */
-#define KW_DIVISIONS                                                                               \
-    "arith.divsi arith.divui arith.remsi arith.remui arith.ceildivsi arith.ceildivui "             \
-    "arith.floordivsi"
 
-static inline MlirValue kw_apply(kw_builder *b, const char *name, MlirValue x, MlirValue y) {
-    return kw_build_same(b, name, KW_VALUES(x, y));
-}
-
-static inline MlirValue kw_with_number(kw_builder *b, const char *name, MlirValue x, int64_t y) {
-    return kw_apply(b, name, x, kw_build_int(b, mlirValueGetType(x), y));
-}
 
 static inline MlirValue kw_plus(kw_builder *b, MlirValue x, MlirValue y) {
     return kw_build_same(b, "arith.addi", KW_VALUES(x, y));
@@ -47,34 +36,6 @@ static inline MlirValue kw_modulo(kw_builder *b, MlirValue x, MlirValue y) {
     return kw_build_same(b, "index.remu", KW_VALUES(x, y));
 }
 
-/* How many pieces of `size` cover `x`. */
-static inline MlirValue kw_pieces(kw_builder *b, MlirValue x, int64_t size) {
-    return kw_over(b, kw_shifted(b, x, size - 1), kw_build_index(b, size));
-}
-
-static inline MlirValue kw_select(kw_builder *b, MlirValue condition, MlirValue yes, MlirValue no) {
-    return kw_build_same(b, "arith.select", KW_VALUES(condition, yes, no));
-}
-
-/* A conversion, unless the value has that type already. */
-static inline MlirValue kw_convert(kw_builder *b, const char *name, MlirType type, MlirValue x) {
-    return mlirTypeEqual(mlirValueGetType(x), type) ? x
-                                                    : kw_build_typed(b, name, type, KW_VALUES(x));
-}
-
-static inline MlirValue kw_lane(kw_builder *b, MlirValue vector, int64_t lane) {
-    return KW_BUILD_VALUE(
-        b, "vector.extract", .operands = KW_VALUES(vector),
-        .results = KW_TYPES(kw_element_of(mlirValueGetType(vector))),
-        .attributes = {{"static_position", mlirDenseI64ArrayGet(b->context, 1, &lane)}});
-}
-
-static inline MlirValue kw_build_alloca(kw_builder *b, MlirType type) {
-    return KW_BUILD_VALUE(
-        b, "memref.alloca", .results = KW_TYPES(type),
-        .attributes = {{"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, (int[2]){0})}});
-}
-
 static inline MlirValue kw_build_atomic_or(kw_builder *b, MlirValue bits, MlirValue array,
                                            MlirValue index) {
     enum { OR = 14 }; /* as arith::AtomicRMWKind numbers it */
@@ -95,12 +56,6 @@ static inline size_t kw_axis_of(MlirOperation op) {
                                kw_axis_attribute(mlirOperationGetContext(op), axis)))
         axis++;
     return axis;
-}
-
-/* Integers in the shape of `type`: of so many bits, or for 0 of as many as its elements have. */
-static inline MlirType kw_integers_like(MlirType type, unsigned bits) {
-    return kw_type_like(type, mlirIntegerTypeGet(mlirTypeGetContext(type),
-                                                 bits ? bits : kw_bits_of(kw_element_of(type))));
 }
 
 /* Whether the value is a float constant, the same in every lane, and which. */

@@ -75,7 +75,7 @@ static void cross_panels(const emitter *e, const kw_frame *strip, kw_microkernel
     int count = kw_split_range(strip, g->column, kw_panel_width(g), kw_panel_width(g), stretches);
     for (int i = 0; i < count; i++) {
         kw_scope loop = kw_open_stretch(strip, &stretches[i], KW_NOTHING);
-        kw_index used = stretches[i].used, needed = kw_divide_up(b, used, kw_known(g->lanes));
+        kw_index used = stretches[i].used, needed = kw_ceil_divide(b, used, g->lanes);
         for (int vectors = 1; vectors <= g->vectors; vectors++) {
             kw_predicate fits = kw_equal(b, needed, kw_known(vectors));
             if (kw_is(fits, 0))

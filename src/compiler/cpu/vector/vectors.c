@@ -1,16 +1,7 @@
 #include "compiler/cpu/vector/vectors.h"
 
-MlirType kw_vector_of(MlirType element, int width) {
-    return width ? mlirVectorTypeGet(1, (int64_t[]){width}, element) : element;
-}
-
 static int width_of(MlirValue vector) {
     return mlirShapedTypeGetDimSize(mlirValueGetType(vector), 0);
-}
-
-MlirValue kw_constant(kw_builder *b, MlirAttribute value) {
-    return KW_BUILD_VALUE(b, "arith.constant", .results = KW_TYPES(mlirAttributeGetType(value)),
-                          .attributes = {{"value", value}});
 }
 
 MlirValue kw_splat(kw_builder *b, MlirValue scalar, int width) {
@@ -21,11 +12,6 @@ MlirValue kw_splat(kw_builder *b, MlirValue scalar, int width) {
         return kw_build_typed(b, "vector.broadcast", type, KW_VALUES(scalar));
     return kw_constant(
         b, mlirDenseElementsAttrSplatGet(type, kw_attribute(kw_definer(scalar), "value")));
-}
-
-MlirValue kw_zeros(kw_builder *b, MlirType type) {
-    return mlirTypeIsAFloat(kw_element_of(type)) ? kw_build_float(b, type, 0)
-                                                 : kw_build_int(b, type, 0);
 }
 
 MlirValue kw_lane_numbers(kw_builder *b, MlirType integer, int width) {
@@ -71,15 +57,8 @@ MlirValue kw_fold_lanes(kw_builder *b, const char *name, MlirValue vector, int w
     return vector;
 }
 
-static MlirValue lane_of(kw_builder *b, MlirValue vector, int64_t lane) {
-    return KW_BUILD_VALUE(
-        b, "vector.extract", .operands = KW_VALUES(vector),
-        .results = KW_TYPES(kw_lane_type(vector)),
-        .attributes = {{"static_position", mlirDenseI64ArrayGet(b->context, 1, &lane)}});
-}
-
 MlirValue kw_reduce_lanes(kw_builder *b, const char *name, MlirValue vector) {
-    return lane_of(b, kw_fold_lanes(b, name, vector, 1), 0);
+    return kw_lane(b, kw_fold_lanes(b, name, vector, 1), 0);
 }
 
 /* Exchanges the odd blocks of `x` with the even ones of `y`, which vector units do in one step. */
@@ -112,7 +91,7 @@ void kw_reduce_each(kw_builder *b, const char *name, MlirValue *vectors, int cou
         int lane = 0;
         for (int block = width / 2, gap = 1; block > 0; block /= 2, gap *= 2)
             lane += i & gap ? block : 0;
-        vectors[i] = lane_of(b, vectors[i - i % width], lane);
+        vectors[i] = kw_lane(b, vectors[i - i % width], lane);
     }
 }
 

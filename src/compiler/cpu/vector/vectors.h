@@ -3,6 +3,7 @@
 #define KW_COMPILER_CPU_VECTOR_VECTORS_H
 
 #include "compiler/ir/index.h"
+#include "compiler/ir/ops.h"
 
 enum { KW_WIDEST_VECTOR = 512 /* lanes */ };
 
@@ -25,11 +26,7 @@ static inline MlirType kw_lane_type(MlirValue value) {
     return kw_element_of(mlirValueGetType(value));
 }
 
-MlirValue kw_constant(kw_builder *b, MlirAttribute value);
-MlirValue kw_zeros(kw_builder *b, MlirType type);
 
-/* `element` itself for a width of 0. */
-MlirType kw_vector_of(MlirType element, int width);
 MlirValue kw_splat(kw_builder *b, MlirValue scalar, int width);
 
 /* Vectors of 0, 1, 2 and so on, and of whether each lane is in use. */

@@ -1,4 +1,8 @@
-#include "compiler/spirv/group.h"
+/* Gathering nests into the groups that become a GPU's kernels. */
+#include "compiler/plan/gpu.h"
+
+#include "compiler/graph/dependence.h"
+#include "compiler/ir/map.h"
 
 enum { MOST_VIEWS = 14 }; /* the software device binds 16 buffers, and a kernel may need 2 more */
 
@@ -13,50 +17,37 @@ static void add_phases(kw_group *group, const kw_nest *nest) {
             (kw_phase){nest, nest->outputs + own, nest->output_count - own};
 }
 
-typedef KW_VEC(const kw_access *) access_list;
-
-/* The accesses of all the phases' nests, with repeats. */
-static access_list accesses_of(const kw_group *group) {
-    access_list all = {0};
-    for (int i = 0; i < group->phase_count; i++) {
-        kw_accesses own = kw_nest_accesses(group->phases[i].nest);
-        KW_EACH (access, &own)
-            kw_vec_push(&all, *access);
-    }
-    return all;
-}
-
-static bool group_does(const kw_group *group, bool (*does)(const kw_nest *, const kw_memref_view *),
-                       const kw_memref_view *view) {
+/* Names the nest's dimensions after the group's. False unless all have such a name, and the two meet only pointwise. */
+static bool align(const kw_group *group, const kw_nest *nest, int *renamed) {
+    int counterparts[KW_MAX_DIMS];
+    KW_EACH_DIM (dim, KW_ALL_DIMS)
+        counterparts[dim] = renamed[dim] = KW_NONE;
+    kw_dims dims = group->rows | group->columns, taken = 0;
+    bool aligned = true;
     for (int i = 0; i < group->phase_count; i++)
-        if (does(group->phases[i].nest, view))
-            return true;
-    return false;
+        aligned &= kw_align_nests(group->phases[i].nest, dims, nest, counterparts).pointwise;
+    KW_EACH_DIM (dim, dims)
+        if (counterparts[dim] != KW_NONE)
+            taken |= KW_DIM(renamed[counterparts[dim]] = dim);
+    KW_EACH_DIM (dim, KW_ALL_DIMS)
+        if (renamed[dim] == KW_NONE) {
+            aligned &= kw_is(nest->extents[dim], 1);
+            renamed[dim] = __builtin_ctz(~taken);
+            taken |= KW_DIM(renamed[dim]);
+        }
+    return aligned;
 }
 
-/* Names the nest's dimensions after those that run through the same axes in the group. */
-static bool match_dims(const kw_group *group, const kw_nest *nest, int *renamed) {
-    kw_dims matched = 0, taken = 0;
-    access_list olds = accesses_of(group);
-    kw_accesses news = kw_nest_accesses(nest);
-    KW_EACH (old, &olds)
-        KW_EACH (new, &news)
-            for (int axis = 0; (*old)->view == (*new)->view && axis < (*old)->view->rank; axis++) {
-                int from = (*new)->subscripts[axis].whole, to = (*old)->subscripts[axis].whole;
-                if (from == KW_NONE || to == KW_NONE || (matched & KW_DIM(from)) ||
-                    (taken & KW_DIM(to)))
-                    continue;
-                renamed[from] = to;
-                matched |= KW_DIM(from);
-                taken |= KW_DIM(to);
-            }
-    kw_vec_destroy(&olds);
-    bool complete = matched == kw_nest_dims(nest);
-    KW_EACH_DIM (dim, KW_ALL_DIMS & ~matched) {
-        renamed[dim] = __builtin_ctz(~taken);
-        taken |= KW_DIM(renamed[dim]);
+static size_t count_views(const kw_group *group) {
+    kw_map seen = {0};
+    size_t count = 0;
+    for (int i = 0; i < group->phase_count; i++) {
+        kw_accesses accesses = kw_nest_accesses(group->phases[i].nest);
+        KW_EACH (access, &accesses)
+            count += kw_map_add(&seen, (*access)->view);
     }
-    return complete;
+    kw_map_destroy(&seen);
+    return count;
 }
 
 static kw_nest *rename_nest(kw_arena *arena, const kw_nest *nest, const int *renamed) {
@@ -84,30 +75,6 @@ static kw_nest *rename_nest(kw_arena *arena, const kw_nest *nest, const int *ren
     return copy;
 }
 
-/* Whether every array that either side writes is met by both at the same elements. */
-static bool meets_pointwise(const kw_group *group, const kw_nest *nest) {
-    access_list olds = accesses_of(group);
-    kw_accesses news = kw_nest_accesses(nest);
-    bool pointwise = true;
-    KW_EACH (old, &olds)
-        KW_EACH (new, &news)
-            if ((*old)->view->root.ptr == (*new)->view->root.ptr &&
-                (group_does(group, kw_nest_writes, (*old)->view) ||
-                 kw_nest_writes(nest, (*new)->view)))
-                pointwise &= kw_access_equal(*old, *new);
-    KW_EACH (new, &news)
-        kw_vec_push(&olds, *new);
-    size_t views = 0;
-    KW_EACH (access, &olds) {
-        const kw_access **first = olds.items;
-        while ((*first)->view != (*access)->view)
-            first++;
-        views += first == access;
-    }
-    kw_vec_destroy(&olds);
-    return pointwise && views <= MOST_VIEWS;
-}
-
 /* Whether the group's last nest writes over an array that the group loads. With `of_rows`, only
  * one that has no columns counts, and that it does not load just to start a reduction. */
 static bool overwrites_inputs(const kw_group *group, bool of_rows) {
@@ -128,23 +95,22 @@ static bool overwrites_inputs(const kw_group *group, bool of_rows) {
     return false;
 }
 
-static bool join(kw_arena *arena, kw_group *group, const kw_nest *original) {
+static bool join(kw_arena *arena, kw_group *group, const kw_nest *original, bool rows_only) {
     int renamed[KW_MAX_DIMS];
     /* Values along the columns may be computed again, so their inputs must still be there. */
     if (group->phase_count + 2 > KW_MAX_PHASES || overwrites_inputs(group, false) ||
-        !match_dims(group, original, renamed))
+        !align(group, original, renamed))
         return false;
     const kw_nest *nest = rename_nest(arena, original, renamed);
     kw_dims dims = kw_nest_dims(nest);
-    bool sweeps = dims == (group->rows | group->columns);
-    if (!(dims == group->rows || (sweeps && !kw_needs_splitting(group->first))) ||
-        (nest->reductions && nest->reductions != group->columns) || !meets_pointwise(group, nest))
+    if (!(dims == group->rows || (dims == (group->rows | group->columns) && !rows_only)) ||
+        (nest->reductions && nest->reductions != group->columns) )
         return false;
 
     /* All of a row's threads load what it has no columns of, and one of them stores it. */
     kw_group longer = *group;
     add_phases(&longer, nest);
-    if (overwrites_inputs(&longer, true))
+    if (overwrites_inputs(&longer, true) || count_views(&longer) > MOST_VIEWS)
         return false;
     *group = longer;
     return true;
@@ -163,11 +129,11 @@ static bool is_needed_after(const kw_group *group, int phase, const kw_memref_vi
     return needed;
 }
 
-kw_group kw_gather_group(kw_arena *arena, const kw_nests *nests, size_t *next, bool extend) {
+kw_group kw_gather_group(kw_arena *arena, const kw_nests *nests, size_t *next, bool extend, bool rows_only) {
     const kw_nest *first = nests->items[(*next)++];
     kw_group group = {first, kw_nest_dims(first) & ~first->reductions, first->reductions};
     add_phases(&group, first);
-    while (extend && *next < nests->count && join(arena, &group, nests->items[*next]))
+    while (extend && *next < nests->count && join(arena, &group, nests->items[*next], rows_only))
         ++*next;
     for (int i = 0; i < group.phase_count; i++) {
         kw_phase *phase = &group.phases[i];

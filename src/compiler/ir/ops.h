@@ -1,0 +1,115 @@
+/* Short ways to build, and to ask about, what generated code is mostly made of. */
+#ifndef KW_COMPILER_IR_OPS_H
+#define KW_COMPILER_IR_OPS_H
+
+#include "compiler/ir/build.h"
+
+/* Those that fail on a zero. */
+#define KW_DIVISIONS                                                                               \
+    "arith.divsi arith.divui arith.remsi arith.remui arith.ceildivsi arith.ceildivui "             \
+    "arith.floordivsi"
+
+/* As KW_EACH, over what kw_collect gives. */
+#define KW_EACH_UNDER(op, root, names) \
+    for (kw_op_list op##_list __attribute__((cleanup(kw_free_op_list))) = kw_collect(root, names), *op##_once = &op##_list; op##_once; op##_once = NULL) \
+        KW_EACH (op, &op##_list)
+
+static inline void kw_free_op_list(kw_op_list *list) {
+    free(list->items);
+}
+
+#define KW_EACH_BLOCK(block, op) \
+    for (intptr_t block##_region = 0; block##_region < mlirOperationGetNumRegions(op); block##_region++) \
+        for (MlirBlock(block) = mlirRegionGetFirstBlock(mlirOperationGetRegion(op, block##_region)); (block).ptr; (block) = mlirBlockGetNextInRegion(block))
+
+/* Whether `op` holds the definition of the value. */
+static inline bool kw_is_inside(MlirValue value, MlirOperation op) {
+    MlirOperation at = kw_owner(value);
+    return kw_ancestor_in(at, mlirOperationGetBlock(op)).ptr == op.ptr;
+}
+
+/* What one of `op`'s attributes, such as "callee", names; or null. */
+static inline MlirOperation kw_named_by(MlirSymbolTable symbols, MlirOperation op, const char *name) {
+    kw_span symbol = kw_string_attribute(op, name);
+    return mlirSymbolTableLookup(symbols, (MlirStringRef){symbol.data, symbol.size});
+}
+
+static inline void kw_set_attribute(MlirOperation op, const char *name, MlirAttribute value) {
+    mlirOperationSetAttributeByName(op, kw_ref(name), value);
+}
+
+/* Of an integer, an index or a float; 0 for any other type. */
+static inline unsigned kw_bits_of(MlirType scalar) {
+    if (mlirTypeIsAInteger(scalar))
+        return mlirIntegerTypeGetWidth(scalar);
+    if (mlirTypeIsAFloat(scalar))
+        return mlirFloatTypeGetWidth(scalar);
+    return mlirTypeIsAIndex(scalar) ? 64 : 0;
+}
+
+static inline int kw_bytes_of(MlirType scalar) {
+    return (int)(kw_bits_of(scalar) + 7) / 8;
+}
+
+static inline MlirType kw_int_type(const kw_builder *b, unsigned bits) {
+    return mlirIntegerTypeGet(b->context, bits);
+}
+
+/* `element` itself for a width of 0. */
+static inline MlirType kw_vector_of(MlirType element, int width) {
+    return width ? mlirVectorTypeGet(1, (int64_t[]){width}, element) : element;
+}
+
+static inline MlirValue kw_constant(kw_builder *b, MlirAttribute value) {
+    return KW_BUILD_VALUE(b, "arith.constant", .results = KW_TYPES(mlirAttributeGetType(value)), .attributes = {{"value", value}});
+}
+
+static inline MlirValue kw_zeros(kw_builder *b, MlirType type) {
+    return mlirTypeIsAFloat(kw_element_of(type)) ? kw_build_float(b, type, 0) : kw_build_int(b, type, 0);
+}
+
+static inline MlirValue kw_apply(kw_builder *b, const char *name, MlirValue x, MlirValue y) {
+    return kw_build_same(b, name, KW_VALUES(x, y));
+}
+
+static inline MlirValue kw_with_number(kw_builder *b, const char *name, MlirValue x, int64_t y) {
+    return kw_apply(b, name, x, kw_build_int(b, mlirValueGetType(x), y));
+}
+
+static inline MlirValue kw_select(kw_builder *b, MlirValue condition, MlirValue yes, MlirValue no) {
+    return kw_build_same(b, "arith.select", KW_VALUES(condition, yes, no));
+}
+
+/* A conversion, unless the value has that type already. */
+static inline MlirValue kw_convert(kw_builder *b, const char *name, MlirType type, MlirValue x) {
+    return mlirTypeEqual(mlirValueGetType(x), type) ? x
+                                                    : kw_build_typed(b, name, type, KW_VALUES(x));
+}
+
+static inline MlirValue kw_lane(kw_builder *b, MlirValue vector, int64_t lane) {
+    return KW_BUILD_VALUE(
+        b, "vector.extract", .operands = KW_VALUES(vector),
+        .results = KW_TYPES(kw_element_of(mlirValueGetType(vector))),
+        .attributes = {{"static_position", mlirDenseI64ArrayGet(b->context, 1, &lane)}});
+}
+
+/* Integers in the shape of `type`: of so many bits, or for 0 of as many as its elements have. */
+static inline MlirType kw_integers_like(MlirType type, unsigned bits) {
+    return kw_type_like(type, mlirIntegerTypeGet(mlirTypeGetContext(type),
+                                                 bits ? bits : kw_bits_of(kw_element_of(type))));
+}
+
+/* A `memref.alloc` or `memref.alloca` of static size. */
+static inline MlirValue kw_build_alloc(kw_builder *b, const char *name, MlirType type) {
+    MlirAttribute segments = mlirDenseI32ArrayGet(b->context, 2, (int32_t[2]){0});
+    return KW_BUILD_VALUE(b, name, .results = {&type, 1}, .attributes = {{"operandSegmentSizes", segments}});
+}
+
+/* Between f32 and bf16, by their bits. The rounding is to the nearest, and ties to even. */
+MlirValue kw_round_to_bf16(kw_builder *b, MlirValue x, MlirValue is_nan);
+MlirValue kw_widen_bf16(kw_builder *b, MlirValue x);
+
+/* A memref's `memref.extract_strided_metadata`. */
+MlirOperation kw_build_metadata(kw_builder *b, MlirValue memref);
+
+#endif
