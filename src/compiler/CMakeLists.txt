@@ -7,7 +7,7 @@ file(GLOB mlir ${KW_LLVM_LIB}/libMLIR*.a)
 list(FILTER mlir EXCLUDE REGEX Test)
 
 add_executable(compiler answer.c compile.c entries.c inputs.c interpreting.c main.c source.c unit.c)
-foreach(folder checks codegen cpu graph import interpret ir lower math memory plan spirv)
+foreach(folder checks codegen cpu gpu graph import interpret ir lower math memory plan)
   add_subdirectory(${folder})
 endforeach()
 

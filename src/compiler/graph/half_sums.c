@@ -4,7 +4,6 @@
 #include "compiler/graph/graph.h"
 
 #include "compiler/graph/read.h"
-#include "compiler/ir/build.h"
 
 #include <mlir-c/AffineMap.h>
 
@@ -40,10 +39,10 @@ static MlirOperation find_sum(MlirValue running, MlirValue yielded) {
 static MlirValue widen_term(kw_builder *b, MlirValue term, MlirType f32) {
     MlirOperation product = kw_definer(term);
     if (!kw_op_is(product, "arith.mulf"))
-        return kw_build_typed(b, "arith.extf", f32, KW_VALUES(term));
-    MlirValue lhs = kw_build_typed(b, "arith.extf", f32, KW_VALUES(kw_operand(product, 0)));
-    MlirValue rhs = kw_build_typed(b, "arith.extf", f32, KW_VALUES(kw_operand(product, 1)));
-    return kw_build_same(b, "arith.mulf", KW_VALUES(lhs, rhs));
+        return kw_convert(b, "arith.extf", f32, term);
+    MlirValue lhs = kw_convert(b, "arith.extf", f32, kw_operand(product, 0));
+    MlirValue rhs = kw_convert(b, "arith.extf", f32, kw_operand(product, 1));
+    return kw_apply(b, "arith.mulf", lhs, rhs);
 }
 
 static void widen_body(MlirOperation sum, MlirValue running, MlirType f32) {
@@ -90,8 +89,7 @@ static void convert(kw_arena *arena, kw_builder *b, const char *cast, MlirValue 
     MlirBlock body = kw_add_block(generic, 0, KW_TYPES(source, target));
     kw_builder inside = kw_build_at_end(body, b->location);
     MlirValue element = mlirBlockGetArgument(body, 0);
-    KW_BUILD(&inside, "linalg.yield",
-             KW_VALUES(kw_build_typed(&inside, cast, target, KW_VALUES(element))));
+    KW_BUILD(&inside, "linalg.yield", KW_VALUES(kw_convert(&inside, cast, target, element)));
 }
 
 static void widen_sums(kw_arena *arena, MlirOperation op) {
@@ -115,10 +113,8 @@ static void widen_sums(kw_arena *arena, MlirOperation op) {
 }
 
 kw_error *kw_widen_half_sums(kw_unit *unit) {
-    kw_op_list ops = kw_collect(unit->module, "linalg.");
-    KW_EACH (op, &ops)
+    KW_EACH_UNDER (op, unit->module, "linalg.")
         if (kw_is_nest_op(*op) && kw_can_outline(unit->module, *op))
             widen_sums(&unit->arena, *op);
-    kw_vec_destroy(&ops);
     return NULL;
 }

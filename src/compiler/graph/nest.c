@@ -41,8 +41,7 @@ int64_t kw_node_stride(const kw_nest *nest, int number, int dim) {
 }
 
 bool kw_node_divides(const kw_node *node) {
-    return kw_op_is(node->op, "arith.divsi arith.divui arith.remsi arith.remui arith.ceildivsi "
-                              "arith.ceildivui arith.floordivsi");
+    return kw_op_is(node->op, KW_DIVISIONS);
 }
 
 int kw_node_cost(const kw_node *node) {

@@ -30,9 +30,7 @@ static void measure(kw_builder *b, footprint *f) {
     f->low = f->layout.address;
     f->high = kw_add(b, f->low, bytes);
     for (int i = 0; i < view->rank; i++) {
-        kw_index size = view->axes[i].size;
-        if (!kw_is_known(size))
-            size = kw_index_from(b, size.value);
+        kw_index size = kw_as_i64(b, view->axes[i].size);
         kw_index reach = kw_multiply(b, kw_subtract(b, size, kw_known(1)),
                                      kw_multiply(b, f->layout.strides[i], bytes));
         f->low = kw_add(b, f->low, kw_min(b, reach, zero));

@@ -33,9 +33,8 @@ static bool read_margins(MlirOperation subview, padding *p) {
             return false;
         if (!is_axis)
             continue;
-        MlirValue dynamic = mlirShapedTypeIsDynamicSize(size)
-                                ? mlirOperationGetOperand(subview, operand++)
-                                : (MlirValue){0};
+        MlirValue dynamic =
+            mlirShapedTypeIsDynamicSize(size) ? kw_operand(subview, operand++) : (MlirValue){0};
         p->margins[axis] = (int32_t)offset;
         if (offset || !is_same_size(p->padded->axes[axis].size, size, dynamic))
             p->axes |= KW_DIM(axis);
@@ -62,8 +61,7 @@ static bool find_padding(const kw_nest *fill, const kw_nest *copy, padding *p) {
     MlirOperation subview = kw_definer(copy->outputs[0].access->view->memref);
     return p->padded->confined && p->original->root.ptr != p->padded->root.ptr &&
            p->original->rank == p->padded->rank && kw_op_is(subview, "memref.subview") &&
-           mlirOperationGetOperand(subview, 0).ptr == p->padded->memref.ptr &&
-           read_margins(subview, p);
+           kw_operand(subview, 0).ptr == p->padded->memref.ptr && read_margins(subview, p);
 }
 
 /* A margin along the last axis cuts through vectors, which takes masks and contiguous lanes. */

@@ -129,7 +129,7 @@ static const char *read_accesses(reading *r) {
     kw_access *accesses = kw_arena_alloc(r->reader->arena, r->operand_count, sizeof *accesses);
     kw_dims measured = 0;
     for (int i = 0; i < r->operand_count; i++) {
-        MlirValue operand = mlirOperationGetOperand(r->op, i);
+        MlirValue operand = kw_operand(r->op, i);
         if (i < r->input_count && kw_is_scalar(mlirValueGetType(operand)))
             continue;
         if (!(accesses[i].view = view_of(r, operand)))
@@ -198,7 +198,7 @@ static int node_of(reading *r, MlirValue value) {
 static int read_operand(reading *r, int operand) {
     const kw_access *access = r->accesses[operand];
     if (!access)
-        return node_of(r, mlirOperationGetOperand(r->op, operand));
+        return node_of(r, kw_operand(r->op, operand));
     MlirType type = access->view->element;
     MlirAttribute constant = access->view->constant;
     if (constant.ptr && mlirAttributeIsADenseElements(constant) &&
@@ -238,7 +238,7 @@ static bool read_table_index(reading *r, MlirValue index, kw_node *gather, kw_ac
 }
 
 static bool read_gather(reading *r, MlirOperation load) {
-    MlirValue memref = mlirOperationGetOperand(load, 0);
+    MlirValue memref = kw_operand(load, 0);
     kw_access *table = kw_arena_alloc(r->reader->arena, 1, sizeof *table);
     kw_node gather = {KW_NODE_GATHER, kw_result_type(load, 0), .table = table};
     if (!r->reader->reads_tables || !is_storable(gather.type) ||
@@ -247,8 +247,7 @@ static bool read_gather(reading *r, MlirOperation load) {
         return false;
     for (int position = 0, axis = 0; axis < table->view->rank; position++)
         if (mlirShapedTypeGetDimSize(mlirValueGetType(memref), position) != 1 &&
-            !read_table_index(r, mlirOperationGetOperand(load, 1 + position), &gather, table,
-                              axis++))
+            !read_table_index(r, kw_operand(load, 1 + position), &gather, table, axis++))
             return false;
     define(r, mlirOperationGetResult(load, 0), kw_nest_add(r->nest, gather));
     return true;
@@ -286,7 +285,7 @@ static bool read_step(reading *r, MlirOperation op) {
     for (int i = 0; i < node.operand_count; i++) {
         if (!kw_is_scalar(kw_operand_type(op, i)))
             return false;
-        node.operands[i] = node_of(r, mlirOperationGetOperand(op, i));
+        node.operands[i] = node_of(r, kw_operand(op, i));
     }
     for (; node.which < mlirOperationGetNumResults(op); node.which++) {
         MlirValue result = mlirOperationGetResult(op, node.which);
@@ -316,7 +315,7 @@ static const char *read_body(reading *r) {
             return kw_arena_format(r->reader->arena, "its body holds %s", kw_op_name(op));
     }
     for (int i = 0; i < r->nest->output_count; i++)
-        r->nest->outputs[i].value = node_of(r, mlirOperationGetOperand(yield, i));
+        r->nest->outputs[i].value = node_of(r, kw_operand(yield, i));
     return NULL;
 }
 

@@ -51,7 +51,7 @@ static bool may_cut(MlirOperation op, kw_dims loops, int reach) {
         return !(loops & ~parallel) &&
                (last < 2 || !(loops & loops_of(op, last, KW_DIM(rank) / 2)));
     for (intptr_t i = 0; i < last && reach > 0; i++) {
-        MlirOperation source = kw_definer(mlirOperationGetOperand(op, i));
+        MlirOperation source = kw_definer(kw_operand(op, i));
         if (!is_plain_linalg(source) ||
             !mlirAffineMapEqual(kw_indexing_map(op, i), kw_indexing_map(op, last)))
             continue;
@@ -66,7 +66,7 @@ static bool may_cut(MlirOperation op, kw_dims loops, int reach) {
 
 static bool has_linalg_beyond(MlirOperation reshape) {
     if (kw_op_is(reshape, "tensor.collapse_shape"))
-        return kw_op_is(kw_definer(mlirOperationGetOperand(reshape, 0)), "linalg.");
+        return kw_op_is(kw_definer(kw_operand(reshape, 0)), "linalg.");
     KW_EACH_USE (use, mlirOperationGetResult(reshape, 0))
         if (kw_op_is(mlirOpOperandGetOwner(use), "linalg."))
             return true;
@@ -93,11 +93,9 @@ static bool gains_from_expansion(MlirOperation op, intptr_t operand, MlirOperati
 }
 
 kw_error *kw_schedule_reshapes(kw_unit *unit) {
-    kw_op_list reshapes = kw_collect(unit->module, "tensor.expand_shape tensor.collapse_shape");
     bool any = false;
-    KW_EACH (reshape, &reshapes)
+    KW_EACH_UNDER (reshape, unit->module, "tensor.expand_shape tensor.collapse_shape")
         any |= ends_fusion(*reshape);
-    kw_vec_destroy(&reshapes);
     if (any)
         kw_bridge_expand_linalg(unit->module, gains_from_expansion);
     return NULL;

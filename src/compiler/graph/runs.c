@@ -16,7 +16,7 @@
 
 typedef struct scheduler {
     kw_unit *unit;
-    const kw_backend *backend;
+    const kw_run_consumer *consumer;
     kw_nest_reader reader;
     kw_op_list ops; /* the run so far */
     kw_nests nests;
@@ -36,8 +36,8 @@ static bool is_block_move(MlirOperation op, const kw_nest *nest) {
 
 static bool is_negligible(const scheduler *s) {
     for (size_t i = 0; i < s->nests.count; i++)
-        if (kw_nest_volume(s->nests.items[i], KW_ALL_DIMS) > s->backend->fewest_points &&
-            !(s->backend->leaves_block_moves && is_block_move(s->ops.items[i], s->nests.items[i])))
+        if (kw_nest_volume(s->nests.items[i], KW_ALL_DIMS) > s->consumer->fewest_points &&
+            !(s->consumer->leaves_block_moves && is_block_move(s->ops.items[i], s->nests.items[i])))
             return false;
     return true;
 }
@@ -57,7 +57,7 @@ static void note_fates(const scheduler *s, const char *fate, size_t kept) {
 static void replace_run(scheduler *s) {
     kw_builder b = kw_build_after(s->ops.items[s->ops.count - 1]);
     kw_predicate apart = kw_build_apart(&b, &s->nests);
-    if (s->backend->refuses_overlap && s->ops.count == 1 && !kw_is(apart, 1)) {
+    if (s->consumer->refuses_overlap && s->ops.count == 1 && !kw_is(apart, 1)) {
         kw_build_require(s->unit, &b, kw_predicate_value(&b, apart), KW_RT_ASSERTION,
                          "the array that this writes must not overlap another", (kw_values){0});
         apart = kw_known(1);
@@ -65,7 +65,7 @@ static void replace_run(scheduler *s) {
     kw_scope choice = kw_open_if(&b, apart);
     KW_EACH (view, &s->reader.views)
         kw_view_note_users(*view, &s->ops);
-    s->backend->replace(&(kw_nest_run){s->unit, s->reader.symbols, &b, &s->nests});
+    s->consumer->replace(&(kw_nest_run){s->unit, s->reader.symbols, &b, &s->nests});
     note_fates(s, "is fused away", s->nests.count);
     if (choice.op.ptr)
         kw_otherwise(&b, &choice);
@@ -98,7 +98,7 @@ static void add_to_run(scheduler *s, MlirOperation op) {
         kw_vec_push(&s->ops, op);
         kw_vec_push(&s->nests, nest);
     }
-    if (!readable || s->ops.count == s->backend->longest_run)
+    if (!readable || s->ops.count == s->consumer->longest_run)
         end_run(s);
 }
 
@@ -138,11 +138,11 @@ static void schedule_block(scheduler *s, MlirBlock block) {
     delay_allocations(block);
 }
 
-void kw_replace_runs(kw_unit *unit, const kw_backend *backend) {
+void kw_replace_runs(kw_unit *unit, const kw_run_consumer *consumer) {
     scheduler s = {unit,
-                   backend,
+                   consumer,
 
-                   {&unit->arena, mlirSymbolTableCreate(unit->module), backend->reads_tables}};
+                   {&unit->arena, mlirSymbolTableCreate(unit->module), consumer->reads_tables}};
     kw_op_list ops = kw_collect(unit->module, "linalg. memref.copy");
     KW_VEC(MlirBlock) blocks = {0};
     kw_map seen = {0};

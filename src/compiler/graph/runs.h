@@ -12,7 +12,7 @@ typedef struct kw_nest_run {
     kw_nests *nests;
 } kw_nest_run;
 
-typedef struct kw_backend {
+typedef struct kw_run_consumer {
     void (*replace)(const kw_nest_run *run); /* fuses, plans and emits */
     size_t longest_run;
     double fewest_points; /* a run of nests no larger than this is left as it is */
@@ -23,11 +23,11 @@ typedef struct kw_backend {
 
     bool reads_tables;       /* it takes GATHER nodes */
     bool leaves_block_moves; /* a run that only fills and copies blocks of memory stays as it is */
-} kw_backend;
+} kw_run_consumer;
 
 /* The analyses compare each nest of a run with the others. */
 enum { KW_LONGEST_RUN = 256 };
 
-void kw_replace_runs(kw_unit *unit, const kw_backend *backend);
+void kw_replace_runs(kw_unit *unit, const kw_run_consumer *consumer);
 
 #endif

@@ -3,7 +3,6 @@
 #include "compiler/graph/graph.h"
 
 #include "compiler/graph/read.h"
-#include "compiler/ir/build.h"
 
 #include <mlir-c/AffineMap.h>
 #include <mlir-c/Dialect/Linalg.h>
@@ -31,7 +30,7 @@ static bool is_incidental(MlirValue destination, MlirOperation user) {
     while (kw_op_is(kw_definer(destination), "linalg.") &&
            mlirOperationGetNumResults(kw_definer(destination)) == 1) {
         MlirOperation op = kw_definer(destination);
-        destination = mlirOperationGetOperand(op, mlirOperationGetNumOperands(op) - 1);
+        destination = kw_operand(op, mlirOperationGetNumOperands(op) - 1);
     }
     MlirOperation origin = kw_definer(destination);
     if (origin.ptr)
@@ -42,7 +41,7 @@ static bool is_incidental(MlirValue destination, MlirOperation user) {
 }
 
 static void renew_destination(MlirOperation op, intptr_t operand) {
-    MlirValue destination = mlirOperationGetOperand(op, operand);
+    MlirValue destination = kw_operand(op, operand);
     MlirOperation origin = kw_definer(destination);
     kw_builder b = kw_build_before(op);
     if (kw_op_is(origin, "tensor.empty") ? has_other_uses(destination)
@@ -57,8 +56,7 @@ static void renew_destination(MlirOperation op, intptr_t operand) {
 }
 
 kw_error *kw_schedule_tensors(kw_unit *unit) {
-    kw_op_list ops = kw_collect(unit->module, "linalg.");
-    KW_EACH (op, &ops) {
+    KW_EACH_UNDER (op, unit->module, "linalg.") {
         intptr_t operands = mlirOperationGetNumOperands(*op),
                  results = mlirOperationGetNumResults(*op);
         if (!mlirLinalgGetIndexingMapsAttribute(*op).ptr || !kw_enclosing(*op, "func.func").ptr)
@@ -66,6 +64,5 @@ kw_error *kw_schedule_tensors(kw_unit *unit) {
         for (intptr_t i = operands - results; i < operands; i++)
             renew_destination(*op, i);
     }
-    kw_vec_destroy(&ops);
     return NULL;
 }

@@ -16,7 +16,7 @@ static bool keeps_axes(MlirOperation op) {
 
 MlirValue kw_view_key(MlirValue memref) {
     while (keeps_axes(kw_definer(memref)))
-        memref = mlirOperationGetOperand(kw_definer(memref), 0);
+        memref = kw_operand(kw_definer(memref), 0);
     return memref;
 }
 
@@ -24,8 +24,7 @@ static MlirAttribute constant_behind(MlirSymbolTable symbols, MlirValue memref) 
     MlirOperation use = kw_definer(memref);
     if (!kw_op_is(use, "memref.get_global"))
         return (MlirAttribute){0};
-    kw_span name = kw_string_attribute(use, "name");
-    MlirOperation global = mlirSymbolTableLookup(symbols, (MlirStringRef){name.data, name.size});
+    MlirOperation global = kw_named_by(symbols, use, "name");
     if (!global.ptr || !kw_attribute(global, "constant").ptr)
         return (MlirAttribute){0};
     MlirAttribute elements = kw_attribute(global, "initial_value");
@@ -42,7 +41,7 @@ static kw_index size_of(kw_builder *b, MlirValue memref, int position) {
     int operand = 0;
     for (int i = 0; i < position; i++)
         operand += mlirShapedTypeIsDynamicDim(type, i);
-    return (kw_index){.value = mlirOperationGetOperand(kw_definer(memref), operand)};
+    return (kw_index){.value = kw_operand(kw_definer(memref), operand)};
 }
 
 bool kw_view_describe(kw_builder *b, MlirSymbolTable symbols, MlirValue key, kw_memref_view *view) {
@@ -56,11 +55,9 @@ bool kw_view_describe(kw_builder *b, MlirSymbolTable symbols, MlirValue key, kw_
 
     *view = (kw_memref_view){.memref = key, .root = key, .element = kw_element_of(type)};
     view->constant = constant_behind(symbols, key);
-    MlirAttribute layout = mlirMemRefTypeGetLayout(type);
-    view->dense = mlirAttributeIsAAffineMap(layout) &&
-                  mlirAffineMapIsIdentity(mlirAffineMapAttrGetValue(layout));
+    view->dense = kw_has_plain_layout(type);
     while (kw_op_is(kw_definer(view->root), KW_VIEW_OPS))
-        view->root = mlirOperationGetOperand(kw_definer(view->root), 0);
+        view->root = kw_operand(kw_definer(view->root), 0);
     for (int i = 0; i < mlirShapedTypeGetRank(type); i++) {
         int64_t stride = mlirShapedTypeIsDynamicStrideOrOffset(strides[i]) ? 0 : strides[i];
         if (mlirShapedTypeGetDimSize(type, i) != 1)
@@ -117,9 +114,8 @@ MlirValue kw_allocate(kw_builder *b, MlirType type, kw_values sizes) {
     const int32_t segments[] = {sizes.count, 0};
     return KW_BUILD_VALUE(
         b, "memref.alloc", .operands = sizes, .results = {&type, 1},
-        .attributes = {
-            {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, segments)},
-            {"alignment", mlirIntegerAttrGet(mlirIntegerTypeGet(b->context, 64), KW_LINE)}});
+        .attributes = {{"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, segments)},
+                       {"alignment", mlirIntegerAttrGet(kw_int_type(b, 64), KW_LINE)}});
 }
 
 kw_index kw_aligned_address(kw_builder *b, MlirValue memref) {
@@ -128,15 +124,8 @@ kw_index kw_aligned_address(kw_builder *b, MlirValue memref) {
 }
 
 kw_layout kw_view_layout(kw_builder *b, const kw_memref_view *view, MlirValue memref) {
-    MlirType type = mlirValueGetType(memref), index = mlirIndexTypeGet(b->context);
-    intptr_t rank = mlirShapedTypeGetRank(type);
-    MlirType parts[2 + 2 * KW_MAX_DIMS] = {
-        mlirMemRefTypeContiguousGet(view->element, 0, NULL, (MlirAttribute){0})};
-    for (intptr_t i = 1; i < 2 + 2 * rank; i++)
-        parts[i] = index;
-    MlirOperation descriptor =
-        KW_BUILD(b, "memref.extract_strided_metadata", .operands = KW_VALUES(memref),
-                 .results = {parts, 2 + 2 * rank});
+    intptr_t rank = mlirShapedTypeGetRank(mlirValueGetType(memref));
+    MlirOperation descriptor = kw_build_metadata(b, memref);
 
     kw_index start = kw_aligned_address(b, memref);
     kw_index offset =

@@ -12,8 +12,6 @@ enum { KW_MAX_DIMS = 12, KW_LINE = 64 /* bytes */ };
     "memref.subview memref.cast memref.expand_shape memref.collapse_shape memref.transpose "       \
     "memref.view memref.reinterpret_cast memref.extract_strided_metadata memref.assume_alignment"
 
-
-
 /* An index, a float that LLVM computes with, or a signless integer of up to 64 bits. */
 bool kw_is_scalar(MlirType type);
 

@@ -1,10 +1,12 @@
 #include "compiler/ir/control.h"
 
+#include "compiler/ir/ops.h"
+
 static void annotate(MlirOperation loop, const char *unrolling) {
     MlirAttribute annotation = kw_parse_attribute(
         mlirOperationGetContext(loop),
         "#llvm.loop_annotation<vectorize = <disable = true>, unroll = <%s>>", unrolling);
-    mlirOperationSetAttributeByName(loop, kw_ref("loop_annotation"), annotation);
+    kw_set_attribute(loop, "loop_annotation", annotation);
 }
 
 kw_scope kw_open_for(kw_builder *b, MlirValue end, MlirValue step, kw_carried carried) {

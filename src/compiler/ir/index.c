@@ -1,5 +1,7 @@
 #include "compiler/ir/index.h"
 
+#include "compiler/ir/ops.h"
+
 static const char nowhere;
 
 kw_index kw_dynamic(void) {
@@ -11,8 +13,7 @@ kw_index kw_index_from(kw_builder *b, MlirValue value) {
     if (kw_constant_int(value, &constant))
         return kw_known(constant);
     if (mlirTypeIsAIndex(mlirValueGetType(value)))
-        value = kw_build_typed(b, "arith.index_cast", mlirIntegerTypeGet(b->context, 64),
-                               KW_VALUES(value));
+        value = kw_convert(b, "arith.index_cast", kw_int_type(b, 64), value);
     return (kw_index){.value = value};
 }
 
@@ -21,19 +22,16 @@ static MlirValue materialize(kw_builder *b, kw_index x, MlirType type) {
 }
 
 MlirValue kw_value_of(kw_builder *b, kw_index x) {
-    return materialize(b, x, mlirIntegerTypeGet(b->context, 64));
+    return materialize(b, x, kw_int_type(b, 64));
 }
 
 MlirValue kw_as_index(kw_builder *b, kw_index x) {
     MlirType type = mlirIndexTypeGet(b->context);
-    MlirValue value = materialize(b, x, type);
-    return mlirTypeIsAIndex(mlirValueGetType(value))
-               ? value
-               : kw_build_typed(b, "arith.index_cast", type, KW_VALUES(value));
+    return kw_convert(b, "arith.index_cast", type, materialize(b, x, type));
 }
 
 MlirValue kw_predicate_value(kw_builder *b, kw_predicate condition) {
-    return materialize(b, condition, mlirIntegerTypeGet(b->context, 1));
+    return materialize(b, condition, kw_int_type(b, 1));
 }
 
 /* `x`, in the type of the value that it is to meet. */
@@ -54,7 +52,7 @@ static kw_index apply(kw_builder *b, const char *name, kw_index x, kw_index y) {
     if (!b)
         return kw_dynamic();
     MlirValue lhs = beside(b, x, y), rhs = beside(b, y, x);
-    return (kw_index){.value = kw_build_same(b, name, KW_VALUES(lhs, rhs))};
+    return (kw_index){.value = kw_apply(b, name, lhs, rhs)};
 }
 
 kw_index kw_add(kw_builder *b, kw_index x, kw_index y) {
@@ -96,7 +94,7 @@ kw_index kw_divide_up(kw_builder *b, kw_index x, kw_index y) {
 }
 
 kw_index kw_ceil_divide(kw_builder *b, kw_index x, int64_t y) {
-return kw_divide_up(b, x, kw_known(y));
+    return kw_divide_up(b, x, kw_known(y));
 }
 
 kw_index kw_align_down(kw_builder *b, kw_index x, int64_t y) {
@@ -146,8 +144,7 @@ kw_index kw_choose(kw_builder *b, kw_predicate condition, kw_index yes, kw_index
     if (!b)
         return kw_dynamic();
     MlirValue first = beside(b, yes, no), second = beside(b, no, yes);
-    return (kw_index){
-        .value = kw_build_same(b, "arith.select", KW_VALUES(condition.value, first, second))};
+    return (kw_index){.value = kw_select(b, condition.value, first, second)};
 }
 
 kw_predicate kw_not(kw_builder *b, kw_predicate x) {

@@ -47,6 +47,10 @@ MlirValue kw_value_of(kw_builder *b, kw_index x);
 MlirValue kw_as_index(kw_builder *b, kw_index x);
 MlirValue kw_predicate_value(kw_builder *b, kw_predicate condition);
 
+static inline kw_index kw_as_i64(kw_builder *b, kw_index x) {
+    return kw_is_known(x) ? x : kw_index_from(b, x.value);
+}
+
 kw_index kw_add(kw_builder *b, kw_index x, kw_index y);
 kw_index kw_subtract(kw_builder *b, kw_index x, kw_index y);
 kw_index kw_multiply(kw_builder *b, kw_index x, kw_index y);

@@ -4,7 +4,8 @@ MlirValue kw_round_to_bf16(kw_builder *b, MlirValue x, MlirValue is_nan) {
     MlirType type = mlirValueGetType(x);
     MlirValue bits = kw_convert(b, "arith.bitcast", kw_integers_like(type, 32), x);
     MlirValue odd = kw_with_number(b, "arith.andi", kw_with_number(b, "arith.shrui", bits, 16), 1);
-    MlirValue rounded = kw_apply(b, "arith.addi", bits, kw_with_number(b, "arith.addi", odd, 0x7fff));
+    MlirValue rounded =
+        kw_apply(b, "arith.addi", bits, kw_with_number(b, "arith.addi", odd, 0x7fff));
     bits = kw_select(b, is_nan, kw_with_number(b, "arith.ori", bits, 1 << 22), rounded);
     bits = kw_with_number(b, "arith.shrui", bits, 16);
     bits = kw_convert(b, "arith.trunci", kw_integers_like(type, 16), bits);
@@ -23,7 +24,8 @@ MlirOperation kw_build_metadata(kw_builder *b, MlirValue memref) {
     MlirType type = mlirValueGetType(memref);
     size_t count = 2 + 2 * mlirShapedTypeGetRank(type);
     MlirType results[count];
-    results[0] = mlirMemRefTypeContiguousGet(kw_element_of(type), 0, NULL, mlirMemRefTypeGetMemorySpace(type));
+    results[0] = mlirMemRefTypeContiguousGet(kw_element_of(type), 0, NULL,
+                                             mlirMemRefTypeGetMemorySpace(type));
     for (size_t i = 1; i < count; i++)
         results[i] = mlirIndexTypeGet(b->context);
     return KW_BUILD(b, "memref.extract_strided_metadata", KW_VALUES(memref), {results, count});

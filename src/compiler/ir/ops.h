@@ -10,17 +10,22 @@
     "arith.floordivsi"
 
 /* As KW_EACH, over what kw_collect gives. */
-#define KW_EACH_UNDER(op, root, names) \
-    for (kw_op_list op##_list __attribute__((cleanup(kw_free_op_list))) = kw_collect(root, names), *op##_once = &op##_list; op##_once; op##_once = NULL) \
+#define KW_EACH_UNDER(op, root, names)                                                             \
+    for (kw_op_list op##_list __attribute__((cleanup(kw_free_op_list))) = kw_collect(root, names), \
+                              *op##_once = &op##_list;                                             \
+         op##_once; op##_once = NULL)                                                              \
         KW_EACH (op, &op##_list)
 
 static inline void kw_free_op_list(kw_op_list *list) {
     free(list->items);
 }
 
-#define KW_EACH_BLOCK(block, op) \
-    for (intptr_t block##_region = 0; block##_region < mlirOperationGetNumRegions(op); block##_region++) \
-        for (MlirBlock(block) = mlirRegionGetFirstBlock(mlirOperationGetRegion(op, block##_region)); (block).ptr; (block) = mlirBlockGetNextInRegion(block))
+#define KW_EACH_BLOCK(block, op)                                                                   \
+    for (intptr_t block##_region = 0; block##_region < mlirOperationGetNumRegions(op);             \
+         block##_region++)                                                                         \
+        for (MlirBlock(block) =                                                                    \
+                 mlirRegionGetFirstBlock(mlirOperationGetRegion(op, block##_region));              \
+             (block).ptr; (block) = mlirBlockGetNextInRegion(block))
 
 /* Whether `op` holds the definition of the value. */
 static inline bool kw_is_inside(MlirValue value, MlirOperation op) {
@@ -29,7 +34,8 @@ static inline bool kw_is_inside(MlirValue value, MlirOperation op) {
 }
 
 /* What one of `op`'s attributes, such as "callee", names; or null. */
-static inline MlirOperation kw_named_by(MlirSymbolTable symbols, MlirOperation op, const char *name) {
+static inline MlirOperation kw_named_by(MlirSymbolTable symbols, MlirOperation op,
+                                        const char *name) {
     kw_span symbol = kw_string_attribute(op, name);
     return mlirSymbolTableLookup(symbols, (MlirStringRef){symbol.data, symbol.size});
 }
@@ -61,11 +67,13 @@ static inline MlirType kw_vector_of(MlirType element, int width) {
 }
 
 static inline MlirValue kw_constant(kw_builder *b, MlirAttribute value) {
-    return KW_BUILD_VALUE(b, "arith.constant", .results = KW_TYPES(mlirAttributeGetType(value)), .attributes = {{"value", value}});
+    return KW_BUILD_VALUE(b, "arith.constant", .results = KW_TYPES(mlirAttributeGetType(value)),
+                          .attributes = {{"value", value}});
 }
 
 static inline MlirValue kw_zeros(kw_builder *b, MlirType type) {
-    return mlirTypeIsAFloat(kw_element_of(type)) ? kw_build_float(b, type, 0) : kw_build_int(b, type, 0);
+    return mlirTypeIsAFloat(kw_element_of(type)) ? kw_build_float(b, type, 0)
+                                                 : kw_build_int(b, type, 0);
 }
 
 static inline MlirValue kw_apply(kw_builder *b, const char *name, MlirValue x, MlirValue y) {
@@ -74,6 +82,11 @@ static inline MlirValue kw_apply(kw_builder *b, const char *name, MlirValue x, M
 
 static inline MlirValue kw_with_number(kw_builder *b, const char *name, MlirValue x, int64_t y) {
     return kw_apply(b, name, x, kw_build_int(b, mlirValueGetType(x), y));
+}
+
+static inline MlirValue kw_compare_to(kw_builder *b, const char *predicate, MlirValue x,
+                                      int64_t y) {
+    return kw_build_compare(b, predicate, x, kw_build_int(b, mlirValueGetType(x), y));
 }
 
 static inline MlirValue kw_select(kw_builder *b, MlirValue condition, MlirValue yes, MlirValue no) {
@@ -102,7 +115,8 @@ static inline MlirType kw_integers_like(MlirType type, unsigned bits) {
 /* A `memref.alloc` or `memref.alloca` of static size. */
 static inline MlirValue kw_build_alloc(kw_builder *b, const char *name, MlirType type) {
     MlirAttribute segments = mlirDenseI32ArrayGet(b->context, 2, (int32_t[2]){0});
-    return KW_BUILD_VALUE(b, name, .results = {&type, 1}, .attributes = {{"operandSegmentSizes", segments}});
+    return KW_BUILD_VALUE(b, name, .results = {&type, 1},
+                          .attributes = {{"operandSegmentSizes", segments}});
 }
 
 /* Between f32 and bf16, by their bits. The rounding is to the nearest, and ties to even. */

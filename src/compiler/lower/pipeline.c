@@ -4,6 +4,7 @@
 
 #include "compiler/checks/checks.h"
 #include "compiler/cpu/cpu.h"
+#include "compiler/gpu/gpu.h"
 #include "compiler/graph/graph.h"
 #include "compiler/import/import.h"
 #include "compiler/ir/census.h"
@@ -15,7 +16,6 @@
 #include "compiler/math/math.h"
 #include "compiler/memory/memory.h"
 #include "compiler/plan/print.h"
-#include "compiler/spirv/spirv.h"
 
 /* Which compiles a step belongs to. */
 typedef enum scope {

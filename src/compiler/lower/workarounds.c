@@ -233,9 +233,9 @@ static const workaround workarounds[] = {
     {"taskloop_runs_once_more", UNREPORTED, .see = "import/openmp.c"},
 
     /* The conversion to SPIR-V */
-    {"spirv_remainder_of_least", UNREPORTED, .see = "spirv/arithmetic.c"},
-    {"spirv_index_cast_of_i1", UNREPORTED, .see = "spirv/arithmetic.c"},
-    {"spirv_extrema_of_zeros", UNREPORTED, .see = "spirv/arithmetic.c"},
+    {"spirv_remainder_of_least", UNREPORTED, .see = "gpu/legalize/arithmetic.c"},
+    {"spirv_index_cast_of_i1", UNREPORTED, .see = "gpu/legalize/arithmetic.c"},
+    {"spirv_extrema_of_zeros", UNREPORTED, .see = "gpu/legalize/arithmetic.c"},
 };
 
 static const struct {

@@ -17,12 +17,12 @@ enum {
 static const struct tiling {
     int side, quads, k; /* as in kw_gpu_tile, for 32-bit elements */
     int fewest_tiles;   /* that fill a large GPU */
-    bool for_software;  /* however few: that device's time goes to loads, and two quads halve them */
+    bool for_software; /* however few: that device's time goes to loads, and two quads halve them */
 } tilings[] = {{16, 2, 8, 192, true}, {16, 1, 16, 96}, {8, 2, 16, NEVER, true}, {8, 1, 32, 0}};
 
 kw_predicate kw_is_software(kw_builder *b) {
-    MlirOperation question = kw_build_call(b, "kw_vk_is_software", (kw_values){0},
-                                           KW_TYPES(mlirIntegerTypeGet(b->context, 1)));
+    MlirOperation question =
+        kw_build_call(b, "kw_vk_is_software", (kw_values){0}, KW_TYPES(kw_int_type(b, 1)));
     return (kw_predicate){.value = mlirOperationGetResult(question, 0)};
 }
 
@@ -32,7 +32,8 @@ static uint64_t stride_along(const kw_access *access, int dim) {
 }
 
 /* In the order of `guide`'s strides, so that neighbouring threads touch neighbouring elements. */
-static kw_flat_dims flatten(kw_builder *b, const kw_nest *nest, kw_dims dims, const kw_access *guide) {
+static kw_flat_dims flatten(kw_builder *b, const kw_nest *nest, kw_dims dims,
+                            const kw_access *guide) {
     kw_flat_dims flat = {.length = kw_known(1)};
     KW_EACH_DIM (dim, dims) {
         int slot = flat.count++;
@@ -147,13 +148,16 @@ static void plan_reduction(kw_builder *b, kw_kernel_plan *p) {
 
 /* The dimensions that only the RHS has. */
 static kw_dims column_dims(const kw_nest *nest) {
-    return kw_nest_dims(nest) & ~nest->reductions & ~nest->contraction.row_dims & ~nest->nodes.items[nest->contraction.lhs].dims;
+    return kw_nest_dims(nest) & ~nest->reductions & ~nest->contraction.row_dims &
+           ~nest->nodes.items[nest->contraction.lhs].dims;
 }
 
-/* A tile that is nearly all padding wastes more than it saves, and so does a long K with too few tiles to share out. */
+/* A tile that is nearly all padding wastes more than it saves, and so does a long K with too few
+ * tiles to share out. */
 static bool repays_tiles(const kw_nest *nest) {
     enum { FEWEST_COLUMNS = 4, LONG = 64 };
-    return kw_is_gemm(nest, NARROW_BYTES) && kw_nest_volume(nest, column_dims(nest)) >= FEWEST_COLUMNS &&
+    return kw_is_gemm(nest, NARROW_BYTES) &&
+           kw_nest_volume(nest, column_dims(nest)) >= FEWEST_COLUMNS &&
            kw_nest_volume(nest, nest->reductions) <= LONG * kw_nest_volume(nest, ~nest->reductions);
 }
 
@@ -206,9 +210,14 @@ void kw_fuse_for_gpu(const kw_nest_run *run) {
 
 kw_kernel_plan kw_plan_kernel(const kw_nest_run *run, kw_builder *b, size_t *next) {
     const kw_nest *nest = run->nests->items[*next];
-    kw_kernel_plan p = {!nest->reductions ? KW_POINTWISE : repays_tiles(nest) ? KW_TILED_GEMM : KW_REDUCTION};
+    kw_kernel_plan p = {!nest->reductions    ? KW_POINTWISE
+                        : repays_tiles(nest) ? KW_TILED_GEMM
+                                             : KW_REDUCTION};
     p.splits = p.kind == KW_REDUCTION ? count_splits(nest) : 1;
-    p.group = kw_gather_group(&run->unit->arena, run->nests, next, p.kind == KW_REDUCTION, p.splits > 1);
-    (p.kind == KW_POINTWISE ? plan_pointwise : p.kind == KW_REDUCTION ? plan_reduction : plan_gemm)(b, &p);
+    p.group =
+        kw_gather_group(&run->unit->arena, run->nests, next, p.kind == KW_REDUCTION, p.splits > 1);
+    (p.kind == KW_POINTWISE   ? plan_pointwise
+     : p.kind == KW_REDUCTION ? plan_reduction
+                              : plan_gemm)(b, &p);
     return p;
 }

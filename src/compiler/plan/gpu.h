@@ -11,11 +11,12 @@
 #include "compiler/graph/runs.h"
 
 enum {
-    KW_GROUP_THREADS = 256, /* Vulkan promises half as many, but every device with 1.2 allows these */
-    KW_QUAD = 4,            /* lanes of the vectors that a GEMM multiplies */
-    KW_MOST_POINTS = 4,     /* of a thread, in a pointwise kernel */
-    KW_SQUARE = 32,         /* the side of a workgroup's points, in one that transposes */
-    KW_MOST_HELD = 32,      /* columns that a lane keeps in registers */
+    KW_GROUP_THREADS =
+        256,            /* Vulkan promises half as many, but every device with 1.2 allows these */
+    KW_QUAD = 4,        /* lanes of the vectors that a GEMM multiplies */
+    KW_MOST_POINTS = 4, /* of a thread, in a pointwise kernel */
+    KW_SQUARE = 32,     /* the side of a workgroup's points, in one that transposes */
+    KW_MOST_HELD = 32,  /* columns that a lane keeps in registers */
     KW_UNROLLED_COLUMNS = 8, /* that it takes at once otherwise */
 };
 
@@ -26,7 +27,7 @@ typedef struct kw_phase {
     const kw_nest *nest;
     const kw_output *outputs;
     int output_count;
-    bool has_columns;                 
+    bool has_columns;
     bool stored[KW_MAX_OUTPUTS]; /* something after the group may read that output */
 } kw_phase;
 
@@ -37,8 +38,10 @@ typedef struct kw_group {
     int phase_count;
 } kw_group;
 
-/* group.c: takes the nest at `*next`, and as many more as can join it. With `rows_only`, none that has columns can. */
-kw_group kw_gather_group(kw_arena *arena, const kw_nests *nests, size_t *next, bool extend, bool rows_only);
+/* group.c: takes the nest at `*next`, and as many more as can join it. With `rows_only`, none that
+ * has columns can. */
+kw_group kw_gather_group(kw_arena *arena, const kw_nests *nests, size_t *next, bool extend,
+                         bool rows_only);
 
 /* Some dimensions, walked as one. The last changes fastest. */
 typedef struct kw_flat_dims {
@@ -67,7 +70,7 @@ typedef struct kw_kernel_plan {
     kw_flat_dims rows, columns; /* a pointwise kernel has columns only if it transposes */
     int points;                 /* of each of its threads */
 
-    int splits;                   /* workgroups that share a reduction's row */
+    int splits;                  /* workgroups that share a reduction's row */
     kw_row_lanes lanes, joining; /* the latter in a second launch, which joins the splits */
 
     kw_flat_dims batch, k;
@@ -78,7 +81,8 @@ typedef struct kw_kernel_plan {
 
 void kw_fuse_for_gpu(const kw_nest_run *run);
 
-/* For the nests from `*next` on. What follows from dynamic sizes, or the device, is a value at `b`. */
+/* For the nests from `*next` on. What follows from dynamic sizes, or the device, is a value at `b`.
+ */
 kw_kernel_plan kw_plan_kernel(const kw_nest_run *run, kw_builder *b, size_t *next);
 
 /* In host code: whether the device is a CPU. */

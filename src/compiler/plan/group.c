@@ -17,7 +17,8 @@ static void add_phases(kw_group *group, const kw_nest *nest) {
             (kw_phase){nest, nest->outputs + own, nest->output_count - own};
 }
 
-/* Names the nest's dimensions after the group's. False unless all have such a name, and the two meet only pointwise. */
+/* Names the nest's dimensions after the group's. False unless all have such a name, and the two
+ * meet only pointwise. */
 static bool align(const kw_group *group, const kw_nest *nest, int *renamed) {
     int counterparts[KW_MAX_DIMS];
     KW_EACH_DIM (dim, KW_ALL_DIMS)
@@ -104,7 +105,7 @@ static bool join(kw_arena *arena, kw_group *group, const kw_nest *original, bool
     const kw_nest *nest = rename_nest(arena, original, renamed);
     kw_dims dims = kw_nest_dims(nest);
     if (!(dims == group->rows || (dims == (group->rows | group->columns) && !rows_only)) ||
-        (nest->reductions && nest->reductions != group->columns) )
+        (nest->reductions && nest->reductions != group->columns))
         return false;
 
     /* All of a row's threads load what it has no columns of, and one of them stores it. */
@@ -129,7 +130,8 @@ static bool is_needed_after(const kw_group *group, int phase, const kw_memref_vi
     return needed;
 }
 
-kw_group kw_gather_group(kw_arena *arena, const kw_nests *nests, size_t *next, bool extend, bool rows_only) {
+kw_group kw_gather_group(kw_arena *arena, const kw_nests *nests, size_t *next, bool extend,
+                         bool rows_only) {
     const kw_nest *first = nests->items[(*next)++];
     kw_group group = {first, kw_nest_dims(first) & ~first->reductions, first->reductions};
     add_phases(&group, first);

@@ -130,17 +130,25 @@ void kw_describe_kernel(kw_unit *unit, const kw_kernel_plan *plan) {
     static const char *const kinds[] = {"pointwise kernel", "reduction kernel", "GEMM kernel"};
     kw_text text = {0};
     describe_nest(&text, kinds[plan->kind], plan->group.first);
-    for (const kw_phase *phase = plan->group.phases + 1; phase < plan->group.phases + plan->group.phase_count; phase++)
+    for (const kw_phase *phase = plan->group.phases + 1;
+         phase < plan->group.phases + plan->group.phase_count; phase++)
         if (phase->nest != phase[-1].nest)
-            SAY(&text, "\n  and then: the nest of line #", {kw_location_of(phase->nest->location).line});
+            SAY(&text, "\n  and then: the nest of line #",
+                {kw_location_of(phase->nest->location).line});
     if (plan->kind == KW_POINTWISE)
-        SAY(&text, plan->columns.count ? "\n  points a thread: #, in transposed squares" : "\n  points a thread: #", {plan->points});
+        SAY(&text,
+            plan->columns.count ? "\n  points a thread: #, in transposed squares"
+                                : "\n  points a thread: #",
+            {plan->points});
     if (plan->kind == KW_REDUCTION)
-        SAY(&text, "\n  threads a row: #\n  workgroups a row: #\n  columns in registers: #", {plan->lanes.count}, {plan->splits}, {plan->lanes.held});
+        SAY(&text, "\n  threads a row: #\n  workgroups a row: #\n  columns in registers: #",
+            {plan->lanes.count}, {plan->splits}, {plan->lanes.held});
     for (const kw_gpu_tile *t = plan->tiles; t < plan->tiles + plan->tile_count; t++) {
         kw_index side = kw_known(t->side * t->quads * KW_QUAD);
-        SAY(&text, "\n  tiles: # of #x#, each on # threads, # of K at a time", t->count, side, side, {t->side * t->side}, {t->k});
-        kw_text_put(&text, kw_is_known(t->suits) ? "" : ", if that suits the device and the sizes; or");
+        SAY(&text, "\n  tiles: # of #x#, each on # threads, # of K at a time", t->count, side, side,
+            {t->side * t->side}, {t->k});
+        kw_text_put(&text,
+                    kw_is_known(t->suits) ? "" : ", if that suits the device and the sizes; or");
     }
     kw_remark(unit, kw_location_of(plan->group.first->location), "%s", text.data);
     kw_text_destroy(&text);

@@ -45,11 +45,8 @@ static int copy_start(const kw_nest *from, kw_nest *to, int number) {
 /* A dynamic reduction that turns out to be short has fewer. */
 static kw_index count_parts(kw_builder *b, const kw_nest *nest) {
     kw_index points = kw_known(1);
-    KW_EACH_DIM (dim, KW_ALL_DIMS) {
-        kw_index extent = nest->extents[dim];
-        points =
-            kw_multiply(b, points, kw_is_known(extent) ? extent : kw_index_from(b, extent.value));
-    }
+    KW_EACH_DIM (dim, KW_ALL_DIMS)
+        points = kw_multiply(b, points, kw_as_i64(b, nest->extents[dim]));
     kw_index parts = kw_divide(b, points, kw_known(PART_POINTS));
     parts = kw_max(b, kw_min(b, parts, kw_known(PARTS)), kw_known(1));
     return kw_is_known(parts) ? parts : (kw_index){.value = kw_as_index(b, parts)};

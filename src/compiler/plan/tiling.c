@@ -59,8 +59,8 @@ kw_index kw_count_workers(kw_builder *b, kw_index cycles) {
     kw_index useful = kw_useful_workers(b, cycles);
     if (kw_is(useful, 1))
         return useful;
-    MlirOperation ask = kw_build_call(b, "kw_rt_threads", (kw_values){0},
-                                      KW_TYPES(mlirIntegerTypeGet(b->context, 64)));
+    MlirOperation ask =
+        kw_build_call(b, "kw_rt_threads", (kw_values){0}, KW_TYPES(kw_int_type(b, 64)));
     return kw_min(b, useful, (kw_index){.value = mlirOperationGetResult(ask, 0)});
 }
 

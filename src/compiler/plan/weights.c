@@ -22,11 +22,6 @@ static const kw_access *load_behind(const kw_nest *nest, const kw_gemm *g, int n
     return node->access;
 }
 
-static int bits_of(const kw_node *node) {
-    return mlirTypeIsAInteger(node->type) ? (int)mlirIntegerTypeGetWidth(node->type)
-                                          : 8 * kw_bytes_of(node->type);
-}
-
 /* The bits of such an operand, for one element. All of MLIR's hosts here are little-endian. */
 static uint64_t bits_at(const kw_nest *nest, int number, const char *element) {
     const kw_node *node = &nest->nodes.items[number];
@@ -40,10 +35,10 @@ static uint64_t bits_at(const kw_nest *nest, int number, const char *element) {
         uint64_t shift = mlirIntegerAttrGetValueInt(nest->nodes.items[node->operands[1]].constant);
         bits += kw_op_is(node->op, "arith.addi") ? shift : -shift;
     } else if (kw_op_is(node->op, "arith.extsi")) {
-        uint64_t sign = (uint64_t)1 << (bits_of(&nest->nodes.items[node->operands[0]]) - 1);
+        uint64_t sign = (uint64_t)1 << (kw_bits_of(nest->nodes.items[node->operands[0]].type) - 1);
         bits = (bits ^ sign) - sign;
     }
-    return bits & (UINT64_MAX >> (64 - bits_of(node)));
+    return bits & (UINT64_MAX >> (64 - kw_bits_of(node->type)));
 }
 
 /* Packs the columns of the `step`th point of K. */
@@ -109,14 +104,13 @@ static MlirValue add_global(MlirSymbolTable symbols, kw_builder *b, MlirType ele
     kw_builder top = kw_build_at_end(kw_body(module), b->location);
     MlirOperation global = KW_BUILD(
         &top, "memref.global",
-        .attributes = {
-            {"sym_name", mlirStringAttrGet(b->context, kw_ref("kw.packed"))},
-            {"sym_visibility", mlirStringAttrGet(b->context, kw_ref("private"))},
-            {"type", mlirTypeAttrGet(type)},
-            {"initial_value",
-             mlirDenseElementsAttrRawBufferGet(tensor, count * kw_bytes_of(element), bytes)},
-            {"constant", mlirUnitAttrGet(b->context)},
-            {"alignment", mlirIntegerAttrGet(mlirIntegerTypeGet(b->context, 64), KW_LINE)}});
+        .attributes = {{"sym_name", mlirStringAttrGet(b->context, kw_ref("kw.packed"))},
+                       {"sym_visibility", mlirStringAttrGet(b->context, kw_ref("private"))},
+                       {"type", mlirTypeAttrGet(type)},
+                       {"initial_value", mlirDenseElementsAttrRawBufferGet(
+                                             tensor, count * kw_bytes_of(element), bytes)},
+                       {"constant", mlirUnitAttrGet(b->context)},
+                       {"alignment", mlirIntegerAttrGet(kw_int_type(b, 64), KW_LINE)}});
     MlirStringRef name = mlirStringAttrGetValue(mlirSymbolTableInsert(symbols, global));
     return KW_BUILD_VALUE(b, "memref.get_global", .results = {&type, 1},
                           .attributes = {{"name", mlirFlatSymbolRefAttrGet(b->context, name)}});

@@ -12,7 +12,7 @@ enum {
 };
 
 static MlirValue tile_number(kw_builder *b, int number) {
-    return kw_build_int(b, mlirIntegerTypeGet(b->context, 8), number);
+    return kw_build_int(b, kw_int_type(b, 8), number);
 }
 
 static void move_tile(kw_builder *b, const char *intrinsic, int tile, MlirValue pointer,
@@ -23,8 +23,8 @@ static void move_tile(kw_builder *b, const char *intrinsic, int tile, MlirValue 
 }
 
 kw_amx kw_open_amx(kw_builder *b, MlirValue sums) {
-    MlirOperation call = kw_build_call(b, "kw_rt_open_amx", (kw_values){0},
-                                       KW_TYPES(mlirIntegerTypeGet(b->context, 1)));
+    MlirOperation call =
+        kw_build_call(b, "kw_rt_open_amx", (kw_values){0}, KW_TYPES(kw_int_type(b, 1)));
     return (kw_amx){{.value = mlirOperationGetResult(call, 0)}, sums};
 }
 
@@ -37,7 +37,7 @@ void kw_close_amx(kw_builder *b, const kw_amx *amx) {
 static MlirValue sums_at(kw_builder *b, const kw_amx *amx, kw_index row, int vector) {
     kw_index lane =
         kw_add(b, kw_multiply(b, row, kw_known(SUMS_ROW)), kw_known(vector * KW_AMX_SIDE));
-    return kw_advance(b, amx->sums, mlirIntegerTypeGet(b->context, 32), lane);
+    return kw_advance(b, amx->sums, kw_int_type(b, 32), lane);
 }
 
 /* The LHS's strip stays in the first cache, and the RHS's panels only pass through. */
@@ -77,11 +77,11 @@ static void multiply_tiles(kw_builder *b, const kw_amx *amx, const kw_microkerne
 static void step_in_vectors(kw_builder *b, const kw_microkernel *kernel, MlirValue lhs,
                             kw_index point, MlirValue *sums) {
     const kw_gemm *g = kernel->gemm;
-    MlirType i32 = mlirIntegerTypeGet(b->context, 32);
+    MlirType i32 = kw_int_type(b, 32);
     kw_index lane = kw_divide(b, point, kw_known(g->group));
     kw_index within = kw_subtract(b, point, kw_multiply(b, lane, kw_known(g->group)));
     MlirValue shift = kw_value_of(b, kw_multiply(b, within, kw_known(32 / g->group)));
-    shift = kw_splat(b, kw_build_typed(b, "arith.trunci", i32, KW_VALUES(shift)), g->lanes);
+    shift = kw_splat(b, kw_convert(b, "arith.trunci", i32, shift), g->lanes);
 
     MlirValue rhs_vectors[KW_MAX_VECTORS];
     for (int i = 0; i < kernel->vectors; i++) {

@@ -41,10 +41,8 @@ static void prepare_rhs(emitter *e, const kw_frame *block) {
         kw_close(b, &packing);
     }
     if (!kw_is(e->blocks.in_place, 0))
-        e->rhs.first =
-            kw_build_same(b, "arith.select",
-                          KW_VALUES(kw_predicate_value(b, e->blocks.in_place),
-                                    kw_address(b, rhs, kw_corner(block).at), e->scratch));
+        e->rhs.first = kw_select(b, kw_predicate_value(b, e->blocks.in_place),
+                                 kw_address(b, rhs, kw_corner(block).at), e->scratch);
 }
 
 static void multiply_panel(const emitter *e, const kw_frame *strip, kw_microkernel kernel,
@@ -167,7 +165,7 @@ void kw_emit_gemm(kw_frame frame, const kw_gemm *g, MlirValue scratch) {
     emitter e = {g, scratch,
                  kw_choose_blocks(b, frame.nest, g, frame.ranges, frame.loads[g->rhs].strides)};
     if (kw_uses_amx(g))
-        e.amx = kw_open_amx(b, kw_advance(b, scratch, mlirIntegerTypeGet(b->context, 8),
+        e.amx = kw_open_amx(b, kw_advance(b, scratch, kw_int_type(b, 8),
                                           kw_known(g->scratch_bytes - KW_AMX_SUMS_BYTES)));
     kw_scope loops[KW_MAX_DIMS + 1];
     int depth = kw_open_all(&frame, kw_batch_dims(frame.nest, g), loops);

@@ -60,8 +60,8 @@ static void begin_sums(emitter *e) {
 static MlirValue dot_product(kw_builder *b, const kw_gemm *g, MlirValue x, MlirValue y,
                              MlirValue sum) {
     MlirType narrow = kw_vector_of(g->packed_type, g->lanes * g->group);
-    MlirValue first = kw_build_typed(b, "llvm.bitcast", narrow, KW_VALUES(x)),
-              second = kw_build_typed(b, "llvm.bitcast", narrow, KW_VALUES(y));
+    MlirValue first = kw_convert(b, "llvm.bitcast", narrow, x),
+              second = kw_convert(b, "llvm.bitcast", narrow, y);
     /* An instruction for bytes of either kind takes the unsigned ones first. */
     bool swaps = g->dot->lhs == KW_AS_S8 && g->dot->rhs == KW_AS_U8;
     MlirValue operands[] = {sum, swaps ? second : first, swaps ? first : second};
@@ -70,15 +70,15 @@ static MlirValue dot_product(kw_builder *b, const kw_gemm *g, MlirValue x, MlirV
         kw_build_intrinsic(b, g->dot->intrinsic, (kw_values){operands + alone, 3 - alone},
                            KW_TYPES(mlirValueGetType(sum))),
         0);
-    return alone ? kw_build_same(b, "arith.addi", KW_VALUES(sum, result)) : result;
+    return alone ? kw_apply(b, "arith.addi", sum, result) : result;
 }
 
 /* In the order of `vdpbf16ps`, the upper half first. */
 static MlirValue dot_product_by_halves(kw_builder *b, const kw_gemm *g, MlirValue x, MlirValue y,
                                        MlirValue sum) {
-    MlirType type = kw_vector_of(mlirIntegerTypeGet(b->context, 32), g->lanes);
-    x = kw_build_typed(b, "arith.bitcast", type, KW_VALUES(x));
-    y = kw_build_typed(b, "arith.bitcast", type, KW_VALUES(y));
+    MlirType type = kw_vector_of(kw_int_type(b, 32), g->lanes);
+    x = kw_convert(b, "arith.bitcast", type, x);
+    y = kw_convert(b, "arith.bitcast", type, y);
     for (int bits = 16; bits >= 0; bits -= 16) {
         MlirValue shift = kw_build_int(b, type, bits);
         sum = kw_multiply_add(b, kw_unpack(b, g, g->dot->lhs, x, shift),
@@ -228,7 +228,7 @@ static void add_to_result(const emitter *e) {
     const char *add = mlirTypeIsAFloat(e->kernel->gemm->type) ? "arith.addf" : "arith.addi";
     begin_sums(&total);
     for (size_t i = 0; i < e->count; i++)
-        total.sums[i] = kw_build_same(e->frame->b, add, KW_VALUES(total.sums[i], e->sums[i]));
+        total.sums[i] = kw_apply(e->frame->b, add, total.sums[i], e->sums[i]);
     store_sums(&total);
 }
 
@@ -274,7 +274,7 @@ void kw_emit_microkernel(const kw_frame *frame, const kw_microkernel *kernel) {
     begin_sums(&e);
     for (size_t i = 0; i < e.count && kernel->gemm->flips_rhs; i++) {
         MlirValue flip = kw_splat(frame->b, kernel->flip[i / kernel->vectors], kernel->gemm->lanes);
-        e.sums[i] = kw_build_same(frame->b, "arith.subi", KW_VALUES(e.sums[i], flip));
+        e.sums[i] = kw_apply(frame->b, "arith.subi", e.sums[i], flip);
     }
     run_k(&e);
     store_sums(&e);

@@ -27,7 +27,7 @@ MlirValue kw_panel_at(const kw_frame *block, const kw_gemm *g, kw_panels panels,
 }
 
 static MlirType integers(const kw_builder *b, int bits, int count) {
-    return kw_vector_of(mlirIntegerTypeGet(b->context, bits), count);
+    return kw_vector_of(kw_int_type(b, bits), count);
 }
 
 /* The LHS's zeros cancel any integer past K's end, but not a NaN. */
@@ -54,7 +54,7 @@ static void interleave_panel(const kw_frame *block, const kw_gemm *g, MlirValue 
         kw_advance(b, panel, g->packed_type, kw_multiply(b, loop.index, kw_known(width)));
     MlirValue steps = kw_peek(b, at, type, 1);
     if (g->flips_rhs)
-        steps = kw_build_same(b, "arith.xori", KW_VALUES(steps, kw_build_int(b, type, INT8_MIN)));
+        steps = kw_apply(b, "arith.xori", steps, kw_build_int(b, type, INT8_MIN));
     kw_poke(b, at, kw_shuffle(b, steps, steps, picks, size), 1);
     kw_close(b, &loop);
 }

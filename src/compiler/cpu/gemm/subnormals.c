@@ -11,7 +11,7 @@ enum {
 };
 
 MlirValue kw_least_magnitude(kw_builder *b, const kw_gemm *g, const kw_packed_area *area) {
-    MlirType halves = kw_vector_of(mlirIntegerTypeGet(b->context, 16), 2 * g->lanes);
+    MlirType halves = kw_vector_of(kw_int_type(b, 16), 2 * g->lanes);
     MlirValue zero = kw_build_int(b, halves, 0), most = zero;
     kw_scope along =
         kw_open_loop(b, kw_known(0), area->used, kw_known(g->lanes), (kw_carried){&most, 1});
@@ -19,22 +19,21 @@ MlirValue kw_least_magnitude(kw_builder *b, const kw_gemm *g, const kw_packed_ar
     kw_scope down = kw_open_loop(b, kw_known(0), area->rows, kw_known(1), (kw_carried){&more, 1});
     kw_index at = kw_add(b, kw_multiply(b, down.index, area->stride), along.index);
     MlirValue bits = kw_peek(b, kw_advance(b, area->first, g->type, at), halves, 1);
-    bits = kw_build_same(b, "arith.subi", KW_VALUES(zero, bits));
-    bits = kw_build_same(b, "arith.andi", KW_VALUES(bits, kw_build_int(b, halves, INT16_MAX)));
-    more = kw_build_same(b, "arith.maxui", KW_VALUES(more, bits));
+    bits = kw_apply(b, "arith.subi", zero, bits);
+    bits = kw_apply(b, "arith.andi", bits, kw_build_int(b, halves, INT16_MAX));
+    more = kw_apply(b, "arith.maxui", more, bits);
     kw_close(b, &down);
 
     kw_index rest = kw_multiply(b, kw_subtract(b, area->used, along.index), kw_known(2));
     MlirValue in_use = kw_lane_mask(b, (kw_lane_span){.width = 2 * g->lanes, .count = rest});
-    most = kw_build_same(b, "arith.select", KW_VALUES(in_use, more, most));
+    most = kw_select(b, in_use, more, most);
     kw_close(b, &along);
     return kw_reduce_lanes(b, "arith.maxui", most);
 }
 
 /* The biased exponent of the least magnitude; beyond all of them if there are only zeros. */
 static kw_index least_exponent(kw_builder *b, MlirValue least) {
-    kw_index wide = {.value = kw_build_typed(b, "arith.extui", mlirIntegerTypeGet(b->context, 64),
-                                             KW_VALUES(least))};
+    kw_index wide = {.value = kw_convert(b, "arith.extui", kw_int_type(b, 64), least)};
     return kw_divide(b, kw_subtract(b, kw_known(1 << 15), wide), kw_known(1 << BF16_FRACTION));
 }
 
@@ -50,13 +49,12 @@ kw_predicate kw_meets_no_subnormal(kw_builder *b, const kw_microkernel *kernel) 
 
 MlirValue kw_unpack(kw_builder *b, const kw_gemm *g, kw_narrow narrow, MlirValue lanes,
                     MlirValue shift) {
-    MlirType bits = kw_vector_of(mlirIntegerTypeGet(b->context, 32 / g->group), g->lanes);
-    lanes = kw_build_same(b, "arith.shrui", KW_VALUES(lanes, shift));
-    lanes = kw_build_typed(b, "arith.trunci", bits, KW_VALUES(lanes));
-    lanes = kw_build_typed(b, "arith.bitcast", kw_vector_of(g->packed_type, g->lanes),
-                           KW_VALUES(lanes));
+    MlirType bits = kw_vector_of(kw_int_type(b, 32 / g->group), g->lanes);
+    lanes = kw_apply(b, "arith.shrui", lanes, shift);
+    lanes = kw_convert(b, "arith.trunci", bits, lanes);
+    lanes = kw_convert(b, "arith.bitcast", kw_vector_of(g->packed_type, g->lanes), lanes);
     const char *widen = narrow == KW_AS_S8   ? "arith.extsi"
                         : narrow == KW_AS_U8 ? "arith.extui"
                                              : "arith.extf";
-    return kw_build_typed(b, widen, kw_vector_of(g->type, g->lanes), KW_VALUES(lanes));
+    return kw_convert(b, widen, kw_vector_of(g->type, g->lanes), lanes);
 }

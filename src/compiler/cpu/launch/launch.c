@@ -79,10 +79,9 @@ static kw_place place_of(const launch *l, const kw_access *access, const kw_addr
         offset = kw_add(b, offset, kw_multiply(b, first, layout->strides[axis]));
     }
     kw_dim_strides(b, access, layout, place.strides);
-    MlirValue start =
-        buffer->in_scratch
-            ? kw_advance(b, l->scratch, mlirIntegerTypeGet(b->context, 8), layout->address)
-            : kw_pointer_to(b, layout->address);
+    MlirValue start = buffer->in_scratch
+                          ? kw_advance(b, l->scratch, kw_int_type(b, 8), layout->address)
+                          : kw_pointer_to(b, layout->address);
     place.origin = kw_advance(b, start, place.element, offset);
     return place;
 }
@@ -183,7 +182,7 @@ static void replace_run(const kw_nest_run *run) {
 
 kw_error *kw_schedule_buffers(kw_unit *unit) {
     enum { FEWEST_POINTS = 64 }; /* up to here, plain loops are as fast and compile sooner */
-    kw_replace_runs(unit, &(kw_backend){replace_run, KW_LONGEST_RUN, FEWEST_POINTS,
-                                        .reads_tables = true, .leaves_block_moves = true});
+    kw_replace_runs(unit, &(kw_run_consumer){replace_run, KW_LONGEST_RUN, FEWEST_POINTS,
+                                             .reads_tables = true, .leaves_block_moves = true});
     return NULL;
 }

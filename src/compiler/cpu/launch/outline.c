@@ -7,10 +7,6 @@
 
 enum { SLOT_BYTES = 8 };
 
-static MlirType i64_of(const kw_builder *b) {
-    return mlirIntegerTypeGet(b->context, 64);
-}
-
 static MlirType pointer_of(const kw_builder *b) {
     return mlirLLVMPointerTypeGet(b->context, 0);
 }
@@ -42,7 +38,7 @@ MlirOperation kw_add_function(MlirSymbolTable symbols, const kw_builder *site, c
 
 kw_outline kw_outline_begin(MlirSymbolTable symbols, kw_builder *site) {
     mlirContextGetOrLoadDialect(site->context, kw_ref("llvm"));
-    MlirType i64 = i64_of(site);
+    MlirType i64 = kw_int_type(site, 64);
     kw_outline outline = {site};
     outline.launcher_op = kw_add_function(symbols, site, "launch", (kw_types){0});
     outline.task_op =
@@ -65,7 +61,7 @@ MlirValue kw_to_launcher(kw_outline *outline, MlirValue value) {
 }
 
 static MlirValue slot_at(kw_builder *b, MlirValue block, size_t slot) {
-    return kw_advance(b, block, i64_of(b), kw_known(slot));
+    return kw_advance(b, block, kw_int_type(b, 64), kw_known(slot));
 }
 
 bool kw_can_reach_task(MlirType type) {
@@ -137,8 +133,8 @@ MlirValue kw_stack_space(kw_builder *b, int64_t bytes) {
     return KW_BUILD_VALUE(
         b, "llvm.alloca", .operands = KW_VALUES(kw_value_of(b, kw_known(bytes))),
         .results = KW_TYPES(pointer_of(b)),
-        .attributes = {{"elem_type", mlirTypeAttrGet(mlirIntegerTypeGet(b->context, 8))},
-                       {"alignment", mlirIntegerAttrGet(i64_of(b), KW_LINE)}});
+        .attributes = {{"elem_type", mlirTypeAttrGet(kw_int_type(b, 8))},
+                       {"alignment", mlirIntegerAttrGet(kw_int_type(b, 64), KW_LINE)}});
 }
 
 void kw_outline_launch(kw_outline *outline, kw_index tiles, kw_index workers) {
@@ -169,8 +165,7 @@ void kw_outline_end(kw_outline *outline) {
     KW_EACH (value, &outline->imports)
         kw_vec_push(&types, mlirValueGetType(*value));
     MlirType type = mlirFunctionTypeGet(outline->site->context, types.count, types.items, 0, NULL);
-    mlirOperationSetAttributeByName(outline->launcher_op, kw_ref("function_type"),
-                                    mlirTypeAttrGet(type));
+    kw_set_attribute(outline->launcher_op, "function_type", mlirTypeAttrGet(type));
     KW_BUILD(outline->site, "func.call",
              .operands = {outline->imports.items, outline->imports.count},
              .attributes = {{"callee", reference_to(outline->launcher_op)}});

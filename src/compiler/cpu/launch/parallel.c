@@ -16,13 +16,6 @@ enum {
 /* What is cheaper to make again than to pass, and tells LLVM more. */
 #define REMADE "arith.constant index.constant memref.get_global"
 
-static bool is_inside(MlirValue value, MlirOperation loop) {
-    MlirOperation op = kw_definer(value);
-    op = mlirBlockGetParentOperation(op.ptr ? mlirOperationGetBlock(op)
-                                            : mlirBlockArgumentGetOwner(value));
-    return kw_ancestor_in(op, mlirOperationGetBlock(loop)).ptr == loop.ptr;
-}
-
 /* The number of dimensions of a loop, whose operands begin with its lower bounds, its upper bounds
  * and its steps. */
 static intptr_t rank_of(MlirOperation loop) {
@@ -32,10 +25,10 @@ static intptr_t rank_of(MlirOperation loop) {
 static kw_index count_trips(kw_builder *b, MlirOperation outer, MlirOperation loop, intptr_t dim) {
     kw_index bounds[3];
     for (intptr_t i = 0; i < 3; i++) {
-        MlirValue bound = mlirOperationGetOperand(loop, i * rank_of(loop) + dim);
+        MlirValue bound = kw_operand(loop, i * rank_of(loop) + dim);
         int64_t constant;
         if (!kw_constant_int(bound, &constant) &&
-            (is_inside(bound, outer) || !mlirTypeIsAIndex(mlirValueGetType(bound))))
+            (kw_is_inside(bound, outer) || !mlirTypeIsAIndex(mlirValueGetType(bound))))
             return kw_known(UNKNOWN_TRIPS);
         bounds[i] = kw_index_from(b, bound);
     }
@@ -48,15 +41,12 @@ static kw_index count_operations(kw_builder *b, MlirOperation outer, MlirOperati
     bool launches = kw_op_is(op, "func.call") && !kw_is_requirement(op);
     int64_t simple = launches ? KW_CYCLES_PER_WORKER : kw_op_is(op, "math.") ? 20 : 1;
     kw_index nested = kw_known(0);
-    for (intptr_t i = 0; i < mlirOperationGetNumRegions(op); i++) {
-        MlirBlock block = mlirRegionGetFirstBlock(mlirOperationGetRegion(op, i));
-        for (; block.ptr; block = mlirBlockGetNextInRegion(block))
-            KW_EACH_OP (inner, block) {
-                kw_index count = count_operations(b, outer, inner);
-                simple += count.constant;
-                nested = kw_is_known(count) ? nested : kw_add(b, nested, count);
-            }
-    }
+    KW_EACH_BLOCK (block, op)
+        KW_EACH_OP (inner, block) {
+            kw_index count = count_operations(b, outer, inner);
+            simple += count.constant;
+            nested = kw_is_known(count) ? nested : kw_add(b, nested, count);
+        }
     kw_index total = kw_add(b, nested, kw_known(KW_MIN(simple, INT32_MAX)));
     for (intptr_t dim = 0; kw_op_is(op, "scf.for scf.parallel") && dim < rank_of(op); dim++) {
         kw_index most = kw_known(INT32_MAX),
@@ -85,8 +75,8 @@ static const char *find_obstacle(kw_unit *unit, MlirSymbolTable symbols, MlirOpe
             kw_op_is(*op, "vector.print memref.atomic_rmw memref.generic_atomic_rmw"))
             return kw_arena_format(&unit->arena, "it holds %s", kw_op_name(*op));
         for (intptr_t i = 0; i < mlirOperationGetNumOperands(*op); i++) {
-            MlirValue value = mlirOperationGetOperand(*op, i);
-            if (!is_inside(value, loop) && !kw_op_is(kw_definer(value), REMADE) &&
+            MlirValue value = kw_operand(*op, i);
+            if (!kw_is_inside(value, loop) && !kw_op_is(kw_definer(value), REMADE) &&
                 !kw_can_reach_task(mlirValueGetType(value)))
                 return "it uses a value of a type that cannot be passed to a thread";
         }
@@ -105,9 +95,9 @@ static MlirValue capture(kw_outline *outline, MlirValue value) {
 static void narrow_to_tiles(kw_outline *outline, MlirOperation loop, intptr_t dim) {
     kw_builder *b = &outline->task;
     intptr_t rank = rank_of(loop);
-    MlirValue lower = mlirOperationGetOperand(loop, dim);
+    MlirValue lower = kw_operand(loop, dim);
     kw_index first = kw_index_from(b, lower),
-             step = kw_index_from(b, mlirOperationGetOperand(loop, 2 * rank + dim));
+             step = kw_index_from(b, kw_operand(loop, 2 * rank + dim));
     const kw_index tiles[] = {outline->begin, outline->end};
     for (intptr_t i = 0; i < 2; i++) {
         kw_index bound = kw_add(b, first, kw_multiply(b, tiles[i], step));
@@ -132,8 +122,8 @@ static void distribute(MlirSymbolTable symbols, MlirOperation loop, kw_op_list *
     kw_vec_push(users, loop);
     KW_EACH (op, users)
         for (intptr_t i = 0; i < mlirOperationGetNumOperands(*op); i++)
-            if (!is_inside(mlirOperationGetOperand(*op, i), loop))
-                mlirOperationSetOperand(*op, i, capture(&outline, mlirOperationGetOperand(*op, i)));
+            if (!kw_is_inside(kw_operand(*op, i), loop))
+                mlirOperationSetOperand(*op, i, capture(&outline, kw_operand(*op, i)));
     narrow_to_tiles(&outline, loop, dim);
     mlirOperationRemoveFromParent(loop);
     kw_build_insert(&outline.task, loop);
@@ -163,11 +153,9 @@ static void schedule_loop(kw_unit *unit, MlirSymbolTable symbols, MlirOperation 
 
 kw_error *kw_schedule_parallel_loops(kw_unit *unit) {
     MlirSymbolTable symbols = mlirSymbolTableCreate(unit->module);
-    kw_op_list loops = kw_collect(unit->module, "scf.parallel");
-    KW_EACH (loop, &loops)
+    KW_EACH_UNDER (loop, unit->module, "scf.parallel")
         if (kw_can_outline(unit->module, *loop) && !kw_enclosing(*loop, "scf.parallel omp.").ptr)
             schedule_loop(unit, symbols, *loop);
-    kw_vec_destroy(&loops);
     mlirSymbolTableDestroy(symbols);
     return NULL;
 }

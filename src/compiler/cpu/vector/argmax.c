@@ -4,10 +4,6 @@
 /* Each lane's best term so far and its position, and a NaN if the lane has had one. */
 enum { BEST, POSITION, UNORDERED, STATE_SIZE };
 
-static MlirValue choose(kw_builder *b, MlirValue condition, MlirValue yes, MlirValue no) {
-    return kw_build_same(b, "arith.select", KW_VALUES(condition, yes, no));
-}
-
 static void search_stretch(const kw_frame *frame, const kw_argmax *s, const kw_stretch *stretch,
                            MlirValue *state) {
     kw_builder *b = frame->b;
@@ -17,15 +13,14 @@ static void search_stretch(const kw_frame *frame, const kw_argmax *s, const kw_s
     kw_spread(frame, &point, (kw_lane_span){s->dim, stretch->step, stretch->used});
     MlirValue term = kw_evaluate(frame, &point, s->term), used = kw_lane_mask(b, point.lanes);
     MlirValue wins = kw_build_compare(b, s->ordering->predicate, term, state[BEST]);
-    wins = kw_build_same(b, "arith.andi", KW_VALUES(wins, used));
-    MlirValue here = kw_build_typed(b, "arith.trunci", mlirIntegerTypeGet(b->context, 32),
-                                    KW_VALUES(kw_value_of(b, loop.index)));
-    state[BEST] = choose(b, wins, term, state[BEST]);
-    state[POSITION] = choose(b, wins, kw_splat(b, here, stretch->step), state[POSITION]);
+    wins = kw_apply(b, "arith.andi", wins, used);
+    MlirValue here = kw_convert(b, "arith.trunci", kw_int_type(b, 32), kw_value_of(b, loop.index));
+    state[BEST] = kw_select(b, wins, term, state[BEST]);
+    state[POSITION] = kw_select(b, wins, kw_splat(b, here, stretch->step), state[POSITION]);
     if (mlirTypeIsAFloat(frame->nest->nodes.items[s->term].type)) {
         MlirValue is_nan = kw_build_compare(b, "uno", term, term);
-        is_nan = kw_build_same(b, "arith.andi", KW_VALUES(is_nan, used));
-        state[UNORDERED] = choose(b, is_nan, term, state[UNORDERED]);
+        is_nan = kw_apply(b, "arith.andi", is_nan, used);
+        state[UNORDERED] = kw_select(b, is_nan, term, state[UNORDERED]);
     }
     kw_close(b, &loop);
 }
@@ -33,16 +28,15 @@ static void search_stretch(const kw_frame *frame, const kw_argmax *s, const kw_s
 /* The winning term's position, or else that of any term if none beat the start. */
 static kw_index position_of(kw_builder *b, const kw_argmax *s, const MlirValue *state,
                             MlirValue top, int width) {
-    MlirType i32 = mlirIntegerTypeGet(b->context, 32);
+    MlirType i32 = kw_int_type(b, 32);
     MlirValue ties = kw_build_compare(b, mlirTypeIsAFloat(mlirValueGetType(top)) ? "oeq" : "eq",
                                       state[BEST], kw_splat(b, top, width));
-    MlirValue places =
-        kw_build_same(b, "arith.addi", KW_VALUES(state[POSITION], kw_lane_numbers(b, i32, width)));
+    MlirValue places = kw_apply(b, "arith.addi", state[POSITION], kw_lane_numbers(b, i32, width));
     bool last = s->ordering->last;
     places =
-        choose(b, ties, places, kw_build_int(b, kw_vector_of(i32, width), last ? 0 : INT32_MAX));
+        kw_select(b, ties, places, kw_build_int(b, kw_vector_of(i32, width), last ? 0 : INT32_MAX));
     MlirValue place = kw_reduce_lanes(b, last ? "arith.maxsi" : "arith.minsi", places);
-    place = kw_build_typed(b, "arith.extsi", mlirIntegerTypeGet(b->context, 64), KW_VALUES(place));
+    place = kw_convert(b, "arith.extsi", kw_int_type(b, 64), place);
     return kw_max(b, (kw_index){.value = place}, kw_known(0));
 }
 
@@ -64,7 +58,7 @@ static void narrow_to_winner(kw_frame *frame, const kw_argmax *s, int width) {
     kw_point corner = kw_corner(frame);
     MlirValue start =
         kw_splat(b, kw_evaluate(frame, &corner, frame->nest->outputs[s->best].start), width);
-    MlirType i32s = kw_vector_of(mlirIntegerTypeGet(b->context, 32), width);
+    MlirType i32s = kw_vector_of(kw_int_type(b, 32), width);
     MlirValue state[STATE_SIZE] = {start, kw_build_int(b, i32s, -width), start};
     kw_stretch stretches[3];
     int count = kw_split_range(frame, s->dim, width, width, stretches);

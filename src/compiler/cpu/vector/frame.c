@@ -99,10 +99,10 @@ static MlirValue compute(const kw_frame *frame, kw_point *point, int number, kw_
 static MlirValue compute_index(kw_builder *b, kw_index first, MlirType type, int width) {
     MlirValue index = kw_splat(b, kw_value_of(b, first), width);
     if (width) {
-        MlirValue steps = kw_lane_numbers(b, mlirIntegerTypeGet(b->context, 64), width);
-        index = kw_build_same(b, "arith.addi", KW_VALUES(index, steps));
+        MlirValue steps = kw_lane_numbers(b, kw_int_type(b, 64), width);
+        index = kw_apply(b, "arith.addi", index, steps);
     }
-    return kw_build_typed(b, "arith.index_cast", kw_vector_of(type, width), KW_VALUES(index));
+    return kw_convert(b, "arith.index_cast", kw_vector_of(type, width), index);
 }
 
 /* A reduction may be reordered, which voids promises of no overflow, and may fuse its products. */
@@ -111,8 +111,7 @@ static MlirValue accumulate(const kw_frame *frame, kw_point *point, const kw_nod
     const kw_node *product = &frame->nest->nodes.items[term];
     MlirValue sum = compute(frame, point, node->operands[node->operands[0] == term], lanes);
     if (!kw_op_is(node->op, "arith.addf") || !kw_op_is(product->op, "arith.mulf"))
-        return kw_build_same(frame->b, kw_op_name(node->op),
-                             KW_VALUES(sum, compute(frame, point, term, lanes)));
+        return kw_apply(frame->b, kw_op_name(node->op), sum, compute(frame, point, term, lanes));
     MlirValue x = compute(frame, point, product->operands[0], lanes);
     MlirValue y = compute(frame, point, product->operands[1], lanes);
     return kw_build_same(frame->b, "llvm.intr.fmuladd", KW_VALUES(x, y, sum));

@@ -98,8 +98,7 @@ static void reduce_stretch(const kw_loop_emitter *s, const kw_rows *r, const kw_
     kw_step_rows(s, &inner, partial.items);
     kw_lane_span lanes = inner.points[0].lanes;
     for (size_t i = 0; i < partial.count && !kw_is_full(lanes); i++)
-        partial.items[i] = kw_build_same(
-            b, "arith.select", KW_VALUES(kw_lane_mask(b, lanes), partial.items[i], before[i]));
+        partial.items[i] = kw_select(b, kw_lane_mask(b, lanes), partial.items[i], before[i]);
     kw_close(b, &loop);
 }
 
@@ -113,13 +112,12 @@ static void finish(const kw_loop_emitter *s, const kw_rows *r, int output, const
     for (int row = 0, i = output; row < r->count; row++, i += reductions) {
         values[row] = kw_fold_lanes(b, combiner->name, partial[i], s->plan->narrow);
         if (partial[total + i].ptr)
-            values[row] =
-                kw_build_same(b, combiner->name, KW_VALUES(values[row], partial[total + i]));
+            values[row] = kw_apply(b, combiner->name, values[row], partial[total + i]);
     }
     kw_reduce_each(b, combiner->name, values, r->count);
     for (int row = 0, i = output; row < r->count; row++, i += reductions) {
         if (!combiner->idempotent)
-            values[row] = kw_build_same(b, combiner->name, KW_VALUES(starts[i], values[row]));
+            values[row] = kw_apply(b, combiner->name, starts[i], values[row]);
         kw_store_at(&s->frame, &r->points[row], kw_result_place(s, output), values[row]);
     }
 }

@@ -8,22 +8,21 @@
  * only if all its terms are, and a mask of all ones is a NaN, which the instruction then keeps. */
 MlirValue kw_keep_extreme(kw_builder *b, bool maximum, MlirValue running, MlirValue term) {
     MlirType type = mlirValueGetType(term);
-    int bits = 8 * kw_bytes_of(kw_element_of(type));
-    MlirType whole = kw_type_like(type, mlirIntegerTypeGet(b->context, bits));
+    MlirType whole = kw_integers_like(type, 0);
     MlirValue beats = kw_build_compare(b, maximum ? "ogt" : "olt", term, running);
-    MlirValue best = kw_build_same(b, "arith.select", KW_VALUES(beats, term, running));
-    best = kw_build_typed(b, "arith.bitcast", whole, KW_VALUES(best));
+    MlirValue best = kw_select(b, beats, term, running);
+    best = kw_convert(b, "arith.bitcast", whole, best);
 
-    int64_t magnitude = INT64_MAX >> (64 - bits);
-    MlirValue sign = kw_build_typed(b, "arith.bitcast", whole, KW_VALUES(term));
+    int64_t magnitude = INT64_MAX >> (64 - kw_bits_of(kw_element_of(type)));
+    MlirValue sign = kw_convert(b, "arith.bitcast", whole, term);
     MlirValue mask = kw_build_int(b, whole, maximum ? magnitude : ~magnitude);
-    sign = kw_build_same(b, maximum ? "arith.ori" : "arith.andi", KW_VALUES(sign, mask));
-    best = kw_build_same(b, maximum ? "arith.andi" : "arith.ori", KW_VALUES(best, sign));
+    sign = kw_apply(b, maximum ? "arith.ori" : "arith.andi", sign, mask);
+    best = kw_apply(b, maximum ? "arith.andi" : "arith.ori", best, sign);
 
     MlirValue unordered = kw_build_compare(b, "uno", term, term);
-    unordered = kw_build_typed(b, "arith.extsi", whole, KW_VALUES(unordered));
-    best = kw_build_same(b, "arith.ori", KW_VALUES(best, unordered));
-    return kw_build_typed(b, "arith.bitcast", type, KW_VALUES(best));
+    unordered = kw_convert(b, "arith.extsi", whole, unordered);
+    best = kw_apply(b, "arith.ori", best, unordered);
+    return kw_convert(b, "arith.bitcast", type, best);
 }
 
 bool kw_repays_reciprocal(const kw_machine *machine, MlirType element, kw_lane_span lanes) {
@@ -35,7 +34,7 @@ static kw_predicate is_within(kw_builder *b, MlirValue x, double limit) {
     MlirType type = mlirValueGetType(x);
     MlirValue above = kw_build_compare(b, "ogt", x, kw_build_float(b, type, 1 / limit)),
               below = kw_build_compare(b, "olt", x, kw_build_float(b, type, limit));
-    return (kw_predicate){.value = kw_build_same(b, "arith.andi", KW_VALUES(above, below))};
+    return (kw_predicate){.value = kw_apply(b, "arith.andi", above, below)};
 }
 
 /* With r the rounded reciprocal, q = x r and then q - (q d - x) r is the rounded quotient, unless a
@@ -45,53 +44,27 @@ MlirValue kw_divide_by_scalar(kw_builder *b, MlirValue dividends, MlirValue divi
     int width = (int)mlirShapedTypeGetDimSize(type, 0);
     MlirValue size = kw_build_same(b, "math.absf", KW_VALUES(dividends));
     MlirValue zero = kw_build_compare(b, "oeq", dividends, kw_zeros(b, type));
-    MlirValue usual =
-        kw_build_same(b, "arith.ori", KW_VALUES(zero, is_within(b, size, 0x1p70).value));
+    MlirValue usual = kw_apply(b, "arith.ori", zero, is_within(b, size, 0x1p70).value);
     kw_predicate safe = kw_both(b, is_within(b, divisor, 0x1p40), kw_all_lanes(b, usual));
 
     MlirValue one = kw_build_float(b, mlirValueGetType(divisor), 1), quotients;
-    MlirValue r = kw_splat(b, kw_build_same(b, "arith.divf", KW_VALUES(one, divisor)), width);
+    MlirValue r = kw_splat(b, kw_apply(b, "arith.divf", one, divisor), width);
     MlirValue d = kw_splat(b, divisor, width);
     kw_scope choice = kw_open_choice(b, safe, type, (kw_carried){&quotients, 1});
-    MlirValue q = kw_build_same(b, "arith.mulf", KW_VALUES(dividends, r));
+    MlirValue q = kw_apply(b, "arith.mulf", dividends, r);
     MlirValue excess = kw_build_same(
         b, "llvm.intr.fma", KW_VALUES(q, d, kw_build_same(b, "arith.negf", KW_VALUES(dividends))));
     quotients = kw_build_same(b, "llvm.intr.fma",
                               KW_VALUES(kw_build_same(b, "arith.negf", KW_VALUES(excess)), r, q));
     kw_otherwise(b, &choice);
-    quotients = kw_build_same(b, "arith.divf", KW_VALUES(dividends, d));
+    quotients = kw_apply(b, "arith.divf", dividends, d);
     kw_close(b, &choice);
     return quotients;
 }
 
-/* LLVM rounds to bf16 with a call for each lane. This is the same rounding, to the nearest even. */
-static MlirValue round_to_bf16(kw_builder *b, MlirValue floats) {
-    MlirType type = mlirValueGetType(floats);
-    MlirType i32 = kw_type_like(type, mlirIntegerTypeGet(b->context, 32));
-    MlirValue bits = kw_build_typed(b, "arith.bitcast", i32, KW_VALUES(floats));
-    MlirValue half = kw_build_int(b, i32, 16),
-              last = kw_build_same(b, "arith.shrui", KW_VALUES(bits, half));
-    last = kw_build_same(b, "arith.andi", KW_VALUES(last, kw_build_int(b, i32, 1)));
-    MlirValue bias = kw_build_same(b, "arith.addi", KW_VALUES(last, kw_build_int(b, i32, 0x7fff)));
-    MlirValue rounded = kw_build_same(b, "arith.addi", KW_VALUES(bits, bias));
-    MlirValue quiet = kw_build_same(b, "arith.ori", KW_VALUES(bits, kw_build_int(b, i32, 1 << 22)));
-    bits = kw_build_same(b, "arith.select",
-                         KW_VALUES(kw_build_compare(b, "uno", floats, floats), quiet, rounded));
-    bits = kw_build_typed(b, "arith.trunci", kw_type_like(type, mlirIntegerTypeGet(b->context, 16)),
-                          KW_VALUES(kw_build_same(b, "arith.shrui", KW_VALUES(bits, half))));
-    return kw_build_typed(b, "arith.bitcast", kw_type_like(type, mlirBF16TypeGet(b->context)),
-                          KW_VALUES(bits));
-}
-
-static MlirValue widen_bf16(kw_builder *b, MlirValue narrow) {
-    MlirType type = mlirValueGetType(narrow);
-    MlirType i16 = kw_type_like(type, mlirIntegerTypeGet(b->context, 16)),
-             i32 = kw_type_like(type, mlirIntegerTypeGet(b->context, 32));
-    MlirValue bits = kw_build_typed(b, "arith.bitcast", i16, KW_VALUES(narrow));
-    bits = kw_build_typed(b, "arith.extui", i32, KW_VALUES(bits));
-    bits = kw_build_same(b, "arith.shli", KW_VALUES(bits, kw_build_int(b, i32, 16)));
-    return kw_build_typed(b, "arith.bitcast", kw_type_like(type, mlirF32TypeGet(b->context)),
-                          KW_VALUES(bits));
+/* LLVM would round with a call for each lane. */
+static MlirValue round_to_bf16(kw_builder *b, MlirValue x) {
+    return kw_round_to_bf16(b, x, kw_build_compare(b, "uno", x, x));
 }
 
 /* Whether the node gives a bf16 by rounding what it would give as an f32. */
@@ -112,15 +85,12 @@ static void check_index(kw_builder *b, MlirOperation check, MlirValue index, Mli
             mlirIntegerTypeGetWidth(kw_lane_type(kw_operand(cast, 0))) <= 64)
             index = kw_operand(cast, 0);
         if (!kw_is_full(lanes))
-            index = kw_build_same(b, "arith.select",
-                                  KW_VALUES(kw_lane_mask(b, lanes), index,
-                                            kw_build_int(b, mlirValueGetType(index), 0)));
+            index = kw_select(b, kw_lane_mask(b, lanes), index,
+                              kw_build_int(b, mlirValueGetType(index), 0));
         index = kw_reduce_lanes(b, "arith.maxui", index);
         if (!mlirTypeIsAIndex(mlirValueGetType(index)))
-            index = kw_build_typed(b, "arith.index_cast", scalar, KW_VALUES(index));
-        limit = KW_BUILD_VALUE(
-            b, "vector.extract", KW_VALUES(limit), KW_TYPES(scalar),
-            {{"static_position", mlirDenseI64ArrayGet(b->context, 1, (int64_t[]){0})}});
+            index = kw_convert(b, "arith.index_cast", scalar, index);
+        limit = kw_lane(b, limit, 0);
     }
     int64_t site;
     kw_constant_int(kw_operand(check, KW_REQUIRE_SITE), &site);
@@ -138,19 +108,18 @@ MlirValue kw_apply_node(kw_builder *b, const kw_node *node, MlirValue *operands,
     }
     if (kw_node_divides(node) && !kw_is_full(lanes)) {
         MlirValue one = kw_build_int(b, mlirValueGetType(operands[1]), 1);
-        operands[1] =
-            kw_build_same(b, "arith.select", KW_VALUES(kw_lane_mask(b, lanes), operands[1], one));
+        operands[1] = kw_select(b, kw_lane_mask(b, lanes), operands[1], one);
     }
     MlirType f32 = mlirF32TypeGet(b->context), first = kw_lane_type(operands[0]);
     if (kw_op_is(node->op, "arith.truncf") && mlirTypeIsABF16(node->type) &&
         mlirTypeIsAF32(first) && !kw_attribute(node->op, "roundingmode").ptr)
         return round_to_bf16(b, operands[0]);
     if (kw_op_is(node->op, "arith.extf") && mlirTypeIsABF16(first) && mlirTypeIsAF32(node->type))
-        return widen_bf16(b, operands[0]);
+        return kw_widen_bf16(b, operands[0]);
     bool widened = rounds_to_bf16(node);
     for (int i = 0; widened && i < node->operand_count; i++)
         if (mlirTypeIsABF16(kw_lane_type(operands[i])))
-            operands[i] = widen_bf16(b, operands[i]);
+            operands[i] = kw_widen_bf16(b, operands[i]);
 
     MlirOperation clone = mlirOperationClone(node->op);
     mlirOperationSetOperands(clone, node->operand_count, operands);

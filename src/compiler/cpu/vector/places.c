@@ -19,14 +19,13 @@ static MlirValue convert(kw_builder *b, MlirValue value, MlirType element) {
         return value;
     /* A caller's array may hold any byte but 0 for true. */
     if (mlirTypeIsAInteger(element) && mlirIntegerTypeGetWidth(element) == 1)
-        return kw_build_compare(b, "ne", value, kw_build_int(b, mlirValueGetType(value), 0));
+        return kw_compare_to(b, "ne", value, 0);
     const char *name = mlirTypeIsAIndex(from) || mlirTypeIsAIndex(element) ? "arith.index_cast"
                        : mlirTypeIsABF16(from) || mlirTypeIsABF16(element) ? "arith.bitcast"
                        : mlirIntegerTypeGetWidth(from) > mlirIntegerTypeGetWidth(element)
                            ? "arith.trunci"
                            : "arith.extui";
-    return kw_build_typed(b, name, kw_type_like(mlirValueGetType(value), element),
-                          KW_VALUES(value));
+    return kw_convert(b, name, kw_type_like(mlirValueGetType(value), element), value);
 }
 
 /* A vector of counts gives a vector of pointers. */
@@ -53,7 +52,7 @@ MlirValue kw_address(kw_builder *b, const kw_place *place, const kw_index *at) {
 }
 
 static MlirAttribute integer_attribute(const kw_builder *b, unsigned bits, int64_t value) {
-    return mlirIntegerAttrGet(mlirIntegerTypeGet(b->context, bits), value);
+    return mlirIntegerAttrGet(kw_int_type(b, bits), value);
 }
 
 MlirValue kw_peek(kw_builder *b, MlirValue pointer, MlirType type, int alignment) {

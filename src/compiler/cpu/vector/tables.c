@@ -9,9 +9,8 @@ static MlirValue spread(const kw_lookup *l, kw_index number) {
 
 /* 0, `step`, twice that, and so on. */
 static MlirValue ramp(const kw_lookup *l, kw_index step) {
-    MlirValue numbers =
-        kw_lane_numbers(l->b, mlirIntegerTypeGet(l->b->context, 64), l->lanes.width);
-    return kw_build_same(l->b, "arith.muli", KW_VALUES(numbers, spread(l, step)));
+    MlirValue numbers = kw_lane_numbers(l->b, kw_int_type(l->b, 64), l->lanes.width);
+    return kw_apply(l->b, "arith.muli", numbers, spread(l, step));
 }
 
 MlirValue kw_gather(const kw_lookup *lookup, const MlirValue *indexes) {
@@ -27,10 +26,9 @@ MlirValue kw_gather(const kw_lookup *lookup, const MlirValue *indexes) {
         }
         if (!offsets.ptr)
             offsets = ramp(lookup, place->strides[lookup->lanes.dim]);
-        MlirValue at =
-            kw_build_typed(b, "arith.index_cast", mlirValueGetType(offsets), KW_VALUES(indexes[i]));
-        at = kw_build_same(b, "arith.muli", KW_VALUES(at, spread(lookup, stride)));
-        offsets = kw_build_same(b, "arith.addi", KW_VALUES(offsets, at));
+        MlirValue at = kw_convert(b, "arith.index_cast", mlirValueGetType(offsets), indexes[i]);
+        at = kw_apply(b, "arith.muli", at, spread(lookup, stride));
+        offsets = kw_apply(b, "arith.addi", offsets, at);
     }
     if (!offsets.ptr)
         return kw_load(b, lookup->machine, place, pointer, lookup->lanes);
@@ -55,13 +53,12 @@ static MlirValue lanes_inside(const kw_lookup *l, int axis) {
     kw_builder *b = l->b;
     kw_index size = l->place->layout->sizes[axis];
     bool small = kw_is_known(size) && size.constant < INT32_MAX / 2;
-    MlirType type = kw_vector_of(mlirIntegerTypeGet(b->context, 32), l->lanes.width);
+    MlirType type = kw_vector_of(kw_int_type(b, 32), l->lanes.width);
     MlirValue terms[] = {spread(l, index_along(l, axis)), ramp(l, kw_known(step_of_lanes(l, axis))),
                          spread(l, size)};
     for (size_t i = 0; i < KW_COUNT(terms) && small; i++)
-        terms[i] = kw_build_typed(b, "arith.trunci", type, KW_VALUES(terms[i]));
-    return kw_build_compare(b, "ult", kw_build_same(b, "arith.addi", KW_VALUES(terms[0], terms[1])),
-                            terms[2]);
+        terms[i] = kw_convert(b, "arith.trunci", type, terms[i]);
+    return kw_build_compare(b, "ult", kw_apply(b, "arith.addi", terms[0], terms[1]), terms[2]);
 }
 
 /* For a vector that is inside along every axis but those that its lanes run along. */
@@ -70,9 +67,8 @@ static MlirValue load_lanes_inside(const kw_lookup *l, MlirValue filler) {
     MlirValue pointer = kw_address(b, l->place, l->at), mask = {0};
     KW_EACH_DIM (axis, l->node->padded_axes)
         if (step_of_lanes(l, axis))
-            mask = kw_build_same(
-                b, "arith.andi",
-                KW_VALUES(mask.ptr ? mask : kw_lane_mask(b, l->lanes), lanes_inside(l, axis)));
+            mask = kw_apply(b, "arith.andi", mask.ptr ? mask : kw_lane_mask(b, l->lanes),
+                            lanes_inside(l, axis));
     if (!mask.ptr)
         return kw_load(b, l->machine, l->place, pointer, l->lanes);
     kw_index stride = l->place->strides[l->lanes.dim];

@@ -22,9 +22,8 @@ MlirValue kw_lane_numbers(kw_builder *b, MlirType integer, int width) {
 }
 
 MlirValue kw_lane_mask(kw_builder *b, kw_lane_span lanes) {
-    MlirType i32 = mlirIntegerTypeGet(b->context, 32);
-    MlirValue count =
-        kw_build_typed(b, "arith.trunci", i32, KW_VALUES(kw_value_of(b, lanes.count)));
+    MlirType i32 = kw_int_type(b, 32);
+    MlirValue count = kw_convert(b, "arith.trunci", i32, kw_value_of(b, lanes.count));
     MlirValue numbers = kw_lane_numbers(b, i32, lanes.width);
     return kw_build_compare(b, "slt", numbers, kw_splat(b, count, lanes.width));
 }
@@ -52,7 +51,7 @@ kw_predicate kw_all_lanes(kw_builder *b, MlirValue mask) {
 MlirValue kw_fold_lanes(kw_builder *b, const char *name, MlirValue vector, int width) {
     for (int half = width_of(vector) / 2; half >= width; half /= 2) {
         MlirValue low = kw_slice(b, vector, 0, half), high = kw_slice(b, vector, half, half);
-        vector = kw_build_same(b, name, KW_VALUES(low, high));
+        vector = kw_apply(b, name, low, high);
     }
     return vector;
 }
@@ -85,7 +84,7 @@ void kw_reduce_each(kw_builder *b, const char *name, MlirValue *vectors, int cou
         for (int i = 0; i < count; i += 2 * gap) {
             MlirValue other = vectors[i + gap < count ? i + gap : i];
             swap_blocks(b, &vectors[i], &other, block);
-            vectors[i] = kw_build_same(b, name, KW_VALUES(vectors[i], other));
+            vectors[i] = kw_apply(b, name, vectors[i], other);
         }
     for (int i = count - 1; i >= 0; i--) {
         int lane = 0;
@@ -98,8 +97,7 @@ void kw_reduce_each(kw_builder *b, const char *name, MlirValue *vectors, int cou
 MlirValue kw_multiply_add(kw_builder *b, MlirValue x, MlirValue y, MlirValue sum) {
     if (mlirTypeIsAFloat(kw_lane_type(sum)))
         return kw_build_same(b, "llvm.intr.fmuladd", KW_VALUES(x, y, sum));
-    return kw_build_same(b, "arith.addi",
-                         KW_VALUES(sum, kw_build_same(b, "arith.muli", KW_VALUES(x, y))));
+    return kw_apply(b, "arith.addi", sum, kw_apply(b, "arith.muli", x, y));
 }
 
 MlirOperation kw_build_intrinsic(kw_builder *b, const char *name, kw_values operands,

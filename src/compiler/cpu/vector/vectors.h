@@ -26,7 +26,6 @@ static inline MlirType kw_lane_type(MlirValue value) {
     return kw_element_of(mlirValueGetType(value));
 }
 
-
 MlirValue kw_splat(kw_builder *b, MlirValue scalar, int width);
 
 /* Vectors of 0, 1, 2 and so on, and of whether each lane is in use. */
