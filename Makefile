@@ -18,16 +18,16 @@ demo: all
 test: venv
 	@cmake --build build --target tests
 	$(CTEST) --label-exclude 'sanitized|frameworks'
-	@scripts/check-skips build
+	@scripts/check_skips.py build
 
 test-frameworks: venv build/frameworks/installed
 	$(CTEST) --label-regex frameworks
-	@scripts/check-skips build
+	@scripts/check_skips.py build
 
 sanitize: venv
 	@cmake --build build --target sanitized-tests
 	$(CTEST) --label-regex sanitized
-	@scripts/check-skips build
+	@scripts/check_skips.py build
 
 lint: venv
 	@scripts/install-packages lint

@@ -55,7 +55,7 @@ endforeach()
 add_library(kw_fuzzers OBJECT EXCLUDE_FROM_ALL ${fuzzers}) # never built: it gives the linter flags
 
 add_test(NAME lit COMMAND ${PROJECT_BINARY_DIR}/venv/bin/lit --verbose --succinct --no-progress-bar
-  --show-unsupported --show-skipped --show-xfail # for scripts/check-skips
+  --show-unsupported --show-skipped --show-xfail # for scripts/check_skips.py
   --param build=${PROJECT_BINARY_DIR} --param llvm=${KW_LLVM_BIN} ${CMAKE_CURRENT_SOURCE_DIR}/lit)
 
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)

@@ -1,4 +1,4 @@
-"""scripts/check-skips, on what the real pytest, lit and cmocka print under ctest."""
+"""scripts/check_skips.py, on what the real pytest, lit and cmocka print under ctest."""
 
 import re
 import shutil
@@ -14,7 +14,7 @@ PYTEST = f"{sys.executable} -m pytest --quiet -c {ROOT}/pyproject.toml -p no:cac
 def check(command, status):
     Path("CTestTestfile.cmake").write_text(f"add_test(sample {command})")
     run("ctest")
-    return run(ROOT / "scripts/check-skips", ".", status=status).stdout.splitlines()
+    return run(ROOT / "scripts/check_skips.py", ".", status=status).stdout.splitlines()
 
 
 def test_pytest():
@@ -65,7 +65,7 @@ def test_cmocka():
 def test_a_run_of_nothing_fails():
     Path("CTestTestfile.cmake").touch()
     run("ctest")
-    assert "no tests" in run(ROOT / "scripts/check-skips", ".", status=1).stderr
+    assert "no tests" in run(ROOT / "scripts/check_skips.py", ".", status=1).stderr
 
 
 def test_each_expected_skip_can_still_happen():

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Usage: check-skips BUILD_FOLDER
+"""Usage: check_skips.py BUILD_FOLDER
 
 Lists what the last run of ctest there skipped, be it in pytest, lit or cmocka. Fails if any of that
 is not in tests/expected-skips.txt."""
