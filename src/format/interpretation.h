@@ -19,11 +19,11 @@ enum {
 };
 
 /* The values that a correct compiler may give for one number. With no flags there is only one. */
-typedef struct kw_bound {
+typedef struct kw_tolerance {
     double low, high;
     uint32_t flags;
     uint32_t origin; /* what computed it: an index into the answer's `origins` */
-} kw_bound;
+} kw_tolerance;
 
 /* A scalar or an array, in row-major order. */
 typedef struct kw_dense {
@@ -31,7 +31,8 @@ typedef struct kw_dense {
     int32_t rank;
     int64_t shape[KW_MAX_RANK];
     kw_span bytes;
-    kw_span bounds; /* empty, or a kw_bound for each number, two for a complex one; not aligned */
+    kw_span
+        bounds; /* empty, or a kw_tolerance for each number, two for a complex one; not aligned */
 } kw_dense;
 
 typedef struct kw_dense_list {

@@ -18,26 +18,27 @@ static kw_scalar number_in(const kw_dense *dense, int64_t number) {
     return scalar;
 }
 
-kw_bound kw_bound_of(const kw_dense *dense, int64_t number) {
-    kw_bound bound = {0};
+kw_tolerance kw_tolerance_of(const kw_dense *dense, int64_t number) {
+    kw_tolerance bound = {0};
     if (dense->bounds.size)
         memcpy(&bound, dense->bounds.data + number * sizeof bound, sizeof bound);
     return bound;
 }
 
 /* A bound for a real number that has one value. */
-static kw_bound range_of(const kw_scalar *scalar, kw_bound bound) {
+static kw_tolerance range_of(const kw_scalar *scalar, kw_tolerance bound) {
     double value = kw_scalar_real(scalar);
     if (bound.flags & KW_BOUND_LOOSE)
         return bound;
-    return isnan(value) ? (kw_bound){INFINITY, -INFINITY, KW_BOUND_NAN} : (kw_bound){value, value};
+    return isnan(value) ? (kw_tolerance){INFINITY, -INFINITY, KW_BOUND_NAN}
+                        : (kw_tolerance){value, value};
 }
 
 typedef enum match { SAME, OPEN, DIFFERENT } match;
 
 static match match_numbers(const kw_dense *expected, const kw_dense *actual, int64_t number) {
     kw_scalar x = number_in(expected, number), y = number_in(actual, number);
-    kw_bound a = kw_bound_of(expected, number), b = kw_bound_of(actual, number);
+    kw_tolerance a = kw_tolerance_of(expected, number), b = kw_tolerance_of(actual, number);
     if ((a.flags | b.flags) & KW_BOUND_UNKNOWN)
         return a.flags & KW_BOUND_UNKNOWN ? OPEN : DIFFERENT;
     bool is_loose = (a.flags | b.flags) & KW_BOUND_LOOSE;
@@ -102,7 +103,7 @@ static void put_scalar(kw_scalar scalar, kw_text *text) {
 }
 
 void kw_describe_number(const kw_dense *dense, int64_t number, kw_text *text) {
-    kw_bound bound = kw_bound_of(dense, number);
+    kw_tolerance bound = kw_tolerance_of(dense, number);
     kw_scalar scalar = number_in(dense, number);
     if (bound.flags & KW_BOUND_UNKNOWN) {
         kw_text_put(text, "undefined");

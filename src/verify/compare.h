@@ -19,7 +19,7 @@ typedef struct kw_comparison {
 kw_comparison kw_compare_outcomes(const kw_outcome *expected, const kw_outcome *actual);
 
 /* All zeros if it has none. */
-kw_bound kw_bound_of(const kw_dense *dense, int64_t number);
+kw_tolerance kw_tolerance_of(const kw_dense *dense, int64_t number);
 
 /* "1.5", or "1.5 (from 1.4999 to 1.5001)" */
 void kw_describe_number(const kw_dense *dense, int64_t number, kw_text *text);

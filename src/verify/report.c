@@ -56,7 +56,7 @@ static void put_side(kw_witness witness, const kw_dense *dense, int64_t number, 
 /* The line that computes the number, in the first version that can tell. */
 static kw_location origin_of(kw_witness witness, const kw_dense *dense, int64_t number,
                              kw_location otherwise) {
-    uint32_t origin = witness.answer && number >= 0 ? kw_bound_of(dense, number).origin : 0;
+    uint32_t origin = witness.answer && number >= 0 ? kw_tolerance_of(dense, number).origin : 0;
     return origin && origin < witness.answer->origins.count &&
                    witness.answer->origins.items[origin].line
                ? witness.answer->origins.items[origin]

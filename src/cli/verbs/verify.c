@@ -98,9 +98,10 @@ kw_error *kw_verb_verify(kw_invocation *invocation) {
         "allows only the differences that the manual does. Arguments that are not given are "
         "random,\n"
         "with edge values. The exit status is 0 if the two agree, and 1 if they differ.",
-        "kernwright verify softmax.mlir\n"
-        "kernwright verify kernel.mlir --passes 'canonicalize, cse'\n"
-        "kernwright verify tiled.mlir --against plain.mlir",
+        "kernwright verify softmax.mlir --calls 2\n"
+        "kernwright verify stencil.mlir --calls 1 --passes 'canonicalize, cse'\n"
+        "kernwright export chain.mlir -o libchain.so && kernwright verify libchain.so --calls 1 "
+        "--against chain.mlir",
         (kw_flag_group[]){{"Verifying", flags, &job},
                           KW_CALL_FLAGS(kernel),
                           KW_LOAD_FLAGS(kernel),

@@ -47,7 +47,7 @@ static kw_dense write_cells(const kwi_instr *in, kw_element element, const kwi_f
     kwi_run *run = in->run;
     size_t size = kwi_format_bytes(format), bound_count = run->allowed.reorders ? count : 0;
     char *bytes = kw_arena_alloc(&run->arena, count, size);
-    kw_bound *bounds = kw_arena_alloc(&run->arena, bound_count, sizeof *bounds);
+    kw_tolerance *bounds = kw_arena_alloc(&run->arena, bound_count, sizeof *bounds);
     for (int64_t i = 0; i < count; i++) {
         const kwi_cell *cell = &cells[i];
         kwi_uint bits = kwi_encode(format, cell);
@@ -56,11 +56,11 @@ static kw_dense write_cells(const kwi_instr *in, kw_element element, const kwi_f
             kwi_require_defined(in, cell, "leaves the function");
             continue;
         }
-        bounds[i] = (kw_bound){cell->low, cell->high,
-                               (cell->state & KWI_LOOSE ? KW_BOUND_LOOSE : 0) |
-                                   (cell->state & KWI_MAY_BE_NAN ? KW_BOUND_NAN : 0) |
-                                   (cell->state & KWI_UNDEFINED ? KW_BOUND_UNKNOWN : 0),
-                               cell->origin};
+        bounds[i] = (kw_tolerance){cell->low, cell->high,
+                                   (cell->state & KWI_LOOSE ? KW_BOUND_LOOSE : 0) |
+                                       (cell->state & KWI_MAY_BE_NAN ? KW_BOUND_NAN : 0) |
+                                       (cell->state & KWI_UNDEFINED ? KW_BOUND_UNKNOWN : 0),
+                                   cell->origin};
     }
     return (kw_dense){element, .bytes = {bytes, count * size},
                       .bounds = {(char *)bounds, bound_count * sizeof *bounds}};

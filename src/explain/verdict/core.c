@@ -20,7 +20,7 @@ typedef struct crowd {
     double cycles, of_flops, of_loads, of_stores, of_divisions;
 } crowd;
 
-static void join(crowd *c, const kw_verdict *v, size_t index, double taken) {
+static void join(crowd *c, const kw_diagnosis *v, size_t index, double taken) {
     const char *text = v->loop->instructions[index].text;
     kw_span mnemonic = {text, strcspn(text, " ")};
     const kw_instruction *instruction = &v->finding->block.instructions[index];
@@ -69,7 +69,7 @@ static bool is_mostly(const crowd *c, double part) {
     return part > 0.7 * c->cycles;
 }
 
-static void advise_on_width(kw_verdict *v) {
+static void advise_on_width(kw_diagnosis *v) {
     const kw_loop *loop = v->loop;
     uint32_t widest = v->report->vector_bits;
     if (loop->spills + loop->reloads > loop->instruction_count / 8)
@@ -81,7 +81,7 @@ static void advise_on_width(kw_verdict *v) {
         kw_text_printf(&v->advice, " This CPU also has %u-bit vectors.", widest);
 }
 
-static void tell_of_chain(kw_verdict *v) {
+static void tell_of_chain(kw_diagnosis *v) {
     const kw_prediction *p = v->prediction;
     crowd links = {0};
     const kw_chain_link *carrier = NULL;
@@ -119,7 +119,7 @@ static void tell_of_chain(kw_verdict *v) {
         kw_text_put(&v->advice, " Interleave independent work to fill the wait.");
 }
 
-static crowd find_port_users(const kw_verdict *v, uint64_t ports) {
+static crowd find_port_users(const kw_diagnosis *v, uint64_t ports) {
     crowd users = {0};
     kw_analysis *analysis = NULL;
     kw_analysis_options options = {.simulation.iterations = 24, .views = KW_VIEW_PRESSURE};
@@ -135,14 +135,14 @@ static crowd find_port_users(const kw_verdict *v, uint64_t ports) {
     return users;
 }
 
-static double share_of_peak(const kw_verdict *v) {
+static double share_of_peak(const kw_diagnosis *v) {
     const kw_loop *loop = v->loop;
     double peak = v->report->peak_flops * 32 / KW_MAX(loop->element_bits, 32);
     return peak > 0 ? loop->flops / v->prediction->cycles / peak : 0;
 }
 
 /* "p0, p1", or "alu0 to alu5". */
-static void put_units(kw_verdict *v) {
+static void put_units(kw_diagnosis *v) {
     uint64_t units = v->prediction->busiest_units;
     const kw_resource *resources = v->prediction->cpu->resources;
     if (kw_count_bits(units) > MOST_UNITS_NAMED) {
@@ -168,7 +168,7 @@ static const char *role_of(const crowd *users) {
     return is_mostly(users, users->of_loads + users->of_stores) ? "load and store" : "execution";
 }
 
-static void tell_of_ports(kw_verdict *v) {
+static void tell_of_ports(kw_diagnosis *v) {
     const kw_prediction *p = v->prediction;
     uint64_t ports = 0;
     KW_EACH_BIT (unit, p->busiest_units)
@@ -189,7 +189,7 @@ static void tell_of_ports(kw_verdict *v) {
         advise_on_width(v);
 }
 
-static void tell_of_width(kw_verdict *v) {
+static void tell_of_width(kw_diagnosis *v) {
     const kw_prediction *p = v->prediction;
     v->limit = p->cpu->out_of_order ? "rename width" : "issue width";
     kw_text_printf(&v->bottleneck, "The %s: the loop is %s, and the CPU takes in %u a cycle.",
@@ -210,7 +210,7 @@ static const struct {
     [KW_LIMIT_TAKEN_BRANCH] = {"following the branch back", "Unrolling would share out that cost."},
 };
 
-static void tell_of_front_end(kw_verdict *v) {
+static void tell_of_front_end(kw_diagnosis *v) {
     kw_limit limit = v->prediction->bottleneck;
     v->limit = "front end";
     kw_text_printf(&v->bottleneck, "The front end: %s takes %s, and the rest of the core waits.",
@@ -218,7 +218,7 @@ static void tell_of_front_end(kw_verdict *v) {
     kw_text_printf(&v->advice, " %s", front_end[limit].remedy);
 }
 
-static void tell_of_scheduling(kw_verdict *v) {
+static void tell_of_scheduling(kw_diagnosis *v) {
     bool in_order = !v->prediction->cpu->out_of_order;
     v->limit = in_order ? "in-order stalls" : "latency";
     kw_text_put(&v->bottleneck,
@@ -248,7 +248,7 @@ static const char *next_limit(const kw_prediction *p) {
     return both_in_front ? "the rest of the front end" : kw_limit_in_words(next);
 }
 
-static void tell_of_peak(kw_verdict *v) {
+static void tell_of_peak(kw_diagnosis *v) {
     double share = KW_MIN(share_of_peak(v), 1), measured = v->loop->cycles_in_kernel;
     kw_text_printf(
         &v->gain,
@@ -261,7 +261,7 @@ static void tell_of_peak(kw_verdict *v) {
                        100 * share * v->prediction->cycles / measured);
 }
 
-double kw_describe_core_limit(kw_verdict *v) {
+double kw_describe_core_limit(kw_diagnosis *v) {
     const kw_prediction *p = v->prediction;
     double speedup = p->cycles_without > 0 ? KW_MAX(p->cycles / p->cycles_without, 1) : 1;
     bool at_peak = share_of_peak(v) >= near_peak;

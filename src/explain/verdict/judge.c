@@ -11,11 +11,11 @@ static const double much_slower = 1.5;
 static const double cost_of_a_wrong_guess = 25;
 static const double cost_of_entry = 50; /* a mispredicted exit, and filling the pipeline again */
 
-static double core_cycles(const kw_verdict *v) {
+static double core_cycles(const kw_diagnosis *v) {
     return KW_MAX(v->prediction->cycles, v->loop->disturbed ? 0 : v->loop->cycles_alone);
 }
 
-static double bytes_per_cycle(const kw_verdict *v) {
+static double bytes_per_cycle(const kw_diagnosis *v) {
     uint32_t bytes = 0;
     for (size_t i = 0; i < v->loop->instruction_count; i++)
         bytes += v->finding->work[i].in_frame ? 0 : v->finding->work[i].bytes;
@@ -30,14 +30,14 @@ static const kw_roof *home_of_arrays(const kw_report *report) {
     return report->array_bytes ? &report->roofs[level] : NULL;
 }
 
-static bool may_wait_for_memory(const kw_verdict *v) {
+static bool may_wait_for_memory(const kw_diagnosis *v) {
     const kw_report *report = v->report;
     bool streams = bytes_per_cycle(v) > report->roofs[report->roof_count - 1].bytes_per_cycle / 4;
     bool scatters = v->loop->stride || v->finding->walk.irregular;
     return home_of_arrays(report) != report->roofs && (streams || scatters);
 }
 
-static void tell_of_memory(kw_verdict *v) {
+static void tell_of_memory(kw_diagnosis *v) {
     const kw_loop *loop = v->loop;
     const kw_roof *home = home_of_arrays(v->report);
     kw_text_put(&v->bottleneck, "Memory, not the core. ");
@@ -62,7 +62,7 @@ static void tell_of_memory(kw_verdict *v) {
                 " Tile it, or fuse it with its neighbours, to use data while it is near.");
 }
 
-static kw_bound find_bound(const kw_verdict *v) {
+static kw_bound find_bound(const kw_diagnosis *v) {
     const kw_loop *loop = v->loop;
     if (loop->callee && v->finding->callee_share >= loop->share / 2)
         return KW_BOUND_CALLS;
@@ -77,7 +77,7 @@ static kw_bound find_bound(const kw_verdict *v) {
     return may_wait_for_memory(v) ? KW_BOUND_MEMORY : KW_BOUND_CORE;
 }
 
-static double tell_of_calls(kw_verdict *v) {
+static double tell_of_calls(kw_diagnosis *v) {
     const kw_loop *loop = v->loop;
     v->limit = "calls";
     kw_text_printf(&v->bottleneck, "It calls %s in each iteration, ",
@@ -93,7 +93,7 @@ static double tell_of_calls(kw_verdict *v) {
     return KW_MAX(loop->cycles_in_kernel / v->prediction->cycles, 1);
 }
 
-static double tell_of_surroundings(kw_verdict *v, kw_bound bound) {
+static double tell_of_surroundings(kw_diagnosis *v, kw_bound bound) {
     const kw_loop *loop = v->loop;
     double speedup = loop->cycles_in_kernel / v->prediction->cycles;
     const char *remedy = bound == KW_BOUND_MEMORY     ? "With its data in the L1 cache"
@@ -124,7 +124,7 @@ static double tell_of_surroundings(kw_verdict *v, kw_bound bound) {
 }
 
 /* Where the measurements disagree with the story that has been told. */
-static void own_up(kw_verdict *v) {
+static void own_up(kw_diagnosis *v) {
     const kw_loop *loop = v->loop;
     double measured = loop->cycles_in_kernel > 0 ? KW_MIN(loop->cycles_in_kernel, core_cycles(v))
                                                  : core_cycles(v);
@@ -144,7 +144,7 @@ void kw_judge(const kw_report *report, kw_finding *finding, kw_arena *arena) {
         loop->gain = "";
         return;
     }
-    kw_verdict v = {report, finding, loop, loop->prediction, arena};
+    kw_diagnosis v = {report, finding, loop, loop->prediction, arena};
     loop->bound = find_bound(&v);
     loop->speedup = loop->bound == KW_BOUND_CORE    ? kw_describe_core_limit(&v)
                     : loop->bound == KW_BOUND_CALLS ? tell_of_calls(&v)

@@ -5,7 +5,7 @@
 #include "explain/analysis.h"
 #include "explain/report/phrases.h"
 
-typedef struct kw_verdict {
+typedef struct kw_diagnosis {
     const kw_report *report;
     const kw_finding *finding;
     const kw_loop *loop;
@@ -15,9 +15,9 @@ typedef struct kw_verdict {
     const char *limit;
     kw_text bottleneck, gain;
     kw_text advice; /* follows the gain, so it begins with a space */
-} kw_verdict;
+} kw_diagnosis;
 
-static inline const char *kw_cycles(const kw_verdict *v, double count) {
+static inline const char *kw_cycles(const kw_diagnosis *v, double count) {
     return kw_counted(count, "cycle", v->arena);
 }
 
@@ -25,6 +25,6 @@ static inline const char *kw_cycles(const kw_verdict *v, double count) {
 const char *kw_limit_in_words(kw_limit limit);
 
 /* Words the prediction's bottleneck, and gives the speedup that removing it would bring. */
-double kw_describe_core_limit(kw_verdict *v);
+double kw_describe_core_limit(kw_diagnosis *v);
 
 #endif
