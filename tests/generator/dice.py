@@ -25,7 +25,6 @@ class Dice(random.Random):
         self.arrays = np.random.default_rng(seed)
         self.on_gpu = on_gpu
         self.budget = budget or self.choices([TINY, MEDIUM, LARGE, HUGE], [860, 132, 6, 2])[0]
-        # Linalg of dynamic size gets a whole schedule, and takes ten times as long to compile.
         self.dynamic_share = self.choices([0, 0.5, 1], [75, 15, 10])[0]
         self.constant_share = self.choice([0.1, 0.25, 0.25, 0.9])  # which folders work on
         self.main_element = self.choice(ELEMENTS)

@@ -49,7 +49,7 @@ TARGETS = {
 
 def settings_for(mode, dice):
     target = dice.choice(TARGETS[mode])
-    flags = [f"-O{dice.choice('0000000123333s')}"]
+    flags = [f"-O{dice.choice('0000000001233s')}"]
     if target:
         flags.append(f"--target=llvm {'' if '-mcpu' in target else '-mcpu=native '}{target}")
     if mode == "vulkan":

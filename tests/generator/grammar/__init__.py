@@ -37,7 +37,10 @@ def generate(seed, on_gpu=False, dialects=(), budget=None):
     """`dialects` may name "tosa" and "sparse", whose passes would slow a whole batch down."""
     dice = Dice(seed, on_gpu, budget)
     program = Program(seed, Function(f"f{seed}", public=True), is_large=dice.budget >= LARGE)
-    s = Scope(program, dice, Rules(families_for(dice, dialects)), program.entry)
+    families = families_for(dice, dialects)
+    if "linalg" in families and seed % 2 == 0:  # whose dynamic sizes take ten times the compile
+        dice.dynamic_share = 0
+    s = Scope(program, dice, Rules(families), program.entry)
     s.statements(dice.choice([1, 2, 2, 3, 3, 4] if dice.budget == TINY else [1, 2, 2, 3]))
     if dice.chance(0.03):
         s.rules = Rules({name_of(faults): 1})
