@@ -11,6 +11,8 @@
 
 #include "base/memory.h"
 
+#include <string.h>
+
 #define KW_VEC(type)                                                                               \
     struct {                                                                                       \
         __typeof__(type) *items;                                                                   \
@@ -31,6 +33,19 @@
 #define KW_EACH(item, vec)                                                                         \
     for (__typeof__ (*(vec)->items)(*(item)) = (vec)->items;                                       \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
+
+/* The same over an array that a call has just made, which is freed however the loop ends. */
+#define KW_EACH_OF(item, call)                                                                     \
+    for (__typeof__(call) item##_all __attribute__((cleanup(kw_vec_release))) = (call),            \
+                                     *item##_once = &item##_all;                                   \
+         item##_once; item##_once = NULL)                                                          \
+        KW_EACH (item, &item##_all)
+
+static inline void kw_vec_release(void *vec) {
+    void *items;
+    memcpy(&items, vec, sizeof items);
+    free(items);
+}
 
 typedef KW_VEC(const char *) kw_strings;
 

@@ -6,8 +6,8 @@ kw_require(library KW_LLD_ELF liblld-22-dev liblldELF.a PATHS ${KW_LLVM_LIB} NO_
 file(GLOB mlir ${KW_LLVM_LIB}/libMLIR*.a)
 list(FILTER mlir EXCLUDE REGEX Test)
 
-add_executable(compiler answer.c compile.c entries.c inputs.c interpreting.c main.c source.c unit.c)
-foreach(folder checks codegen cpu gpu graph import interpret ir lower math memory plan)
+add_executable(compiler answer.c entries.c inputs.c unit.c)
+foreach(folder checks cpu driver gpu graph import interpret ir llvm lower math memory plan)
   add_subdirectory(${folder})
 endforeach()
 

@@ -15,7 +15,7 @@
 
 #include <mlir-c/IR.h>
 
-/* The allocator's names in a lowered module. codegen/guards.c turns them into the runtime's. */
+/* The allocator's names in a lowered module. llvm/guards.c turns them into the runtime's. */
 #define KW_ALLOCATE "_mlir_memref_to_llvm_alloc"
 #define KW_DEALLOCATE "_mlir_memref_to_llvm_free"
 
@@ -43,7 +43,7 @@ typedef struct kw_unit {
     void (*observer)(struct kw_unit *unit, const char *step);
 } kw_unit;
 
-/* One step of the lowering. lower/pipeline.c puts them in order. */
+/* One step of the lowering. driver/pipeline.c puts them in order. */
 typedef kw_error *kw_step(kw_unit *unit);
 
 /* Tells the user of a choice that was made. Remarks are kept with the compiled object. */

@@ -1,5 +1,5 @@
 /* OpenMP's parallel regions and tasks, as parts of the enclosing call. The compiler sends a
- * kernel's calls of the OpenMP library through these (codegen/threads.c). */
+ * kernel's calls of the OpenMP library through these (llvm/threads.c). */
 #ifndef KW_RUNTIME_OPENMP_H
 #define KW_RUNTIME_OPENMP_H
 

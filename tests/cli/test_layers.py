@@ -5,6 +5,7 @@ import graphlib
 import itertools
 import re
 
+import pytest
 from conftest import ROOT
 
 SRC = ROOT / "src"
@@ -16,21 +17,29 @@ SOURCES = {
 MOST_FILES = 26
 
 # Folders whose inner folders must depend one way too.
-LAYERED = set()
+LAYERED = {"compiler", "compiler/cpu", "compiler/gpu"}
 
 # Folders that are held to neither the size nor the names.
-EXEMPT = {"compiler", "runtime", "vulkan"}
+EXEMPT = {"runtime", "vulkan"}
 
 
 def layer_of(parts):
-    return "/".join(parts[:-1][: 2 if parts[0] in LAYERED else 1])
+    layer, *inner = parts[:-1]
+    while inner and layer in LAYERED:
+        layer += "/" + inner.pop(0)
+    return layer
 
 
-def test_folders_depend_one_way():
+def includes_of_layers():
     includes = collections.defaultdict(dict)
     for path, text in SOURCES.items():
         for header in re.findall(r'^#include "(\w+/.*)"', text, re.MULTILINE):
             includes[layer_of(path.parts)][layer_of(header.split("/"))] = f"{path}: {header}"
+    return includes
+
+
+def test_folders_depend_one_way():
+    includes = includes_of_layers()
     graph = {folder: set(others) - {folder} for folder, others in includes.items()}
     try:
         order = list(graphlib.TopologicalSorter(graph).static_order())
@@ -39,6 +48,23 @@ def test_folders_depend_one_way():
         steps = [includes[user][used] for used, user in itertools.pairwise(cycle)]
         raise AssertionError(f"these includes form a cycle: {steps}") from None
     assert order[0] == "base"
+
+
+@pytest.mark.parametrize(
+    ("user", "barred"),
+    [
+        ("graph", "compiler/(plan|cpu|gpu)|target"),
+        ("plan", "compiler/[cg]pu"),
+        ("gpu", "compiler/cpu"),
+    ],
+)
+def test_graph_plan_and_emitters_keep_apart(user, barred):
+    includes = includes_of_layers()
+    layers = [used for layer, used in includes.items() if layer.startswith(f"compiler/{user}")]
+    assert layers
+    assert [
+        step for used in layers for layer, step in used.items() if re.match(barred, layer)
+    ] == []
 
 
 def test_folders_are_small():

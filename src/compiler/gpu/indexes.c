@@ -180,9 +180,8 @@ static bool operands_within(analysis *a, MlirOperation op, range bounds) {
 }
 
 static bool compares_signed(MlirOperation op) {
-    enum { SLT = 2, SGE = 5 }; /* as arith::CmpIPredicate numbers them */
     int64_t predicate = mlirIntegerAttrGetValueInt(kw_attribute(op, "predicate"));
-    return predicate >= SLT && predicate <= SGE;
+    return predicate >= KW_SLT && predicate <= KW_SGE;
 }
 
 static bool fits(analysis *a, MlirOperation op) {

@@ -3,6 +3,7 @@
 #ifndef KW_COMPILER_GPU_TERMS_H
 #define KW_COMPILER_GPU_TERMS_H
 
+#include "bridge/enums.h"
 #include "compiler/gpu/layout.h"
 
 static inline MlirValue kw_plus(kw_builder *b, MlirValue x, MlirValue y) {
@@ -36,10 +37,10 @@ static inline MlirValue kw_modulo(kw_builder *b, MlirValue x, MlirValue y) {
 
 static inline MlirValue kw_build_atomic_or(kw_builder *b, MlirValue bits, MlirValue array,
                                            MlirValue index) {
-    enum { OR = 14 }; /* as arith::AtomicRMWKind numbers it */
-    return KW_BUILD_VALUE(b, "memref.atomic_rmw", .operands = KW_VALUES(bits, array, index),
-                          .results = KW_TYPES(mlirValueGetType(bits)),
-                          .attributes = {{"kind", mlirIntegerAttrGet(kw_int_type(b, 64), OR)}});
+    return KW_BUILD_VALUE(
+        b, "memref.atomic_rmw", .operands = KW_VALUES(bits, array, index),
+        .results = KW_TYPES(mlirValueGetType(bits)),
+        .attributes = {{"kind", mlirIntegerAttrGet(kw_int_type(b, 64), KW_RMW_ORI)}});
 }
 
 /* The grid's x, y or z, by its number. */

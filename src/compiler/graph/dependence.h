@@ -1,4 +1,4 @@
-/* Whether two nests can share loops, which is the legality of every grouping of nests. */
+/* Whether nests can share loops, which is the legality of every grouping of them. */
 #ifndef KW_COMPILER_GRAPH_DEPENDENCE_H
 #define KW_COMPILER_GRAPH_DEPENDENCE_H
 
@@ -13,5 +13,9 @@ typedef struct kw_dependence {
  * `second` that runs through the same axis of some array. No two get the same. */
 kw_dependence kw_align_nests(const kw_nest *first, kw_dims dims, const kw_nest *second,
                              int *counterparts);
+
+/* overlap.c: whether the nests, as they were read, write nothing that they also see by another
+ * name. */
+kw_predicate kw_build_apart(kw_builder *b, const kw_nests *nests);
 
 #endif

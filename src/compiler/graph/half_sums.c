@@ -7,11 +7,6 @@
 
 #include <mlir-c/AffineMap.h>
 
-static bool has_one_use(MlirValue value) {
-    MlirOpOperand first = mlirValueGetFirstUse(value);
-    return first.ptr && !mlirOpOperandGetNextUse(first).ptr;
-}
-
 static bool is_used_elsewhere_in(MlirOperation op, MlirValue memref) {
     int uses = 0;
     KW_EACH_USE (use, memref)
@@ -29,8 +24,8 @@ static bool is_reduced(MlirOperation op, intptr_t operand) {
 static MlirOperation find_sum(MlirValue running, MlirValue yielded) {
     MlirType type = mlirValueGetType(running);
     MlirOperation sum = kw_definer(yielded);
-    bool found = (mlirTypeIsAF16(type) || mlirTypeIsABF16(type)) && has_one_use(running) &&
-                 kw_op_is(sum, "arith.addf") && has_one_use(yielded) &&
+    bool found = (mlirTypeIsAF16(type) || mlirTypeIsABF16(type)) && kw_has_one_use(running) &&
+                 kw_op_is(sum, "arith.addf") && kw_has_one_use(yielded) &&
                  mlirOpOperandGetOwner(mlirValueGetFirstUse(running)).ptr == sum.ptr;
     return found ? sum : (MlirOperation){0};
 }

@@ -1,5 +1,7 @@
 #include "compiler/graph/match.h"
 
+#include "bridge/enums.h"
+
 enum { SHORTEST_K = 3 };
 
 static const kw_combiner combiners[] = {
@@ -48,18 +50,18 @@ MlirAttribute kw_identity(const kw_combiner *combiner, MlirType type) {
 
 /* Rows that hold a NaN run in order, so unordered predicates are as good as the ordered. */
 static const struct kw_ordering orderings[] = {
-    {"arith.cmpf", 2, 4, "ogt", "arith.maxnumf", "arith.maximumf"},
-    {"arith.cmpf", 9, 11, "ogt", "arith.maxnumf", "arith.maximumf"},
-    {"arith.cmpf", 3, 5, "oge", "arith.maxnumf", "arith.maximumf", true},
-    {"arith.cmpf", 4, 2, "olt", "arith.minnumf", "arith.minimumf"},
-    {"arith.cmpf", 11, 9, "olt", "arith.minnumf", "arith.minimumf"},
-    {"arith.cmpf", 5, 3, "ole", "arith.minnumf", "arith.minimumf", true},
-    {"arith.cmpi", 4, 2, "sgt", "arith.maxsi", ""},
-    {"arith.cmpi", 5, 3, "sge", "arith.maxsi", "", true},
-    {"arith.cmpi", 2, 4, "slt", "arith.minsi", ""},
-    {"arith.cmpi", 3, 5, "sle", "arith.minsi", "", true},
-    {"arith.cmpi", 8, 6, "ugt", "arith.maxui", ""},
-    {"arith.cmpi", 6, 8, "ult", "arith.minui", ""},
+    {"arith.cmpf", KW_F_OGT, KW_F_OLT, "ogt", "arith.maxnumf", "arith.maximumf"},
+    {"arith.cmpf", KW_F_UGT, KW_F_ULT, "ogt", "arith.maxnumf", "arith.maximumf"},
+    {"arith.cmpf", KW_F_OGE, KW_F_OLE, "oge", "arith.maxnumf", "arith.maximumf", true},
+    {"arith.cmpf", KW_F_OLT, KW_F_OGT, "olt", "arith.minnumf", "arith.minimumf"},
+    {"arith.cmpf", KW_F_ULT, KW_F_UGT, "olt", "arith.minnumf", "arith.minimumf"},
+    {"arith.cmpf", KW_F_OLE, KW_F_OGE, "ole", "arith.minnumf", "arith.minimumf", true},
+    {"arith.cmpi", KW_SGT, KW_SLT, "sgt", "arith.maxsi", ""},
+    {"arith.cmpi", KW_SGE, KW_SLE, "sge", "arith.maxsi", "", true},
+    {"arith.cmpi", KW_SLT, KW_SGT, "slt", "arith.minsi", ""},
+    {"arith.cmpi", KW_SLE, KW_SGE, "sle", "arith.minsi", "", true},
+    {"arith.cmpi", KW_UGT, KW_ULT, "ugt", "arith.maxui", ""},
+    {"arith.cmpi", KW_ULT, KW_UGT, "ult", "arith.minui", ""},
 };
 
 static bool is_running(const kw_nest *nest, int number, int output) {
@@ -73,7 +75,6 @@ static int predicate_of(const kw_node *node) {
 
 /* The condition may also ask that the best so far is no NaN. */
 static bool read_condition(const kw_nest *nest, int condition, kw_argmax *s) {
-    enum { ORDERED = 7 };
     const kw_node *nodes = nest->nodes.items, *test = &nodes[condition], *guard = NULL;
     if (kw_op_is(test->op, "arith.andi")) {
         guard = &nodes[test->operands[1]];
@@ -86,7 +87,7 @@ static bool read_condition(const kw_nest *nest, int condition, kw_argmax *s) {
     s->term = test->operands[mirrored];
     s->best = nodes[best].which;
     if (nodes[best].kind != KW_NODE_RUNNING || uses_running(nest, s->term) ||
-        (guard && !(kw_op_is(guard->op, "arith.cmpf") && predicate_of(guard) == ORDERED &&
+        (guard && !(kw_op_is(guard->op, "arith.cmpf") && predicate_of(guard) == KW_F_ORD &&
                     guard->operands[0] == best && guard->operands[1] == best)))
         return false;
     for (const struct kw_ordering *c = orderings; c < orderings + KW_COUNT(orderings); c++)

@@ -1,4 +1,6 @@
-#include "compiler/graph/overlap.h"
+/* Arrays that may overlap, though nothing in the source says so: two arguments, or two windows on
+ * one buffer. Scheduled code assumes that they do not, and so must test that as it runs. */
+#include "compiler/graph/dependence.h"
 
 typedef struct footprint {
     const kw_access *access; /* the first to its view */

@@ -5,7 +5,7 @@
  */
 #include "compiler/graph/runs.h"
 
-#include "compiler/graph/overlap.h"
+#include "compiler/graph/dependence.h"
 #include "compiler/ir/control.h"
 #include "compiler/ir/map.h"
 #include "compiler/ir/require.h"
@@ -143,16 +143,14 @@ void kw_replace_runs(kw_unit *unit, const kw_run_consumer *consumer) {
                    consumer,
 
                    {&unit->arena, mlirSymbolTableCreate(unit->module), consumer->reads_tables}};
-    kw_op_list ops = kw_collect(unit->module, "linalg. memref.copy");
     KW_VEC(MlirBlock) blocks = {0};
     kw_map seen = {0};
-    KW_EACH (op, &ops)
+    KW_EACH_UNDER (op, unit->module, "linalg. memref.copy")
         if (kw_is_nest_op(*op) && kw_can_outline(unit->module, *op) &&
             kw_map_add(&seen, mlirOperationGetBlock(*op).ptr))
             kw_vec_push(&blocks, mlirOperationGetBlock(*op));
     KW_EACH (block, &blocks)
         schedule_block(&s, *block);
     mlirSymbolTableDestroy(s.reader.symbols);
-    kw_vec_destroy(&ops);
     kw_vec_destroy(&blocks);
 }

@@ -7,11 +7,6 @@
 #include <mlir-c/AffineMap.h>
 #include <mlir-c/Dialect/Linalg.h>
 
-static bool has_other_uses(MlirValue value) {
-    MlirOpOperand first = mlirValueGetFirstUse(value);
-    return mlirOpOperandGetNextUse(first).ptr;
-}
-
 static MlirValue empty_like(kw_builder *b, MlirValue tensor) {
     return kw_build_empty(b, mlirValueGetType(tensor), tensor);
 }
@@ -44,10 +39,10 @@ static void renew_destination(MlirOperation op, intptr_t operand) {
     MlirValue destination = kw_operand(op, operand);
     MlirOperation origin = kw_definer(destination);
     kw_builder b = kw_build_before(op);
-    if (kw_op_is(origin, "tensor.empty") ? has_other_uses(destination)
+    if (kw_op_is(origin, "tensor.empty") ? !kw_has_one_use(destination)
                                          : ignores(op, operand) && is_incidental(destination, op)) {
         mlirOperationSetOperand(op, operand, empty_like(&b, destination));
-    } else if (kw_op_is(origin, "linalg.fill linalg.broadcast") && has_other_uses(destination)) {
+    } else if (kw_op_is(origin, "linalg.fill linalg.broadcast") && !kw_has_one_use(destination)) {
         MlirOperation again = mlirOperationClone(origin);
         mlirOperationSetOperand(again, 1, empty_like(&b, destination));
         kw_build_insert(&b, again);

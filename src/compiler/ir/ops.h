@@ -10,15 +10,7 @@
     "arith.floordivsi"
 
 /* As KW_EACH, over what kw_collect gives. */
-#define KW_EACH_UNDER(op, root, names)                                                             \
-    for (kw_op_list op##_list __attribute__((cleanup(kw_free_op_list))) = kw_collect(root, names), \
-                              *op##_once = &op##_list;                                             \
-         op##_once; op##_once = NULL)                                                              \
-        KW_EACH (op, &op##_list)
-
-static inline void kw_free_op_list(kw_op_list *list) {
-    free(list->items);
-}
+#define KW_EACH_UNDER(op, root, names) KW_EACH_OF (op, kw_collect(root, names))
 
 #define KW_EACH_BLOCK(block, op)                                                                   \
     for (intptr_t block##_region = 0; block##_region < mlirOperationGetNumRegions(op);             \
@@ -26,6 +18,11 @@ static inline void kw_free_op_list(kw_op_list *list) {
         for (MlirBlock(block) =                                                                    \
                  mlirRegionGetFirstBlock(mlirOperationGetRegion(op, block##_region));              \
              (block).ptr; (block) = mlirBlockGetNextInRegion(block))
+
+static inline bool kw_has_one_use(MlirValue value) {
+    MlirOpOperand first = mlirValueGetFirstUse(value);
+    return first.ptr && !mlirOpOperandGetNextUse(first).ptr;
+}
 
 /* Whether `op` holds the definition of the value. */
 static inline bool kw_is_inside(MlirValue value, MlirOperation op) {

@@ -2,7 +2,7 @@
  *
  * One is a call `@kw_require(condition, site, a, b)`, where `site` indexes the unit's sites. Being
  * a call, it survives every pass. It touches no memory, so work may be moved later past it, but
- * never earlier. codegen/guards.c gives it its meaning. */
+ * never earlier. llvm/guards.c gives it its meaning. */
 #ifndef KW_COMPILER_IR_REQUIRE_H
 #define KW_COMPILER_IR_REQUIRE_H
 

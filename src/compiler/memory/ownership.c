@@ -67,12 +67,12 @@ static size_t count_wanted(planner *p, MlirOperation op, intptr_t position) {
 }
 
 static void retain(planner *p, MlirValue buffer, MlirOperation before) {
-    kw_vec_push(&p->plan.retains, (kw_reference){buffer, before});
+    kw_vec_push(&p->plan.retains, (kw_buffer_reference){buffer, before});
     kw_map_add(&p->shared, buffer.ptr);
 }
 
 static void release(planner *p, const lifetime *life, MlirOperation before) {
-    kw_vec_push(&p->plan.releases, (kw_reference){life->holder, before});
+    kw_vec_push(&p->plan.releases, (kw_buffer_reference){life->holder, before});
 }
 
 static void collect_uses(const planner *p, lifetime *life) {

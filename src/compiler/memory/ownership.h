@@ -11,15 +11,15 @@
 
 #include "compiler/memory/escapes.h"
 
-typedef struct kw_reference {
+typedef struct kw_buffer_reference {
     MlirValue buffer;
     MlirOperation before;
-} kw_reference;
+} kw_buffer_reference;
 
 typedef struct kw_ownership {
-    KW_VEC(kw_reference) retains, releases; /* at one place, the retains come first */
-    kw_map managed;                         /* values that may be a managed buffer */
-    kw_map counted;                         /* values whose buffer may have other references */
+    KW_VEC(kw_buffer_reference) retains, releases; /* at one place, the retains come first */
+    kw_map managed;                                /* values that may be a managed buffer */
+    kw_map counted; /* values whose buffer may have other references */
 } kw_ownership;
 
 /* Its only change to the module is a block on each edge that may need a release. */

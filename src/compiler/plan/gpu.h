@@ -23,18 +23,18 @@ enum {
 enum { KW_MAX_PHASES = 8 };
 
 /* Some of a nest's outputs: those of its epilogue, or else the others. */
-typedef struct kw_phase {
+typedef struct kw_group_phase {
     const kw_nest *nest;
     const kw_output *outputs;
     int output_count;
     bool has_columns;
     bool stored[KW_MAX_OUTPUTS]; /* something after the group may read that output */
-} kw_phase;
+} kw_group_phase;
 
 typedef struct kw_group {
     const kw_nest *first; /* it has all the dimensions */
     kw_dims rows, columns;
-    kw_phase phases[KW_MAX_PHASES];
+    kw_group_phase phases[KW_MAX_PHASES];
     int phase_count;
 } kw_group;
 

@@ -11,10 +11,10 @@ static void add_phases(kw_group *group, const kw_nest *nest) {
     while (own < nest->output_count && !nest->outputs[own].epilogue)
         own++;
     group->phases[group->phase_count++] =
-        (kw_phase){nest, nest->outputs, own, (kw_nest_dims(nest) & group->columns) != 0};
+        (kw_group_phase){nest, nest->outputs, own, (kw_nest_dims(nest) & group->columns) != 0};
     if (own < nest->output_count)
         group->phases[group->phase_count++] =
-            (kw_phase){nest, nest->outputs + own, nest->output_count - own};
+            (kw_group_phase){nest, nest->outputs + own, nest->output_count - own};
 }
 
 /* Names the nest's dimensions after the group's. False unless all have such a name, and the two
@@ -119,7 +119,7 @@ static bool join(kw_arena *arena, kw_group *group, const kw_nest *original, bool
 
 static bool is_needed_after(const kw_group *group, int phase, const kw_memref_view *view,
                             const kw_nests *nests, size_t next) {
-    for (const kw_phase *later = group->phases + phase + 1;
+    for (const kw_group_phase *later = group->phases + phase + 1;
          later < group->phases + group->phase_count; later++)
         for (int i = 0; i < later->output_count; i++)
             if (later->outputs[i].access->view == view)
@@ -138,7 +138,7 @@ kw_group kw_gather_group(kw_arena *arena, const kw_nests *nests, size_t *next, b
     while (extend && *next < nests->count && join(arena, &group, nests->items[*next], rows_only))
         ++*next;
     for (int i = 0; i < group.phase_count; i++) {
-        kw_phase *phase = &group.phases[i];
+        kw_group_phase *phase = &group.phases[i];
         for (int j = 0; j < phase->output_count; j++)
             phase->stored[j] =
                 is_needed_after(&group, i, phase->outputs[j].access->view, nests, *next);

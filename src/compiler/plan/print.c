@@ -130,7 +130,7 @@ void kw_describe_kernel(kw_unit *unit, const kw_kernel_plan *plan) {
     static const char *const kinds[] = {"pointwise kernel", "reduction kernel", "GEMM kernel"};
     kw_text text = {0};
     describe_nest(&text, kinds[plan->kind], plan->group.first);
-    for (const kw_phase *phase = plan->group.phases + 1;
+    for (const kw_group_phase *phase = plan->group.phases + 1;
          phase < plan->group.phases + plan->group.phase_count; phase++)
         if (phase->nest != phase[-1].nest)
             SAY(&text, "\n  and then: the nest of line #",

@@ -1,7 +1,5 @@
 #include "compiler/cpu/vector/frame.h"
 
-#include "compiler/cpu/vector/operations.h"
-
 int kw_split_range(const kw_frame *frame, int dim, int wide, int narrow, kw_stretch stretches[3]) {
     kw_builder *b = frame->b;
     kw_index start = frame->ranges[dim].start, rest = frame->ranges[dim].count;

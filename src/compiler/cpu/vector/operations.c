@@ -1,7 +1,6 @@
 /* An operation is cloned with vector types, except where LLVM would make slow code of that. */
-#include "compiler/cpu/vector/operations.h"
+#include "compiler/cpu/vector/frame.h"
 
-#include "compiler/ir/control.h"
 #include "compiler/ir/require.h"
 
 /* LLVM mends a lopsided maximum with three blends. Two facts are cheaper: a maximum is negative

@@ -256,11 +256,9 @@ static void show_listings(const offloader *o) {
 }
 
 kw_error *kw_offload_launches(kw_unit *unit) {
-    kw_op_list tasks = kw_collect(unit->module, "async. omp.");
-    if (tasks.count)
-        return kw_error_create_at(KW_ERROR_UNSUPPORTED, kw_op_location(tasks.items[0]),
-                                  "a program for a Vulkan device cannot use %s",
-                                  kw_op_name(tasks.items[0]));
+    KW_EACH_UNDER (task, unit->module, "async. omp.")
+        return kw_error_create_at(KW_ERROR_UNSUPPORTED, kw_op_location(*task),
+                                  "a program for a Vulkan device cannot use %s", kw_op_name(*task));
     offloader o = {unit, mlirSymbolTableCreate(unit->module)};
     separate_inner_calls(&o);
     KW_TRY(kw_synchronize_host(unit));

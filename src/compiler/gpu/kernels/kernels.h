@@ -40,4 +40,11 @@ void kw_launch_pointwise(kw_arena *arena, kw_builder *b, const kw_kernel_plan *p
 void kw_launch_reduction(kw_arena *arena, kw_builder *b, const kw_kernel_plan *plan);
 void kw_launch_gemm(kw_arena *arena, kw_builder *b, const kw_kernel_plan *plan);
 
+/* loops.c: makes a launch of each outermost `scf.parallel` whose body a kernel can hold, with a
+ * thread for each of its points. */
+void kw_launch_parallel_loops(kw_unit *unit);
+
+/* Warns of each loop over arrays that is left to the CPU. */
+void kw_report_host_loops(kw_unit *unit);
+
 #endif

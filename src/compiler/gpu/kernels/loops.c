@@ -1,7 +1,6 @@
-#include "compiler/gpu/kernels/loops.h"
+/* Loops that the source wrote, or that linalg became for want of a plan. */
+#include "compiler/gpu/kernels/kernels.h"
 
-#include "compiler/gpu/gpu.h"
-#include "compiler/gpu/grid.h"
 #include "compiler/gpu/indexes.h"
 #include "compiler/ir/require.h"
 

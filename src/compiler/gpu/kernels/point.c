@@ -55,7 +55,7 @@ void kw_point_store(kw_builder *b, const kw_gpu_point *point, const kw_access *a
 
 static MlirValue load(kw_builder *b, kw_gpu_point *point, int phase, const kw_access *access) {
     for (int earlier = phase - 1; earlier >= 0; earlier--) {
-        const kw_phase *writer = &point->group->phases[earlier];
+        const kw_group_phase *writer = &point->group->phases[earlier];
         for (int i = 0; i < writer->output_count; i++) {
             if (writer->outputs[i].access->view != access->view)
                 continue;

@@ -29,7 +29,7 @@ typedef struct kernel {
 
 } kernel;
 
-static int reduction_count(const kw_phase *phase) {
+static int reduction_count(const kw_group_phase *phase) {
     int count = 0;
     while (count < phase->output_count && phase->outputs[count].start != KW_NONE)
         count++;
@@ -47,7 +47,7 @@ static MlirValue lane_is_below(const kernel *k, int bound) {
 
 /* A reduction's start must count once, unless counting it again changes nothing. */
 static MlirValue first_value(const kernel *k, int phase, int output) {
-    const kw_phase *own = &k->group->phases[phase];
+    const kw_group_phase *own = &k->group->phases[phase];
     MlirValue start = kw_point_value(k->b, k->row, phase, own->outputs[output].start);
     const kw_combiner *combiner = own->nest->outputs[output].combiner;
     if ((k->lanes.count == 1 && k->role != PARTIAL) || combiner->idempotent)
@@ -76,7 +76,7 @@ static kw_gpu_point *column(const kernel *k, MlirValue base, int nth, int64_t st
 static void visit(const kernel *k, int phase, kw_gpu_point *const *points, int count,
                   MlirValue *running) {
     kw_builder *b = k->b;
-    const kw_phase *own = &k->group->phases[phase];
+    const kw_group_phase *own = &k->group->phases[phase];
     int reductions = reduction_count(own);
     for (kw_gpu_point *const *point = points; point < points + count; point++) {
         memcpy((*point)->running, running, sizeof(*point)->running);

@@ -2,7 +2,6 @@
  * the device if they are parallel. */
 #include "compiler/gpu/indexes.h"
 #include "compiler/gpu/kernels/kernels.h"
-#include "compiler/gpu/kernels/loops.h"
 #include "compiler/ir/passes.h"
 #include "compiler/ir/require.h"
 #include "compiler/plan/print.h"

@@ -100,13 +100,11 @@ static void take_array(kw_gpu_kernel *kernel, words *offsets, words *rest, MlirV
 /* Nothing in the SPIR-V may depend on the size that it declares, since the runtime replaces it. */
 static void take_workgroup_size(const kw_gpu_kernel *kernel, words *from) {
     kw_builder *b = from->b;
-    kw_op_list uses = kw_collect(kernel->function, "gpu.block_dim");
     MlirValue sizes[3];
     for (size_t i = 0; i < 3; i++)
         sizes[i] = kernel->threads[i] ? kw_build_index(b, kernel->threads[i]) : take_index(from);
-    KW_EACH (use, &uses)
+    KW_EACH_UNDER (use, kernel->function, "gpu.block_dim")
         kw_replace(*use, KW_VALUES(sizes[kw_axis_of(*use)]));
-    kw_vec_destroy(&uses);
 }
 
 static void declare_interface(const kw_gpu_kernel *kernel) {

@@ -116,10 +116,9 @@ static void quotient(kw_builder *b, MlirOperation op) {
 }
 
 static void constant_comparison(kw_builder *b, MlirOperation op) {
-    enum { ALWAYS_FALSE = 0, ALWAYS_TRUE = 15 }; /* as arith::CmpFPredicate numbers them */
     int64_t predicate = mlirIntegerAttrGetValueInt(kw_attribute(op, "predicate"));
-    if (predicate == ALWAYS_FALSE || predicate == ALWAYS_TRUE)
-        finish(op, kw_build_int(b, kw_result_type(op, 0), predicate == ALWAYS_TRUE));
+    if (predicate == KW_F_FALSE || predicate == KW_F_TRUE)
+        finish(op, kw_build_int(b, kw_result_type(op, 0), predicate == KW_F_TRUE));
 }
 
 static const struct {

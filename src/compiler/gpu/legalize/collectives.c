@@ -100,18 +100,19 @@ static MlirValue compare_and_swap(kw_builder *b, MlirValue array, MlirValue inde
     return kw_build_atomic_or(b, both, array, index);
 }
 
-/* By the numbers of arith::AtomicRMWKind: the kinds that MLIR cannot convert. */
-enum { ASSIGN = 3, ATOMIC_KINDS = 16 };
-static const char *const updates[ATOMIC_KINDS] = {
-    [0] = "arith.addf",    [4] = "arith.maximumf", [5] = "arith.maxnumf", [8] = "arith.minimumf",
-    [9] = "arith.minnumf", [12] = "arith.mulf",    [13] = "arith.muli",   [15] = "arith.xori"};
+/* The kinds that MLIR cannot convert, with KW_RMW_ASSIGN. */
+static const char *const updates[KW_ATOMIC_KIND_COUNT] = {
+    [KW_RMW_ADDF] = "arith.addf",       [KW_RMW_MAXIMUMF] = "arith.maximumf",
+    [KW_RMW_MAXNUMF] = "arith.maxnumf", [KW_RMW_MINIMUMF] = "arith.minimumf",
+    [KW_RMW_MINNUMF] = "arith.minnumf", [KW_RMW_MULF] = "arith.mulf",
+    [KW_RMW_MULI] = "arith.muli",       [KW_RMW_XORI] = "arith.xori"};
 
 static size_t kind_of(MlirOperation atomic) {
-    return mlirIntegerAttrGetValueInt(kw_attribute(atomic, "kind")) % ATOMIC_KINDS;
+    return mlirIntegerAttrGetValueInt(kw_attribute(atomic, "kind")) % KW_ATOMIC_KIND_COUNT;
 }
 
 bool kw_needs_swap_loop(MlirOperation atomic) {
-    return updates[kind_of(atomic)] || kind_of(atomic) == ASSIGN;
+    return updates[kind_of(atomic)] || kind_of(atomic) == KW_RMW_ASSIGN;
 }
 
 MlirValue kw_build_swap_loop(kw_builder *b, MlirOperation op, MlirValue array, MlirValue index) {

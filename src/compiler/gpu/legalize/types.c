@@ -163,17 +163,14 @@ static MlirValue part_of(kw_builder *b, MlirOperation op, intptr_t nth) {
 
 /* By now, complex numbers are only put together, handed on and taken apart. They become vectors. */
 kw_error *kw_kernel_lower_complex(kw_gpu_kernel *kernel) {
-    kw_op_list ops = kw_collect(kernel->function, NULL);
-    KW_EACH (op, &ops) {
+    KW_EACH_UNDER (op, kernel->function, NULL) {
         for (intptr_t i = 0; i < mlirOperationGetNumResults(*op); i++)
             make_pair(mlirOperationGetResult(*op, i));
         KW_EACH_BLOCK (block, *op)
             for (intptr_t i = 0; i < mlirBlockGetNumArguments(block); i++)
                 make_pair(mlirBlockGetArgument(block, i));
     }
-    KW_EACH (op, &ops) {
-        if (!kw_op_is(*op, "complex."))
-            continue;
+    KW_EACH_UNDER (op, kernel->function, "complex.") {
         kw_builder b = kw_build_before(*op);
         if (kw_op_is(*op, "complex.re complex.im"))
             kw_replace(*op,
@@ -183,7 +180,6 @@ kw_error *kw_kernel_lower_complex(kw_gpu_kernel *kernel) {
                                 &b, "vector.from_elements", kw_result_type(*op, 0),
                                 KW_VALUES(part_of(&b, *op, 0), part_of(&b, *op, 1)))));
     }
-    kw_vec_destroy(&ops);
     return NULL;
 }
 

@@ -1,0 +1,270 @@
+/* The lowering, as a table of steps. A step runs only when the module holds something for it, so
+ * a program pays for the dialects that it uses and no others. */
+#include "compiler/driver/pipeline.h"
+
+#include "compiler/checks/checks.h"
+#include "compiler/cpu/cpu.h"
+#include "compiler/gpu/gpu.h"
+#include "compiler/graph/graph.h"
+#include "compiler/import/import.h"
+#include "compiler/ir/census.h"
+#include "compiler/ir/passes.h"
+#include "compiler/lower/refusals.h"
+#include "compiler/lower/steps.h"
+#include "compiler/lower/translate.h"
+#include "compiler/lower/workarounds.h"
+#include "compiler/math/math.h"
+#include "compiler/memory/memory.h"
+#include "compiler/plan/print.h"
+
+/* Which compiles a step belongs to. */
+typedef enum scope {
+    DEFAULT_LOWERING, /* those whose --passes, if any, stop short of the LLVM dialect */
+    TUNED,            /* of those, the ones with no --plain-loops */
+    TUNED_FOR_CPU,    /* and of those, the ones for the CPU */
+    FOR_VULKAN,       /* of the first, the ones for a Vulkan device */
+    EVERY_LOWERING,
+} scope;
+
+typedef struct step {
+    const char *name; /* for `verify` and the report of a crash */
+    const char *when; /* it runs if one of these operations is present; NULL for always... */
+    unsigned with;    /* ...and the module has these traits, */
+    unsigned without; /* and none of these */
+    scope scope;
+    const char *passes; /* what it does: this, and then */
+    kw_step *run;
+    kw_phase legalize;   /* or else the workarounds of this phase */
+    const char *recheck; /* what it turns into accesses that are not yet known to be in bounds */
+    const char *stage;   /* or the name of the place that the lowering has reached */
+} step;
+
+static kw_error *run_callers_passes(kw_unit *unit) {
+    if (!unit->options->passes)
+        return NULL;
+    /* mlir-opt's -pass-pipeline names the module, where ours is implied. */
+    kw_span pipeline = kw_span_trim(kw_span_of(unit->options->passes)), inner = pipeline;
+    if (kw_span_skip(&inner, "builtin.module(") && pipeline.data[pipeline.size - 1] == ')')
+        pipeline = (kw_span){inner.data, inner.size - 1};
+    KW_TRY(kw_run_stock_passes(unit, kw_arena_string(&unit->arena, pipeline)));
+    return kw_verify(unit, unit->module);
+}
+
+/* A schedule that vectorizes without tiling makes these, and LLVM would take hours over them. */
+static kw_error *refuse_huge_vector(kw_unit *unit) {
+    kw_op_list ops = kw_collect(unit->module, NULL);
+    KW_EACH (op, &ops)
+        for (intptr_t i = 0; i < mlirOperationGetNumResults(*op); i++)
+            if (kw_is_huge_vector(kw_result_type(*op, i)))
+                return kw_error_create_at(KW_ERROR_LIMIT, kw_op_location(*op),
+                                          "this %s makes a vector of more than the limit of %d "
+                                          "elements; tile it first",
+                                          kw_op_name(*op), KW_MOST_LANES);
+    return NULL;
+}
+
+/* The sparsifier's code trusts the arrays that these give it. */
+#define RAW_SPARSE_BUFFERS                                                                         \
+    "sparse_tensor.assemble sparse_tensor.disassemble sparse_tensor.sort "                         \
+    "sparse_tensor.compress sparse_tensor.push_back"
+
+static const step steps[] = {
+    {.stage = "input"},
+    {"lower-ml-functions", "ml_program.func ml_program.subgraph", .run = kw_lower_ml_functions},
+    {"read-entries", .scope = EVERY_LOWERING, .run = kw_read_entries},
+    {"transform schedule", "transform.", .scope = EVERY_LOWERING, .run = kw_apply_own_schedule},
+    {"--passes", .scope = EVERY_LOWERING, .run = run_callers_passes},
+    {"erase-schedules", "transform.", .scope = EVERY_LOWERING, .run = kw_erase_schedules},
+    {"drop-unreached", .scope = EVERY_LOWERING, .run = kw_drop_unreached},
+    {"refuse-huge-vector", NULL, KW_HAS_HUGE_VECTORS, .scope = EVERY_LOWERING,
+     .run = refuse_huge_vector},
+    {"refuse-unsupported", "tosa. shape. omp. gpu. sparse_tensor.coiterate",
+     .run = kw_refuse_unsupported},
+    {"normalize-taskloops", "omp.taskloop", .run = kw_normalize_taskloops},
+    {"rename-namesakes", "func.func", .run = kw_rename_namesakes},
+    {"drop-mapped-layouts", NULL, KW_HAS_MAPPED_LAYOUTS, .run = kw_drop_mapped_layouts},
+    {"legalize-source", "func.func", .legalize = KW_PHASE_SOURCE},
+    {"mark-own-buffers", "func.func", .run = kw_mark_own_buffers},
+    {"check-freed-memory", "memref.dealloc memref.realloc", .run = kw_check_freed_memory},
+    {"check-bounds", "memref. tensor. affine. vector. linalg.", .run = kw_check_bounds},
+    {"separate-buffers", "bufferization.to_buffer memref.copy", .run = kw_separate_buffers},
+
+    /* Front ends' dialects become linalg on tensors. */
+    {"keep-endless-loops", "scf.while cf.br cf.cond_br cf.switch", KW_HAS_TENSORS,
+     .run = kw_keep_endless_loops},
+    {"import-dialects", "tosa. quant. shape. builtin.unrealized_conversion_cast",
+     .run = kw_import_dialects, .recheck = "tosa. shape."},
+    {"lower-globals", "ml_program.", .run = kw_lower_globals},
+    {"lift-cf-to-scf", "cf.br cf.cond_br cf.switch", KW_HAS_TENSORS,
+     .passes = "lift-cf-to-scf, simplify"},
+    {"lower-dma", "memref.dma_start memref.dma_wait", .run = kw_lower_dma,
+     .recheck = "memref.dma_start"},
+    {"legalize-tensors", "func.func", .legalize = KW_PHASE_TENSORS},
+    {"lower-indexing", "tensor.gather tensor.scatter linalg.pack linalg.unpack",
+     .run = kw_lower_indexing, .recheck = "tensor.gather tensor.scatter"},
+    {"adopt-gpu-memory", "gpu.", .scope = FOR_VULKAN, .run = kw_adopt_gpu_memory},
+    {"decompose-softmax", "linalg.softmax", .run = kw_decompose_softmax},
+    {"decompose-packs", "linalg.pack linalg.unpack", .run = kw_decompose_packs},
+    {"decompose-winograd",
+     "linalg.winograd_filter_transform linalg.winograd_input_transform "
+     "linalg.winograd_output_transform",
+     .run = kw_decompose_winograd},
+    {"check-sizes", "linalg. tensor. memref. bufferization. arith. math. complex.",
+     .run = kw_check_sizes},
+    {"elementwise-to-linalg", "arith. math. complex.", KW_HAS_TENSORS,
+     .passes = "convert-elementwise-to-linalg"},
+    {"legalize-elements", "func.func", .legalize = KW_PHASE_ELEMENTS},
+    {"simplify-checks", "func.call", .run = kw_simplify_checks},
+    {"keep-endless-loops", "scf.while cf.br cf.cond_br cf.switch", .run = kw_keep_endless_loops},
+    {.stage = "tensors"},
+
+    /* Tensors become buffers. */
+    {"schedule-reshapes", "tensor.expand_shape tensor.collapse_shape", 0, KW_HAS_SPARSE_TENSORS,
+     TUNED_FOR_CPU, .run = kw_schedule_reshapes},
+    {"schedule-tensors", "linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED,
+     .run = kw_schedule_tensors},
+    {"bufferize", NULL, KW_HAS_TENSORS, .run = kw_bufferize, .recheck = RAW_SPARSE_BUFFERS},
+    {"bufferize", "sparse_tensor.sort sparse_tensor.push_back", .run = kw_bufferize,
+     .recheck = RAW_SPARSE_BUFFERS},
+    {"widen-half-sums", "linalg.", .scope = TUNED, .run = kw_widen_half_sums},
+    {"simplify", "linalg.", .passes = "simplify, cse, simplify"},
+    {"check-allocation-sizes", "memref.alloc memref.alloca memref.realloc",
+     .run = kw_check_allocation_sizes},
+    {"hoist-checks-from-linalg", "linalg.", .run = kw_hoist_checks_from_linalg},
+    {"schedule-buffers", "linalg. memref.copy", .scope = TUNED_FOR_CPU, .run = kw_schedule_buffers},
+    {"schedule-launches", .scope = FOR_VULKAN, .run = kw_schedule_launches},
+    {"free-buffers", "memref.alloc memref.realloc bufferization.", .run = kw_free_buffers},
+    {.stage = "buffers"},
+
+    /* Kernels for a device leave the module, as SPIR-V. */
+    {"lower-assertions", "cf.assert", .scope = FOR_VULKAN, .run = kw_lower_assertions},
+    {"outline-launches", "gpu.launch", .scope = FOR_VULKAN, .run = kw_outline_launches},
+    {.stage = "gpu"},
+    {"offload-launches", "func.func", .scope = FOR_VULKAN, .run = kw_offload_launches},
+    {.stage = "spirv"},
+
+    /* Whatever is structured becomes loops over scalars and flat vectors. */
+    {"linalg-to-loops", "linalg.", .passes = "convert-linalg-to-loops"},
+    {"inline-checked-calls", "func.call", .run = kw_inline_checked_calls},
+    {"hoist-checks", "scf. affine.", .run = kw_hoist_checks},
+    {"lower-vector-mask", "vector.mask", .passes = "func.func(lower-vector-mask)"},
+    {"lower-vector-multi-reduction", "vector.multi_reduction",
+     .passes = "func.func(lower-vector-multi-reduction)"},
+    {"lower-scans", "vector.scan", .run = kw_lower_scans},
+    {"legalize-transfers", "vector.transfer_read vector.transfer_write",
+     .legalize = KW_PHASE_TRANSFERS},
+    {"vector-to-scf", "vector.transfer_read vector.transfer_write",
+     .passes = "convert-vector-to-scf{full-unroll}"},
+    {"vector-to-scf", "vector.transfer_read vector.transfer_write vector.print",
+     .passes = "convert-vector-to-scf"},
+    {"legalize-loops", "func.func", .legalize = KW_PHASE_LOOPS},
+    {"memref-expand", "memref.reshape memref.atomic_rmw", .passes = "memref-expand"},
+    {"expand-strided-metadata",
+     "memref.subview memref.expand_shape memref.collapse_shape memref.extract_strided_metadata",
+     .passes = "expand-strided-metadata"},
+    {"affine-expand-index-ops", "affine.delinearize_index affine.linearize_index",
+     .passes = "affine-expand-index-ops"},
+    {"lower-affine", "affine.", .passes = "lower-affine"},
+    {.stage = "loops"},
+
+    /* And all of that becomes the LLVM dialect. */
+    /* A function that never awaits is left a block that nothing reaches, and nothing converts. */
+    {"async-func-to-async-runtime", "async.func",
+     .passes = "async-func-to-async-runtime, simplify"},
+    {"async-to-llvm", "async.",
+     .passes = "async-to-async-runtime,"
+               "func.func(async-runtime-ref-counting, async-runtime-ref-counting-opt),"
+               "convert-async-to-llvm"},
+    {"lower-assertions", "cf.assert", .run = kw_lower_assertions},
+    {"scf-forall-to-parallel", "scf.forall", .scope = TUNED_FOR_CPU,
+     .passes = "scf-forall-to-parallel"},
+    {"schedule-parallel-loops", "scf.parallel", .scope = TUNED_FOR_CPU, .passes = "simplify",
+     .run = kw_schedule_parallel_loops},
+    {.stage = "plan"},
+    {"split-functions", "scf.for scf.while", .scope = TUNED_FOR_CPU, .run = kw_split_functions},
+    {"complex-to-standard", "complex.", .passes = "convert-complex-to-standard"},
+    {"arith-to-apfloat", "arith.", KW_HAS_TINY_FLOATS, .passes = "convert-arith-to-apfloat"},
+    {"choose-inline-math", "math.", .run = kw_choose_inline_math},
+    {"math-to-funcs", "math.ipowi math.fpowi", .passes = "convert-math-to-funcs"},
+    {"math-to-llvm", "math.", .passes = "convert-math-to-llvm{approximate-log1p=false}"},
+    {"math-to-libm", "math.", .passes = "convert-math-to-libm"},
+    {"scf-to-cf", "scf.", .passes = "convert-scf-to-cf"},
+    {"vector-to-llvm", "x86vector. amx.",
+     .passes = "convert-vector-to-llvm{enable-x86vector enable-amx}"},
+    {"arm-neon-2d-to-intr", "arm_neon.2d.sdot", .passes = "arm-neon-2d-to-intr"},
+    {"vector-to-llvm", "arm_neon. arm_sve.",
+     .passes = "convert-vector-to-llvm{enable-arm-neon enable-arm-sve}"},
+    {"vector-to-llvm", "vector.",
+     .passes = "convert-vector-to-llvm{vector-contract-lowering=outerproduct}"},
+    {"finalize-memref-to-llvm", "memref.",
+     .passes = "finalize-memref-to-llvm{use-generic-functions}"},
+    {"to-llvm", "func. arith. cf. index. ub. complex. vector.", .passes = "convert-to-llvm"},
+    {"reconcile-unrealized-casts", "builtin.unrealized_conversion_cast",
+     .passes = "reconcile-unrealized-casts"},
+    {"legalize-llvm", "llvm.call llvm.cmpxchg", .legalize = KW_PHASE_LLVM},
+    {"track-coroutine-frames", "llvm.intr.coro.begin", .run = kw_track_coroutine_frames},
+    {.stage = "llvm-dialect"},
+};
+
+/* Whether the caller's passes have left work for the default lowering. */
+static bool is_unfinished(const kw_census *census) {
+    return kw_census_has(census, "affine. arith. async. bufferization. cf. complex. func. index. "
+                                 "linalg. math. memref. ml_program. quant. scf. shape. "
+                                 "sparse_tensor. tensor. tosa. ub. vector. "
+                                 "builtin.unrealized_conversion_cast");
+}
+
+static bool applies(const kw_unit *unit, const kw_census *census, const step *s) {
+    const kw_compile_options *options = unit->options;
+    if ((options->plain_loops && (s->scope == TUNED || s->scope == TUNED_FOR_CPU)) ||
+        s->scope == (unit->on_vulkan ? TUNED_FOR_CPU : FOR_VULKAN))
+        return false;
+    return (census->traits & s->with) == s->with && !(census->traits & s->without) &&
+           (!s->when || kw_census_has(census, s->when));
+}
+
+static kw_error *run_step(kw_unit *unit, const step *s) {
+    kw_begin_step(unit, s->name);
+    bool rechecks = s->recheck && kw_contains(unit->module, s->recheck);
+    if (s->passes)
+        KW_TRY(kw_explain_refusal(unit, kw_run_passes(unit, unit->module, s->passes)));
+    if (s->run)
+        KW_TRY(kw_explain_refusal(unit, s->run(unit)));
+    if (s->legalize)
+        KW_TRY(kw_explain_refusal(unit, kw_legalize(unit, unit->module, s->legalize)));
+    if (rechecks)
+        KW_TRY(kw_check_bounds(unit));
+    if ((s->run || s->legalize) && unit->observer)
+        unit->observer(unit, s->name);
+    return NULL;
+}
+
+kw_error *kw_lower(kw_unit *unit, kw_span source, LLVMContextRef context, LLVMModuleRef *module,
+                   kw_text *output) {
+    kw_open_context(unit);
+    kw_block_faulty_rewrites();
+    KW_TRY(kw_parse_source(unit, source));
+
+    kw_census census = {0};
+    kw_census_take(unit->module, &census);
+    bool by_default = !unit->options->passes;
+    for (const step *s = steps; s < steps + KW_COUNT(steps); s++) {
+        if (s->stage && kw_stops_at(unit, s->stage)) {
+            if (kw_stops_at(unit, "plan"))
+                kw_print_plan(unit, output);
+            else
+                mlirOperationPrint(unit->module, kw_append_ref, output);
+            return kw_verify(unit, unit->module);
+        }
+        if (s->stage)
+            continue;
+        if (!by_default && s->scope != EVERY_LOWERING)
+            by_default = is_unfinished(&census);
+        if ((by_default || s->scope == EVERY_LOWERING) && applies(unit, &census, s)) {
+            KW_TRY(run_step(unit, s));
+            kw_census_take(unit->module, &census);
+        }
+    }
+    kw_begin_step(unit, "translate-to-llvm-ir");
+    return kw_translate(unit, context, module);
+}

@@ -1,0 +1,59 @@
+/* Runs LLVM's optimizer and code generator on the module, with their complaints as errors. */
+#include "compiler/llvm/prepare.h"
+
+#include "compiler/answer.h"
+
+#include <kernwright/opt.h>
+
+/* Of the CPU's own instructions, the one that `reason` names, or else the first. */
+static const kw_note *suspect_intrinsic(const kw_unit *unit, const char *reason) {
+    static const char *const families[] = {"llvm.x86.",   "llvm.aarch64.", "llvm.arm.",
+                                           "llvm.riscv.", "llvm.nvvm.",    "llvm.amdgcn.",
+                                           "llvm.ppc."};
+    const kw_note *suspect = NULL;
+    KW_EACH (import, &unit->imports)
+        for (size_t i = 0; i < KW_COUNT(families); i++)
+            if (kw_span_starts_with(kw_span_of(import->text), families[i]) &&
+                (!suspect || strstr(reason, import->text)))
+                suspect = import;
+    return suspect;
+}
+
+static kw_error *explain_fatal_error(const char *reason, void *context) {
+    const kw_unit *unit = context;
+    const kw_note *suspect = suspect_intrinsic(unit, reason);
+    if (!suspect)
+        return NULL;
+    return kw_error_create_at(KW_ERROR_UNSUPPORTED, suspect->location,
+                              "the target CPU, %s, has no instruction for %s (LLVM: %.*s)",
+                              kw_target_describe(unit->target)->cpu, suspect->text,
+                              (int)strcspn(reason, "\n"), reason);
+}
+
+static void on_diagnostic(LLVMDiagnosticInfoRef diagnostic, void *context) {
+    kw_unit *unit = context;
+    if (LLVMGetDiagInfoSeverity(diagnostic) == LLVMDSError && !unit->diagnostic) {
+        kw_span text = kw_span_trim(kw_span_of(LLVMGetDiagInfoDescription(diagnostic)));
+        unit->diagnostic = kw_error_create(KW_ERROR_INPUT, "%.*s", KW_SPAN_ARGS(text));
+    }
+}
+
+kw_error *kw_optimize_code(kw_codegen *g) {
+    kw_set_activity("optimizing");
+    return kw_optimize(g->module, &(kw_opt_options){g->unit->options->level, .machine = g->machine,
+                                                    .verified = true});
+}
+
+kw_error *kw_emit_code(kw_codegen *g, LLVMCodeGenFileType kind, kw_text *output) {
+    kw_set_activity("generating machine code");
+    kw_explain_fatal_errors(explain_fatal_error, g->unit);
+    LLVMContextSetDiagnosticHandler(g->context, on_diagnostic, g->unit);
+    kw_cut_long_blocks(g->module);
+    char *message;
+    LLVMMemoryBufferRef code;
+    if (LLVMTargetMachineEmitToMemoryBuffer(g->machine, g->module, kind, &message, &code))
+        return kw_error_create(KW_ERROR_UNSUPPORTED, "%s", message);
+    kw_text_append(output, LLVMGetBufferStart(code), LLVMGetBufferSize(code));
+    LLVMDisposeMemoryBuffer(code);
+    return g->unit->diagnostic;
+}
