@@ -184,13 +184,7 @@ static kw_error *fill_slots(frame *call) {
     return call->copies ? kw_check_copies(call->function, call->arguments, call->copies) : NULL;
 }
 
-kw_error *kw_invoke(const kw_module *module, void (*body)(void *), void *argument,
-                    kw_rt_call *running) {
-    kw_rt_call_begin(running, module->threads);
-    running->timeout = module->timeout;
-    running->device = &module->device;
-    if (kw_rt_run(running, body, argument))
-        return NULL;
+__attribute__((cold)) static kw_error *failure_of(const kw_rt_call *running) {
     const kw_rt_site *site = running->site;
     kw_location location = {site->file, site->line, site->column};
     if (site == &running->stop_site && running->a)
@@ -206,6 +200,14 @@ kw_error *kw_invoke(const kw_module *module, void (*body)(void *), void *argumen
     kw_error *error = kw_error_create_at(kind, location, "%s", text.data);
     kw_text_destroy(&text);
     return error;
+}
+
+kw_error *kw_invoke(const kw_module *module, void (*body)(void *), void *argument,
+                    kw_rt_call *running) {
+    kw_rt_call_begin(running, module->threads);
+    running->timeout = module->timeout;
+    running->device = &module->device;
+    return kw_rt_run(running, body, argument) ? NULL : failure_of(running);
 }
 
 static kw_error *invoke(const kw_function *function, void **slots, kw_rt_call *running) {

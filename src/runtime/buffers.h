@@ -32,6 +32,11 @@ static inline void kw_rt_buffers_init(kw_rt_buffers *set) {
     atomic_init(&set->quarantine, NULL);
 }
 
+/* Whether there is nothing to destroy, as after most small calls. */
+static inline bool kw_rt_buffers_are_untouched(const kw_rt_buffers *set) {
+    return !set->count && set->slots == set->first && !set->references.items && !set->quarantine;
+}
+
 /* Hands a buffer over to the caller. False if the set does not hold it. */
 bool kw_rt_buffers_release(kw_rt_buffers *set, void *memory);
 

@@ -82,7 +82,8 @@ void kw_rt_call_abandon(kw_rt_call *call);
 static inline void kw_rt_call_end(kw_rt_call *call, bool keep) {
     if (call->at_end)
         call->at_end(call);
-    kw_rt_buffers_destroy(&call->buffers, keep);
+    if (!kw_rt_buffers_are_untouched(&call->buffers))
+        kw_rt_buffers_destroy(&call->buffers, keep);
 }
 
 /* NULL under a raw pointer. */
