@@ -2,6 +2,7 @@
  * would inline such a function too, but too late for that. */
 #include "compiler/checks/checks.h"
 #include "compiler/checks/loops.h"
+#include "compiler/ir/ops.h"
 #include "compiler/ir/require.h"
 
 enum { LONGEST_CALLEE = 200 };
@@ -24,18 +25,6 @@ static bool repays_inlining(MlirOperation function) {
     return suits && checks;
 }
 
-static void inline_call(MlirOperation call, MlirOperation function) {
-    MlirOperation copy = mlirOperationClone(function);
-    for (intptr_t i = 0; i < mlirOperationGetNumOperands(call); i++)
-        mlirValueReplaceAllUsesOfWith(mlirBlockGetArgument(kw_body(copy), i), kw_operand(call, i));
-    kw_builder b = kw_build_before(call);
-    MlirOperation end = kw_inline_block(&b, kw_body(copy), (kw_values){0});
-    for (intptr_t i = 0; i < mlirOperationGetNumResults(call); i++)
-        mlirValueReplaceAllUsesOfWith(mlirOperationGetResult(call, i), kw_operand(end, i));
-    mlirOperationDestroy(call);
-    mlirOperationDestroy(copy);
-}
-
 kw_error *kw_inline_checked_calls(kw_unit *unit) {
     if (unit->options->unchecked || unit->options->level == KW_O0)
         return NULL;
@@ -49,7 +38,7 @@ kw_error *kw_inline_checked_calls(kw_unit *unit) {
         MlirOperation callee =
             mlirSymbolTableLookup(symbols, (MlirStringRef){name.data, name.size});
         if (repays_inlining(callee))
-            inline_call(*call, callee);
+            kw_inline_call(*call, mlirOperationClone(callee));
     }
     kw_vec_destroy(&calls);
     mlirSymbolTableDestroy(symbols);

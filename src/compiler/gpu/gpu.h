@@ -20,8 +20,7 @@
  * where it is needed. */
 kw_error *kw_adopt_gpu_memory(kw_unit *unit);
 
-/* After bufferization, and before buffers are freed: makes launches of linalg and parallel loops.
- */
+/* After bufferization and before buffers are freed: makes launches of linalg and parallel loops. */
 kw_error *kw_schedule_launches(kw_unit *unit);
 
 /* After buffers are freed: makes each `gpu.launch` a `gpu.func` and its `gpu.launch_func`. */

@@ -25,7 +25,7 @@ kw_grid kw_open_grid(kw_builder *b, const char *module, kw_index groups, int thr
         return grid;
     grid.group =
         kw_plus(b, grid.group, kw_scaled(b, mlirBlockGetArgument(body, GROUP_Y), GRID_WIDTH));
-    grid.guard = kw_open_if(b, kw_bound(b, grid.group, groups, GRID_WIDTH).inside);
+    grid.guard = kw_open_if(b, kw_clamp_index(b, grid.group, groups, GRID_WIDTH).inside);
     return grid;
 }
 
@@ -45,23 +45,22 @@ kw_scope kw_open_index_loop(kw_builder *b, kw_index end, int64_t step, kw_carrie
 
 kw_scope kw_open_repeat(kw_builder *b, MlirValue *value) {
     kw_types type = KW_TYPES(mlirValueGetType(*value));
-    MlirOperation op =
-        KW_BUILD(b, "scf.while", .operands = KW_VALUES(*value), .results = type, .regions = 2);
+    MlirOperation op = KW_BUILD(b, "scf.while", KW_VALUES(*value), type, .regions = 2);
     kw_scope loop = {op, *b, {value, 1}};
     kw_builder between = kw_build_at_end(kw_add_block(op, 1, type), b->location);
-    KW_BUILD(&between, "scf.yield", .operands = KW_VALUES(mlirBlockGetArgument(between.block, 0)));
+    KW_BUILD(&between, "scf.yield", KW_VALUES(mlirBlockGetArgument(between.block, 0)));
     *b = kw_build_at_end(kw_add_block(op, 0, type), b->location);
     *value = mlirBlockGetArgument(b->block, 0);
     return loop;
 }
 
 void kw_close_repeat(kw_builder *b, const kw_scope *loop, MlirValue again) {
-    KW_BUILD(b, "scf.condition", .operands = KW_VALUES(again, *loop->carried.items));
+    KW_BUILD(b, "scf.condition", KW_VALUES(again, *loop->carried.items));
     *b = loop->outside;
     *loop->carried.items = mlirOperationGetResult(loop->op, 0);
 }
 
-kw_bounded kw_bound(kw_builder *b, MlirValue index, kw_index extent, int64_t step) {
+kw_bounded kw_clamp_index(kw_builder *b, MlirValue index, kw_index extent, int64_t step) {
     if (kw_is_known(extent) && extent.constant % step == 0)
         return (kw_bounded){index, kw_known(1)};
     MlirValue end = kw_as_index(b, extent);
@@ -82,5 +81,5 @@ MlirValue kw_load_flat(kw_builder *b, MlirValue array, MlirValue index) {
 }
 
 void kw_store_flat(kw_builder *b, MlirValue value, MlirValue array, MlirValue index) {
-    KW_BUILD(b, "memref.store", .operands = KW_VALUES(value, array, index));
+    KW_BUILD(b, "memref.store", KW_VALUES(value, array, index));
 }

@@ -3,7 +3,6 @@
 #define KW_COMPILER_GPU_GRID_H
 
 #include "compiler/gpu/terms.h"
-#include "compiler/ir/control.h"
 #include "compiler/plan/gpu.h"
 
 /* Mesa's software device leaves every loop of a kernel, in silence, once they have repeated 65,535
@@ -36,7 +35,7 @@ typedef struct kw_bounded {
 } kw_bounded;
 
 /* `index` is below `extent` rounded up to a multiple of `step`. */
-kw_bounded kw_bound(kw_builder *b, MlirValue index, kw_index extent, int64_t step);
+kw_bounded kw_clamp_index(kw_builder *b, MlirValue index, kw_index extent, int64_t step);
 
 MlirValue kw_build_shared(kw_builder *b, MlirType element, int64_t count);
 MlirValue kw_load_flat(kw_builder *b, MlirValue array, MlirValue index);

@@ -2,7 +2,6 @@
  * no more. Whatever else takes an index needs its range to fit. */
 #include "compiler/gpu/indexes.h"
 
-#include "compiler/gpu/layout.h"
 #include "compiler/gpu/terms.h"
 #include "compiler/ir/map.h"
 #include "format/offload.h"
@@ -233,8 +232,8 @@ bool kw_needs_wide_indexes(MlirOperation function) {
 }
 
 static void lower_comparison(MlirOperation op) {
-    static const char *const predicates[] = {"eq",  "ne",  "slt", "sle", "sgt",
-                                             "sge", "ult", "ule", "ugt", "uge"};
+#define NAME_OF(ours, mlirs) #mlirs,
+    static const char *const predicates[] = {KW_CMPI_PREDICATES(NAME_OF)};
     kw_builder b = kw_build_before(op);
     const char *const *name = predicates;
     while (!mlirAttributeEqual(kw_attribute(op, "pred"),

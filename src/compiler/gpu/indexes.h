@@ -10,7 +10,7 @@ void kw_lower_index_dialect(MlirOperation root);
 
 /* Marks the operations under `root` that 32 bits may not do for. It is a linalg operation or a
  * parallel loop, before a schedule adds arithmetic that is known to fit; or else the source's own
- * `gpu.func`, with the size of its workgroups as in kw_kernel. */
+ * `gpu.func`, with the size of its workgroups as in kw_gpu_kernel. */
 void kw_mark_wide_indexes(MlirOperation root, const int64_t threads[3]);
 
 bool kw_is_marked_wide(MlirOperation op);

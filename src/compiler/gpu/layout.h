@@ -18,10 +18,6 @@ typedef struct kw_extents {
 /* False unless the type is a ranked memref with strides. */
 bool kw_extents_of(MlirType type, kw_extents *extents);
 
-static inline bool kw_is_half(MlirType scalar) {
-    return mlirTypeIsAF16(scalar) || mlirTypeIsABF16(scalar);
-}
-
 /* A complex number, or a vector that a kernel can hold, is passed as its scalar parts. This gives
  * their count and their type; 0 for any other type. */
 int64_t kw_parts_of(MlirType type, MlirType *part);
@@ -29,8 +25,7 @@ int64_t kw_parts_of(MlirType type, MlirType *part);
 /* The bytes that an element takes in an array; 0 for one that no kernel can use. */
 unsigned kw_stored_size(MlirType element);
 
-/* Whether `op` transfers a flat vector to or from anything but one whole run of the last dimension.
- */
+/* Whether `op` transfers a flat vector to or from anything but one run of the last axis. */
 bool kw_is_partial_transfer(MlirOperation op);
 
 #endif

@@ -37,10 +37,9 @@ static inline MlirValue kw_modulo(kw_builder *b, MlirValue x, MlirValue y) {
 
 static inline MlirValue kw_build_atomic_or(kw_builder *b, MlirValue bits, MlirValue array,
                                            MlirValue index) {
-    return KW_BUILD_VALUE(
-        b, "memref.atomic_rmw", .operands = KW_VALUES(bits, array, index),
-        .results = KW_TYPES(mlirValueGetType(bits)),
-        .attributes = {{"kind", mlirIntegerAttrGet(kw_int_type(b, 64), KW_RMW_ORI)}});
+    return KW_BUILD_VALUE(b, "memref.atomic_rmw", KW_VALUES(bits, array, index),
+                          KW_TYPES(mlirValueGetType(bits)),
+                          {{"kind", mlirIntegerAttrGet(kw_int_type(b, 64), KW_RMW_ORI)}});
 }
 
 /* The grid's x, y or z, by its number. */

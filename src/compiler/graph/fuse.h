@@ -9,8 +9,7 @@
  * whose readers can all test their indexes instead, given masks on elements of `masked_bytes`. */
 void kw_forward_padding(kw_arena *arena, int narrow_bytes, int masked_bytes, kw_nests *nests);
 
-/* Fuses all but the epilogues of GEMMs, and drops the stores that nothing reads. May be repeated.
- */
+/* Fuses all but the epilogues of GEMMs, and drops the stores that nothing reads.  */
 void kw_fuse_elementwise(kw_arena *arena, int narrow_bytes, kw_nests *nests);
 void kw_attach_epilogues(kw_arena *arena, int narrow_bytes, kw_nests *nests);
 

@@ -24,8 +24,8 @@ static bool is_reduced(MlirOperation op, intptr_t operand) {
 static MlirOperation find_sum(MlirValue running, MlirValue yielded) {
     MlirType type = mlirValueGetType(running);
     MlirOperation sum = kw_definer(yielded);
-    bool found = (mlirTypeIsAF16(type) || mlirTypeIsABF16(type)) && kw_has_one_use(running) &&
-                 kw_op_is(sum, "arith.addf") && kw_has_one_use(yielded) &&
+    bool found = kw_is_half(type) && kw_has_one_use(running) && kw_op_is(sum, "arith.addf") &&
+                 kw_has_one_use(yielded) &&
                  mlirOpOperandGetOwner(mlirValueGetFirstUse(running)).ptr == sum.ptr;
     return found ? sum : (MlirOperation){0};
 }
@@ -79,8 +79,8 @@ static void convert(kw_arena *arena, kw_builder *b, const char *cast, MlirValue 
                                 {"operandSegmentSizes",
                                  mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){1, 1})}},
                  .regions = 1);
-    MlirType source = kw_element_of(mlirValueGetType(from));
-    MlirType target = kw_element_of(mlirValueGetType(to));
+    MlirType source = kw_lane_type(from);
+    MlirType target = kw_lane_type(to);
     MlirBlock body = kw_add_block(generic, 0, KW_TYPES(source, target));
     kw_builder inside = kw_build_at_end(body, b->location);
     MlirValue element = mlirBlockGetArgument(body, 0);

@@ -153,8 +153,7 @@ static int fewest_rows(const kw_nest *nest, const kw_contraction *c) {
 }
 
 static bool has_vector_sums(MlirType type) {
-    return !mlirTypeIsABF16(type) && !mlirTypeIsAIndex(type) &&
-           !(mlirTypeIsAInteger(type) && mlirIntegerTypeGetWidth(type) == 1);
+    return !mlirTypeIsABF16(type) && !mlirTypeIsAIndex(type) && kw_bits_of(type) != 1;
 }
 
 static bool find_operands(const kw_nest *nest, kw_contraction *c) {

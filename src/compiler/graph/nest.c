@@ -27,14 +27,21 @@ bool kw_nest_may_exceed(const kw_nest *nest, kw_dims dims, double points) {
     return !kw_nest_is_static(nest, dims) || kw_nest_volume(nest, dims) >= points;
 }
 
-int64_t kw_node_stride(const kw_nest *nest, int number, int dim) {
+kw_accesses kw_node_loads(const kw_nest *nest, int node) {
     bool needed[KW_MAX_NODES] = {0};
-    kw_nest_mark(nest, number, needed);
+    kw_nest_mark(nest, node, needed);
+    kw_accesses loads = {0};
+    for (size_t i = 0; i < nest->nodes.count; i++)
+        if (needed[i] && nest->nodes.items[i].access)
+            loads.items[loads.count++] = nest->nodes.items[i].access;
+    return loads;
+}
+
+int64_t kw_node_stride(const kw_nest *nest, int node, int dim) {
+    kw_accesses loads = kw_node_loads(nest, node);
     int64_t least = 0;
-    KW_EACH (node, &nest->nodes) {
-        int64_t stride = node->access && needed[node - nest->nodes.items]
-                             ? llabs(kw_access_stride(node->access, dim, NULL))
-                             : 0;
+    KW_EACH (load, &loads) {
+        int64_t stride = llabs(kw_access_stride(*load, dim, NULL));
         least = stride && (!least || stride < least) ? stride : least;
     }
     return least;

@@ -133,6 +133,9 @@ bool kw_nest_may_exceed(const kw_nest *nest, kw_dims dims, double points);
 
 bool kw_nest_is_static(const kw_nest *nest, kw_dims dims);
 
+/* The loads that a node is computed from. */
+kw_accesses kw_node_loads(const kw_nest *nest, int node);
+
 /* The least distance along `dim` in what a node loads; 0 if it stays the same. */
 int64_t kw_node_stride(const kw_nest *nest, int node, int dim);
 
@@ -151,6 +154,9 @@ void kw_nest_prune(kw_nest *nest);
 
 /* The stores, in order, and then the loads and tables. */
 kw_accesses kw_nest_accesses(const kw_nest *nest);
+#define KW_EACH_ACCESS(access, nest)                                                               \
+    for (kw_accesses all_ = kw_nest_accesses(nest); all_.count; all_.count = 0)                    \
+        KW_EACH (access, &all_)
 
 /* Whether the nest loads from, or stores to, any view with this one's root. */
 bool kw_nest_reads(const kw_nest *nest, const kw_memref_view *view);

@@ -62,8 +62,7 @@ static bool needs_test(const kw_nests *nests, const kw_memref_view *x, const kw_
     bool together = false;
     KW_EACH (nest, nests) {
         bool has_x = false, has_y = false;
-        kw_accesses accesses = kw_nest_accesses(*nest);
-        KW_EACH (access, &accesses) {
+        KW_EACH_ACCESS (access, *nest) {
             has_x |= (*access)->view == x;
             has_y |= (*access)->view == y;
         }

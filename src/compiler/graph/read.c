@@ -33,7 +33,7 @@ MlirAffineMap kw_indexing_map(MlirOperation op, intptr_t operand) {
 
 /* Vectors of other widths are packed differently from arrays of them. */
 static bool is_storable(MlirType type) {
-    unsigned bits = mlirTypeIsAInteger(type) ? mlirIntegerTypeGetWidth(type) : 8;
+    unsigned bits = kw_bits_of(type);
     return kw_is_scalar(type) && (bits == 1 || (bits >= 8 && (bits & (bits - 1)) == 0));
 }
 

@@ -1,12 +1,10 @@
 /* Finds the runs of linalg operations in each block, and replaces each with generated code.
  *
  * A run goes on through whatever neither reads nor writes elements, such as allocations and checks
- * of sizes. All its code goes where its last operation was, and so after every one of its checks.
- */
+ * of sizes. All its code goes where its last operation was, and so after all its checks. */
 #include "compiler/graph/runs.h"
 
 #include "compiler/graph/dependence.h"
-#include "compiler/ir/control.h"
 #include "compiler/ir/map.h"
 #include "compiler/ir/require.h"
 
@@ -139,10 +137,8 @@ static void schedule_block(scheduler *s, MlirBlock block) {
 }
 
 void kw_replace_runs(kw_unit *unit, const kw_run_consumer *consumer) {
-    scheduler s = {unit,
-                   consumer,
-
-                   {&unit->arena, mlirSymbolTableCreate(unit->module), consumer->reads_tables}};
+    scheduler s = {unit, consumer, {&unit->arena, mlirSymbolTableCreate(unit->module)}};
+    s.reader.reads_tables = consumer->reads_tables;
     KW_VEC(MlirBlock) blocks = {0};
     kw_map seen = {0};
     KW_EACH_UNDER (op, unit->module, "linalg. memref.copy")

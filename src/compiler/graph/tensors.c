@@ -19,8 +19,7 @@ static bool ignores(MlirOperation op, intptr_t operand) {
             !mlirValueGetFirstUse(mlirBlockGetArgument(body, operand)).ptr);
 }
 
-/* A slice of a larger tensor, or a value that a loop carries, is a destination chosen on purpose.
- */
+/* A slice of a larger tensor, or a value that a loop carries, is chosen on purpose. */
 static bool is_incidental(MlirValue destination, MlirOperation user) {
     while (kw_op_is(kw_definer(destination), "linalg.") &&
            mlirOperationGetNumResults(kw_definer(destination)) == 1) {

@@ -112,10 +112,9 @@ bool kw_views_may_alias(const kw_memref_view *x, const kw_memref_view *y) {
 
 MlirValue kw_allocate(kw_builder *b, MlirType type, kw_values sizes) {
     const int32_t segments[] = {sizes.count, 0};
-    return KW_BUILD_VALUE(
-        b, "memref.alloc", .operands = sizes, .results = {&type, 1},
-        .attributes = {{"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, segments)},
-                       {"alignment", mlirIntegerAttrGet(kw_int_type(b, 64), KW_LINE)}});
+    return KW_BUILD_VALUE(b, "memref.alloc", sizes, {&type, 1},
+                          {{"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, segments)},
+                           {"alignment", mlirIntegerAttrGet(kw_int_type(b, 64), KW_LINE)}});
 }
 
 kw_index kw_aligned_address(kw_builder *b, MlirValue memref) {
@@ -142,7 +141,7 @@ kw_layout kw_view_layout(kw_builder *b, const kw_memref_view *view, MlirValue me
 
 bool kw_is_scalar(MlirType type) {
     if (mlirTypeIsAInteger(type))
-        return mlirIntegerTypeIsSignless(type) && mlirIntegerTypeGetWidth(type) <= 64;
-    return mlirTypeIsAIndex(type) || mlirTypeIsAF16(type) || mlirTypeIsABF16(type) ||
-           mlirTypeIsAF32(type) || mlirTypeIsAF64(type);
+        return mlirIntegerTypeIsSignless(type) && kw_bits_of(type) <= 64;
+    return mlirTypeIsAIndex(type) || kw_is_half(type) || mlirTypeIsAF32(type) ||
+           mlirTypeIsAF64(type);
 }

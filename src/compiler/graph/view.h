@@ -2,7 +2,7 @@
 #ifndef KW_COMPILER_GRAPH_VIEW_H
 #define KW_COMPILER_GRAPH_VIEW_H
 
-#include "compiler/ir/index.h"
+#include "compiler/ir/control.h"
 #include "compiler/ir/ops.h"
 
 enum { KW_MAX_DIMS = 12, KW_LINE = 64 /* bytes */ };

@@ -21,8 +21,8 @@ kw_scope kw_open_for(kw_builder *b, MlirValue end, MlirValue step, kw_carried ca
         kw_vec_push(&types, mlirValueGetType(*value));
     }
     kw_scope loop = {.outside = *b, .carried = carried};
-    loop.op = KW_BUILD(b, "scf.for", .operands = {operands.items, operands.count},
-                       .results = {types.items + 1, carried.count}, .regions = 1);
+    loop.op = KW_BUILD(b, "scf.for", {operands.items, operands.count},
+                       {types.items + 1, carried.count}, .regions = 1);
     MlirBlock body = kw_add_block(loop.op, 0, (kw_types){types.items, types.count});
     kw_vec_destroy(&operands);
     kw_vec_destroy(&types);
@@ -59,8 +59,8 @@ kw_scope kw_open_choice(kw_builder *b, kw_predicate condition, MlirType type, kw
     for (size_t i = 0; i < results.count; i++)
         types[i] = type;
     kw_scope choice = {.outside = *b, .carried = results};
-    choice.op = KW_BUILD(b, "scf.if", .operands = KW_VALUES(kw_predicate_value(b, condition)),
-                         .results = {types, results.count}, .regions = 2);
+    choice.op = KW_BUILD(b, "scf.if", KW_VALUES(kw_predicate_value(b, condition)),
+                         {types, results.count}, .regions = 2);
     free(types);
     *b = kw_build_at_end(kw_add_block(choice.op, 0, (kw_types){0}), b->location);
     return choice;
@@ -72,7 +72,7 @@ kw_scope kw_open_if(kw_builder *b, kw_predicate condition) {
 }
 
 static void yield(kw_builder *b, const kw_scope *scope) {
-    KW_BUILD(b, "scf.yield", .operands = {scope->carried.items, scope->carried.count});
+    KW_BUILD(b, "scf.yield", {scope->carried.items, scope->carried.count});
 }
 
 void kw_otherwise(kw_builder *b, const kw_scope *choice) {

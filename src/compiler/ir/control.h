@@ -31,6 +31,12 @@ kw_scope kw_open_for(kw_builder *b, MlirValue end, MlirValue step, kw_carried ca
 /* LLVM will neither unroll nor vectorize the loop of its own accord. */
 kw_scope kw_open_loop(kw_builder *b, kw_index start, kw_index count, kw_index step,
                       kw_carried carried);
+
+static inline kw_scope kw_open_steps(kw_builder *b, kw_index end, int64_t step,
+                                     kw_carried carried) {
+    return kw_open_loop(b, kw_known(0), end, kw_known(step), carried);
+}
+
 void kw_unroll(const kw_scope *loop, int times);
 
 /* A branch that yields nothing. */

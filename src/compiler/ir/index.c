@@ -17,6 +17,11 @@ kw_index kw_index_from(kw_builder *b, MlirValue value) {
     return (kw_index){.value = value};
 }
 
+kw_index kw_ask_runtime(kw_builder *b, const char *function, unsigned bits) {
+    MlirOperation call = kw_build_call(b, function, (kw_values){0}, KW_TYPES(kw_int_type(b, bits)));
+    return (kw_index){.value = mlirOperationGetResult(call, 0)};
+}
+
 static MlirValue materialize(kw_builder *b, kw_index x, MlirType type) {
     return kw_is_known(x) ? kw_build_int(b, type, x.constant) : x.value;
 }

@@ -24,6 +24,10 @@ static inline kw_index kw_known(int64_t constant) {
 /* Not known, and not in the IR either. */
 kw_index kw_dynamic(void);
 
+static inline kw_predicate kw_when(MlirValue i1) {
+    return (kw_predicate){.value = i1};
+}
+
 static inline bool kw_is_known(kw_index x) {
     return !x.value.ptr;
 }
@@ -50,6 +54,9 @@ MlirValue kw_predicate_value(kw_builder *b, kw_predicate condition);
 static inline kw_index kw_as_i64(kw_builder *b, kw_index x) {
     return kw_is_known(x) ? x : kw_index_from(b, x.value);
 }
+
+/* What a function of the runtime, with no arguments, gives as an integer of so many bits. */
+kw_index kw_ask_runtime(kw_builder *b, const char *function, unsigned bits);
 
 kw_index kw_add(kw_builder *b, kw_index x, kw_index y);
 kw_index kw_subtract(kw_builder *b, kw_index x, kw_index y);

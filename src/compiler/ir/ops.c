@@ -30,3 +30,15 @@ MlirOperation kw_build_metadata(kw_builder *b, MlirValue memref) {
         results[i] = mlirIndexTypeGet(b->context);
     return KW_BUILD(b, "memref.extract_strided_metadata", KW_VALUES(memref), {results, count});
 }
+
+void kw_inline_call(MlirOperation call, MlirOperation callee) {
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(call); i++)
+        mlirValueReplaceAllUsesOfWith(mlirBlockGetArgument(kw_body(callee), i),
+                                      kw_operand(call, i));
+    kw_builder b = kw_build_before(call);
+    MlirOperation end = kw_inline_block(&b, kw_body(callee), (kw_values){0});
+    for (intptr_t i = 0; i < mlirOperationGetNumResults(call); i++)
+        mlirValueReplaceAllUsesOfWith(mlirOperationGetResult(call, i), kw_operand(end, i));
+    mlirOperationDestroy(call);
+    mlirOperationDestroy(callee);
+}

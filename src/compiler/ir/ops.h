@@ -54,6 +54,14 @@ static inline int kw_bytes_of(MlirType scalar) {
     return (int)(kw_bits_of(scalar) + 7) / 8;
 }
 
+static inline bool kw_is_half(MlirType scalar) {
+    return mlirTypeIsAF16(scalar) || mlirTypeIsABF16(scalar);
+}
+
+static inline MlirType kw_lane_type(MlirValue value) {
+    return kw_element_of(mlirValueGetType(value));
+}
+
 static inline MlirType kw_int_type(const kw_builder *b, unsigned bits) {
     return mlirIntegerTypeGet(b->context, bits);
 }
@@ -97,10 +105,9 @@ static inline MlirValue kw_convert(kw_builder *b, const char *name, MlirType typ
 }
 
 static inline MlirValue kw_lane(kw_builder *b, MlirValue vector, int64_t lane) {
-    return KW_BUILD_VALUE(
-        b, "vector.extract", .operands = KW_VALUES(vector),
-        .results = KW_TYPES(kw_element_of(mlirValueGetType(vector))),
-        .attributes = {{"static_position", mlirDenseI64ArrayGet(b->context, 1, &lane)}});
+    return KW_BUILD_VALUE(b, "vector.extract", KW_VALUES(vector),
+                          KW_TYPES(kw_element_of(mlirValueGetType(vector))),
+                          {{"static_position", mlirDenseI64ArrayGet(b->context, 1, &lane)}});
 }
 
 /* Integers in the shape of `type`: of so many bits, or for 0 of as many as its elements have. */
@@ -119,6 +126,9 @@ static inline MlirValue kw_build_alloc(kw_builder *b, const char *name, MlirType
 /* Between f32 and bf16, by their bits. The rounding is to the nearest, and ties to even. */
 MlirValue kw_round_to_bf16(kw_builder *b, MlirValue x, MlirValue is_nan);
 MlirValue kw_widen_bf16(kw_builder *b, MlirValue x);
+
+/* Replaces a call with the one block of `callee`, a copy, which it uses up. */
+void kw_inline_call(MlirOperation call, MlirOperation callee);
 
 /* A memref's `memref.extract_strided_metadata`. */
 MlirOperation kw_build_metadata(kw_builder *b, MlirValue memref);

@@ -8,7 +8,7 @@
 
 typedef KW_VEC(LLVMValueRef) kw_llvm_values;
 
-/* Each list is a snapshot, for kw_vec_destroy. Globals are functions, then variables. */
+/* Each list is a snapshot, for KW_EACH_OF. Globals are functions, then variables. */
 kw_llvm_values kw_globals_of(LLVMModuleRef module);
 kw_llvm_values kw_definitions_of(LLVMModuleRef module); /* functions with a body */
 kw_llvm_values kw_instructions_of(LLVMValueRef function);

@@ -21,19 +21,16 @@ int kw_band_loop(const kw_band *band, const kw_stage *stage, int dim) {
 
 static double largest_access(const kw_band *band) {
     double largest = 0;
-    KW_EACH (stage, &band->stages) {
-        kw_accesses accesses = kw_nest_accesses(stage->nest);
-        KW_EACH (access, &accesses)
+    KW_EACH (stage, &band->stages)
+        KW_EACH_ACCESS (access, stage->nest)
             largest = KW_MAX(largest, kw_nest_volume(stage->nest, kw_access_dims(*access)));
-    }
     return largest;
 }
 
 /* Only arrays that are among the band's largest have a say. */
 static int64_t vector_grain(const kw_nest *nest, int dim, double largest) {
     int64_t grain = 1;
-    kw_accesses accesses = kw_nest_accesses(nest);
-    KW_EACH (access, &accesses) {
+    KW_EACH_ACCESS (access, nest) {
         kw_dims dims = kw_access_dims(*access);
         int64_t stride = llabs(kw_access_stride(*access, dim, NULL));
         if ((stride == 1 || stride == 2) && 4 * kw_nest_volume(nest, dims) >= largest)

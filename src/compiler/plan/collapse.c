@@ -40,11 +40,10 @@ static bool can_collapse(const kw_nest *nest, int outer, int inner) {
     KW_EACH (node, &nest->nodes)
         if (counted_dims(node) & pair)
             return false;
-    bool runs = true;
-    kw_accesses accesses = kw_nest_accesses(nest);
-    KW_EACH (access, &accesses)
-        runs &= is_one_run(nest, *access, outer, inner);
-    return runs;
+    KW_EACH_ACCESS (access, nest)
+        if (!is_one_run(nest, *access, outer, inner))
+            return false;
+    return true;
 }
 
 /* No subscript need change: the inner index just runs on past the end of its axis. */

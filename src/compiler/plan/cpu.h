@@ -1,14 +1,13 @@
 /* The plan for a CPU: all that is chosen about a band, as data that cpu/ writes code from.
  *
- *     nests ──rewrite.h──> nests ──band.h──> bands ──> tiles and threads (tiling.h), buffers, and
+ *     nests ──rewrite.c──> nests ──band.h──> bands ──> tiles and threads (tiling.c), buffers, and
  *                                                      for each nest a gemm.h or a vector.h
  *
  * What follows from a dynamic size, or from the number of threads, is a value in the launcher. */
 #ifndef KW_COMPILER_PLAN_CPU_H
 #define KW_COMPILER_PLAN_CPU_H
 
-#include "compiler/plan/rewrite.h"
-#include "compiler/plan/tiling.h"
+#include "compiler/plan/band.h"
 
 typedef struct kw_buffer_plan {
     const kw_memref_view *view;
@@ -16,6 +15,12 @@ typedef struct kw_buffer_plan {
     kw_layout layout;       /* in scratch memory, its address is an offset */
     int loops[KW_MAX_DIMS]; /* and this is the shared loop along each axis, or KW_NONE */
 } kw_buffer_plan;
+
+/* How the parts of a nest share its longest reduction. */
+typedef struct kw_split {
+    int dim;
+    int64_t grain;
+} kw_split;
 
 typedef struct kw_stage_plan {
     kw_addressing *loads, stores[KW_MAX_OUTPUTS];
@@ -43,5 +48,22 @@ kw_buffer_plan *kw_find_buffer(const kw_band_plan *plan, const kw_memref_view *v
 
 /* Whether a row has no terms, or too many for an argmax's lanes to number. */
 kw_predicate kw_argmax_gives_up(kw_builder *b, kw_index count, int lanes);
+
+/* rewrite.c: fuses the run's nests, and rewrites them. */
+void kw_fuse_for_cpu(const kw_nest_run *run, const kw_machine *machine);
+
+/* Changes a nest so that it uses a temporary, allocated at `b`, and returns the nest that fills or
+ * empties that; or NULL if it changes nothing. */
+typedef kw_nest *kw_rewrite(kw_arena *arena, const kw_machine *machine, kw_builder *b,
+                            kw_nest *nest);
+
+/* split.c: cuts a long reduction that has few results into parts, whose results a new nest joins.
+ * The number of parts follows from the sizes, so threads do not change the order of terms. */
+kw_rewrite kw_split_reduction;
+
+kw_split kw_plan_split(const kw_nest *nest);
+
+/* Narrows the ranges, which have one index along the parts, to that part's share. */
+void kw_narrow_to_part(kw_builder *b, const kw_nest *nest, kw_split split, kw_loop_range *ranges);
 
 #endif

@@ -16,7 +16,7 @@ enum {
     ABREAST = 2,         /* of its few rows or columns */
 
     /* An LHS this large comes from main memory on every pass, so fewer passes are worth a block
-       that spills from the second cache. */
+     * that spills from the second cache. */
     FAR_BYTES = 4 << 20,
 };
 
@@ -75,14 +75,6 @@ static void plan_k(const kw_nest *nest, kw_gemm *g) {
         g->steps = kw_even_piece(NULL, extent, kw_known(g->steps), g->grain).constant;
 }
 
-static int innermost_k(const kw_gemm *g) {
-    return g->k_dims[g->k_rank - 1];
-}
-
-static bool lhs_is_transposed(const kw_nest *nest, const kw_gemm *g) {
-    return kw_node_stride(nest, g->lhs, innermost_k(g)) > kw_node_stride(nest, g->lhs, g->row);
-}
-
 /* Whole panels, and at least one. */
 static int64_t columns_within(const kw_nest *nest, const kw_gemm *g, int64_t room) {
     int64_t width = kw_panel_width(g), panels = KW_MAX(KW_MIN(room, BLOCK_COLUMNS) / width, 1);
@@ -122,7 +114,8 @@ kw_gemm *kw_plan_gemm(kw_arena *arena, const kw_machine *machine, const kw_nest 
     const kw_access *rhs = nest->nodes.items[g->rhs].access;
     bool exact = false;
     g->may_skip_packing = !g->dot && rhs && kw_access_stride(rhs, g->column, &exact) == 1 && exact;
-    g->lhs_by_columns = !g->dot && lhs_is_transposed(nest, g);
+    g->lhs_by_columns = !g->dot && kw_node_stride(nest, g->lhs, g->k_dims[g->k_rank - 1]) >
+                                       kw_node_stride(nest, g->lhs, g->row);
     g->packs_lhs = g->dot || !nest->nodes.items[g->lhs].access ||
                    (g->lhs_by_columns && kw_estimate_of(nest->extents[g->column]) > 2 * width);
     g->lhs_streams = !g->packs_lhs && !g->lhs_by_columns && g->k_rank == 1 &&
@@ -134,10 +127,9 @@ kw_gemm *kw_plan_gemm(kw_arena *arena, const kw_machine *machine, const kw_nest 
     g->strip_row_size = kw_round_up(k * bytes + KW_LINE, KW_LINE) / bytes;
     g->rhs_bytes = g->far_columns / width * g->panel_size * bytes;
     g->panel_lanes = k / g->group * width;
-    g->scratch_bytes =
-        g->rhs_bytes +
-        (g->packs_lhs ? KW_MAX(g->rows, KW_MAX_ROWS) * g->strip_row_size * bytes : 0);
-    g->scratch_bytes += kw_uses_amx(g) ? KW_AMX_SUMS_BYTES : 0;
+    g->scratch_bytes = g->rhs_bytes + (kw_uses_amx(g) ? KW_AMX_SUMS_BYTES : 0);
+    if (g->packs_lhs)
+        g->scratch_bytes += KW_MAX(g->rows, KW_MAX_ROWS) * g->strip_row_size * bytes;
     if (may_be_thin(nest, g, g->column) && !lies_along_k(nest, g, g->rhs))
         g->scratch_bytes = KW_MAX(g->scratch_bytes, bytes * COPIED_K * (g->lanes / 2));
     return g;

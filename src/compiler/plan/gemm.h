@@ -76,7 +76,7 @@ kw_index kw_prepacked_block(kw_builder *b, const kw_nest *nest, const kw_gemm *g
                             const kw_index *at);
 
 /* The two choices that dynamic sizes put off until the code runs, as formulas at `b`. The first
- * leaves all of an empty K's emptiness in the range of `split`. */
+ * also sees to it that an empty K is empty along `split` alone. */
 kw_gemm_blocks kw_choose_blocks(kw_builder *b, const kw_nest *nest, const kw_gemm *g,
                                 kw_loop_range *ranges, const kw_index *rhs_strides);
 kw_predicate kw_is_thin(kw_builder *b, const kw_nest *nest, const kw_gemm *g,

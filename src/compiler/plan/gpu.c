@@ -21,9 +21,7 @@ static const struct tiling {
 } tilings[] = {{16, 2, 8, 192, true}, {16, 1, 16, 96}, {8, 2, 16, NEVER, true}, {8, 1, 32, 0}};
 
 kw_predicate kw_is_software(kw_builder *b) {
-    MlirOperation question =
-        kw_build_call(b, "kw_vk_is_software", (kw_values){0}, KW_TYPES(kw_int_type(b, 1)));
-    return (kw_predicate){.value = mlirOperationGetResult(question, 0)};
+    return kw_ask_runtime(b, "kw_vk_is_software", 1);
 }
 
 /* A dimension that the access does not depend on counts as the slowest. */
@@ -55,14 +53,13 @@ static int fastest_dim(const kw_access *access) {
 
 /* The load with the most elements among those that `node` needs, or NULL. */
 static const kw_access *largest_load(const kw_nest *nest, int node) {
-    bool needed[KW_MAX_NODES] = {0};
-    kw_nest_mark(nest, node, needed);
-    const kw_node *largest = NULL;
-    KW_EACH (load, &nest->nodes)
-        if (load->access && needed[load - nest->nodes.items] &&
-            (!largest || kw_nest_volume(nest, load->dims) > kw_nest_volume(nest, largest->dims)))
-            largest = load;
-    return largest ? largest->access : NULL;
+    kw_accesses loads = kw_node_loads(nest, node);
+    const kw_access *largest = NULL;
+    KW_EACH (load, &loads)
+        if (!largest || kw_nest_volume(nest, kw_access_dims(*load)) >
+                            kw_nest_volume(nest, kw_access_dims(largest)))
+            largest = *load;
+    return largest;
 }
 
 /* The dimension along which the main load is contiguous, if the output is not; or KW_NONE. */

@@ -81,8 +81,7 @@ typedef struct kw_kernel_plan {
 
 void kw_fuse_for_gpu(const kw_nest_run *run);
 
-/* For the nests from `*next` on. What follows from dynamic sizes, or the device, is a value at `b`.
- */
+/* For the nests from `*next` on. What depends on dynamic sizes or the device is a value at `b`. */
 kw_kernel_plan kw_plan_kernel(const kw_nest_run *run, kw_builder *b, size_t *next);
 
 /* In host code: whether the device is a CPU. */

@@ -42,11 +42,9 @@ static bool align(const kw_group *group, const kw_nest *nest, int *renamed) {
 static size_t count_views(const kw_group *group) {
     kw_map seen = {0};
     size_t count = 0;
-    for (int i = 0; i < group->phase_count; i++) {
-        kw_accesses accesses = kw_nest_accesses(group->phases[i].nest);
-        KW_EACH (access, &accesses)
+    for (int i = 0; i < group->phase_count; i++)
+        KW_EACH_ACCESS (access, group->phases[i].nest)
             count += kw_map_add(&seen, (*access)->view);
-    }
     kw_map_destroy(&seen);
     return count;
 }

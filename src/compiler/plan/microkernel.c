@@ -14,7 +14,7 @@ typedef struct interval {
 } interval;
 
 static interval all_of(MlirType integer, bool is_signed) {
-    int64_t count = (int64_t)1 << KW_MIN(mlirIntegerTypeGetWidth(integer), 32);
+    int64_t count = (int64_t)1 << KW_MIN(kw_bits_of(integer), 32);
     return is_signed ? (interval){-count / 2, count / 2 - 1} : (interval){0, count - 1};
 }
 
@@ -65,8 +65,7 @@ static void choose_packing(const kw_machine *machine, const kw_nest *nest, kw_ge
     g->packed_type = g->type;
     g->group = 1;
     g->lanes = machine->vector_bits / 8 / kw_bytes_of(g->type);
-    if (kw_bytes_of(g->type) != 4 ||
-        (mlirTypeIsAInteger(g->type) && mlirIntegerTypeGetWidth(g->type) != 32))
+    if (kw_bits_of(g->type) != 32)
         return;
     unsigned lhs = narrow_types(nest, g->lhs), rhs = narrow_types(nest, g->rhs);
     if (!(g->dot = kw_find_dot(machine, lhs, rhs, repays_amx(nest, g))))

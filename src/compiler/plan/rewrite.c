@@ -1,4 +1,5 @@
-#include "compiler/plan/rewrite.h"
+/* Nests that run better on a CPU in another form. */
+#include "compiler/plan/cpu.h"
 
 #include "compiler/graph/fuse.h"
 
@@ -32,28 +33,20 @@ static kw_nest *divert_sums(kw_arena *arena, kw_builder *b, kw_nest *nest, int l
     return move;
 }
 
-static bool is_constant(const kw_nest *nest, int operand) {
-    bool needed[KW_MAX_NODES] = {0}, constant = true;
-    kw_nest_mark(nest, operand, needed);
-    KW_EACH (node, &nest->nodes)
-        if (node->access && needed[node - nest->nodes.items])
-            constant &= node->access->view->constant.ptr != NULL;
-    return constant;
-}
-
 /* Cycles for each product, were the vectors to lie along `column` of this operand. */
 static double cost_along(const kw_nest *nest, const kw_gemm *g, int operand, int column) {
     double length = kw_nest_volume(nest, KW_DIM(column));
     double reuse = kw_nest_volume(nest, ~nest->reductions & ~nest->nodes.items[operand].dims);
     int64_t stride = kw_node_stride(nest, operand, column);
-    double packing = is_constant(nest, operand) ? 0
-                     : stride <= 2              ? 2 * (double)stride
-                                                : TRANSPOSITION;
+    kw_accesses loads = kw_node_loads(nest, operand);
+    double packing = 0; /* of constants */
+    KW_EACH (load, &loads)
+        if (!(*load)->view->constant.ptr)
+            packing = stride <= 2 ? 2 * (double)stride : TRANSPOSITION;
     return ceil(length / g->lanes) / length * (0.5 / kw_k_unit(g) + packing / reuse);
 }
 
-/* The RHS would be read an element at a time, so it must be small or lie along K.
- */
+/* The RHS would be read an element at a time, so it must be small or lie along K. */
 static bool can_transpose(const kw_nest *nest, const kw_gemm *g) {
     bool suits = kw_nest_volume(nest, nest->reductions | KW_DIM(g->column)) <= SMALL_OPERAND;
     KW_EACH_DIM (dim, nest->reductions & kw_nest_dims(nest))

@@ -1,5 +1,5 @@
 /* How several threads share one long reduction. */
-#include "compiler/plan/rewrite.h"
+#include "compiler/plan/cpu.h"
 
 enum {
     PARTS = 32,

@@ -1,6 +1,6 @@
 /* A band wants some number of tiles: enough for each to fit in cache if it has several stages, and
  * enough to keep its threads evenly busy. They are cut from its outermost shared loop inwards. */
-#include "compiler/plan/tiling.h"
+#include "compiler/plan/band.h"
 
 enum {
     VECTOR_TILE_BYTES = 4 << 10,
@@ -55,13 +55,20 @@ kw_index kw_useful_workers(kw_builder *b, kw_index cycles) {
     return kw_max(b, kw_divide(b, cycles, kw_known(KW_CYCLES_PER_WORKER)), kw_known(1));
 }
 
+/* Asking takes time that a tiny call would feel. */
 kw_index kw_count_workers(kw_builder *b, kw_index cycles) {
     kw_index useful = kw_useful_workers(b, cycles);
-    if (kw_is(useful, 1))
-        return useful;
-    MlirOperation ask =
-        kw_build_call(b, "kw_rt_threads", (kw_values){0}, KW_TYPES(kw_int_type(b, 64)));
-    return kw_min(b, useful, (kw_index){.value = mlirOperationGetResult(ask, 0)});
+    if (kw_is_known(useful))
+        return kw_is(useful, 1) ? useful
+                                : kw_min(b, useful, kw_ask_runtime(b, "kw_rt_threads", 64));
+    MlirValue workers;
+    kw_scope choice = kw_open_choice(b, kw_less(b, kw_known(1), useful), kw_int_type(b, 64),
+                                     (kw_carried){&workers, 1});
+    workers = kw_min(b, useful, kw_ask_runtime(b, "kw_rt_threads", 64)).value;
+    kw_otherwise(b, &choice);
+    workers = useful.value;
+    kw_close(b, &choice);
+    return (kw_index){.value = workers};
 }
 
 static kw_index wanted_tiles(kw_builder *b, const kw_machine *machine, const kw_band *band,

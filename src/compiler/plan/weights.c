@@ -116,8 +116,7 @@ static MlirValue add_global(MlirSymbolTable symbols, kw_builder *b, MlirType ele
                           .attributes = {{"name", mlirFlatSymbolRefAttrGet(b->context, name)}});
 }
 
-/* False unless the RHS is a constant, the same in every batch, that serves as nothing
- * else. */
+/* False unless the RHS is a constant, the same in every batch, that serves as nothing else. */
 static bool find_weights(weights *w) {
     const kw_nest *nest = w->nest;
     const kw_gemm *g = w->gemm;

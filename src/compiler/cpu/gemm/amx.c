@@ -23,9 +23,7 @@ static void move_tile(kw_builder *b, const char *intrinsic, int tile, MlirValue 
 }
 
 kw_amx kw_open_amx(kw_builder *b, MlirValue sums) {
-    MlirOperation call =
-        kw_build_call(b, "kw_rt_open_amx", (kw_values){0}, KW_TYPES(kw_int_type(b, 1)));
-    return (kw_amx){{.value = mlirOperationGetResult(call, 0)}, sums};
+    return (kw_amx){kw_ask_runtime(b, "kw_rt_open_amx", 1), sums};
 }
 
 void kw_close_amx(kw_builder *b, const kw_amx *amx) {
@@ -48,7 +46,7 @@ static void multiply_tiles(kw_builder *b, const kw_amx *amx, const kw_microkerne
     int columns = kernel->vectors, count = row_tiles * columns;
     for (int i = 0; i < count; i++)
         kw_build_intrinsic(b, "llvm.x86.tilezero", KW_VALUES(tile_number(b, i)), (kw_types){0});
-    kw_scope loop = kw_open_loop(b, kw_known(0), k->count, kw_known(KW_AMX_SIDE), KW_NOTHING);
+    kw_scope loop = kw_open_steps(b, k->count, KW_AMX_SIDE, KW_NOTHING);
     for (int i = 0; i < count; i++) {
         int row = i / columns, column = i % columns;
         kw_index lhs =
@@ -101,16 +99,14 @@ static void step_in_vectors(kw_builder *b, const kw_microkernel *kernel, MlirVal
 
 static void multiply_in_vectors(kw_builder *b, const kw_amx *amx, const kw_microkernel *kernel) {
     const kw_gemm *g = kernel->gemm;
-    kw_scope rows =
-        kw_open_loop(b, kw_known(0), kernel->used_rows, kw_known(ROWS_IN_VECTORS), KW_NOTHING);
-    MlirValue lhs =
-        kw_advance(b, kernel->lhs, g->type, kw_multiply(b, rows.index, kernel->lhs_row));
+    kw_scope rows = kw_open_steps(b, kernel->used_rows, ROWS_IN_VECTORS, KW_NOTHING);
+    MlirValue lhs = kw_stride(b, kernel->lhs, g->type, rows.index, kernel->lhs_row);
     MlirValue sums[ROWS_IN_VECTORS * KW_MAX_VECTORS];
     int count = ROWS_IN_VECTORS * kernel->vectors;
     for (int i = 0; i < count; i++)
         sums[i] = kw_zeros(b, kw_vector_of(g->type, g->lanes));
     kw_index points = kw_multiply(b, kernel->loops->count, kw_known(g->group));
-    kw_scope k = kw_open_loop(b, kw_known(0), points, kw_known(1), (kw_carried){sums, count});
+    kw_scope k = kw_open_steps(b, points, 1, (kw_carried){sums, count});
     step_in_vectors(b, kernel, lhs, k.index, sums);
     kw_close(b, &k);
     for (int i = 0; i < count; i++) {

@@ -3,8 +3,8 @@
  *     for each batch
  *         for each block of columns
  *             for each block of K
- *                 pack the RHS's block into panels      it stays in the second cache
- *                 for each strip of rows                         the LHS's stays in the first
+ *                 pack the RHS's block into panels        it stays in the second cache
+ *                 for each strip of rows                  the LHS's strip stays in the first
  *                     for each panel: microkernel
  *                     after the last block: the epilogue, while the strip is in cache
  *
@@ -51,14 +51,14 @@ static void multiply_panel(const emitter *e, const kw_frame *strip, kw_microkern
     const kw_gemm *g = e->gemm;
     kernel.vectors = vectors;
     kernel.last_lanes = kw_subtract(b, used, kw_known((vectors - 1) * g->lanes));
-    kernel.rhs = kw_panel_at(strip, e->gemm, e->rhs, column);
+    kernel.rhs = kw_panel_at(strip, g, e->rhs, column);
     bool alone =
         !kw_is(used, kw_panel_width(g)) || kw_is(strip->ranges[g->column].count, used.constant);
-    kernel.prefetches_lhs = e->gemm->lhs_streams && alone && kernel.rows * vectors <= THIN_TILE;
+    kernel.prefetches_lhs = g->lhs_streams && alone && kernel.rows * vectors <= THIN_TILE;
     kw_frame tile = *strip;
     tile.ranges[g->column].start = column;
     if (kw_dot_flushes(g))
-        kernel.least_rhs = kw_advance(b, kernel.rhs, g->type, kw_known(e->gemm->panel_lanes));
+        kernel.least_rhs = kw_advance(b, kernel.rhs, g->type, kw_known(g->panel_lanes));
     if (kw_uses_amx(g))
         kw_emit_amx_microkernel(&tile, &e->amx, &kernel);
     else
@@ -69,11 +69,10 @@ static void multiply_panel(const emitter *e, const kw_frame *strip, kw_microkern
 static void cross_panels(const emitter *e, const kw_frame *strip, kw_microkernel kernel) {
     kw_builder *b = strip->b;
     const kw_gemm *g = e->gemm;
-    kw_stretch stretches[3];
-    int count = kw_split_range(strip, g->column, kw_panel_width(g), kw_panel_width(g), stretches);
-    for (int i = 0; i < count; i++) {
-        kw_scope loop = kw_open_stretch(strip, &stretches[i], KW_NOTHING);
-        kw_index used = stretches[i].used, needed = kw_ceil_divide(b, used, g->lanes);
+    kw_stretches stretches = kw_split_range(strip, g->column, kw_panel_width(g), kw_panel_width(g));
+    KW_EACH (stretch, &stretches) {
+        kw_scope loop = kw_open_stretch(strip, stretch, KW_NOTHING);
+        kw_index used = stretch->used, needed = kw_ceil_divide(b, used, g->lanes);
         for (int vectors = 1; vectors <= g->vectors; vectors++) {
             kw_predicate fits = kw_equal(b, needed, kw_known(vectors));
             if (kw_is(fits, 0))
@@ -92,7 +91,7 @@ static void cross_in_pairs(const emitter *e, const kw_frame *strip, kw_microkern
     kw_frame pair = *strip;
     kw_scope loop = kw_open_blocks(&pair, row, kw_known(2), 1, false);
     kw_index skipped = kw_subtract(b, loop.index, strip->ranges[row].start);
-    kernel.lhs = kw_advance(b, kernel.lhs, e->gemm->type, kw_multiply(b, skipped, kernel.lhs_row));
+    kernel.lhs = kw_stride(b, kernel.lhs, e->gemm->type, skipped, kernel.lhs_row);
     kernel.rows = 2;
     kernel.used_rows = pair.ranges[row].count;
     cross_panels(e, &pair, kernel);

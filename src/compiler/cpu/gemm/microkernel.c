@@ -94,8 +94,8 @@ void kw_measure_flip(kw_builder *b, kw_microkernel *kernel, kw_index used_rows) 
     kw_index last = kw_subtract(b, used_rows, kw_known(1));
     for (int row = 0; row < g->rows; row++)
         kernel->flip[row] = kw_zeros(b, type);
-    kw_scope loop = kw_open_loop(b, kw_known(0), kernel->loops->count, kw_known(g->lanes),
-                                 (kw_carried){kernel->flip, g->rows});
+    kw_scope loop =
+        kw_open_steps(b, kernel->loops->count, g->lanes, (kw_carried){kernel->flip, g->rows});
     for (int row = 0; row < g->rows; row++) {
         kw_index start = kw_multiply(b, kw_min(b, kw_known(row), last), kernel->lhs_row);
         MlirValue at = kw_advance(b, kernel->lhs, g->type, kw_add(b, start, loop.index));
@@ -113,12 +113,10 @@ static MlirValue fence(const kw_frame *frame, MlirValue sum) {
     if (!frame->machine->vector_register || kw_bytes_of(frame->stores[0].element) < 4)
         return sum;
     char *constraints = kw_format("=%s,0,~{memory}", frame->machine->vector_register);
-    sum = KW_BUILD_VALUE(
-        b, "llvm.inline_asm", .operands = KW_VALUES(sum),
-        .results = KW_TYPES(mlirValueGetType(sum)),
-        .attributes = {{"asm_string", mlirStringAttrGet(b->context, kw_ref(""))},
-                       {"constraints", mlirStringAttrGet(b->context, kw_ref(constraints))},
-                       {"has_side_effects", mlirUnitAttrGet(b->context)}});
+    sum = KW_BUILD_VALUE(b, "llvm.inline_asm", KW_VALUES(sum), KW_TYPES(mlirValueGetType(sum)),
+                         {{"asm_string", mlirStringAttrGet(b->context, kw_ref(""))},
+                          {"constraints", mlirStringAttrGet(b->context, kw_ref(constraints))},
+                          {"has_side_effects", mlirUnitAttrGet(b->context)}});
     free(constraints);
     return sum;
 }
@@ -127,13 +125,12 @@ static void step(emitter *e, const MlirValue *lhs_rows, kw_index lhs_offset, Mli
     kw_builder *b = e->frame->b;
     const kw_microkernel *kernel = e->kernel;
     const kw_gemm *g = kernel->gemm;
-    kw_place panel = {.element = g->type};
+    kw_place panel = {.element = g->type, .machine = e->frame->machine};
     panel.strides[g->column] = kw_known(1);
     MlirValue vectors[KW_MAX_VECTORS];
     for (int i = 0; i < kernel->vectors; i++)
-        vectors[i] =
-            kw_load(b, e->frame->machine, &panel,
-                    kw_advance(b, rhs, g->type, kw_known(i * g->lanes)), lanes_of(kernel, i));
+        vectors[i] = kw_load(b, &panel, kw_advance(b, rhs, g->type, kw_known(i * g->lanes)),
+                             lanes_of(kernel, i));
     MlirValue *sum = e->sums;
     bool crowded = (kernel->rows + 1) * (kernel->vectors + 1) > e->frame->machine->registers;
     for (int row = 0; row < kernel->rows; row++) {
@@ -182,17 +179,15 @@ static void run_k(emitter *e) {
     const kw_gemm *g = kernel->gemm;
     MlirValue lhs_rows[KW_MAX_ROWS] = {0}, rhs = kernel->rhs;
     for (int row = 0; row < kernel->rows; row++)
-        lhs_rows[row] =
-            kw_advance(b, kernel->lhs, g->type, kw_multiply(b, e->rows[row], kernel->lhs_row));
+        lhs_rows[row] = kw_stride(b, kernel->lhs, g->type, e->rows[row], kernel->lhs_row);
 
     kw_scope scopes[KW_MAX_DIMS];
     kw_index lhs_offset = kw_known(0), innermost = kw_known(0);
     for (int i = 0; i < kernel->loop_count; i++) {
         const kw_k_loop *loop = &kernel->loops[i];
-        scopes[i] =
-            kw_open_loop(b, kw_known(0), loop->count, kw_known(1), (kw_carried){e->sums, e->count});
+        scopes[i] = kw_open_steps(b, loop->count, 1, (kw_carried){e->sums, e->count});
         lhs_offset = kw_add(b, lhs_offset, kw_multiply(b, scopes[i].index, loop->lhs));
-        rhs = kw_advance(b, rhs, g->type, kw_multiply(b, scopes[i].index, loop->rhs));
+        rhs = kw_stride(b, rhs, g->type, scopes[i].index, loop->rhs);
         unroll(kernel, i, &scopes[i]);
         innermost = scopes[i].index;
     }

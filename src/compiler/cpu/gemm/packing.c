@@ -23,7 +23,7 @@ MlirValue kw_panel_at(const kw_frame *block, const kw_gemm *g, kw_panels panels,
     kw_builder *b = block->b;
     kw_index ahead = kw_subtract(b, column, block->ranges[g->column].start);
     kw_index panel = kw_divide(b, ahead, kw_known(kw_panel_width(g)));
-    return kw_advance(b, panels.first, g->type, kw_multiply(b, panel, panels.stride));
+    return kw_stride(b, panels.first, g->type, panel, panels.stride);
 }
 
 static MlirType integers(const kw_builder *b, int bits, int count) {
@@ -36,7 +36,7 @@ static void pad_panel(const kw_frame *block, const kw_gemm *g, MlirValue panel) 
     kw_index k = block_k(block, g), width = kw_known(kw_panel_width(g));
     kw_index missing = kw_subtract(b, kw_align_up(b, k, kw_k_unit(g)), k);
     kw_scope loop = kw_open_loop(b, k, missing, kw_known(1), KW_NOTHING);
-    kw_poke(b, kw_advance(b, panel, g->packed_type, kw_multiply(b, loop.index, width)),
+    kw_poke(b, kw_stride(b, panel, g->packed_type, loop.index, width),
             kw_build_int(b, integers(b, 32 / g->group, kw_panel_width(g)), 0), 1);
     kw_close(b, &loop);
 }
@@ -49,12 +49,11 @@ static void interleave_panel(const kw_frame *block, const kw_gemm *g, MlirValue 
         picks[i] = i % g->group * width + i / g->group;
 
     MlirType type = integers(b, 32 / g->group, size);
-    kw_scope loop = kw_open_loop(b, kw_known(0), block_k(block, g), kw_known(g->group), KW_NOTHING);
-    MlirValue at =
-        kw_advance(b, panel, g->packed_type, kw_multiply(b, loop.index, kw_known(width)));
+    kw_scope loop = kw_open_steps(b, block_k(block, g), g->group, KW_NOTHING);
+    MlirValue at = kw_stride(b, panel, g->packed_type, loop.index, kw_known(width));
     MlirValue steps = kw_peek(b, at, type, 1);
     if (g->flips_rhs)
-        steps = kw_apply(b, "arith.xori", steps, kw_build_int(b, type, INT8_MIN));
+        steps = kw_with_number(b, "arith.xori", steps, INT8_MIN);
     kw_poke(b, at, kw_shuffle(b, steps, steps, picks, size), 1);
     kw_close(b, &loop);
 }
@@ -85,15 +84,13 @@ void kw_pack_rhs(const kw_frame *block, const kw_gemm *g, MlirValue scratch) {
     if (g->rhs_chunk)
         chunks = kw_open_blocks(&part, split, kw_known(g->rhs_chunk), 1, false);
     kw_index skipped = kw_subtract(b, part.ranges[split].start, block->ranges[split].start);
-    kw_panels panels =
-        kw_packed_panels(g, kw_advance(b, scratch, g->packed_type,
-                                       kw_multiply(b, skipped, g->panel.to.strides[split])));
+    kw_panels panels = kw_packed_panels(
+        g, kw_stride(b, scratch, g->packed_type, skipped, g->panel.to.strides[split]));
 
-    kw_stretch stretches[3];
-    int count = kw_split_range(block, g->column, width, width, stretches);
-    for (int i = 0; i < count; i++) {
-        kw_scope loop = kw_open_stretch(block, &stretches[i], KW_NOTHING);
-        kw_index used = stretches[i].used;
+    kw_stretches stretches = kw_split_range(block, g->column, width, width);
+    KW_EACH (stretch, &stretches) {
+        kw_scope loop = kw_open_stretch(block, stretch, KW_NOTHING);
+        kw_index used = stretch->used;
         part.ranges[g->column] = (kw_loop_range){loop.index, used, 1};
         kw_emit_packing(part, kw_is(used, width) ? &g->panel : &g->last_panel,
                         kw_panel_at(block, g, panels, loop.index));
@@ -119,8 +116,7 @@ static void add_k_loop(kw_builder *b, kw_microkernel *kernel, kw_k_loop loop) {
 static void pad_strip(const kw_frame *strip, const kw_gemm *g, MlirValue buffer) {
     kw_builder *b = strip->b;
     MlirValue end = kw_advance(b, buffer, g->packed_type, block_k(strip, g));
-    kw_scope rows =
-        kw_open_loop(b, kw_known(0), strip->ranges[g->row].count, kw_known(1), KW_NOTHING);
+    kw_scope rows = kw_open_steps(b, strip->ranges[g->row].count, 1, KW_NOTHING);
     kw_index row = kw_multiply(b, rows.index, kw_known(g->strip_row_size));
     kw_poke(b, kw_advance(b, end, g->packed_type, row),
             kw_build_int(b, integers(b, 32, g->lanes), 0), 1);

@@ -1,6 +1,5 @@
-/* x86's dot products of bf16 take subnormal operands and sums for zero. So packing finds the
- * least magnitude of each strip and panel, and a tile where that could show uses plain
- * multiply-adds. */
+/* x86's dot products of bf16 take subnormal operands and sums for zero. So packing finds the least
+ * magnitude of each strip and panel, and a tile where that could show uses plain multiply-adds. */
 #include "compiler/cpu/gemm/microkernel.h"
 
 enum {
@@ -13,14 +12,13 @@ enum {
 MlirValue kw_least_magnitude(kw_builder *b, const kw_gemm *g, const kw_packed_area *area) {
     MlirType halves = kw_vector_of(kw_int_type(b, 16), 2 * g->lanes);
     MlirValue zero = kw_build_int(b, halves, 0), most = zero;
-    kw_scope along =
-        kw_open_loop(b, kw_known(0), area->used, kw_known(g->lanes), (kw_carried){&most, 1});
+    kw_scope along = kw_open_steps(b, area->used, g->lanes, (kw_carried){&most, 1});
     MlirValue more = most;
-    kw_scope down = kw_open_loop(b, kw_known(0), area->rows, kw_known(1), (kw_carried){&more, 1});
+    kw_scope down = kw_open_steps(b, area->rows, 1, (kw_carried){&more, 1});
     kw_index at = kw_add(b, kw_multiply(b, down.index, area->stride), along.index);
     MlirValue bits = kw_peek(b, kw_advance(b, area->first, g->type, at), halves, 1);
     bits = kw_apply(b, "arith.subi", zero, bits);
-    bits = kw_apply(b, "arith.andi", bits, kw_build_int(b, halves, INT16_MAX));
+    bits = kw_with_number(b, "arith.andi", bits, INT16_MAX);
     more = kw_apply(b, "arith.maxui", more, bits);
     kw_close(b, &down);
 

@@ -70,7 +70,7 @@ static kw_place place_of(const launch *l, const kw_access *access, const kw_addr
     kw_builder *b = &l->outline->task;
     const kw_buffer_plan *buffer = kw_find_buffer(l->plan, access->view);
     const kw_layout *layout = layout_of(l, access->view);
-    kw_place place = {.element = plan->element, .plan = plan, .layout = layout};
+    kw_place place = {.element = plan->element, .plan = plan, l->plan->machine, layout};
     kw_index offset = kw_known(0);
     for (int axis = 0; axis < access->view->rank; axis++) {
         kw_index first = kw_known(access->subscripts[axis].offset);
@@ -155,7 +155,7 @@ static void emit_band(kw_arena *arena, kw_outline *outline, const kw_band_plan *
     run_tiles(&l);
     kw_outline_launch(outline, plan->tiling.tiles, plan->tiling.workers);
     if (scratch.ptr)
-        KW_BUILD(&outline->launcher, "memref.dealloc", .operands = KW_VALUES(scratch));
+        KW_BUILD(&outline->launcher, "memref.dealloc", KW_VALUES(scratch));
     kw_outline_end(outline);
 }
 

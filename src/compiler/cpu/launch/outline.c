@@ -130,11 +130,10 @@ MlirValue kw_pointer_to(kw_builder *b, kw_index address) {
 }
 
 MlirValue kw_stack_space(kw_builder *b, int64_t bytes) {
-    return KW_BUILD_VALUE(
-        b, "llvm.alloca", .operands = KW_VALUES(kw_value_of(b, kw_known(bytes))),
-        .results = KW_TYPES(pointer_of(b)),
-        .attributes = {{"elem_type", mlirTypeAttrGet(kw_int_type(b, 8))},
-                       {"alignment", mlirIntegerAttrGet(kw_int_type(b, 64), KW_LINE)}});
+    return KW_BUILD_VALUE(b, "llvm.alloca", KW_VALUES(kw_value_of(b, kw_known(bytes))),
+                          KW_TYPES(pointer_of(b)),
+                          {{"elem_type", mlirTypeAttrGet(kw_int_type(b, 8))},
+                           {"alignment", mlirIntegerAttrGet(kw_int_type(b, 64), KW_LINE)}});
 }
 
 void kw_outline_launch(kw_outline *outline, kw_index tiles, kw_index workers) {
@@ -147,7 +146,7 @@ void kw_outline_launch(kw_outline *outline, kw_index tiles, kw_index workers) {
 
     MlirValue zero = kw_value_of(b, kw_known(0)), count = kw_value_of(b, tiles);
     if (kw_is(workers, 1)) {
-        KW_BUILD(b, "func.call", .operands = KW_VALUES(block, zero, count, zero),
+        KW_BUILD(b, "func.call", KW_VALUES(block, zero, count, zero),
                  .attributes = {{"callee", reference_to(outline->task_op)}});
         return;
     }
@@ -166,8 +165,7 @@ void kw_outline_end(kw_outline *outline) {
         kw_vec_push(&types, mlirValueGetType(*value));
     MlirType type = mlirFunctionTypeGet(outline->site->context, types.count, types.items, 0, NULL);
     kw_set_attribute(outline->launcher_op, "function_type", mlirTypeAttrGet(type));
-    KW_BUILD(outline->site, "func.call",
-             .operands = {outline->imports.items, outline->imports.count},
+    KW_BUILD(outline->site, "func.call", {outline->imports.items, outline->imports.count},
              .attributes = {{"callee", reference_to(outline->launcher_op)}});
     kw_vec_destroy(&types);
     kw_vec_destroy(&outline->imports);

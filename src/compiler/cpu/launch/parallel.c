@@ -5,7 +5,7 @@
 #include "compiler/cpu/launch/outline.h"
 #include "compiler/ir/flow.h"
 #include "compiler/ir/require.h"
-#include "compiler/plan/tiling.h"
+#include "compiler/plan/band.h"
 
 enum {
     UNKNOWN_TRIPS = 64,
@@ -56,8 +56,7 @@ static kw_index count_operations(kw_builder *b, MlirOperation outer, MlirOperati
     return total;
 }
 
-/* Why threads could change what the loop does, or cannot be given it; NULL if there is no reason.
- */
+/* Why threads could change what the loop does, or cannot be given it; or NULL. */
 static const char *find_obstacle(kw_unit *unit, MlirSymbolTable symbols, MlirOperation loop,
                                  const kw_op_list *body) {
     if (mlirOperationGetNumResults(loop))
@@ -65,8 +64,7 @@ static const char *find_obstacle(kw_unit *unit, MlirSymbolTable symbols, MlirOpe
     KW_EACH (op, body) {
         if (kw_op_is(*op, "func.call") && !kw_is_requirement(*op)) {
             kw_span name = kw_string_attribute(*op, "callee");
-            MlirOperation callee =
-                mlirSymbolTableLookup(symbols, (MlirStringRef){name.data, name.size});
+            MlirOperation callee = kw_named_by(symbols, *op, "callee");
             if (!callee.ptr || !kw_attribute(callee, KW_BORROWS).ptr)
                 return kw_arena_format(&unit->arena, "it calls @%.*s", KW_SPAN_ARGS(name));
         }

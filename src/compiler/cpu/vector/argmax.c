@@ -60,10 +60,9 @@ static void narrow_to_winner(kw_frame *frame, const kw_argmax *s, int width) {
         kw_splat(b, kw_evaluate(frame, &corner, frame->nest->outputs[s->best].start), width);
     MlirType i32s = kw_vector_of(kw_int_type(b, 32), width);
     MlirValue state[STATE_SIZE] = {start, kw_build_int(b, i32s, -width), start};
-    kw_stretch stretches[3];
-    int count = kw_split_range(frame, s->dim, width, width, stretches);
-    for (int i = 0; i < count; i++)
-        search_stretch(frame, s, &stretches[i], state);
+    kw_stretches stretches = kw_split_range(frame, s->dim, width, width);
+    KW_EACH (stretch, &stretches)
+        search_stretch(frame, s, stretch, state);
 
     MlirValue top = kw_reduce_lanes(b, s->ordering->join, state[BEST]);
     kw_predicate uncounted = kw_argmax_gives_up(b, row->count, width);

@@ -1,16 +1,16 @@
 #include "compiler/cpu/vector/frame.h"
 
-int kw_split_range(const kw_frame *frame, int dim, int wide, int narrow, kw_stretch stretches[3]) {
+kw_stretches kw_split_range(const kw_frame *frame, int dim, int wide, int narrow) {
     kw_builder *b = frame->b;
     kw_index start = frame->ranges[dim].start, rest = frame->ranges[dim].count;
-    int count = 0;
+    kw_stretches all = {0};
     int64_t left = -1;
     for (int step = wide; left != 0; step = narrow) {
         if (left < 0 || left >= step) {
             left = kw_leftover(&frame->ranges[dim], frame->nest->extents[dim], step);
             kw_index covered = left == 0 ? rest : kw_align_down(b, rest, step);
             if (!kw_is(covered, 0))
-                stretches[count++] = (kw_stretch){start, covered, step, kw_known(step)};
+                all.items[all.count++] = (kw_stretch){start, covered, step, kw_known(step)};
             start = kw_add(b, start, covered);
             rest = kw_subtract(b, rest, covered);
         }
@@ -18,8 +18,9 @@ int kw_split_range(const kw_frame *frame, int dim, int wide, int narrow, kw_stre
             break;
     }
     if (left != 0)
-        stretches[count++] = (kw_stretch){start, rest, narrow, left > 0 ? kw_known(left) : rest};
-    return count;
+        all.items[all.count++] =
+            (kw_stretch){start, rest, narrow, left > 0 ? kw_known(left) : rest};
+    return all;
 }
 
 kw_scope kw_open_stretch(const kw_frame *frame, const kw_stretch *stretch, kw_carried carried) {
@@ -82,14 +83,12 @@ void kw_spread(const kw_frame *frame, kw_point *point, kw_lane_span lanes) {
 }
 
 MlirValue kw_load_at(const kw_frame *frame, const kw_point *point, const kw_place *place) {
-    return kw_load(frame->b, frame->machine, place, kw_address(frame->b, place, point->at),
-                   point->lanes);
+    return kw_load(frame->b, place, kw_address(frame->b, place, point->at), point->lanes);
 }
 
 void kw_store_at(const kw_frame *frame, const kw_point *point, const kw_place *place,
                  MlirValue value) {
-    kw_store(frame->b, frame->machine, place, kw_address(frame->b, place, point->at), point->lanes,
-             value);
+    kw_store(frame->b, place, kw_address(frame->b, place, point->at), point->lanes, value);
 }
 
 static MlirValue compute(const kw_frame *frame, kw_point *point, int number, kw_lane_span lanes);
@@ -142,7 +141,7 @@ static MlirValue read_table(const kw_frame *frame, kw_point *point, int number,
         bool varies = frame->nest->nodes.items[node->operands[i]].dims & KW_DIM(lanes.dim);
         operands[i] = compute(frame, point, node->operands[i], varies ? lanes : (kw_lane_span){0});
     }
-    kw_lookup lookup = {frame->b, frame->machine, node, &frame->loads[number], point->at, lanes};
+    kw_lookup lookup = {frame->b, node, &frame->loads[number], point->at, lanes};
     return node->kind == KW_NODE_GATHER ? kw_gather(&lookup, operands)
                                         : kw_load_padded(&lookup, operands[0]);
 }
@@ -161,8 +160,8 @@ static MlirValue compute_afresh(const kw_frame *frame, kw_point *point, int numb
     case KW_NODE_INDEX:
         return compute_index(b, point->at[node->which], node->type, lanes.width);
     case KW_NODE_LOAD:
-        return kw_load(b, frame->machine, &frame->loads[number],
-                       kw_address(b, &frame->loads[number], point->at), lanes);
+        return kw_load(b, &frame->loads[number], kw_address(b, &frame->loads[number], point->at),
+                       lanes);
     case KW_NODE_RUNNING:
         return point->running[node->which];
     case KW_NODE_GATHER:

@@ -4,7 +4,6 @@
 #define KW_COMPILER_CPU_VECTOR_FRAME_H
 
 #include "compiler/cpu/vector/places.h"
-#include "compiler/ir/control.h"
 
 typedef struct kw_frame {
     kw_builder *b;
@@ -22,13 +21,17 @@ typedef struct kw_stretch {
     kw_index used; /* of each step: all, except in the last stretch, which is under one step */
 } kw_stretch;
 
+typedef struct kw_stretches {
+    kw_stretch items[3];
+    size_t count;
+} kw_stretches;
+
 /* Covers a range with steps of `wide`, then of `narrow`, which divides it, and then with a partial
- * one. Stretches that are known to be empty are left out. Returns how many there are. */
-int kw_split_range(const kw_frame *frame, int dim, int wide, int narrow, kw_stretch stretches[3]);
+ * one. Stretches that are known to be empty are left out.  */
+kw_stretches kw_split_range(const kw_frame *frame, int dim, int wide, int narrow);
 kw_scope kw_open_stretch(const kw_frame *frame, const kw_stretch *stretch, kw_carried carried);
 
-/* Opens a loop over blocks of a range, and narrows the frame to the block. See kw_narrow_to_block.
- */
+/* Opens a loop over blocks of a range, and narrows the frame as kw_narrow_to_block does. */
 kw_scope kw_open_blocks(kw_frame *frame, int dim, kw_index size, int64_t grain, bool at_least_once);
 
 /* Opens a loop over a range, and narrows the frame to the one index. */

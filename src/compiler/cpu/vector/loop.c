@@ -12,8 +12,6 @@
  * The first keeps the order of the terms, and so suits any reduction, or none. */
 #include "compiler/cpu/vector/loop.h"
 
-#include "compiler/cpu/vector/rows.h"
-
 enum { UNROLLED_WINDOW = 5 };
 
 /* The running values of the reductions, row by row. */
@@ -69,13 +67,12 @@ static void reduce_in_order(const kw_loop_emitter *s, const kw_rows *r) {
 }
 
 static void emit_lanes(const kw_loop_emitter *s, const kw_rows *r) {
-    kw_stretch stretches[3];
-    int count =
-        kw_split_range(&s->frame, s->plan->along, s->plan->wide, s->plan->narrow, stretches);
-    for (int i = 0; i < count; i++) {
-        kw_scope loop = kw_open_stretch(&s->frame, &stretches[i], KW_NOTHING);
+    kw_stretches stretches =
+        kw_split_range(&s->frame, s->plan->along, s->plan->wide, s->plan->narrow);
+    KW_EACH (stretch, &stretches) {
+        kw_scope loop = kw_open_stretch(&s->frame, stretch, KW_NOTHING);
         kw_rows inner = *r;
-        kw_spread_rows(s, &inner, &stretches[i], loop.index);
+        kw_spread_rows(s, &inner, stretch, loop.index);
         reduce_in_order(s, &inner);
         kw_close(s->frame.b, &loop);
     }
@@ -125,10 +122,9 @@ static void finish(const kw_loop_emitter *s, const kw_rows *r, int output, const
 /* The wide and the narrow steps each have partial results of their own, which meet at the end. */
 static void reduce_across_lanes(const kw_loop_emitter *s, kw_rows *r) {
     const kw_vector_loop *plan = s->plan;
-    kw_stretch stretches[3];
-    int count = kw_split_range(&s->frame, plan->along, plan->wide, plan->narrow, stretches);
+    kw_stretches stretches = kw_split_range(&s->frame, plan->along, plan->wide, plan->narrow);
     size_t reductions = plan->reduction_count, total = r->count * reductions;
-    size_t kinds = stretches[0].step == stretches[count - 1].step ? 1 : 2;
+    size_t kinds = stretches.items[0].step == stretches.items[stretches.count - 1].step ? 1 : 2;
 
     running_values starts = {0}, partial = {0};
     for (size_t i = 0; i < total; i++) {
@@ -136,16 +132,17 @@ static void reduce_across_lanes(const kw_loop_emitter *s, kw_rows *r) {
         starts[i] = first_value(s, &r->points[i / reductions], i % reductions);
         for (size_t kind = 0; kind < kinds; kind++)
             partial[kind * total + i] =
-                identity(s->frame.b, combiner, starts[i], stretches[kind].step);
+                identity(s->frame.b, combiner, starts[i], stretches.items[kind].step);
     }
 
     kw_rows inner = *r;
     kw_scope loops[KW_MAX_DIMS];
     int depth = open_reductions(s, &inner, plan->reductions & ~KW_DIM(plan->along),
                                 (kw_carried){partial, kinds * total}, loops);
-    for (int i = 0; i < count; i++)
-        reduce_stretch(s, &inner, &stretches[i],
-                       (kw_carried){partial + (kinds == 2 && i > 0 ? total : 0), total});
+    KW_EACH (stretch, &stretches)
+        reduce_stretch(
+            s, &inner, stretch,
+            (kw_carried){partial + (kinds == 2 && stretch > stretches.items ? total : 0), total});
     kw_close_all(s->frame.b, loops, depth);
 
     for (int output = 0; output < plan->reduction_count; output++)
@@ -184,11 +181,10 @@ static void emit_across(const kw_loop_emitter *s, const kw_point *corner, int co
         emit_rows(s, &(kw_rows){1, 1, {*corner}});
         return;
     }
-    kw_stretch stretches[3];
-    int count = kw_split_range(&s->frame, across, s->plan->rows, 1, stretches);
-    for (int i = 0; i < count; i++) {
-        kw_scope loop = kw_open_stretch(&s->frame, &stretches[i], KW_NOTHING);
-        kw_rows r = {stretches[i].step * columns, stretches[i].step};
+    kw_stretches stretches = kw_split_range(&s->frame, across, s->plan->rows, 1);
+    KW_EACH (stretch, &stretches) {
+        kw_scope loop = kw_open_stretch(&s->frame, stretch, KW_NOTHING);
+        kw_rows r = {stretch->step * columns, stretch->step};
         for (int row = 0; row < r.count; row++) {
             kw_point *point = &r.points[row];
             *point = *corner;
@@ -208,12 +204,11 @@ static void emit_beside(const kw_loop_emitter *s) {
         emit_across(s, &corner, 1);
         return;
     }
-    kw_stretch stretches[3];
-    int count = kw_split_range(&s->frame, s->plan->beside, s->plan->columns, 1, stretches);
-    for (int i = 0; i < count; i++) {
-        kw_scope loop = kw_open_stretch(&s->frame, &stretches[i], KW_NOTHING);
+    kw_stretches stretches = kw_split_range(&s->frame, s->plan->beside, s->plan->columns, 1);
+    KW_EACH (stretch, &stretches) {
+        kw_scope loop = kw_open_stretch(&s->frame, stretch, KW_NOTHING);
         kw_move(&s->frame, &corner, s->plan->beside, loop.index);
-        emit_across(s, &corner, stretches[i].step);
+        emit_across(s, &corner, stretch->step);
         kw_close(s->frame.b, &loop);
     }
 }
@@ -235,7 +230,7 @@ void kw_emit_vector_loop(const kw_frame *frame, const kw_vector_loop *plan, kw_p
 }
 
 kw_place kw_emit_packing(kw_frame frame, const kw_packing *packing, MlirValue buffer) {
-    kw_place place = {buffer, packing->to.element, .plan = &packing->to};
+    kw_place place = {buffer, packing->to.element, .plan = &packing->to, frame.machine};
     kw_index back[KW_MAX_DIMS] = {0};
     KW_EACH_DIM (dim, packing->dims) {
         place.strides[dim] = packing->to.strides[dim];

@@ -33,7 +33,7 @@ static kw_predicate is_within(kw_builder *b, MlirValue x, double limit) {
     MlirType type = mlirValueGetType(x);
     MlirValue above = kw_build_compare(b, "ogt", x, kw_build_float(b, type, 1 / limit)),
               below = kw_build_compare(b, "olt", x, kw_build_float(b, type, limit));
-    return (kw_predicate){.value = kw_apply(b, "arith.andi", above, below)};
+    return kw_when(kw_apply(b, "arith.andi", above, below));
 }
 
 /* With r the rounded reciprocal, q = x r and then q - (q d - x) r is the rounded quotient, unless a
@@ -81,7 +81,7 @@ static void check_index(kw_builder *b, MlirOperation check, MlirValue index, Mli
     if (lanes.width) {
         MlirOperation cast = kw_definer(index);
         if (kw_op_is(cast, "arith.index_cast") &&
-            mlirIntegerTypeGetWidth(kw_lane_type(kw_operand(cast, 0))) <= 64)
+            kw_bits_of(kw_lane_type(kw_operand(cast, 0))) <= 64)
             index = kw_operand(cast, 0);
         if (!kw_is_full(lanes))
             index = kw_select(b, kw_lane_mask(b, lanes), index,

@@ -1,9 +1,6 @@
 /* A contiguous vector moves whole; a partial one moves narrowed if its length is static, unless a
- * mask does better. Anything else moves lane by lane, which is what gathers come to on most CPUs.
- */
+ * mask does better. Anything else moves lane by lane, as gathers do on most CPUs. */
 #include "compiler/cpu/vector/places.h"
-
-#include "compiler/ir/control.h"
 
 /* An i1 takes a byte, and an index is not one of LLVM's types. A bf16 moves as its bits, since
  * LLVM would widen each one that it moves alone, and round it again with a call. */
@@ -18,13 +15,12 @@ static MlirValue convert(kw_builder *b, MlirValue value, MlirType element) {
     if (mlirTypeEqual(from, element))
         return value;
     /* A caller's array may hold any byte but 0 for true. */
-    if (mlirTypeIsAInteger(element) && mlirIntegerTypeGetWidth(element) == 1)
+    if (kw_bits_of(element) == 1)
         return kw_compare_to(b, "ne", value, 0);
     const char *name = mlirTypeIsAIndex(from) || mlirTypeIsAIndex(element) ? "arith.index_cast"
                        : mlirTypeIsABF16(from) || mlirTypeIsABF16(element) ? "arith.bitcast"
-                       : mlirIntegerTypeGetWidth(from) > mlirIntegerTypeGetWidth(element)
-                           ? "arith.trunci"
-                           : "arith.extui";
+                       : kw_bits_of(from) > kw_bits_of(element)            ? "arith.trunci"
+                                                                           : "arith.extui";
     return kw_convert(b, name, kw_type_like(mlirValueGetType(value), element), value);
 }
 
@@ -33,10 +29,10 @@ static MlirValue offset_pointer(kw_builder *b, MlirValue pointer, MlirType eleme
                                 MlirValue count) {
     const int32_t from_operand = INT32_MIN;
     return KW_BUILD_VALUE(
-        b, "llvm.getelementptr", .operands = KW_VALUES(pointer, count),
-        .results = KW_TYPES(kw_type_like(mlirValueGetType(count), mlirValueGetType(pointer))),
-        .attributes = {{"elem_type", mlirTypeAttrGet(stored_type(element))},
-                       {"rawConstantIndices", mlirDenseI32ArrayGet(b->context, 1, &from_operand)}});
+        b, "llvm.getelementptr", KW_VALUES(pointer, count),
+        KW_TYPES(kw_type_like(mlirValueGetType(count), mlirValueGetType(pointer))),
+        {{"elem_type", mlirTypeAttrGet(stored_type(element))},
+         {"rawConstantIndices", mlirDenseI32ArrayGet(b->context, 1, &from_operand)}});
 }
 
 MlirValue kw_advance(kw_builder *b, MlirValue pointer, MlirType element, kw_index count) {
@@ -46,8 +42,7 @@ MlirValue kw_advance(kw_builder *b, MlirValue pointer, MlirType element, kw_inde
 MlirValue kw_address(kw_builder *b, const kw_place *place, const kw_index *at) {
     MlirValue pointer = place->origin;
     KW_EACH_DIM (dim, KW_ALL_DIMS)
-        pointer =
-            kw_advance(b, pointer, place->element, kw_multiply(b, at[dim], place->strides[dim]));
+        pointer = kw_stride(b, pointer, place->element, at[dim], place->strides[dim]);
     return pointer;
 }
 
@@ -56,17 +51,17 @@ static MlirAttribute integer_attribute(const kw_builder *b, unsigned bits, int64
 }
 
 MlirValue kw_peek(kw_builder *b, MlirValue pointer, MlirType type, int alignment) {
-    return KW_BUILD_VALUE(b, "llvm.load", .operands = KW_VALUES(pointer), .results = {&type, 1},
-                          .attributes = {{"alignment", integer_attribute(b, 64, alignment)}});
+    return KW_BUILD_VALUE(b, "llvm.load", KW_VALUES(pointer), {&type, 1},
+                          {{"alignment", integer_attribute(b, 64, alignment)}});
 }
 
 void kw_poke(kw_builder *b, MlirValue pointer, MlirValue value, int alignment) {
-    KW_BUILD(b, "llvm.store", .operands = KW_VALUES(value, pointer),
+    KW_BUILD(b, "llvm.store", KW_VALUES(value, pointer),
              .attributes = {{"alignment", integer_attribute(b, 64, alignment)}});
 }
 
 void kw_prefetch(kw_builder *b, MlirValue pointer) {
-    KW_BUILD(b, "llvm.intr.prefetch", .operands = KW_VALUES(pointer),
+    KW_BUILD(b, "llvm.intr.prefetch", KW_VALUES(pointer),
              .attributes = {{"rw", integer_attribute(b, 32, 0)},
                             {"hint", integer_attribute(b, 32, 2)},
                             {"cache", integer_attribute(b, 32, 1)}});
@@ -83,13 +78,13 @@ typedef struct transfer {
     bool masked;             /* if it is */
 } transfer;
 
-static transfer plan_transfer(kw_builder *b, const kw_machine *machine, const kw_place *place,
-                              MlirValue pointer, kw_lane_span lanes) {
+static transfer describe_transfer(kw_builder *b, const kw_place *place, MlirValue pointer,
+                                  kw_lane_span lanes) {
     transfer t = {pointer, stored_type(place->element), kw_bytes_of(place->element), lanes};
     if (!lanes.width)
         return t;
     t.stride = place->strides[lanes.dim];
-    bool maskable = machine->masked_bytes && t.bytes >= machine->masked_bytes;
+    bool maskable = place->machine->masked_bytes && t.bytes >= place->machine->masked_bytes;
     if ((kw_is_known(t.stride) || place->plan->likely[lanes.dim] == 1) &&
         (kw_is_known(lanes.count) || maskable))
         t.contiguous = kw_equal(b, t.stride, kw_known(1));
@@ -160,9 +155,8 @@ static MlirValue load_scattered(kw_builder *b, const transfer *t) {
     return vector;
 }
 
-MlirValue kw_load(kw_builder *b, const kw_machine *machine, const kw_place *place,
-                  MlirValue pointer, kw_lane_span lanes) {
-    transfer t = plan_transfer(b, machine, place, pointer, lanes);
+MlirValue kw_load(kw_builder *b, const kw_place *place, MlirValue pointer, kw_lane_span lanes) {
+    transfer t = describe_transfer(b, place, pointer, lanes);
     MlirValue value;
     if (!lanes.width) {
         value = kw_peek(b, pointer, t.element, t.bytes);
@@ -187,7 +181,7 @@ static void store_contiguous(kw_builder *b, const transfer *t, MlirValue vector)
         kw_poke(b, t->pointer, kw_slice(b, vector, 0, lanes_to_move(t)), t->bytes);
     else
         KW_BUILD(b, "llvm.intr.masked.store",
-                 .operands = KW_VALUES(vector, t->pointer, kw_lane_mask(b, t->lanes)),
+                 KW_VALUES(vector, t->pointer, kw_lane_mask(b, t->lanes)),
                  .attributes = {{"alignment", integer_attribute(b, 32, t->bytes)}});
 }
 
@@ -200,12 +194,12 @@ static void store_scattered(kw_builder *b, const transfer *t, MlirValue vector) 
     }
 }
 
-void kw_store(kw_builder *b, const kw_machine *machine, const kw_place *place, MlirValue pointer,
-              kw_lane_span lanes, MlirValue value) {
+void kw_store(kw_builder *b, const kw_place *place, MlirValue pointer, kw_lane_span lanes,
+              MlirValue value) {
     if (place->plan->padded && lanes.width && kw_is(place->strides[lanes.dim], 1))
         lanes.count = kw_known(lanes.width);
-    transfer t = plan_transfer(b, machine, place, pointer, lanes);
-    t.masked &= machine->masks_stores || !kw_is_known(lanes.count);
+    transfer t = describe_transfer(b, place, pointer, lanes);
+    t.masked &= place->machine->masks_stores || !kw_is_known(lanes.count);
     value = convert(b, value, t.element);
     if (!lanes.width) {
         kw_poke(b, pointer, value, t.bytes);

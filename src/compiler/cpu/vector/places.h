@@ -12,10 +12,16 @@ typedef struct kw_place {
     MlirType element;
     kw_index strides[KW_MAX_DIMS]; /* in elements */
     const kw_addressing *plan;
+    const kw_machine *machine;
     const kw_layout *layout; /* of the view itself, by its axes */
 } kw_place;
 
 MlirValue kw_advance(kw_builder *b, MlirValue pointer, MlirType element, kw_index count);
+static inline MlirValue kw_stride(kw_builder *b, MlirValue pointer, MlirType element,
+                                  kw_index count, kw_index stride) {
+    return kw_advance(b, pointer, element, kw_multiply(b, count, stride));
+}
+
 MlirValue kw_address(kw_builder *b, const kw_place *place, const kw_index *at);
 
 /* Plain moves of a whole scalar or vector, aligned only as its elements are. */
@@ -27,10 +33,9 @@ void kw_prefetch(kw_builder *b, MlirValue pointer);
 
 /* `pointer` is to the first lane's element of `place`. Lanes not in use load harmless values, and
  * an integer too wide for the place is truncated. */
-MlirValue kw_load(kw_builder *b, const kw_machine *machine, const kw_place *place,
-                  MlirValue pointer, kw_lane_span lanes);
-void kw_store(kw_builder *b, const kw_machine *machine, const kw_place *place, MlirValue pointer,
-              kw_lane_span lanes, MlirValue value);
+MlirValue kw_load(kw_builder *b, const kw_place *place, MlirValue pointer, kw_lane_span lanes);
+void kw_store(kw_builder *b, const kw_place *place, MlirValue pointer, kw_lane_span lanes,
+              MlirValue value);
 
 /* Loads the lanes that are set in `mask`, from `pointer` plus each one's own offset, an i64; with
  * null `offsets`, from there on. The other lanes get `otherwise`. */
@@ -40,7 +45,6 @@ MlirValue kw_load_masked(kw_builder *b, const kw_place *place, MlirValue pointer
 /* tables.c: a load whose address is no linear function of the loops. */
 typedef struct kw_lookup {
     kw_builder *b;
-    const kw_machine *machine;
     const kw_node *node;
     const kw_place *place;
     const kw_index *at; /* the first lane's point */

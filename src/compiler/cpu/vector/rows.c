@@ -1,4 +1,5 @@
-#include "compiler/cpu/vector/rows.h"
+/* The innermost step of a vector loop: a vector from each of a few rows. */
+#include "compiler/cpu/vector/loop.h"
 
 void kw_move_rows(const kw_loop_emitter *s, kw_rows *r, int dim, kw_index index) {
     for (int row = 0; row < r->count; row++)
@@ -18,8 +19,7 @@ static void prefetch_beyond(const kw_loop_emitter *s, const kw_place *place, Mli
                             int dim, int steps) {
     kw_builder *b = s->frame.b;
     if (place->plan->streams && kw_result_place(s, 0)->plan->streams)
-        kw_prefetch(b, kw_advance(b, pointer, place->element,
-                                  kw_multiply(b, place->strides[dim], kw_known(steps))));
+        kw_prefetch(b, kw_stride(b, pointer, place->element, place->strides[dim], kw_known(steps)));
 }
 
 /* Gives each row its vector of a load that is contiguous across the rows, by loading the columns
@@ -31,8 +31,7 @@ static void load_transposed(const kw_loop_emitter *s, kw_rows *r, size_t node) {
     MlirValue columns[KW_MAX_SQUARE] = {0}, pointer = kw_address(b, place, r->points[0].at);
     int64_t both[KW_MAX_SQUARE];
     for (int i = 0; i < width; i++) {
-        columns[i] =
-            kw_load(b, s->frame.machine, place, pointer, kw_full_lanes(s->plan->across, side));
+        columns[i] = kw_load(b, place, pointer, kw_full_lanes(s->plan->across, side));
         prefetch_beyond(s, place, pointer, s->plan->along, s->plan->block);
         pointer = kw_advance(b, pointer, place->element, place->strides[s->plan->along]);
         both[i] = i;
@@ -60,7 +59,7 @@ static void load_interleaved(const kw_loop_emitter *s, kw_rows *r, size_t node) 
     kw_builder *b = s->frame.b;
     const kw_place *place = &s->frame.loads[node];
     int width = r->points[0].lanes.width;
-    MlirValue all = kw_load(b, s->frame.machine, place, kw_address(b, place, r->points[0].at),
+    MlirValue all = kw_load(b, place, kw_address(b, place, r->points[0].at),
                             kw_full_lanes(s->plan->across, r->count * width));
     for (int row = 0; row < r->count; row++)
         r->points[row].vectors[node] = kw_deinterleave(b, all, row, r->count);
@@ -70,14 +69,14 @@ static void store_rows(const kw_loop_emitter *s, const kw_rows *r, const kw_plac
                        MlirValue *values) {
     kw_builder *b = s->frame.b;
     if (interleaves(s, r, place)) {
-        kw_store(b, s->frame.machine, place, kw_address(b, place, r->points[0].at),
+        kw_store(b, place, kw_address(b, place, r->points[0].at),
                  kw_full_lanes(s->plan->across, r->count * r->points[0].lanes.width),
                  kw_interleave(b, values, r->count));
         return;
     }
     for (int row = 0; row < r->count; row++) {
         MlirValue pointer = kw_address(b, place, r->points[row].at);
-        kw_store(b, s->frame.machine, place, pointer, r->points[row].lanes, values[row]);
+        kw_store(b, place, pointer, r->points[row].lanes, values[row]);
         if (s->plan->transposes && r->count > 1)
             prefetch_beyond(s, place, pointer, s->plan->across, KW_MAX_SQUARE);
     }
@@ -87,19 +86,19 @@ static void store_rows(const kw_loop_emitter *s, const kw_rows *r, const kw_plac
 static void prefetch_stream(const kw_loop_emitter *s, const kw_rows *r, const kw_place *place) {
     kw_builder *b = s->frame.b;
     const kw_vector_loop *plan = s->plan;
-    if (!s->plan->lookahead || !place->plan->streams || plan->along == KW_NONE ||
-        plan->transposes || (plan->reductions && !(plan->reductions & KW_DIM(plan->along))) ||
+    if (!plan->lookahead || !place->plan->streams || plan->along == KW_NONE || plan->transposes ||
+        (plan->reductions && !(plan->reductions & KW_DIM(plan->along))) ||
         r->points[0].lanes.width != plan->wide || !kw_is(place->strides[plan->along], 1))
         return;
     int bytes = kw_bytes_of(place->element);
     for (int row = 0; row < r->count; row++) {
-        if ((row % r->abreast && !place->plan->likely[s->plan->across]) ||
-            (row >= r->abreast && !place->plan->likely[s->plan->beside]))
+        if ((row % r->abreast && !place->plan->likely[plan->across]) ||
+            (row >= r->abreast && !place->plan->likely[plan->beside]))
             continue;
         MlirValue first = kw_address(b, place, r->points[row].at);
-        for (int lane = 0; lane < s->plan->wide; lane += KW_LINE / bytes)
-            kw_prefetch(b, kw_advance(b, first, place->element,
-                                      kw_known(s->plan->lookahead / bytes + lane)));
+        for (int lane = 0; lane < plan->wide; lane += KW_LINE / bytes)
+            kw_prefetch(
+                b, kw_advance(b, first, place->element, kw_known(plan->lookahead / bytes + lane)));
     }
 }
 

@@ -1,8 +1,6 @@
 /* Gathers, and reads past the edge of an array. */
 #include "compiler/cpu/vector/places.h"
 
-#include "compiler/ir/control.h"
-
 static MlirValue spread(const kw_lookup *l, kw_index number) {
     return kw_splat(l->b, kw_value_of(l->b, number), l->lanes.width);
 }
@@ -31,7 +29,7 @@ MlirValue kw_gather(const kw_lookup *lookup, const MlirValue *indexes) {
         offsets = kw_apply(b, "arith.addi", offsets, at);
     }
     if (!offsets.ptr)
-        return kw_load(b, lookup->machine, place, pointer, lookup->lanes);
+        return kw_load(b, place, pointer, lookup->lanes);
     return kw_load_masked(b, place, pointer, offsets, kw_lane_mask(b, lookup->lanes),
                           kw_zeros(b, kw_vector_of(place->element, lookup->lanes.width)));
 }
@@ -70,7 +68,7 @@ static MlirValue load_lanes_inside(const kw_lookup *l, MlirValue filler) {
             mask = kw_apply(b, "arith.andi", mask.ptr ? mask : kw_lane_mask(b, l->lanes),
                             lanes_inside(l, axis));
     if (!mask.ptr)
-        return kw_load(b, l->machine, l->place, pointer, l->lanes);
+        return kw_load(b, l->place, pointer, l->lanes);
     kw_index stride = l->place->strides[l->lanes.dim];
     return kw_load_masked(b, l->place, pointer, kw_is(stride, 1) ? (MlirValue){0} : ramp(l, stride),
                           mask, filler);
@@ -85,8 +83,7 @@ MlirValue kw_load_padded(const kw_lookup *lookup, MlirValue filler) {
             continue;
         MlirValue index = kw_value_of(b, index_along(lookup, axis)),
                   size = kw_value_of(b, lookup->place->layout->sizes[axis]);
-        inside =
-            kw_both(b, inside, (kw_predicate){.value = kw_build_compare(b, "ult", index, size)});
+        inside = kw_both(b, inside, kw_when(kw_build_compare(b, "ult", index, size)));
     }
     if (kw_is(inside, 1))
         return load_lanes_inside(lookup, filler);

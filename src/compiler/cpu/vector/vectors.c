@@ -29,9 +29,9 @@ MlirValue kw_lane_mask(kw_builder *b, kw_lane_span lanes) {
 }
 
 MlirValue kw_shuffle(kw_builder *b, MlirValue x, MlirValue y, const int64_t *picks, int count) {
-    return KW_BUILD_VALUE(b, "vector.shuffle", .operands = KW_VALUES(x, y),
-                          .results = KW_TYPES(kw_vector_of(kw_lane_type(x), count)),
-                          .attributes = {{"mask", mlirDenseI64ArrayGet(b->context, count, picks)}});
+    return KW_BUILD_VALUE(b, "vector.shuffle", KW_VALUES(x, y),
+                          KW_TYPES(kw_vector_of(kw_lane_type(x), count)),
+                          {{"mask", mlirDenseI64ArrayGet(b->context, count, picks)}});
 }
 
 MlirValue kw_slice(kw_builder *b, MlirValue x, int first, int count) {
@@ -44,8 +44,8 @@ MlirValue kw_slice(kw_builder *b, MlirValue x, int first, int count) {
 }
 
 kw_predicate kw_all_lanes(kw_builder *b, MlirValue mask) {
-    return (kw_predicate){.value = kw_build_typed(b, "llvm.intr.vector.reduce.and",
-                                                  kw_lane_type(mask), KW_VALUES(mask))};
+    return kw_when(
+        kw_build_typed(b, "llvm.intr.vector.reduce.and", kw_lane_type(mask), KW_VALUES(mask)));
 }
 
 MlirValue kw_fold_lanes(kw_builder *b, const char *name, MlirValue vector, int width) {
@@ -103,11 +103,10 @@ MlirValue kw_multiply_add(kw_builder *b, MlirValue x, MlirValue y, MlirValue sum
 MlirOperation kw_build_intrinsic(kw_builder *b, const char *name, kw_values operands,
                                  kw_types results) {
     const int32_t segments[] = {operands.count, 0};
-    return KW_BUILD(
-        b, "llvm.call_intrinsic", .operands = operands, .results = results,
-        .attributes = {{"intrin", mlirStringAttrGet(b->context, kw_ref(name))},
-                       {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)},
-                       {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, segments)}});
+    return KW_BUILD(b, "llvm.call_intrinsic", operands, results,
+                    {{"intrin", mlirStringAttrGet(b->context, kw_ref(name))},
+                     {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)},
+                     {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, segments)}});
 }
 
 MlirValue kw_interleave(kw_builder *b, const MlirValue *vectors, int count) {

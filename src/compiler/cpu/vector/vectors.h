@@ -2,7 +2,7 @@
 #ifndef KW_COMPILER_CPU_VECTOR_VECTORS_H
 #define KW_COMPILER_CPU_VECTOR_VECTORS_H
 
-#include "compiler/ir/index.h"
+#include "compiler/ir/control.h"
 #include "compiler/ir/ops.h"
 
 enum { KW_WIDEST_VECTOR = 512 /* lanes */ };
@@ -20,10 +20,6 @@ static inline kw_lane_span kw_full_lanes(int dim, int width) {
 
 static inline bool kw_is_full(kw_lane_span lanes) {
     return kw_is(lanes.count, lanes.width);
-}
-
-static inline MlirType kw_lane_type(MlirValue value) {
-    return kw_element_of(mlirValueGetType(value));
 }
 
 MlirValue kw_splat(kw_builder *b, MlirValue scalar, int width);

@@ -21,20 +21,19 @@ static MlirValue allocate(kw_builder *b, MlirOperation op, kw_values operands) {
     MlirAttribute segments = kw_attribute(op, "operandSegmentSizes");
     const int32_t counts[] = {mlirDenseI32ArrayGetElement(segments, 1),
                               mlirDenseI32ArrayGetElement(segments, 2)};
-    return KW_BUILD_VALUE(
-        b, "memref.alloc", .operands = operands, .results = KW_TYPES(kw_result_type(op, 0)),
-        .attributes = {{"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, counts)}});
+    return KW_BUILD_VALUE(b, "memref.alloc", operands, KW_TYPES(kw_result_type(op, 0)),
+                          {{"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, counts)}});
 }
 
 static void fill(kw_builder *b, MlirValue buffer, MlirValue value) {
     MlirType type = mlirValueGetType(value);
     MlirOperation op =
-        KW_BUILD(b, "linalg.fill", .operands = KW_VALUES(value, buffer), .regions = 1,
+        KW_BUILD(b, "linalg.fill", KW_VALUES(value, buffer), .regions = 1,
                  .attributes = {
                      {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, (int[]){1, 1})}});
     MlirBlock body = kw_add_block(op, 0, KW_TYPES(type, type));
     kw_builder inside = kw_build_at_end(body, b->location);
-    KW_BUILD(&inside, "linalg.yield", .operands = KW_VALUES(mlirBlockGetArgument(body, 0)));
+    KW_BUILD(&inside, "linalg.yield", KW_VALUES(mlirBlockGetArgument(body, 0)));
 }
 
 static void adopt(MlirOperation op) {
@@ -43,9 +42,9 @@ static void adopt(MlirOperation op) {
     if (kw_op_is(op, "gpu.alloc"))
         kw_vec_push(&results, allocate(&b, op, (kw_values){operands.items, operands.count}));
     else if (kw_op_is(op, "gpu.dealloc"))
-        KW_BUILD(&b, "memref.dealloc", .operands = KW_VALUES(operands.items[0]));
+        KW_BUILD(&b, "memref.dealloc", KW_VALUES(operands.items[0]));
     else if (kw_op_is(op, "gpu.memcpy"))
-        KW_BUILD(&b, "memref.copy", .operands = KW_VALUES(operands.items[1], operands.items[0]));
+        KW_BUILD(&b, "memref.copy", KW_VALUES(operands.items[1], operands.items[0]));
     else if (kw_op_is(op, "gpu.memset"))
         fill(&b, operands.items[0], operands.items[1]);
 

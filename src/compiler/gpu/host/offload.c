@@ -3,7 +3,6 @@
 #include "compiler/gpu/gpu.h"
 #include "compiler/gpu/host/synchronize.h"
 #include "compiler/gpu/legalize/kernel.h"
-#include "compiler/gpu/terms.h"
 #include "compiler/ir/passes.h"
 
 extern const char kw_embedded_program_mlir[];
@@ -126,7 +125,7 @@ static void bind(kw_builder *b, MlirValue memref) {
 
 static kw_error *lower_launch(offloader *o, MlirOperation launch) {
     if (first_operand(launch, CLUSTERS + 3) != first_operand(launch, CLUSTERS))
-        return kw_kernel_refuse(mlirOperationGetLocation(launch), "be launched in clusters");
+        return kw_kernel_refuse(launch, "be launched in clusters");
     variant *kernel;
     KW_TRY(find_variant(o, launch, &kernel));
 
@@ -183,8 +182,7 @@ static void separate_inner_calls(const offloader *o) {
     for (size_t i = 0; i < uses.count; i++) {
         const char *role = kw_op_is(uses.items[i], "func.call") ? "callee" : "value";
         kw_span name = kw_string_attribute(uses.items[i], role);
-        MlirOperation callee =
-            mlirSymbolTableLookup(o->symbols, (MlirStringRef){name.data, name.size});
+        MlirOperation callee = kw_named_by(o->symbols, uses.items[i], role);
         if (!is_entry(unit, callee))
             continue;
         MlirStringRef inner =
@@ -208,7 +206,7 @@ static void open_session(MlirOperation entry, size_t offload_size) {
     kw_builder b = kw_build_at_start(kw_body(entry), mlirOperationGetLocation(entry));
     MlirValue size = kw_build_int(&b, kw_int_type(&b, 64), offload_size);
     KW_BUILD(
-        &b, "llvm.call", .operands = KW_VALUES(size),
+        &b, "llvm.call", KW_VALUES(size),
         .attributes = {{"callee", mlirFlatSymbolRefAttrGet(b.context, kw_ref("kw.enter"))},
                        {"operandSegmentSizes", mlirDenseI32ArrayGet(b.context, 2, (int[]){1, 0})},
                        {"op_bundle_sizes", mlirDenseI32ArrayGet(b.context, 0, NULL)}});

@@ -129,8 +129,7 @@ static bool is_busy(const synchronizer *a, MlirOperation op) {
     return busy;
 }
 
-/* Tells the runtime, before `outer`, what `op`, which is it or is inside it, does to its operands.
- */
+/* Tells the runtime, before `outer`, what `op`, in it or itself, does to its operands. */
 static void synchronize_operands(synchronizer *a, MlirOperation op, MlirOperation outer) {
     if (kw_op_is(op, VIEWS " memref.dim memref.rank memref.dealloc "
                            "memref.extract_aligned_pointer_as_index"))

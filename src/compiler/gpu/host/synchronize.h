@@ -3,7 +3,6 @@
 #define KW_COMPILER_GPU_HOST_SYNCHRONIZE_H
 
 #include "compiler/gpu/layout.h"
-#include "compiler/ir/build.h"
 #include "compiler/unit.h"
 
 /* A memref as it is when the code runs. All are `index` values. */

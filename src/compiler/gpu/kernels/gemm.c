@@ -9,7 +9,6 @@
  * a quarter of a tile apart, not adjacent. So neighbouring threads still touch neighbouring
  * elements of the arrays, one at a time, and no shape, stride or alignment is a special case. */
 #include "compiler/gpu/kernels/kernels.h"
-#include "compiler/gpu/layout.h"
 
 enum { QUAD = KW_QUAD, MOST_QUADS = 2, MOST_FETCHED = 4, UNROLLING = 4 };
 
@@ -23,7 +22,7 @@ typedef struct operand {
 } operand;
 
 typedef struct kernel {
-    kw_arena *arena;
+    const kw_gpu_point *start;
     kw_builder *b;
     const kw_kernel_plan *plan;
     MlirType type, quad;
@@ -61,7 +60,7 @@ static void find_in_slab(const kernel *k, const operand *f, int nth, MlirValue *
 
 static kw_bounded position_in(const kernel *k, const operand *f, MlirValue slot, int lane) {
     MlirValue index = kw_shifted(k->b, kw_plus(k->b, f->corner, slot), lane * k->slots);
-    return kw_bound(k->b, index, f->line.length, k->slots * QUAD);
+    return kw_clamp_index(k->b, index, f->line.length, k->slots * QUAD);
 }
 
 /* Loads this thread's share of the slabs that begin at `start`. Past the end of K is zero. */
@@ -71,14 +70,14 @@ static void fetch(const kernel *k, MlirValue start, MlirValue *incoming) {
         for (int nth = 0; nth < k->fetched; nth++) {
             MlirValue level, slot, lanes[QUAD];
             find_in_slab(k, f, nth, &level, &slot);
-            kw_bounded within = kw_bound(b, kw_plus(b, start, level), k->plan->k.length, k->slab_k);
+            kw_bounded within =
+                kw_clamp_index(b, kw_plus(b, start, level), k->plan->k.length, k->slab_k);
             for (int lane = 0; lane < QUAD; lane++) {
-                kw_gpu_point *point = kw_point_like(k->arena, &k->plan->group, k->origin);
+                kw_gpu_point *point = kw_point_like(k->origin);
                 kw_point_move(b, point, &f->line, position_in(k, f, slot, lane));
                 kw_point_move(b, point, &k->plan->k, within);
-                lanes[lane] =
-                    kw_select(b, kw_predicate_value(b, within.inside),
-                              kw_point_value(b, point, 0, f->node), kw_zeros(k->b, k->type));
+                lanes[lane] = kw_select(b, kw_predicate_value(b, within.inside),
+                                        kw_point_value(b, point, 0, f->node), kw_zeros(b, k->type));
             }
             *incoming++ =
                 kw_build_typed(b, "vector.from_elements", k->quad, (kw_values){lanes, QUAD});
@@ -91,11 +90,11 @@ static void fetch_first(const kernel *k, MlirValue *incoming) {
     kw_carried quads = {incoming, 2 * k->fetched};
     MlirValue start = kw_build_index(b, 0);
     MlirValue any = kw_build_compare(b, "ne", kw_as_index(b, k->plan->k.length), start);
-    kw_scope choice = kw_open_choice(b, (kw_predicate){.value = any}, k->quad, quads);
+    kw_scope choice = kw_open_choice(b, kw_when(any), k->quad, quads);
     fetch(k, start, incoming);
     kw_otherwise(b, &choice);
     KW_EACH (quad, &quads)
-        *quad = kw_zeros(k->b, k->quad);
+        *quad = kw_zeros(b, k->quad);
     kw_close(b, &choice);
 }
 
@@ -149,8 +148,7 @@ static void finish(const kernel *k, const MlirValue *sums) {
     for (int row = 0; row < count; row++) {
         kw_gpu_point *points[MOST_QUADS * QUAD];
         for (int column = 0; column < count; column++) {
-            kw_gpu_point *point = points[column] =
-                kw_point_like(k->arena, &k->plan->group, k->origin);
+            kw_gpu_point *point = points[column] = kw_point_like(k->origin);
             for (int i = 0; i < 2; i++) {
                 const operand *f = &k->operands[i];
                 int nth = i ? column : row;
@@ -180,7 +178,7 @@ static void place_thread(kernel *k, const kw_grid *grid) {
         f->slab = kw_build_shared(b, k->quad, k->slab_k * row_pitch(k));
         rest = kw_over(b, rest, tiles);
     }
-    k->origin = kw_point_like(k->arena, &k->plan->group, NULL);
+    k->origin = kw_point_like(k->start);
     kw_point_move(b, k->origin, &k->plan->batch, (kw_bounded){rest, kw_known(1)});
 }
 
@@ -197,7 +195,7 @@ static void launch(kernel *k, const kw_gpu_tile *tile) {
     state s = {0};
     s.sums = s.items;
     for (int i = 0; i < k->quads * k->quads * QUAD; i++)
-        s.items[s.count++] = kw_zeros(k->b, k->quad);
+        s.items[s.count++] = kw_zeros(b, k->quad);
     s.incoming = s.items + s.count;
     s.count += 2 * k->fetched;
     fetch_first(k, s.incoming);
@@ -218,15 +216,11 @@ static void launch(kernel *k, const kw_gpu_tile *tile) {
     kw_close_grid(b, &grid);
 }
 
-void kw_launch_gemm(kw_arena *arena, kw_builder *b, const kw_kernel_plan *plan) {
+void kw_launch_gemm(kw_builder *b, const kw_kernel_plan *plan, const kw_gpu_point *origin) {
     const kw_contraction *c = &plan->group.first->contraction;
-    kernel k = {
-        arena,
-        b,
-        plan,
-        c->type,
-        kw_vector_of(c->type, QUAD),
-        {{c->lhs, plan->rows, plan->along_k[0]}, {c->rhs, plan->columns, plan->along_k[1]}}};
+    kernel k = {origin, b, plan, c->type, kw_vector_of(c->type, QUAD)};
+    k.operands[0] = (operand){c->lhs, plan->rows, plan->along_k[0]};
+    k.operands[1] = (operand){c->rhs, plan->columns, plan->along_k[1]};
     kw_scope choices[KW_COUNT(plan->tiles)];
     for (int i = 0; i < plan->tile_count; i++) {
         choices[i] = kw_open_if(b, plan->tiles[i].suits);

@@ -7,6 +7,7 @@
 
 /* A point of the group's box, with the values that have been computed there. */
 typedef struct kw_gpu_point {
+    kw_arena *arena;
     const kw_group *group;
     const struct kw_gpu_point *row; /* the same point without its column, or NULL if this is that */
     MlirValue at[KW_MAX_DIMS];
@@ -16,8 +17,8 @@ typedef struct kw_gpu_point {
     MlirValue nodes[KW_MAX_PHASES][KW_MAX_NODES];
 } kw_gpu_point;
 
-/* A new point with the place of `from`, which may be NULL, and none of its values. */
-kw_gpu_point *kw_point_like(kw_arena *arena, const kw_group *group, const kw_gpu_point *from);
+/* A new point with the place of `from`, and none of its values. */
+kw_gpu_point *kw_point_like(const kw_gpu_point *from);
 
 void kw_point_move(kw_builder *b, kw_gpu_point *point, const kw_flat_dims *line,
                    kw_bounded position);
@@ -35,10 +36,9 @@ void kw_finish_phase(kw_builder *b, kw_gpu_point *row, int phase);
 /* Stores all that the row has finished. */
 void kw_store_row(kw_builder *b, const kw_gpu_point *row);
 
-/* Each makes the launches of one kind of plan. */
-void kw_launch_pointwise(kw_arena *arena, kw_builder *b, const kw_kernel_plan *plan);
-void kw_launch_reduction(kw_arena *arena, kw_builder *b, const kw_kernel_plan *plan);
-void kw_launch_gemm(kw_arena *arena, kw_builder *b, const kw_kernel_plan *plan);
+/* Each makes the launches of one kind of plan. `origin` has no place yet. */
+typedef void kw_launcher(kw_builder *b, const kw_kernel_plan *plan, const kw_gpu_point *origin);
+kw_launcher kw_launch_pointwise, kw_launch_reduction, kw_launch_gemm;
 
 /* loops.c: makes a launch of each outermost `scf.parallel` whose body a kernel can hold, with a
  * thread for each of its points. */

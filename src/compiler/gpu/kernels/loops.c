@@ -74,10 +74,8 @@ static void spare_software_device(MlirOperation loop) {
     kw_index repeats = count_repeats(&b, loop, kw_body(loop));
     if (kw_is_known(repeats))
         return;
-    MlirValue is_long =
-        kw_build_compare(&b, "ugt", repeats.value, kw_build_index(&b, KW_SAFE_REPEATS));
-    kw_scope choice =
-        kw_open_if(&b, kw_both(&b, (kw_predicate){.value = is_long}, kw_is_software(&b)));
+    MlirValue is_long = kw_compare_to(&b, "ugt", repeats.value, KW_SAFE_REPEATS);
+    kw_scope choice = kw_open_if(&b, kw_both(&b, kw_when(is_long), kw_is_software(&b)));
     MlirOperation copy = mlirOperationClone(loop);
     kw_set_attribute(copy, STAND_IN, mlirUnitAttrGet(b.context));
     kw_build_insert(&b, copy);
@@ -103,7 +101,7 @@ static void launch_loop(kw_arena *arena, MlirOperation loop) {
     kw_grid grid = kw_open_grid(&b, KW_LOOPS_MODULE, kw_ceil_divide(&b, points, KW_GROUP_THREADS),
                                 KW_GROUP_THREADS);
     MlirValue rest = kw_plus(&b, kw_scaled(&b, grid.group, KW_GROUP_THREADS), grid.thread);
-    kw_scope guard = kw_open_if(&b, kw_bound(&b, rest, points, KW_GROUP_THREADS).inside);
+    kw_scope guard = kw_open_if(&b, kw_clamp_index(&b, rest, points, KW_GROUP_THREADS).inside);
     for (intptr_t i = rank - 1; i >= 0; i--) {
         MlirValue count = kw_as_index(&b, rounds[i]);
         MlirValue round = i ? kw_modulo(&b, rest, count) : rest;

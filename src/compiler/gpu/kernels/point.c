@@ -1,13 +1,10 @@
 /* Computing a group's nodes at one point of its box. */
 #include "compiler/gpu/kernels/kernels.h"
-#include "compiler/gpu/layout.h"
 
-kw_gpu_point *kw_point_like(kw_arena *arena, const kw_group *group, const kw_gpu_point *from) {
-    kw_gpu_point *point = kw_arena_alloc(arena, 1, sizeof *point);
-    point->group = group;
-    point->inside = from ? from->inside : kw_known(1);
-    if (from)
-        memcpy(point->at, from->at, sizeof point->at);
+kw_gpu_point *kw_point_like(const kw_gpu_point *from) {
+    kw_gpu_point *point = kw_arena_alloc(from->arena, 1, sizeof *point);
+    memcpy(point, from, offsetof(kw_gpu_point, running));
+    point->row = NULL;
     return point;
 }
 
@@ -49,7 +46,7 @@ void kw_point_store(kw_builder *b, const kw_gpu_point *point, const kw_access *a
     MlirValue operands[2 + KW_MAX_DIMS] = {value};
     kw_scope guard = kw_open_if(b, point->inside);
     size_t count = 1 + locate(b, point, access, operands + 1);
-    KW_BUILD(b, "memref.store", .operands = {operands, count});
+    KW_BUILD(b, "memref.store", {operands, count});
     kw_close(b, &guard);
 }
 

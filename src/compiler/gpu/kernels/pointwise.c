@@ -11,7 +11,7 @@ static kw_grid open_runs(kw_builder *b, const kw_kernel_plan *plan, kw_gpu_point
     MlirValue first = kw_plus(b, kw_scaled(b, grid.group, run), grid.thread);
     for (int i = 0; i < plan->points; i++)
         kw_point_move(b, points[i], &plan->rows,
-                      kw_bound(b, kw_shifted(b, first, i * KW_GROUP_THREADS), length, run));
+                      kw_clamp_index(b, kw_shifted(b, first, i * KW_GROUP_THREADS), length, run));
     return grid;
 }
 
@@ -29,17 +29,17 @@ static kw_grid open_squares(kw_builder *b, const kw_kernel_plan *plan, kw_gpu_po
     MlirValue y = kw_plus(b, kw_scaled(b, kw_over(b, grid.group, squares), KW_SQUARE),
                           kw_scaled(b, kw_over(b, grid.thread, side), plan->points));
     for (int i = 0; i < plan->points; i++) {
-        kw_point_move(b, points[i], along, kw_bound(b, x, along->length, KW_SQUARE));
+        kw_point_move(b, points[i], along, kw_clamp_index(b, x, along->length, KW_SQUARE));
         kw_point_move(b, points[i], down,
-                      kw_bound(b, kw_shifted(b, y, i), down->length, KW_SQUARE));
+                      kw_clamp_index(b, kw_shifted(b, y, i), down->length, KW_SQUARE));
     }
     return grid;
 }
 
-void kw_launch_pointwise(kw_arena *arena, kw_builder *b, const kw_kernel_plan *plan) {
+void kw_launch_pointwise(kw_builder *b, const kw_kernel_plan *plan, const kw_gpu_point *origin) {
     kw_gpu_point *points[KW_MOST_POINTS] = {0};
     for (int i = 0; i < plan->points; i++)
-        points[i] = kw_point_like(arena, &plan->group, NULL);
+        points[i] = kw_point_like(origin);
     kw_grid grid = (plan->columns.count ? open_squares : open_runs)(b, plan, points);
     for (int i = 0; i < plan->points; i++)
         kw_finish_phase(b, points[i], 0);

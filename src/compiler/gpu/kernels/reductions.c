@@ -13,7 +13,7 @@ enum { RADIX = 16 }; /* partial results that one thread joins */
 typedef enum role { WHOLE, PARTIAL, JOINING } role;
 
 typedef struct kernel {
-    kw_arena *arena;
+    const kw_gpu_point *start;
     kw_builder *b;
     const kw_kernel_plan *plan;
     const kw_group *group;
@@ -26,7 +26,6 @@ typedef struct kernel {
     MlirValue thread, lane, split, row_number;
     kw_gpu_point *row;
     kw_gpu_point *held[KW_MOST_HELD];
-
 } kernel;
 
 static int reduction_count(const kw_group_phase *phase) {
@@ -42,7 +41,7 @@ static MlirValue combine(const kernel *k, int phase, int output, MlirValue x, Ml
 }
 
 static MlirValue lane_is_below(const kernel *k, int bound) {
-    return kw_build_compare(k->b, "ult", k->lane, kw_build_index(k->b, bound));
+    return kw_compare_to(k->b, "ult", k->lane, bound);
 }
 
 /* A reduction's start must count once, unless counting it again changes nothing. */
@@ -62,10 +61,10 @@ static MlirValue partial_index(const kernel *k, MlirValue split) {
 
 /* The lane's `nth` column from `base` on, in a walk that takes `step` columns at a time. */
 static kw_gpu_point *column(const kernel *k, MlirValue base, int nth, int64_t step) {
-    kw_gpu_point *point = kw_point_like(k->arena, &k->plan->group, k->row);
+    kw_gpu_point *point = kw_point_like(k->row);
     point->row = k->row;
     MlirValue index = kw_plus(k->b, base, kw_shifted(k->b, k->lane, nth * k->lanes.count));
-    kw_bounded position = kw_bound(k->b, index, k->columns.length, step);
+    kw_bounded position = kw_clamp_index(k->b, index, k->columns.length, step);
     kw_point_move(k->b, point, &k->columns, position);
     if (k->role == JOINING)
         point->at[0] = position.index;
@@ -140,7 +139,7 @@ static void join_lanes(const kernel *k, int phase, kw_carried values) {
     KW_BUILD(b, "gpu.barrier");
     int few = lanes <= RADIX / 2 ? lanes : KW_MAX(lanes / RADIX, 4);
     if (few < lanes) {
-        kw_scope narrowing = kw_open_if(b, (kw_predicate){.value = lane_is_below(k, few)});
+        kw_scope narrowing = kw_open_if(b, kw_when(lane_is_below(k, few)));
         for (size_t i = 0; i < values.count; i++)
             kw_store_flat(b, gather(k, phase, i, shared[i], k->thread, lanes / few, few), shared[i],
                           k->thread);
@@ -176,10 +175,10 @@ static void place_thread(kernel *k, const kw_grid *grid) {
     k->lane = k->lanes.adjoin ? low : high;
     k->split = kw_modulo(b, grid->group, splits);
     MlirValue first_row = kw_scaled(b, kw_over(b, grid->group, splits), k->rows_a_group);
-    kw_bounded row = kw_bound(b, kw_plus(b, first_row, k->lanes.adjoin ? high : low),
-                              k->plan->rows.length, k->rows_a_group);
+    kw_bounded row = kw_clamp_index(b, kw_plus(b, first_row, k->lanes.adjoin ? high : low),
+                                    k->plan->rows.length, k->rows_a_group);
     k->row_number = row.index;
-    k->row = kw_point_like(k->arena, &k->plan->group, NULL);
+    k->row = kw_point_like(k->start);
     kw_point_move(b, k->row, &k->plan->rows, row);
 
     for (int i = 0; i < k->lanes.held; i++)
@@ -200,8 +199,7 @@ static void launch(kernel *k) {
         else
             kw_finish_phase(b, k->row, phase);
 
-    kw_scope leader =
-        kw_open_if(b, kw_both(b, k->row->inside, (kw_predicate){.value = lane_is_below(k, 1)}));
+    kw_scope leader = kw_open_if(b, kw_both(b, k->row->inside, kw_when(lane_is_below(k, 1))));
     if (k->role == PARTIAL)
         for (int i = 0; i < reduction_count(group->phases); i++)
             kw_store_flat(b, k->row->finished[0][i], k->partials[i], partial_index(k, k->split));
@@ -227,9 +225,9 @@ static void launch_split(kernel *k) {
     launch(k);
 }
 
-void kw_launch_reduction(kw_arena *arena, kw_builder *b, const kw_kernel_plan *plan) {
+void kw_launch_reduction(kw_builder *b, const kw_kernel_plan *plan, const kw_gpu_point *origin) {
     kernel k = {
-        arena,        b, plan, &plan->group, plan->splits > 1 ? PARTIAL : WHOLE, plan->lanes,
+        origin,       b, plan, &plan->group, plan->splits > 1 ? PARTIAL : WHOLE, plan->lanes,
         plan->columns};
     (k.role == PARTIAL ? launch_split : launch)(&k);
 }

@@ -7,10 +7,9 @@
 #include "compiler/plan/print.h"
 
 static void launch_groups(const kw_nest_run *run) {
-    static void (*const launchers[])(kw_arena *, kw_builder *, const kw_kernel_plan *) = {
-        [KW_POINTWISE] = kw_launch_pointwise,
-        [KW_REDUCTION] = kw_launch_reduction,
-        [KW_TILED_GEMM] = kw_launch_gemm};
+    static kw_launcher *const launchers[] = {[KW_POINTWISE] = kw_launch_pointwise,
+                                             [KW_REDUCTION] = kw_launch_reduction,
+                                             [KW_TILED_GEMM] = kw_launch_gemm};
     kw_fuse_for_gpu(run);
     for (size_t next = 0; next < run->nests->count;) {
         kw_builder b = *run->site;
@@ -18,7 +17,8 @@ static void launch_groups(const kw_nest_run *run) {
         kw_kernel_plan plan = kw_plan_kernel(run, &b, &next);
         if (kw_stops_at(run->unit, "plan"))
             kw_describe_kernel(run->unit, &plan);
-        launchers[plan.kind](&run->unit->arena, &b, &plan);
+        launchers[plan.kind](&b, &plan,
+                             &(kw_gpu_point){&run->unit->arena, &plan.group, .inside = {1}});
     }
 }
 
@@ -37,7 +37,6 @@ static kw_error *launch_loops(kw_unit *unit) {
 }
 
 kw_error *kw_schedule_launches(kw_unit *unit) {
-
     /* A source with launches of its own has chosen where its loops run. */
     bool has_launches = kw_contains(unit->module, "gpu.launch gpu.launch_func");
     kw_lower_index_dialect(unit->module);

@@ -1,7 +1,6 @@
 /* Gives a kernel the interface of format/offload.h. Its arrays become flat ones, and everything
  * else that it is told comes from one array of words. offload.c writes the other side of this. */
 #include "compiler/gpu/legalize/kernel.h"
-#include "compiler/gpu/terms.h"
 
 enum { MOST_ARRAYS = 60 };
 
@@ -30,7 +29,7 @@ static MlirValue take_scalar(const kw_gpu_kernel *kernel, words *from, MlirType 
     MlirValue bits = take_word(from);
     if (kw_bits_of(type) == 64) {
         MlirValue high = kw_convert(b, "arith.extui", integer, take_word(from));
-        high = kw_apply(b, "arith.shli", high, kw_build_int(b, integer, 32));
+        high = kw_with_number(b, "arith.shli", high, 32);
         bits = kw_apply(b, "arith.ori", high, kw_convert(b, "arith.extui", integer, bits));
     }
     return kw_convert(b, mlirTypeIsAIndex(type) ? "arith.index_cast" : "arith.bitcast", type,
@@ -64,8 +63,7 @@ static kw_error *count_words(kw_gpu_kernel *kernel, MlirValue argument, int64_t 
             kw_bits_of(scalar) == 64 && (kernel->wide_indexes || !mlirTypeIsAIndex(scalar));
         *count += KW_MAX(parts, 1) * (is_wide ? 2 : 1);
     } else {
-        return kw_kernel_refuse(mlirOperationGetLocation(kernel->function), "take a %s",
-                                kw_kernel_spell(kernel, type));
+        return kw_kernel_refuse(kernel->function, "take a %s", kw_kernel_spell(kernel, type));
     }
     return NULL;
 }
@@ -77,8 +75,7 @@ static MlirValue add_array(const kw_gpu_kernel *kernel, MlirType element, int64_
                                 mlirOperationGetLocation(kernel->function));
 }
 
-/* Until flatten.c has replaced its uses, a memref is the result of an operation that means nothing.
- */
+/* Until flatten.c has replaced its uses, a memref is the result of a placeholder operation. */
 static MlirValue stand_in_for(kw_builder *b, MlirValue argument) {
     MlirValue stand_in = kw_build_typed(b, "builtin.unrealized_conversion_cast",
                                         mlirValueGetType(argument), (kw_values){0});
@@ -144,8 +141,8 @@ kw_error *kw_kernel_take_arguments(kw_gpu_kernel *kernel) {
         if (!kw_is_memref(mlirValueGetType(argument)))
             continue;
         if (++array_count > MOST_ARRAYS)
-            return kw_kernel_refuse(location, "take more than %d arrays", MOST_ARRAYS);
-        add_array(kernel, kw_element_of(mlirValueGetType(argument)), KW_DYNAMIC, "StorageBuffer");
+            return kw_kernel_refuse(kernel->function, "take more than %d arrays", MOST_ARRAYS);
+        add_array(kernel, kw_lane_type(argument), KW_DYNAMIC, "StorageBuffer");
     }
     if (kernel->result->checked || kernel->result->loops_long)
         kernel->failure = add_array(kernel, i32, KW_DYNAMIC, "StorageBuffer");

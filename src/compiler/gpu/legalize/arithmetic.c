@@ -1,8 +1,6 @@
 /* Rewrites the arithmetic that MLIR's conversion or a driver gets wrong, or lacks, into operations
  * that both get right. */
-#include "compiler/gpu/legalize/formula.h"
 #include "compiler/gpu/legalize/kernel.h"
-#include "compiler/gpu/terms.h"
 
 #include <math.h>
 
@@ -42,7 +40,7 @@ static void rounded_quotient(kw_builder *b, MlirOperation op) {
 /* Drivers have these instructions only for 32 bits. */
 static void extended_product(kw_builder *b, MlirOperation op) {
     MlirValue x = kw_operand(op, 0), y = kw_operand(op, 1), halves[2][2];
-    unsigned half = kw_bits_of(kw_element_of(mlirValueGetType(x))) / 2;
+    unsigned half = kw_bits_of(kw_lane_type(x)) / 2;
     int64_t mask = ((int64_t)1 << half) - 1;
     if (half == 16)
         return;
@@ -75,7 +73,7 @@ static void cast_of_bit(kw_builder *b, MlirOperation op) {
     MlirType to = kw_result_type(op, 0), words = kw_integers_like(to, 32);
     if (kw_bits_of(kw_element_of(to)) == 1)
         finish(op, kw_convert(b, "arith.trunci", to, kw_convert(b, kw_op_name(op), words, x)));
-    else if (kw_bits_of(kw_element_of(mlirValueGetType(x))) == 1)
+    else if (kw_bits_of(kw_lane_type(x)) == 1)
         finish(op, kw_select(b, x, kw_build_int(b, to, kw_op_is(op, "arith.index_cast") ? -1 : 1),
                              kw_build_int(b, to, 0)));
 }
@@ -216,8 +214,7 @@ static void hide_sign_changes(MlirOperation function) {
     }
 }
 
-/* And it narrows a signed comparison of 64 bits wrongly, between an extended number and a constant.
- */
+/* And it wrongly narrows a signed 64-bit comparison between an extended number and a constant. */
 static void hide_extensions(const kw_gpu_kernel *kernel) {
     KW_EACH_UNDER (op, kernel->function, "arith.extsi arith.index_cast") {
         MlirType types[] = {kw_element_of(kw_operand_type(*op, 0)),

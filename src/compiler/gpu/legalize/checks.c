@@ -3,7 +3,6 @@
  * the runtime reads before the host sees any result, and runs on as a stopped thread: it writes to
  * no argument, flatten.c clamps its other accesses, and it leaves the loops that it safely can. The
  * threads of later launches begin stopped. */
-#include "compiler/gpu/grid.h"
 #include "compiler/gpu/indexes.h"
 #include "compiler/gpu/legalize/kernel.h"
 #include "compiler/ir/require.h"
@@ -26,14 +25,13 @@ static void check_division(kw_unit *unit, MlirOperation op) {
         return;
     kw_builder b = kw_build_before(op);
     MlirType type = mlirValueGetType(divisor), scalar = kw_element_of(type);
-    require_of_lanes(unit, &b, kw_build_compare(&b, "ne", divisor, kw_build_int(&b, type, 0)),
-                     KW_RT_DIVISION_BY_ZERO);
+    require_of_lanes(unit, &b, kw_compare_to(&b, "ne", divisor, 0), KW_RT_DIVISION_BY_ZERO);
     if (!kw_op_is(op, "arith.divsi arith.ceildivsi arith.floordivsi") ||
         (mlirTypeIsAIndex(scalar) && !kw_is_marked_wide(op)))
         return;
     MlirValue least = kw_build_int(&b, type, INT64_MIN >> (64 - KW_MIN(kw_bits_of(scalar), 64)));
     MlirValue has_room = kw_build_compare(&b, "ne", dividend, least);
-    MlirValue keeps_sign = kw_build_compare(&b, "ne", divisor, kw_build_int(&b, type, -1));
+    MlirValue keeps_sign = kw_compare_to(&b, "ne", divisor, -1);
     require_of_lanes(unit, &b, kw_apply(&b, "arith.ori", has_room, keeps_sign),
                      KW_RT_DIVISION_OVERFLOW);
 }
@@ -60,8 +58,7 @@ static double repeats_of(MlirOperation op) {
     return (ceil(((double)bounds[1] - (double)bounds[0]) / (double)bounds[2]) + 1) * (inner + 1);
 }
 
-/* With no checks of its own, a kernel's accesses may be guarded by an assertion in an earlier one.
- */
+/* With no checks of its own, a kernel's accesses may rely on an assertion in an earlier one. */
 static bool relies_on_assertions(const kw_gpu_kernel *kernel) {
     bool any = false;
     KW_EACH (site, &kernel->unit->sites)
@@ -72,8 +69,7 @@ static bool relies_on_assertions(const kw_gpu_kernel *kernel) {
 kw_error *kw_kernel_add_checks(kw_gpu_kernel *kernel) {
     MlirOperation function = kernel->function;
     if (mlirBlockGetNextInRegion(kw_body(function)).ptr)
-        return kw_kernel_refuse(mlirOperationGetLocation(function),
-                                "branch between blocks; write its control flow with scf");
+        return kw_kernel_refuse(function, "branch between blocks; write its control flow with scf");
     KW_EACH_UNDER (op, function, KW_DIVISIONS)
         check_division(kernel->unit, *op);
 
@@ -123,15 +119,15 @@ static void lower_requirement(const kw_gpu_kernel *kernel, MlirOperation call) {
     kw_builder b = kw_build_before(call);
     MlirValue holds = kw_operand(call, 0);
     MlirValue fails = kw_compare_to(&b, "eq", holds, 0);
-    kw_scope failed = kw_open_if(&b, (kw_predicate){.value = fails});
+    kw_scope failed = kw_open_if(&b, kw_when(fails));
 
     MlirType i32 = kw_int_type(&b, 32);
     if (kernel->stopped.ptr)
         kw_store_flat(&b, kw_build_int(&b, i32, 1), kernel->stopped, kw_build_index(&b, 0));
     MlirValue claimed = kw_build_atomic_or(&b, kw_build_int(&b, i32, 1), kernel->failure,
                                            field(&b, offsetof(kw_device_failure, claimed)));
-    MlirValue is_first = kw_build_compare(&b, "eq", claimed, kw_build_int(&b, i32, 0));
-    kw_scope first = kw_open_if(&b, (kw_predicate){.value = is_first});
+    MlirValue is_first = kw_compare_to(&b, "eq", claimed, 0);
+    kw_scope first = kw_open_if(&b, kw_when(is_first));
     kw_store_flat(&b, kw_convert(&b, "arith.index_cast", i32, kw_operand(call, 1)), kernel->failure,
                   field(&b, offsetof(kw_device_failure, site)));
     record_detail(kernel, &b, kw_operand(call, 2), offsetof(kw_device_failure, a),

@@ -1,6 +1,5 @@
 /* What threads do together that MLIR's conversion cannot say in Vulkan's SPIR-V: reductions across
  * a workgroup or a vector, and atomic updates that it has no instruction for. */
-#include "compiler/gpu/grid.h"
 #include "compiler/gpu/legalize/kernel.h"
 
 #define SWAP "kw.compare_and_swap"
@@ -82,7 +81,7 @@ kw_error *kw_kernel_lower_reductions(kw_gpu_kernel *kernel) {
     KW_EACH_UNDER (op, kernel->function, "gpu.all_reduce vector.reduction") {
         if (kw_op_is(*op, "gpu.all_reduce") && kw_body(*op).ptr &&
             mlirBlockGetNextInRegion(kw_body(*op)).ptr)
-            return kw_kernel_refuse(mlirOperationGetLocation(*op), "branch between blocks");
+            return kw_kernel_refuse(*op, "branch between blocks");
         if (kw_op_is(*op, "gpu.all_reduce"))
             lower_reduction(kernel, *op);
         else if (mlirShapedTypeGetRank(kw_operand_type(*op, 0)) == 1)

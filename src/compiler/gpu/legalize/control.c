@@ -1,6 +1,5 @@
 /* Rewrites the control flow that MLIR's conversion gets wrong, or lacks. */
 #include "compiler/gpu/legalize/kernel.h"
-#include "compiler/gpu/terms.h"
 
 enum { LOW, HIGH, STEP, CARRIED }; /* the operands of `scf.for` */
 
@@ -13,10 +12,9 @@ static MlirOperation build_cases(kw_builder *b, MlirOperation op, kw_types resul
                                  intptr_t first) {
     MlirAttribute cases = kw_attribute(op, "cases");
     intptr_t count = mlirDenseArrayGetNumElements(cases);
-    MlirValue chosen = kw_build_compare(
-        b, "eq", kw_operand(op, 0), kw_build_index(b, mlirDenseI64ArrayGetElement(cases, first)));
-    MlirOperation branch =
-        KW_BUILD(b, "scf.if", .operands = KW_VALUES(chosen), .results = results, .regions = 2);
+    MlirValue chosen =
+        kw_compare_to(b, "eq", kw_operand(op, 0), mlirDenseI64ArrayGetElement(cases, first));
+    MlirOperation branch = KW_BUILD(b, "scf.if", KW_VALUES(chosen), results, .regions = 2);
     move_blocks(op, 1 + first, branch, 0);
     if (first + 1 == count) {
         move_blocks(op, 0, branch, 1);
@@ -27,7 +25,7 @@ static MlirOperation build_cases(kw_builder *b, MlirOperation op, kw_types resul
     MlirValue values[results.count + 1];
     for (size_t i = 0; i < results.count; i++)
         values[i] = mlirOperationGetResult(rest, i);
-    KW_BUILD(&inside, "scf.yield", .operands = {values, results.count});
+    KW_BUILD(&inside, "scf.yield", {values, results.count});
     return branch;
 }
 

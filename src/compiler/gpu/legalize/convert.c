@@ -27,8 +27,7 @@ static void strengthen_barriers(const kw_gpu_kernel *kernel) {
     }
 }
 
-/* MLIR deduces capabilities from instructions, and not from the built-in variables that need them.
- */
+/* MLIR deduces capabilities from instructions, not from the built-in variables that need them. */
 static void declare_subgroups(const kw_gpu_kernel *kernel) {
     kw_builder b =
         kw_build_at_start(kw_body(kernel->function), mlirOperationGetLocation(kernel->function));

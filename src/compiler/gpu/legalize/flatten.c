@@ -1,8 +1,6 @@
 /* Makes every access one to a flat array, at an index that the kernel computes. Views of memrefs
  * become arithmetic on offsets and strides, and then go. */
 #include "compiler/gpu/legalize/kernel.h"
-#include "compiler/gpu/terms.h"
-#include "compiler/ir/control.h"
 
 /* What an array of `element` holds, where SPIR-V has no such element or lays it out otherwise. */
 static MlirType stored_type(const kw_gpu_kernel *kernel, MlirType element) {
@@ -97,7 +95,7 @@ static kw_error *allocate(kw_gpu_kernel *kernel, MlirValue memref) {
         count += possible && size ? (size - 1) * stride : 0;
     }
     if (!possible || count > INT32_MAX)
-        return kw_kernel_refuse(location, "allocate a %s", kw_kernel_spell(kernel, type));
+        return kw_kernel_refuse(kw_owner(memref), "allocate a %s", kw_kernel_spell(kernel, type));
 
     bool shared = is_in_workgroup(type);
     kw_builder b = kw_build_at_start(kw_body(kernel->function), location);
@@ -145,7 +143,7 @@ static bool is_argument(const kw_gpu_kernel *kernel, MlirValue memref) {
 static kw_predicate may_write(rewrite *r) {
     if (!r->kernel->stopped.ptr || !is_argument(r->kernel, r->place->flat))
         return kw_known(1);
-    return (kw_predicate){.value = kw_build_running_test(r->kernel, &r->b)};
+    return kw_when(kw_build_running_test(r->kernel, &r->b));
 }
 
 static MlirValue load(rewrite *r, int64_t lane) {
@@ -156,8 +154,7 @@ static MlirValue load(rewrite *r, int64_t lane) {
 
 static void store(rewrite *r, MlirValue value, int64_t lane) {
     MlirValue stored = to_stored(&r->b, stored_type(r->kernel, r->element), value);
-    KW_BUILD(&r->b, "memref.store",
-             .operands = KW_VALUES(stored, r->place->flat, address(r, lane)));
+    KW_BUILD(&r->b, "memref.store", KW_VALUES(stored, r->place->flat, address(r, lane)));
     kw_map_add(&r->kernel->written, r->place->flat.ptr);
 }
 
@@ -306,7 +303,7 @@ static kw_error *rewrite_op(kw_gpu_kernel *kernel, MlirOperation op) {
         if (rules[i].apply(&r))
             return NULL;
     }
-    return kw_kernel_refuse(mlirOperationGetLocation(op), "hold this %s", kw_op_name(op));
+    return kw_kernel_refuse(op, "hold this %s", kw_op_name(op));
 }
 
 /* All uses of a global in workgroup memory are of one array. */
@@ -314,8 +311,7 @@ static kw_error *place_global(kw_gpu_kernel *kernel, MlirOperation op) {
     MlirValue memref = mlirOperationGetResult(op, 0);
     const void *name = kw_attribute(op, "name").ptr;
     if (!is_in_workgroup(mlirValueGetType(memref)))
-        return kw_kernel_refuse(mlirOperationGetLocation(op),
-                                "use a global; pass it as an argument");
+        return kw_kernel_refuse(op, "use a global; pass it as an argument");
     if (!kw_map_get(&kernel->placements, name)) {
         KW_TRY(allocate(kernel, memref));
         kw_map_put(&kernel->placements, name, kw_map_get(&kernel->placements, memref.ptr));

@@ -1,10 +1,10 @@
-/* A formula is built as one block of LLVM IR, as for the CPU, and then copied into MLIR instruction
+/* The formulas of compiler/math, in a kernel. Vulkan has no such functions for f64, and lets most
+ * of those for f32 be wrong in half their digits, or entirely outside a small range.
+ *
+ * A formula is built as one block of LLVM IR, as for the CPU, and then copied into MLIR instruction
  * by instruction. */
-#include "compiler/gpu/legalize/formula.h"
+#include "compiler/gpu/legalize/kernel.h"
 
-#include "compiler/gpu/layout.h"
-#include "compiler/gpu/terms.h"
-#include "compiler/ir/map.h"
 #include "compiler/math/functions.h"
 
 enum { MOST_OPERANDS = 3 };
@@ -32,15 +32,13 @@ static const char *const real_predicates[] = {
 };
 
 MlirValue kw_build_exact(kw_builder *b, const char *name, kw_values operands) {
-    return KW_BUILD_VALUE(b, name, .operands = operands,
-                          .results = KW_TYPES(mlirValueGetType(operands.items[0])),
-                          .attributes = {{"no_contraction", mlirUnitAttrGet(b->context)}});
+    return KW_BUILD_VALUE(b, name, operands, KW_TYPES(mlirValueGetType(operands.items[0])),
+                          {{"no_contraction", mlirUnitAttrGet(b->context)}});
 }
 
 MlirValue kw_build_sign_test(kw_builder *b, MlirValue x) {
     MlirType bits = kw_integers_like(mlirValueGetType(x), 0);
-    return kw_build_compare(b, "slt", kw_convert(b, "arith.bitcast", bits, x),
-                            kw_build_int(b, bits, 0));
+    return kw_compare_to(b, "slt", kw_convert(b, "arith.bitcast", bits, x), 0);
 }
 
 /* Mesa 22's software device miscompiles the usual merging of bits on a host with AVX-512. */

@@ -2,7 +2,6 @@
 
 #include "compiler/gpu/gpu.h"
 #include "compiler/gpu/indexes.h"
-#include "compiler/gpu/terms.h"
 #include "compiler/ir/passes.h"
 #include "compiler/ir/require.h"
 #include "compiler/lower/workarounds.h"
@@ -13,23 +12,14 @@ static kw_error *inline_into(MlirOperation caller, MlirSymbolTable symbols, int 
         if (kw_is_requirement(*call))
             continue;
         kw_span name = kw_string_attribute(*call, "callee");
-        MlirOperation callee =
-            mlirSymbolTableLookup(symbols, (MlirStringRef){name.data, name.size});
+        MlirOperation callee = kw_named_by(symbols, *call, "callee");
         if (!depth || !kw_body(callee).ptr || mlirBlockGetNextInRegion(kw_body(callee)).ptr)
-            return kw_kernel_refuse(
-                mlirOperationGetLocation(*call), "call @%.*s, which %s", KW_SPAN_ARGS(name),
-                depth ? "is not defined beside it in one block" : "is recursive");
+            return kw_kernel_refuse(*call, "call @%.*s, which %s", KW_SPAN_ARGS(name),
+                                    depth ? "is not defined beside it in one block"
+                                          : "is recursive");
         callee = mlirOperationClone(callee);
         KW_TRY(inline_into(callee, symbols, depth - 1));
-        for (intptr_t i = 0; i < mlirOperationGetNumOperands(*call); i++)
-            mlirValueReplaceAllUsesOfWith(mlirBlockGetArgument(kw_body(callee), i),
-                                          kw_operand(*call, i));
-        kw_builder b = kw_build_before(*call);
-        MlirOperation end = kw_inline_block(&b, kw_body(callee), (kw_values){0});
-        for (intptr_t i = 0; i < mlirOperationGetNumOperands(end); i++)
-            mlirValueReplaceAllUsesOfWith(mlirOperationGetResult(*call, i), kw_operand(end, i));
-        mlirOperationDestroy(callee);
-        mlirOperationDestroy(*call);
+        kw_inline_call(*call, callee);
     }
     return NULL;
 }
@@ -114,13 +104,13 @@ static const struct step {
     {"arith.select", .run = spread_conditions},
 };
 
-kw_error *kw_kernel_refuse(MlirLocation location, const char *format, ...) {
+kw_error *kw_kernel_refuse(MlirOperation op, const char *format, ...) {
     kw_text text = {0};
     va_list arguments;
     va_start(arguments, format);
     kw_text_vprintf(&text, format, arguments);
     va_end(arguments);
-    kw_error *error = kw_error_create_at(KW_ERROR_UNSUPPORTED, kw_location_of(location),
+    kw_error *error = kw_error_create_at(KW_ERROR_UNSUPPORTED, kw_op_location(op),
                                          "a Vulkan kernel cannot %s", text.data);
     kw_text_destroy(&text);
     return error;

@@ -4,10 +4,8 @@
 #ifndef KW_COMPILER_GPU_LEGALIZE_KERNEL_H
 #define KW_COMPILER_GPU_LEGALIZE_KERNEL_H
 
-#include "compiler/gpu/layout.h"
-#include "compiler/ir/build.h"
+#include "compiler/gpu/grid.h"
 #include "compiler/ir/map.h"
-#include "compiler/unit.h"
 #include "format/offload.h"
 
 /* A memref, as a place in a flat array. */
@@ -72,8 +70,7 @@ MlirValue kw_build_running_test(const kw_gpu_kernel *kernel, kw_builder *b);
 /* arithmetic.c: a number, in such a way that no driver knows what it is. */
 MlirValue kw_build_opaque(kw_builder *b, MlirValue x);
 
-/* collectives.c: the `arith` operation that a reduction names, or NULL if it has a region instead.
- */
+/* collectives.c: the `arith` operation that a reduction names, or NULL if it has a region. */
 const char *kw_combiner_name(MlirOperation reduction);
 
 /* flatten.c: the type of a flat array. `count` may be KW_DYNAMIC. */
@@ -97,9 +94,19 @@ void kw_finish_atomics(MlirOperation module);
 void kw_widen(MlirOperation op, bool (*is_narrow)(MlirType));
 
 /* "a Vulkan kernel cannot ..." */
-kw_error *kw_kernel_refuse(MlirLocation location, const char *format, ...) KW_PRINTF(2, 3);
+kw_error *kw_kernel_refuse(MlirOperation op, const char *format, ...) KW_PRINTF(2, 3);
 
 /* The type as the source would spell it. */
 const char *kw_kernel_spell(kw_gpu_kernel *kernel, MlirType type);
+
+/* formula.c: a function of scalars of f32 or f64, by its name in the `math` dialect: "exp". Null if
+ * there is no such formula. */
+MlirValue kw_build_formula(kw_builder *b, const char *name, kw_values operands);
+
+/* One of SPIR-V's own operations, which no driver may regroup or fuse, even with --fast-math. */
+MlirValue kw_build_exact(kw_builder *b, const char *name, kw_values operands);
+
+/* Whether the sign bit of a float is set. */
+MlirValue kw_build_sign_test(kw_builder *b, MlirValue x);
 
 #endif

@@ -1,7 +1,5 @@
 /* Replaces the `math` dialect, lane by lane: with one instruction where Vulkan has one that is
  * exact enough, and otherwise with arithmetic. */
-#include "compiler/gpu/grid.h"
-#include "compiler/gpu/legalize/formula.h"
 #include "compiler/gpu/legalize/kernel.h"
 
 #include <float.h>
@@ -104,8 +102,7 @@ static MlirValue fused_multiply_add(kw_builder *b, const MlirValue *operands) {
     probe = kw_build_exact(b, "spirv.GL.Fma",
                            KW_VALUES(probe, probe, kw_build_float(b, type, -1 - 2 * epsilon)));
     MlirValue fuses = kw_build_compare(b, "ogt", probe, kw_build_float(b, type, 0));
-    kw_scope choice =
-        kw_open_choice(b, (kw_predicate){.value = fuses}, type, (kw_carried){&result, 1});
+    kw_scope choice = kw_open_choice(b, kw_when(fuses), type, (kw_carried){&result, 1});
     result = kw_build_exact(b, "spirv.GL.Fma", (kw_values){operands, 3});
     kw_otherwise(b, &choice);
     result = kw_build_formula(b, "fma", (kw_values){operands, 3});
@@ -243,8 +240,7 @@ kw_error *kw_kernel_expand_math(kw_gpu_kernel *kernel) {
         intptr_t count = mlirOperationGetNumResults(*op);
         for (intptr_t i = 0; i < count; i++)
             if (!(results[i] = build_result(kernel, *op, i)).ptr)
-                return kw_kernel_refuse(mlirOperationGetLocation(*op), "hold this %s",
-                                        kw_op_name(*op));
+                return kw_kernel_refuse(*op, "hold this %s", kw_op_name(*op));
         kw_replace(*op, (kw_values){results, count});
     }
     return NULL;

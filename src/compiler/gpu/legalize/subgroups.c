@@ -1,6 +1,5 @@
 /* What the threads of a subgroup do together. */
 #include "compiler/gpu/legalize/kernel.h"
-#include "compiler/gpu/terms.h"
 #include "compiler/ir/require.h"
 
 static MlirValue ask(kw_builder *b, const char *name) {
@@ -52,10 +51,10 @@ static void lower_shuffle(const kw_gpu_kernel *kernel, MlirOperation op) {
     MlirValue valid = kw_build_compare(&b, "ult", kw_apply(&b, "arith.maxui", lane, source), width);
     MlirValue value = KW_BUILD_VALUE(
         &b, "gpu.shuffle",
-        .operands = KW_VALUES(kw_operand(op, 0), kw_plus(&b, kw_minus(&b, lane, own), source),
-                              kw_build_int(&b, mlirValueGetType(width), KW_ASSUMED_SUBGROUP_SIZE)),
-        .results = KW_TYPES(kw_result_type(op, 0), kw_result_type(op, 1)),
-        .attributes = {{"mode", kw_parse_attribute(b.context, "#gpu<shuffle_mode idx>")}});
+        KW_VALUES(kw_operand(op, 0), kw_plus(&b, kw_minus(&b, lane, own), source),
+                  kw_build_int(&b, mlirValueGetType(width), KW_ASSUMED_SUBGROUP_SIZE)),
+        KW_TYPES(kw_result_type(op, 0), kw_result_type(op, 1)),
+        {{"mode", kw_parse_attribute(b.context, "#gpu<shuffle_mode idx>")}});
     kw_replace(op, KW_VALUES(value, valid));
 }
 

@@ -2,7 +2,6 @@
  * computed on in f32 and rounded after each operation, as on the CPU. MLIR's conversion would take
  * any other type for one of 32 bits, so those are refused. */
 #include "compiler/gpu/legalize/kernel.h"
-#include "compiler/gpu/terms.h"
 
 static MlirType like_f32(MlirType type) {
     return kw_type_like(type, mlirF32TypeGet(mlirTypeGetContext(type)));
@@ -64,34 +63,13 @@ static MlirValue narrow_to_odd(kw_builder *b, MlirValue x) {
                       kw_select(b, kw_build_compare(b, "one", back, x), odd, bits));
 }
 
-/* The same for an integer, which is left with so few bits that an f32 holds it. */
-static MlirValue shorten_to_odd(kw_builder *b, MlirValue x, bool is_signed) {
-    enum { KEPT = 16 };
-    MlirType type = mlirValueGetType(x);
-    unsigned width = kw_bits_of(kw_element_of(type));
-    MlirValue lost = x, zero = kw_build_int(b, type, 0);
-    if (is_signed)
-        lost = kw_apply(b, "arith.xori", x, kw_with_number(b, "arith.shrsi", x, width - 1));
-    lost = kw_with_number(b, "arith.shrui", lost, KEPT);
-    for (unsigned by = 1; by < width; by *= 2)
-        lost = kw_apply(b, "arith.ori", lost, kw_with_number(b, "arith.shrui", lost, by));
-    MlirValue rest = kw_apply(b, "arith.andi", x, lost);
-    MlirValue odd =
-        kw_apply(b, "arith.ori", kw_minus(b, x, rest), kw_with_number(b, "arith.addi", lost, 1));
-    return kw_select(b, kw_build_compare(b, "ne", rest, zero), odd, x);
-}
-
-/* Conversions to 16 bits pass through f32. */
+/* Conversions to 16 bits pass through f32. The lowering has seen to those from integers. */
 static void prevent_double_rounding(MlirOperation function) {
-    KW_EACH_UNDER (op, function, "arith.truncf arith.sitofp arith.uitofp") {
+    KW_EACH_UNDER (op, function, "arith.truncf") {
         kw_builder b = kw_build_before(*op);
-        MlirValue x = kw_operand(*op, 0);
-        MlirType from = kw_element_of(mlirValueGetType(x)),
-                 to = kw_element_of(kw_result_type(*op, 0));
-        if (mlirTypeIsAF64(from) && kw_is_half(to))
-            mlirOperationSetOperand(*op, 0, narrow_to_odd(&b, x));
-        else if (mlirTypeIsAInteger(from) && kw_bits_of(from) >= 32 && mlirTypeIsABF16(to))
-            mlirOperationSetOperand(*op, 0, shorten_to_odd(&b, x, kw_op_is(*op, "arith.sitofp")));
+        if (mlirTypeIsAF64(kw_element_of(kw_operand_type(*op, 0))) &&
+            kw_is_half(kw_element_of(kw_result_type(*op, 0))))
+            mlirOperationSetOperand(*op, 0, narrow_to_odd(&b, kw_operand(*op, 0)));
     }
 }
 
@@ -191,8 +169,7 @@ static kw_error *settle(kw_gpu_kernel *kernel, MlirValue value) {
         mlirValueSetType(value, kw_integers_like(type, 16));
     if (kw_stored_size(scalar))
         return NULL;
-    return kw_kernel_refuse(mlirValueGetLocation(value), "compute on %s",
-                            kw_kernel_spell(kernel, scalar));
+    return kw_kernel_refuse(kw_owner(value), "compute on %s", kw_kernel_spell(kernel, scalar));
 }
 
 static kw_error *settle_values_of(kw_gpu_kernel *kernel, MlirOperation op) {

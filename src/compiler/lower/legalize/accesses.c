@@ -60,7 +60,7 @@ void kw_legalize_nd_access(kw_builder *b, MlirOperation op) {
     MlirValue loaded = result_of(transfer(b, (kw_values){operands_from(op, base), 1 + indices},
                                           vector, loads ? (MlirValue){0} : data, mask));
     if (loads && masked)
-        loaded = kw_emit_select(b, mask, loaded, data);
+        loaded = kw_select(b, mask, loaded, data);
     kw_replace(op, (kw_values){&loaded, loads});
 }
 
@@ -70,8 +70,8 @@ void kw_legalize_masked_gather(kw_builder *b, MlirOperation op) {
     if (!kw_op_is(gather, "vector.gather"))
         return;
     intptr_t own = mlirOperationGetNumOperands(gather) - 2;
-    mlirOperationSetOperand(
-        gather, own, kw_emit_binary(b, "arith.andi", kw_operand(op, 0), kw_operand(gather, own)));
+    mlirOperationSetOperand(gather, own,
+                            kw_apply(b, "arith.andi", kw_operand(op, 0), kw_operand(gather, own)));
     mlirOperationMoveBefore(gather, op);
     kw_replace(op, KW_VALUES(mlirOperationGetResult(gather, 0)));
 }
@@ -156,12 +156,12 @@ void kw_legalize_transfer_bounds(kw_builder *b, MlirOperation op) {
         mlirBoolAttrGetValue(mlirArrayAttrGetElement(kw_attribute(op, "in_bounds"), 0)))
         return;
     MlirValue size = kw_build_dim(b, kw_operand(op, a.base), a.rank - 1);
-    MlirValue room = kw_emit_binary(b, "arith.subi", size, kw_operand(op, a.base + a.rank));
+    MlirValue room = kw_apply(b, "arith.subi", size, kw_operand(op, a.base + a.rank));
     MlirType type = kw_type_like(a.vector, mlirIntegerTypeGet(b->context, 1));
     MlirValue mask = kw_build_typed(b, "vector.create_mask", type, KW_VALUES(room));
     kw_legalize_mask_bounds((kw_builder[]){kw_build_before(kw_definer(mask))}, kw_definer(mask));
     if (a.mask.ptr)
-        mask = kw_emit_binary(b, "arith.andi", mask, a.mask);
+        mask = kw_apply(b, "arith.andi", mask, a.mask);
     kw_values place = {operands_from(op, a.base), 1 + a.rank};
     MlirValue loaded = result_of(transfer(b, place, a.vector, a.data, mask));
     kw_replace(op, (kw_values){&loaded, a.loads});
@@ -303,19 +303,19 @@ void kw_legalize_scattered_lanes(kw_builder *b, MlirOperation op) {
     MlirValue *lanes = kw_arena_alloc(kw_scratch(), count, sizeof *lanes);
     for (int64_t i = 0; i < count; i++) {
         if (a.offsets.ptr)
-            offset = kw_emit_cast(b, "arith.index_cast", index, kw_emit_extract(b, a.offsets, i));
+            offset = kw_emit_cast(b, "arith.index_cast", index, kw_lane(b, a.offsets, i));
         else if (!packs)
             offset = kw_build_index(b, i);
         if (a.rank)
-            place[a.rank] = kw_emit_binary(b, "arith.addi", start, offset);
-        MlirValue data = a.data, active = a.mask.ptr ? kw_emit_extract(b, a.mask, i) : a.mask;
+            place[a.rank] = kw_apply(b, "arith.addi", start, offset);
+        MlirValue data = a.data, active = a.mask.ptr ? kw_lane(b, a.mask, i) : a.mask;
         if (data.ptr && mlirTypeIsAVector(mlirValueGetType(data)))
-            data = kw_emit_extract(b, data, i);
+            data = kw_lane(b, data, i);
         lanes[i] = active.ptr ? access_element_if(b, &a, active, place, data)
                               : access_element(b, &a, place, data);
         if (packs)
-            offset = kw_emit_binary(b, "arith.addi", offset,
-                                    kw_emit_cast(b, "arith.index_castui", index, active));
+            offset = kw_apply(b, "arith.addi", offset,
+                              kw_emit_cast(b, "arith.index_castui", index, active));
     }
     if (a.loads)
         kw_replace(op, KW_VALUES(kw_build_typed(b, "vector.from_elements", a.vector,

@@ -24,9 +24,8 @@ static MlirValue create(kw_builder *b, MlirValue re, MlirValue im) {
 /* `factor * growth`, but zero with the factor even where the growth has overflowed. */
 static MlirValue scale(kw_builder *b, MlirValue factor, MlirValue growth) {
     MlirValue one = kw_build_float(b, mlirValueGetType(growth), 1);
-    MlirValue sign = kw_emit_binary(b, "math.copysign", one, growth);
-    return kw_emit_binary(b, "arith.mulf", factor,
-                          kw_emit_select(b, is(b, factor, "oeq", 0), sign, growth));
+    MlirValue sign = kw_apply(b, "math.copysign", one, growth);
+    return kw_apply(b, "arith.mulf", factor, kw_select(b, is(b, factor, "oeq", 0), sign, growth));
 }
 
 /* MLIR takes sinh for a difference of exponentials, which cancels to 0 near the real axis. */
@@ -44,15 +43,15 @@ void kw_legalize_complex_sine(kw_builder *b, MlirOperation op) {
  * square is taken less 1. MLIR's log never does that, and its log1p does it even near 0. */
 static MlirValue logarithm(kw_builder *b, MlirValue x, MlirValue d, MlirValue y) {
     MlirType type = mlirValueGetType(x);
-    MlirValue near = kw_emit_binary(b, "arith.andi", is(b, apply(b, "math.absf", d), "olt", 0.5),
-                                    is(b, apply(b, "math.absf", y), "olt", 0.5));
-    MlirValue sum = kw_emit_binary(b, "arith.addf", d, kw_build_float(b, type, 2));
-    MlirValue excess = kw_emit_binary(b, "arith.addf", kw_emit_binary(b, "arith.mulf", d, sum),
-                                      kw_emit_binary(b, "arith.mulf", y, y));
-    MlirValue small = kw_emit_binary(b, "arith.mulf", apply(b, "math.log1p", excess),
-                                     kw_build_float(b, type, 0.5));
+    MlirValue near = kw_apply(b, "arith.andi", is(b, apply(b, "math.absf", d), "olt", 0.5),
+                              is(b, apply(b, "math.absf", y), "olt", 0.5));
+    MlirValue sum = kw_apply(b, "arith.addf", d, kw_build_float(b, type, 2));
+    MlirValue excess = kw_apply(b, "arith.addf", kw_apply(b, "arith.mulf", d, sum),
+                                kw_apply(b, "arith.mulf", y, y));
+    MlirValue small =
+        kw_apply(b, "arith.mulf", apply(b, "math.log1p", excess), kw_build_float(b, type, 0.5));
     MlirValue large = apply(b, "math.log", part_of(b, "complex.abs", create(b, x, y)));
-    return create(b, kw_emit_select(b, near, small, large), kw_emit_binary(b, "math.atan2", y, x));
+    return create(b, kw_select(b, near, small, large), kw_apply(b, "math.atan2", y, x));
 }
 
 void kw_legalize_complex_logarithm(kw_builder *b, MlirOperation op) {
@@ -60,9 +59,9 @@ void kw_legalize_complex_logarithm(kw_builder *b, MlirOperation op) {
     MlirValue y = part_of(b, "complex.im", kw_operand(op, 0));
     MlirValue one = kw_build_float(b, mlirValueGetType(x), 1);
     if (kw_op_is(op, "complex.log1p"))
-        x = kw_emit_binary(b, "arith.addf", x, one);
+        x = kw_apply(b, "arith.addf", x, one);
     else
-        d = kw_emit_binary(b, "arith.subf", x, one);
+        d = kw_apply(b, "arith.subf", x, one);
     kw_replace(op, KW_VALUES(logarithm(b, x, d, y)));
 }
 
@@ -70,12 +69,12 @@ void kw_legalize_complex_logarithm(kw_builder *b, MlirOperation op) {
 void kw_legalize_complex_power(kw_builder *b, MlirOperation op) {
     MlirValue base = kw_operand(op, 0), exponent = kw_operand(op, 1);
     MlirValue re = part_of(b, "complex.re", base), im = part_of(b, "complex.im", base);
-    MlirValue vanishes = kw_emit_binary(b, "arith.andi", is(b, re, "oeq", 0), is(b, im, "oeq", 0));
-    vanishes = kw_emit_binary(b, "arith.andi", vanishes,
-                              is(b, part_of(b, "complex.re", exponent), "ogt", 0));
+    MlirValue vanishes = kw_apply(b, "arith.andi", is(b, re, "oeq", 0), is(b, im, "oeq", 0));
+    vanishes =
+        kw_apply(b, "arith.andi", vanishes, is(b, part_of(b, "complex.re", exponent), "ogt", 0));
     MlirValue zero = kw_build_float(b, mlirValueGetType(re), 0);
-    MlirValue power = kw_emit_binary(b, "complex.pow", base, exponent);
-    kw_replace(op, KW_VALUES(kw_emit_select(b, vanishes, create(b, zero, zero), power)));
+    MlirValue power = kw_apply(b, "complex.pow", base, exponent);
+    kw_replace(op, KW_VALUES(kw_select(b, vanishes, create(b, zero, zero), power)));
 }
 
 /* A complex number has the bits of a vector of its two parts. */

@@ -35,19 +35,18 @@ void kw_legalize_wrapping_loop(kw_builder *b, MlirOperation op) {
     MlirValue zero = kw_build_index(b, 0), one = kw_build_index(b, 1);
     MlirValue runs = kw_build_compare(b, is_unsigned ? "ult" : "slt", lower, upper);
     MlirValue span =
-        kw_emit_cast(b, "arith.index_castui", index, kw_emit_binary(b, "arith.subi", upper, lower));
-    MlirValue divisor =
-        kw_emit_select(b, runs, kw_emit_cast(b, "arith.index_castui", index, step), one);
-    MlirValue rounds = kw_emit_binary(b, "arith.ceildivui", span, divisor);
+        kw_emit_cast(b, "arith.index_castui", index, kw_apply(b, "arith.subi", upper, lower));
+    MlirValue divisor = kw_select(b, runs, kw_emit_cast(b, "arith.index_castui", index, step), one);
+    MlirValue rounds = kw_apply(b, "arith.ceildivui", span, divisor);
     mlirOperationSetOperand(op, 0, zero);
-    mlirOperationSetOperand(op, 1, kw_emit_select(b, runs, rounds, zero));
+    mlirOperationSetOperand(op, 1, kw_select(b, runs, rounds, zero));
     mlirOperationSetOperand(op, 2, one);
     mlirOperationRemoveAttributeByName(op, kw_ref("unsignedCmp"));
 
     MlirValue round = mlirBlockGetArgument(kw_body(op), 0);
     kw_builder body = kw_build_at_start(kw_body(op), b->location);
-    MlirValue moved = kw_emit_binary(&body, "arith.muli", step, step);
-    mlirValueReplaceAllUsesOfWith(round, kw_emit_binary(&body, "arith.addi", lower, moved));
+    MlirValue moved = kw_apply(&body, "arith.muli", step, step);
+    mlirValueReplaceAllUsesOfWith(round, kw_apply(&body, "arith.addi", lower, moved));
     mlirValueSetType(round, index);
     body = kw_build_before(kw_definer(moved));
     mlirOperationSetOperand(kw_definer(moved), 0,
@@ -74,7 +73,7 @@ void kw_legalize_index_switch(kw_builder *b, MlirOperation op) {
     MlirValue fits = kw_build_compare(
         b, "eq", given, kw_emit_cast(b, "arith.index_cast", mlirValueGetType(given), low));
     int64_t otherwise = unused_case(cases, &next);
-    MlirValue chosen = kw_emit_select(b, fits, given, kw_build_index(b, otherwise));
+    MlirValue chosen = kw_select(b, fits, given, kw_build_index(b, otherwise));
     for (intptr_t i = 0; i < count; i++) {
         int64_t value = numbers[i] = mlirDenseI64ArrayGetElement(cases, i);
         if (value == (int32_t)value)
@@ -82,8 +81,8 @@ void kw_legalize_index_switch(kw_builder *b, MlirOperation op) {
         MlirValue number = kw_build_index(b, numbers[i] = unused_case(cases, &next));
         MlirValue taken = kw_build_compare(b, "eq", given, number);
         MlirValue meant = kw_build_compare(b, "eq", given, kw_build_index(b, value));
-        chosen = kw_emit_select(b, taken, kw_build_index(b, otherwise), chosen);
-        chosen = kw_emit_select(b, meant, number, chosen);
+        chosen = kw_select(b, taken, kw_build_index(b, otherwise), chosen);
+        chosen = kw_select(b, meant, number, chosen);
     }
     mlirOperationSetOperand(op, 0, chosen);
     mlirOperationSetAttributeByName(op, kw_ref("cases"),
@@ -104,8 +103,8 @@ void kw_legalize_wide_switch(kw_builder *b, MlirOperation op) {
         MlirValue value = KW_BUILD_VALUE(
             b, "arith.constant", .results = KW_TYPES(type),
             .attributes = {{"value", mlirElementsAttrGetValue(cases, 1, &(uint64_t){i})}});
-        chosen = kw_emit_select(b, kw_build_compare(b, "eq", given, value),
-                                kw_build_int(b, i64, numbers[i] = i), chosen);
+        chosen = kw_select(b, kw_build_compare(b, "eq", given, value),
+                           kw_build_int(b, i64, numbers[i] = i), chosen);
     }
     mlirOperationSetOperand(op, 0, chosen);
     mlirOperationSetAttributeByName(

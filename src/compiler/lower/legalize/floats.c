@@ -5,8 +5,8 @@
 #include <math.h>
 
 void kw_legalize_clampf(kw_builder *b, MlirOperation op) {
-    MlirValue capped = kw_emit_binary(b, "arith.minimumf", kw_operand(op, 0), kw_operand(op, 2));
-    kw_replace(op, KW_VALUES(kw_emit_binary(b, "arith.maximumf", capped, kw_operand(op, 1))));
+    MlirValue capped = kw_apply(b, "arith.minimumf", kw_operand(op, 0), kw_operand(op, 2));
+    kw_replace(op, KW_VALUES(kw_apply(b, "arith.maximumf", capped, kw_operand(op, 1))));
 }
 
 static MlirValue magnitude(kw_builder *b, MlirValue x) {
@@ -21,7 +21,7 @@ static MlirValue bits_of(kw_builder *b, MlirValue x) {
 /* The float that lies `steps` further from zero. */
 static MlirValue neighbour(kw_builder *b, MlirValue x, int steps) {
     MlirValue bits = bits_of(b, x);
-    bits = kw_emit_binary(b, "arith.addi", bits, kw_build_int(b, mlirValueGetType(bits), steps));
+    bits = kw_apply(b, "arith.addi", bits, kw_build_int(b, mlirValueGetType(bits), steps));
     return kw_emit_cast(b, "arith.bitcast", kw_element_of(mlirValueGetType(x)), bits);
 }
 
@@ -39,18 +39,17 @@ void kw_legalize_rounding_mode(kw_builder *b, MlirOperation op) {
     MlirValue back = kw_emit_cast(b, "arith.extf", wide, nearest), result = nearest;
     if (mode == NEAREST_AWAY) {
         MlirValue outer = neighbour(b, nearest, 1);
-        MlirValue below = kw_emit_binary(b, "arith.subf", x, back);
-        MlirValue above =
-            kw_emit_binary(b, "arith.subf", kw_emit_cast(b, "arith.extf", wide, outer), x);
-        result = kw_emit_select(b, kw_build_compare(b, "oeq", below, above), outer, nearest);
+        MlirValue below = kw_apply(b, "arith.subf", x, back);
+        MlirValue above = kw_apply(b, "arith.subf", kw_emit_cast(b, "arith.extf", wide, outer), x);
+        result = kw_select(b, kw_build_compare(b, "oeq", below, above), outer, nearest);
     } else if (mode != NEAREST_EVEN) {
         MlirValue too_far = kw_build_compare(b, "ogt", magnitude(b, back), magnitude(b, x));
         MlirValue wrong = mode == TOWARD_ZERO
                               ? too_far
                               : kw_build_compare(b, mode == UPWARD ? "olt" : "ogt", back, x);
         MlirValue other =
-            kw_emit_select(b, too_far, neighbour(b, nearest, -1), neighbour(b, nearest, 1));
-        result = kw_emit_select(b, wrong, other, nearest);
+            kw_select(b, too_far, neighbour(b, nearest, -1), neighbour(b, nearest, 1));
+        result = kw_select(b, wrong, other, nearest);
     }
     kw_replace(op, KW_VALUES(result));
 }
@@ -58,10 +57,9 @@ void kw_legalize_rounding_mode(kw_builder *b, MlirOperation op) {
 /* The least normal float has the lowest bit of infinity's exponent, and no other. */
 static MlirValue least_normal(kw_builder *b, MlirValue infinity) {
     MlirValue bits = bits_of(b, infinity);
-    MlirValue negated =
-        kw_emit_binary(b, "arith.subi", kw_build_int(b, mlirValueGetType(bits), 0), bits);
+    MlirValue negated = kw_apply(b, "arith.subi", kw_build_int(b, mlirValueGetType(bits), 0), bits);
     return kw_emit_cast(b, "arith.bitcast", kw_element_of(mlirValueGetType(infinity)),
-                        kw_emit_binary(b, "arith.andi", bits, negated));
+                        kw_apply(b, "arith.andi", bits, negated));
 }
 
 void kw_legalize_float_class(kw_builder *b, MlirOperation op) {
@@ -73,7 +71,7 @@ void kw_legalize_float_class(kw_builder *b, MlirOperation op) {
     }
     MlirValue large = kw_build_compare(b, "oge", size, least_normal(b, infinity));
     MlirValue finite = kw_build_compare(b, "olt", size, infinity);
-    kw_replace(op, KW_VALUES(kw_emit_binary(b, "arith.andi", large, finite)));
+    kw_replace(op, KW_VALUES(kw_apply(b, "arith.andi", large, finite)));
 }
 
 /* LLVM's x86 back end cannot select these for f80 and f128. Of two equal values, one may be -0. */
@@ -83,11 +81,11 @@ void kw_legalize_wide_extremum(kw_builder *b, MlirOperation op) {
         return;
     bool maximum = kw_op_is(op, "arith.maximumf");
     MlirValue bits =
-        kw_emit_binary(b, maximum ? "arith.andi" : "arith.ori", bits_of(b, x), bits_of(b, y));
+        kw_apply(b, maximum ? "arith.andi" : "arith.ori", bits_of(b, x), bits_of(b, y));
     MlirValue tie = kw_emit_cast(b, "arith.bitcast", kw_element_of(mlirValueGetType(x)), bits);
-    MlirValue result = kw_emit_select(b, kw_build_compare(b, maximum ? "ogt" : "olt", x, y), x, y);
-    result = kw_emit_select(b, kw_build_compare(b, "oeq", x, y), tie, result);
-    kw_replace(op, KW_VALUES(kw_emit_select(b, kw_build_compare(b, "uno", x, x), x, result)));
+    MlirValue result = kw_select(b, kw_build_compare(b, maximum ? "ogt" : "olt", x, y), x, y);
+    result = kw_select(b, kw_build_compare(b, "oeq", x, y), tie, result);
+    kw_replace(op, KW_VALUES(kw_select(b, kw_build_compare(b, "uno", x, x), x, result)));
 }
 
 /* LLVM converts an integer to bf16 through f32, and so rounds twice. The first rounding becomes
@@ -102,15 +100,13 @@ void kw_legalize_integer_to_bf16(kw_builder *b, MlirOperation op) {
     MlirValue size = kw_op_is(op, "arith.sitofp") ? kw_build_same(b, "math.absi", KW_VALUES(x)) : x;
     MlirValue one = kw_build_int(b, type, 1), low = kw_build_int(b, type, 0);
     for (unsigned from = F32_DIGITS; from < bits; from += F32_DIGITS - KEPT_DIGITS - 1) {
-        MlirValue bound = kw_emit_binary(b, "arith.shli", one, kw_build_int(b, type, from));
-        MlirValue unit =
-            kw_emit_binary(b, "arith.shli", one, kw_build_int(b, type, from - KEPT_DIGITS));
-        low = kw_emit_select(b, kw_build_compare(b, "uge", size, bound),
-                             kw_emit_binary(b, "arith.subi", unit, one), low);
+        MlirValue bound = kw_apply(b, "arith.shli", one, kw_build_int(b, type, from));
+        MlirValue unit = kw_apply(b, "arith.shli", one, kw_build_int(b, type, from - KEPT_DIGITS));
+        low = kw_select(b, kw_build_compare(b, "uge", size, bound),
+                        kw_apply(b, "arith.subi", unit, one), low);
     }
     /* Adding `low` to the low bits carries into the next one unless they are all zero. */
-    MlirValue sticky =
-        kw_emit_binary(b, "arith.addi", kw_emit_binary(b, "arith.andi", x, low), low);
-    MlirValue both = kw_emit_binary(b, "arith.ori", kw_emit_binary(b, "arith.ori", x, sticky), low);
-    mlirOperationSetOperand(op, 0, kw_emit_binary(b, "arith.xori", both, low));
+    MlirValue sticky = kw_apply(b, "arith.addi", kw_apply(b, "arith.andi", x, low), low);
+    MlirValue both = kw_apply(b, "arith.ori", kw_apply(b, "arith.ori", x, sticky), low);
+    mlirOperationSetOperand(op, 0, kw_apply(b, "arith.xori", both, low));
 }

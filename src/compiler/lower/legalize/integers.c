@@ -5,7 +5,7 @@
 /* The index dialect's own lowering negates the dividend, which the least one does not survive. */
 void kw_legalize_index_division(kw_builder *b, MlirOperation op) {
     const char *name = kw_op_is(op, "index.ceildivs") ? "arith.ceildivsi" : "arith.floordivsi";
-    kw_replace(op, KW_VALUES(kw_emit_binary(b, name, kw_operand(op, 0), kw_operand(op, 1))));
+    kw_replace(op, KW_VALUES(kw_apply(b, name, kw_operand(op, 0), kw_operand(op, 1))));
 }
 
 /* No CPU multiplies atomically, and LLVM has no instruction for it. */

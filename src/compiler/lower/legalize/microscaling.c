@@ -11,13 +11,13 @@ void kw_legalize_scaling(kw_builder *b, MlirOperation op) {
     if (kw_element_bits(mlirValueGetType(scale)) >= 16)
         scale = kw_emit_cast(b, "arith.truncf", mlirFloat8E8M0FNUTypeGet(b->context), scale);
     if (kw_op_is(op, "arith.scaling_extf")) {
-        x = kw_emit_binary(b, "arith.mulf", kw_emit_cast(b, "arith.extf", result, x),
-                           kw_emit_cast(b, "arith.extf", result, scale));
+        x = kw_apply(b, "arith.mulf", kw_emit_cast(b, "arith.extf", result, x),
+                     kw_emit_cast(b, "arith.extf", result, scale));
         kw_replace(op, KW_VALUES(x));
         return;
     }
     scale = kw_emit_cast(b, "arith.extf", kw_element_of(mlirValueGetType(x)), scale);
-    x = kw_emit_cast(b, "arith.truncf", result, kw_emit_binary(b, "arith.divf", x, scale));
+    x = kw_emit_cast(b, "arith.truncf", result, kw_apply(b, "arith.divf", x, scale));
     if (kw_attribute(op, "roundingmode").ptr)
         mlirOperationSetAttributeByName(kw_definer(x), kw_ref("roundingmode"),
                                         kw_attribute(op, "roundingmode"));
@@ -25,15 +25,15 @@ void kw_legalize_scaling(kw_builder *b, MlirOperation op) {
 }
 
 static MlirValue with(kw_builder *b, const char *name, MlirValue x, int64_t constant) {
-    return kw_emit_binary(b, name, x, kw_build_int(b, mlirValueGetType(x), constant));
+    return kw_apply(b, name, x, kw_build_int(b, mlirValueGetType(x), constant));
 }
 
 /* Gives `otherwise`, or `bits` where `code` is `special`. */
 static MlirValue except(kw_builder *b, MlirValue code, int64_t special, int64_t bits,
                         MlirValue otherwise) {
     MlirType type = mlirValueGetType(code);
-    return kw_emit_select(b, kw_build_compare(b, "eq", code, kw_build_int(b, type, special)),
-                          kw_build_int(b, type, bits), otherwise);
+    return kw_select(b, kw_build_compare(b, "eq", code, kw_build_int(b, type, special)),
+                     kw_build_int(b, type, bits), otherwise);
 }
 
 /* Codes, and the bits of an f32, are i32. */
@@ -53,7 +53,7 @@ static MlirValue decode_f4(kw_builder *b, MlirValue code) {
         with(b, "arith.shli", with(b, "arith.addi", size, 2 * (F32_BIAS - 1)), FRACTION_BITS - 1);
     bits = except(b, size, 0, 0, except(b, size, 1, (F32_BIAS - 1) << FRACTION_BITS, bits));
     MlirValue sign = with(b, "arith.shli", with(b, "arith.andi", code, F4_SIGN), 28);
-    return kw_emit_binary(b, "arith.ori", bits, sign);
+    return kw_apply(b, "arith.ori", bits, sign);
 }
 
 /* The code counts the midpoints that the magnitude has passed. A tie goes to the even code. */
@@ -69,7 +69,7 @@ static MlirValue encode_f4(kw_builder *b, MlirValue x) {
     for (size_t i = 0; i < KW_COUNT(midpoints); i++) {
         MlirValue passed =
             kw_build_compare(b, i % 2 ? "uge" : "ugt", size, kw_build_float(b, type, midpoints[i]));
-        code = kw_emit_binary(b, "arith.addi", code, kw_emit_cast(b, "arith.extui", i32, passed));
+        code = kw_apply(b, "arith.addi", code, kw_emit_cast(b, "arith.extui", i32, passed));
     }
     return code;
 }

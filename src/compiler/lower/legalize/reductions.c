@@ -44,8 +44,8 @@ void kw_legalize_masked_reduction(kw_builder *b, MlirOperation op) {
     if (!kw_op_is(reduction, "vector.reduction vector.multi_reduction"))
         return;
     MlirValue identity = kw_emit_identity(b, kind_of(reduction), kw_operand_type(reduction, 0));
-    mlirOperationSetOperand(
-        reduction, 0, kw_emit_select(b, kw_operand(op, 0), kw_operand(reduction, 0), identity));
+    mlirOperationSetOperand(reduction, 0,
+                            kw_select(b, kw_operand(op, 0), kw_operand(reduction, 0), identity));
     mlirOperationMoveBefore(reduction, op);
     kw_replace(op, KW_VALUES(mlirOperationGetResult(reduction, 0)));
 }
@@ -122,11 +122,11 @@ static void expand_contraction(kw_builder *b, MlirOperation op, MlirOperation wh
     MlirValue rhs = spread(b, &l, kw_operand(op, 1), map_of(op, 1));
     MlirType type = mlirValueGetType(lhs);
     bool floats = mlirTypeIsAFloat(kw_element_of(type));
-    MlirValue terms = kw_emit_binary(b, floats ? "arith.mulf" : "arith.muli", lhs, rhs);
+    MlirValue terms = kw_apply(b, floats ? "arith.mulf" : "arith.muli", lhs, rhs);
     if (whole.ptr != op.ptr) {
         MlirValue mask = spread(b, &l, kw_operand(whole, 0),
                                 mlirAffineMapMultiDimIdentityGet(b->context, l.count));
-        terms = kw_emit_select(b, mask, terms, kw_emit_identity(b, kind_of(op), type));
+        terms = kw_select(b, mask, terms, kw_emit_identity(b, kind_of(op), type));
     }
     int64_t *reduced = kw_arena_alloc(kw_scratch(), l.count - l.parallel, sizeof *reduced);
     for (intptr_t i = l.parallel; i < l.count; i++)

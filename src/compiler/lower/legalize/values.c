@@ -30,7 +30,7 @@ static const struct {
 };
 
 MlirValue kw_emit_combine(kw_builder *b, kw_reduction_kind kind, MlirValue total, MlirValue term) {
-    return kind == KW_COMBINE_ASSIGN ? term : kw_emit_binary(b, combiners[kind].name, total, term);
+    return kind == KW_COMBINE_ASSIGN ? term : kw_apply(b, combiners[kind].name, total, term);
 }
 
 MlirValue kw_emit_identity(kw_builder *b, kw_reduction_kind kind, MlirType type) {
@@ -38,11 +38,10 @@ MlirValue kw_emit_identity(kw_builder *b, kw_reduction_kind kind, MlirType type)
         return kw_build_float(b, type, combiners[kind].identity);
     if (kind != KW_COMBINE_MAXSI && kind != KW_COMBINE_MINSI)
         return kw_build_int(b, type, (int64_t)combiners[kind].identity);
-    MlirValue least = kw_emit_binary(b, "arith.shli", kw_build_int(b, type, 1),
-                                     kw_build_int(b, type, kw_element_bits(type) - 1));
-    return kind == KW_COMBINE_MAXSI
-               ? least
-               : kw_emit_binary(b, "arith.xori", least, kw_build_int(b, type, -1));
+    MlirValue least = kw_apply(b, "arith.shli", kw_build_int(b, type, 1),
+                               kw_build_int(b, type, kw_element_bits(type) - 1));
+    return kind == KW_COMBINE_MAXSI ? least
+                                    : kw_apply(b, "arith.xori", least, kw_build_int(b, type, -1));
 }
 
 MlirValue kw_emit_cast(kw_builder *b, const char *cast, MlirType element, MlirValue value) {
@@ -76,12 +75,6 @@ MlirValue kw_emit_transpose(kw_builder *b, MlirValue vector, const int64_t *perm
     free(shape);
     return KW_BUILD_VALUE(b, "vector.transpose", KW_VALUES(vector), KW_TYPES(to),
                           {{"permutation", mlirDenseI64ArrayGet(b->context, rank, permutation)}});
-}
-
-MlirValue kw_emit_extract(kw_builder *b, MlirValue vector, int64_t lane) {
-    return KW_BUILD_VALUE(b, "vector.extract", KW_VALUES(vector),
-                          KW_TYPES(kw_element_of(mlirValueGetType(vector))),
-                          {{"static_position", mlirDenseI64ArrayGet(b->context, 1, &lane)}});
 }
 
 unsigned kw_element_bits(MlirType type) {

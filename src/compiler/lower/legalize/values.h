@@ -2,7 +2,7 @@
 #ifndef KW_COMPILER_LOWER_LEGALIZE_VALUES_H
 #define KW_COMPILER_LOWER_LEGALIZE_VALUES_H
 
-#include "compiler/ir/build.h"
+#include "compiler/ir/ops.h"
 
 /* For the short arrays that building takes. It lasts as long as the job. */
 kw_arena *kw_scratch(void);
@@ -32,14 +32,6 @@ MlirValue kw_emit_combine(kw_builder *b, kw_reduction_kind kind, MlirValue total
 /* The value of `type` that `kind` combines with any other to give that other. */
 MlirValue kw_emit_identity(kw_builder *b, kw_reduction_kind kind, MlirType type);
 
-static inline MlirValue kw_emit_binary(kw_builder *b, const char *name, MlirValue x, MlirValue y) {
-    return kw_build_same(b, name, KW_VALUES(x, y));
-}
-
-static inline MlirValue kw_emit_select(kw_builder *b, MlirValue test, MlirValue yes, MlirValue no) {
-    return kw_build_same(b, "arith.select", KW_VALUES(test, yes, no));
-}
-
 /* Converts each element with the operation `cast`, unless it is an `element` already. */
 MlirValue kw_emit_cast(kw_builder *b, const char *cast, MlirType element, MlirValue value);
 
@@ -49,8 +41,6 @@ MlirValue kw_emit_flatten(kw_builder *b, MlirValue vector);
 
 /* Dimension `i` of the result is dimension `permutation[i]` of the vector. */
 MlirValue kw_emit_transpose(kw_builder *b, MlirValue vector, const int64_t *permutation);
-
-MlirValue kw_emit_extract(kw_builder *b, MlirValue vector, int64_t lane);
 
 /* Of a type's element; an index has 64. */
 unsigned kw_element_bits(MlirType type);

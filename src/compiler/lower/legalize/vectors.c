@@ -54,10 +54,10 @@ static MlirValue bit_field(kw_builder *b, MlirValue vector, int64_t first, unsig
     MlirValue field = kw_build_int(b, wide, 0);
     for (int64_t lane = first / lane_width; lane * lane_width < first + width; lane++) {
         int64_t shift = lane * lane_width - first;
-        MlirValue part = kw_emit_cast(b, "arith.extui", wide, kw_emit_extract(b, vector, lane));
-        part = kw_emit_binary(b, shift < 0 ? "arith.shrui" : "arith.shli", part,
-                              kw_build_int(b, wide, llabs(shift)));
-        field = kw_emit_binary(b, "arith.ori", field, part);
+        MlirValue part = kw_emit_cast(b, "arith.extui", wide, kw_lane(b, vector, lane));
+        part = kw_apply(b, shift < 0 ? "arith.shrui" : "arith.shli", part,
+                        kw_build_int(b, wide, llabs(shift)));
+        field = kw_apply(b, "arith.ori", field, part);
     }
     return kw_emit_cast(b, "arith.trunci", mlirIntegerTypeGet(b->context, width), field);
 }
@@ -86,8 +86,8 @@ void kw_legalize_mask_bounds(kw_builder *b, MlirOperation op) {
     int64_t known;
     if (kw_constant_int(bound, &known) && known == (int32_t)known)
         return;
-    bound = kw_emit_binary(b, "arith.maxsi", bound, kw_build_index(b, 0));
-    bound = kw_emit_binary(b, "arith.minsi", bound, kw_build_index(b, INT32_MAX));
+    bound = kw_apply(b, "arith.maxsi", bound, kw_build_index(b, 0));
+    bound = kw_apply(b, "arith.minsi", bound, kw_build_index(b, INT32_MAX));
     mlirOperationSetOperand(op, last, bound);
 }
 

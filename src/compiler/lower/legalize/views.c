@@ -84,7 +84,7 @@ void kw_legalize_expansion(kw_builder *b, MlirOperation op) {
         for (intptr_t n = group_size(op, group); n--; axis--) {
             v.sizes[axis] = sizes[axis];
             v.strides[axis] = stride;
-            stride = kw_emit_binary(b, "arith.muli", stride, sizes[axis]);
+            stride = kw_apply(b, "arith.muli", stride, sizes[axis]);
         }
     }
     finish_view(b, op, &v);
@@ -104,8 +104,8 @@ void kw_legalize_collapse(kw_builder *b, MlirOperation op) {
         v.strides[group] = v.source_strides[axis++];
         for (intptr_t n = group_size(op, group); --n; axis++) {
             MlirValue is_unit = kw_build_compare(b, "eq", v.source_sizes[axis], one);
-            v.strides[group] = kw_emit_select(b, is_unit, v.strides[group], v.source_strides[axis]);
-            v.sizes[group] = kw_emit_binary(b, "arith.muli", v.sizes[group], v.source_sizes[axis]);
+            v.strides[group] = kw_select(b, is_unit, v.strides[group], v.source_strides[axis]);
+            v.sizes[group] = kw_apply(b, "arith.muli", v.sizes[group], v.source_sizes[axis]);
         }
     }
     finish_view(b, op, &v);
@@ -139,13 +139,13 @@ void kw_legalize_subview(kw_builder *b, MlirOperation op) {
     MlirAttribute static_sizes = kw_attribute(op, "static_sizes");
     MlirType type = kw_result_type(op, 0);
     for (intptr_t i = 0; i < mlirDenseArrayGetNumElements(static_sizes); i++) {
-        MlirValue skipped = kw_emit_binary(b, "arith.muli", offsets[i], v.source_strides[i]);
-        *v.offset = kw_emit_binary(b, "arith.addi", *v.offset, skipped);
+        MlirValue skipped = kw_apply(b, "arith.muli", offsets[i], v.source_strides[i]);
+        *v.offset = kw_apply(b, "arith.addi", *v.offset, skipped);
         if (kept == mlirShapedTypeGetRank(type) ||
             mlirDenseI64ArrayGetElement(static_sizes, i) != mlirShapedTypeGetDimSize(type, kept))
             continue;
         v.sizes[kept] = sizes[i];
-        v.strides[kept++] = kw_emit_binary(b, "arith.muli", steps[i], v.source_strides[i]);
+        v.strides[kept++] = kw_apply(b, "arith.muli", steps[i], v.source_strides[i]);
     }
     finish_view(b, op, &v);
 }
@@ -167,11 +167,10 @@ void kw_legalize_strided_allocation(kw_builder *b, MlirOperation op) {
         numbers[1 + i] = mlirShapedTypeIsDynamicDim(type, i)
                              ? kw_operand(op, next++)
                              : kw_build_index(b, mlirShapedTypeGetDimSize(type, i));
-        MlirValue last = kw_emit_binary(b, "arith.maxsi", numbers[1 + i], one);
-        last = kw_emit_binary(b, "arith.subi", last, one);
-        reach =
-            kw_emit_binary(b, "arith.addi", reach,
-                           kw_emit_binary(b, "arith.muli", last, kw_build_index(b, layout[1 + i])));
+        MlirValue last = kw_apply(b, "arith.maxsi", numbers[1 + i], one);
+        last = kw_apply(b, "arith.subi", last, one);
+        reach = kw_apply(b, "arith.addi", reach,
+                         kw_apply(b, "arith.muli", last, kw_build_index(b, layout[1 + i])));
     }
     MlirType flat = mlirMemRefTypeContiguousGet(kw_element_of(type), 1,
                                                 &(int64_t){mlirShapedTypeGetDynamicSize()},
