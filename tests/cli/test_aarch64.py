@@ -18,8 +18,9 @@ def runner(tmp_path_factory):
     flags += ["-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers", "-o", program]
     run("aarch64-linux-gnu-gcc", *flags, INPUTS / "bare_runner.c", *files, "-lm")
 
-    def call(source, *words, status=0, page=4096):
-        kernwright("run", source, "-e", words[0], "-march=aarch64", "--emit=shared", "-o", "a.so")
+    def call(source, *words, status=0, page=4096, flags=()):
+        flags = [*flags, "-march=aarch64", "--emit=shared", "-o", "a.so"]
+        kernwright("run", source, "-e", words[0], *flags)
         emulator = ["qemu-aarch64", "-p", page, "-L", "/usr/aarch64-linux-gnu"]
         return run(*emulator, program, "a.so", *words, status=status)
 
@@ -68,3 +69,12 @@ def test_a_kernel_is_stopped(runner, monkeypatch, name):
     monkeypatch.setenv("TIMEOUT", "0.3")
     done = runner(INPUTS / "endless.mlir", name, str(1 << 60), status=1)
     assert "stopped at its timeout" in done.stderr
+
+
+def test_choice_by_the_sign_of_a_negation(runner):
+    """LLVM's GlobalISel, its default at -O0, takes the wrong side."""
+    Path("floor.mlir").write_text("""func.func @f(%x: index) -> index {
+      %r = affine.apply affine_map<(x) -> (-x floordiv 6)>(%x)
+      return %r : index
+    }""")
+    assert runner("floor.mlir", "f", "376", flags=["-O0"]).stdout.split() == ["-63"]

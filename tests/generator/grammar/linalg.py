@@ -330,12 +330,12 @@ def named_product(s):
     return structured(s, f"linalg.{name}", [left, right], [output], bound=bound)
 
 
-@rule(0.7, nests=True)
+@rule(1.5, nests=True)
 def repeated_layer(s):
     """A loop whose rounds multiply what it carries by the same weights."""
     dice = s.dice
     element = dice.choice(["f32", "f32", "i32"])
-    hidden = dice.dim(dice.randint(1, round(dice.budget ** (1 / 3) * 1.5)))
+    hidden = dice.dim(round(dice.budget ** (1 / 3) * dice.uniform(0.7, 1.5)))
     type_, body = tensor(element, [*dice.dims(1, [hidden] * 2), hidden]), s.inner()
     weights, first = factor(s, "tensor", element, [hidden] * 2), s.value(type_)
     zeros, carried = s.constant(type_, 0), s.new(type_)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..elements import is_float
-from ..ir import Dim, Type, tensor, typed
+from ..ir import INDEX, Dim, Type, tensor, typed
 from ..numbers import SMALL
 from .control import call
 from .expressions import add, multiply
@@ -89,6 +89,21 @@ def product_with(s, matrix):
 def sparse_product(s):
     matrix = sparse(s, s.dice.randint(1, 2))
     return finish(s, matrix, product_with(s, matrix))
+
+
+@rule(2, nests=True)
+def sparse_products_in_a_loop(s):
+    """Each round starts its sum from the same number."""
+    x, body, counter = sparse(s, 1), s.inner(), s.new(INDEX)
+    element, cell = Type(x.element), tensor(x.element, [])
+    y, first = finite(s, x.element, x.dims), s.argument(element, SMALL)
+    start = body.op(cell, f"tensor.from_elements {first} : {cell}")
+    (total,), so_far = structured(body, "linalg.dot", [x, y], [start]), s.new(y.type)
+    text = f"tensor.insert {body.load(total, [])} into {so_far}[{counter}] : {y.type}"
+    body.emit(f"scf.yield {typed([body.op(y.type, text)])}")
+    head = f"scf.for {counter} = {s.index(0)} to {s.index(y.type.count)} step {s.index(1)}"
+    head += f" iter_args({so_far} = {s.uninitialised(y.type)}) -> ({y.type}) {{"
+    return finish(s, x, s.op(y.type, head, body, "}"))
 
 
 @rule(2)

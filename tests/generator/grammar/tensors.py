@@ -192,6 +192,14 @@ def generate(s):
     return s.op(type_, f"tensor.generate {s.dynamic_sizes(type_)} {{", head, body, f"}} : {type_}")
 
 
+@rule()
+def copy_over(s):
+    """Another tensor, or itself."""
+    source = s.array(fits=lambda element: element != "index")
+    operands = f"ins({typed([source])}) outs({typed([s.value(source.type)])})"
+    return s.op(source.type, f"linalg.copy {operands} -> {source.type}", bound=source.bound)
+
+
 @rule(0.5)
 def copy_by_bufferization(s):
     source = s.array()

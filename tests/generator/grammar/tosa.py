@@ -34,8 +34,9 @@ def new_operand(s, type_):
         numbers = dice.array(type_, bound) if dice.chance(0.3) else dice.choice([0, 0, 1, 1, -1])
         return constant(s, type_, numbers)
     data = dice.array(type_, bound)
-    if is_float(type_.element) and data.size and dice.chance(0.3):
-        data[dice.randrange(len(data))] = dice.choice(NOT_FINITE)
+    if is_float(type_.element) and data.size and dice.chance(0.5):
+        row = tuple(dice.choice([dice.randrange(size), slice(None)]) for size in data.shape)
+        data[row] = dice.choice(NOT_FINITE)
     return s.argument(type_, bound, data)
 
 
