@@ -54,7 +54,7 @@ bool kw_arrays_overlap(const kw_array *a, const kw_array *b) {
     uintptr_t a_low, a_high, b_low, b_high;
     find_bounds(a, &a_low, &a_high);
     find_bounds(b, &b_low, &b_high);
-    return a_low < b_high && b_low < a_high;
+    return kw_array_count(a) && kw_array_count(b) && a_low < b_high && b_low < a_high;
 }
 
 /* `map` has a byte for each element's place from the address `low` on. */
@@ -66,7 +66,7 @@ static void mark_elements(const kw_array *array, uintptr_t low, char *map) {
 
 /* The exact question, which costs as much as a copy. When in doubt, it says yes. */
 static bool share_elements(const kw_array *a, const kw_array *b) {
-    if (!kw_array_count(a) || !kw_array_count(b) || !kw_arrays_overlap(a, b))
+    if (!kw_arrays_overlap(a, b))
         return false;
     uintptr_t a_low, a_high, b_low, b_high, size = kw_elements[a->element].size;
     find_bounds(a, &a_low, &a_high);
