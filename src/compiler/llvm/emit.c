@@ -49,6 +49,7 @@ kw_error *kw_emit_code(kw_codegen *g, LLVMCodeGenFileType kind, kw_text *output)
     kw_explain_fatal_errors(explain_fatal_error, g->unit);
     LLVMContextSetDiagnosticHandler(g->context, on_diagnostic, g->unit);
     kw_cut_long_blocks(g->module);
+    kw_hide_lone_lanes(g);
     char *message;
     LLVMMemoryBufferRef code;
     if (LLVMTargetMachineEmitToMemoryBuffer(g->machine, g->module, kind, &message, &code))

@@ -1,0 +1,32 @@
+"""Faults that generated programs found, and that only some seeds reach."""
+
+import kernwright
+import numpy as np
+import pytest
+
+
+def test_empty_memrefs_do_not_overlap():
+    source = """func.func @main(%a: memref<9x0x9xf32>, %b: memref<9x0x9xf32>) {
+      memref.copy %a, %b : memref<9x0x9xf32> to memref<9x0x9xf32>
+      return
+    }"""
+    empty = np.ndarray((9, 0, 9), np.float32, bytearray(400), strides=(36, 36, 4))
+    assert kernwright.compile(source, interpret=True).main(empty, empty) is None
+
+
+@pytest.mark.parametrize("level", [0, 3])
+@pytest.mark.parametrize(("lanes", "count"), [(4, 1), (32, 17), (128, 65)])
+def test_a_masked_store_of_one_truncated_lane_spares_its_neighbours(level, lanes, count):
+    wide, narrow = f"vector<{lanes}xi64>", f"vector<{lanes}xi32>"
+    source = f"""func.func @main(%a: memref<{lanes}xi64>, %b: memref<{lanes}xi32>) {{
+      %first = arith.constant 0 : index
+      %mask = vector.constant_mask [{count}] : vector<{lanes}xi1>
+      %x = vector.load %a[%first] : memref<{lanes}xi64>, {wide}
+      %y = arith.muli %x, %x : {wide}
+      %z = arith.trunci %y : {wide} to {narrow}
+      vector.maskedstore %b[%first], %mask, %z : memref<{lanes}xi32>, vector<{lanes}xi1>, {narrow}
+      return
+    }}"""
+    stored = np.full(lanes, 7, np.int32)
+    kernwright.compile(source, level=level).main(np.full(lanes, 3), stored)
+    assert stored.tolist() == [9] * count + [7] * (lanes - count)
