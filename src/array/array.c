@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "runtime/heap.h"
-#include "runtime/memref.h"
+#include "runtime/helpers/memref.h"
 
 #include <inttypes.h>
 

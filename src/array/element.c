@@ -1,6 +1,6 @@
 #include "array/element.h"
 
-#include "runtime/half.h"
+#include "runtime/helpers/half.h"
 
 const kw_element_info kw_elements[KW_ELEMENT_COUNT] = {
     [KW_BOOL] = {"bool", KW_LOGICAL, 1, 1},        [KW_I8] = {"int8", KW_SIGNED, 1, 1},

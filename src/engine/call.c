@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "engine/copies.h"
 #include "runtime/call.h"
-#include "runtime/memref.h"
+#include "runtime/helpers/memref.h"
 
 enum {
     SCALAR_WORDS = 2,

@@ -2,7 +2,7 @@
 
 #include "array/element.h"
 #include "base/error.h"
-#include "runtime/memref.h"
+#include "runtime/helpers/memref.h"
 
 /* Takes the axes with fixed strides from the smallest stride up, and then the others from the last
  * axis. Each must step over all that came before it. False if the fixed strides cannot. */

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/home.h"
 #include "base/text.h"
-#include "vulkan/service.h"
+#include "vulkan/offload/service.h"
 
 static const kw_vulkan_service *_Atomic service;
 

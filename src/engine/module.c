@@ -8,9 +8,9 @@
 #include "engine/interpreter.h"
 #include "format/elf.h"
 #include "loader/lifetime.h"
-#include "runtime/async.h"
 #include "runtime/heap.h"
-#include "runtime/spawn.h"
+#include "runtime/parallel/async.h"
+#include "runtime/parallel/spawn.h"
 #include "runtime/tls.h"
 #include "stop/watchdog.h"
 

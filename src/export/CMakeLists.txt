@@ -8,7 +8,7 @@ set(carried
   engine/arguments.c engine/call.c engine/copies.c array/array.c array/element.c
   format/export.c format/manifest.c format/wire.c)
 file(GLOB whole_folders CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
-  ../base/*.c ../runtime/*.c)
+  ../base/*.c ../runtime/*.c ../runtime/*/*.c)
 list(APPEND carried ${whole_folders})
 list(REMOVE_ITEM carried runtime/symbols.c)
 if(TARGET kw_vulkan)

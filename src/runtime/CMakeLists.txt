@@ -1,24 +1,7 @@
 # What compiled code calls. These files need only libc and libm.
 target_sources(kw_core PRIVATE
-  amx.c
-  async.c
-  buffers.c
-  call.c
-  cgroup.c
-  cores.c
-  failure.c
-  half.c
-  heap.c
-  inspect.c
-  memref.c
-  openmp.c
-  print.c
-  quarantine.c
-  random.c
-  references.c
-  spawn.c
-  symbols.c
-  threads.c
-  time.c
-  tls.c
+  amx.c buffers.c call.c failure.c heap.c quarantine.c references.c symbols.c tls.c
+  helpers/half.c helpers/inspect.c helpers/memref.c helpers/print.c helpers/random.c helpers/time.c
+  parallel/async.c parallel/cgroup.c parallel/cores.c parallel/openmp.c parallel/spawn.c
+  parallel/threads.c
 )

@@ -1,6 +1,6 @@
 #include "runtime/call.h"
 
-#include "runtime/part.h"
+#include "runtime/parallel/part.h"
 
 #include <sched.h>
 #include <time.h>

@@ -2,9 +2,9 @@
 
 #include "runtime/abi.h"
 #include "runtime/buffers.h"
-#include "runtime/openmp.h"
-#include "runtime/spawn.h"
-#include "runtime/threads.h"
+#include "runtime/parallel/openmp.h"
+#include "runtime/parallel/spawn.h"
+#include "runtime/parallel/threads.h"
 
 #include <string.h>
 

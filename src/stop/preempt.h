@@ -2,7 +2,7 @@
 #ifndef KW_STOP_PREEMPT_H
 #define KW_STOP_PREEMPT_H
 
-#include "runtime/part.h"
+#include "runtime/parallel/part.h"
 
 #include <ucontext.h>
 

@@ -40,7 +40,7 @@ static kw_error *copy_staged(kw_buffer_use use, size_t offset, char *data, size_
     for (size_t done = 0; done < size; done += KW_BATCH_STAGING) {
         size_t piece = KW_MIN(size - done, KW_BATCH_STAGING);
         const kw_command_needs needs = {KW_COPYING, &use, 1, kw_round_up(piece, STAGING_ALIGNMENT)};
-        kw_batch *batch;
+        kw_command_batch *batch;
         KW_TRY(kw_stream_prepare(device, &needs, &batch));
         size_t staged = batch->staged_bytes - needs.staged_bytes;
         VkBuffer staging = batch->staging->handle, buffer = use.buffer->handle;

@@ -251,7 +251,7 @@ static kw_error *check_launch(const kw_vulkan_kernel *kernel, const kw_vulkan_la
 }
 
 static VkResult bind_buffers(const kw_vulkan_kernel *kernel, const kw_buffer_use *uses,
-                             const kw_batch *batch) {
+                             const kw_command_batch *batch) {
     const kw_vulkan_device *device = kernel->device;
     const VkDescriptorSetAllocateInfo info = {
         VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, .descriptorPool = batch->descriptors,
@@ -284,7 +284,7 @@ static VkResult bind_buffers(const kw_vulkan_kernel *kernel, const kw_buffer_use
 }
 
 static void push_constants(const kw_vulkan_kernel *kernel, const char *bytes,
-                           const kw_batch *batch) {
+                           const kw_command_batch *batch) {
     size_t size = kernel->shader.constants_size;
     if (!size)
         return;
@@ -301,7 +301,7 @@ static kw_error *record(kw_vulkan_kernel *kernel, const kw_vulkan_launch *launch
     size_t count = 0;
     KW_EACH (binding, &kernel->shader.bindings)
         uses[count++] = (kw_buffer_use){launch->buffers[binding->number], binding->written};
-    kw_batch *batch;
+    kw_command_batch *batch;
     const uint64_t *groups = launch->groups;
     const kw_command_needs needs = {KW_COMPUTING, uses, count,
                                     .groups = (double)(groups[0] * groups[1] * groups[2]),

@@ -13,7 +13,7 @@ enum { UNTIMED_LAUNCHES = 16 }; /* that fill a batch */
 #define WRITES (VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT)
 #define READS (VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_UNIFORM_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT)
 
-static VkResult open_batch(kw_vulkan_device *device, kw_batch *batch) {
+static VkResult open_batch(kw_vulkan_device *device, kw_command_batch *batch) {
     const kw_driver *vk = &device->vk;
     const VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                           .queueFamilyIndex = device->adapter.queue_family};
@@ -54,7 +54,7 @@ kw_error *kw_stream_open(kw_vulkan_device *device) {
 
 void kw_stream_close(kw_vulkan_device *device) {
     for (size_t i = 0; i < KW_BATCH_COUNT; i++) {
-        kw_batch *batch = &device->stream.batches[i];
+        kw_command_batch *batch = &device->stream.batches[i];
         device->vk.DestroyCommandPool(device->handle, batch->command_pool, NULL);
         device->vk.DestroyDescriptorPool(device->handle, batch->descriptors, NULL);
         device->vk.DestroyFence(device->handle, batch->done, NULL);
@@ -67,7 +67,7 @@ void kw_stream_close(kw_vulkan_device *device) {
     }
 }
 
-static kw_batch *batch_numbered(kw_stream *stream, uint64_t number) {
+static kw_command_batch *batch_numbered(kw_stream *stream, uint64_t number) {
     return &stream->batches[number % KW_BATCH_COUNT];
 }
 
@@ -80,7 +80,7 @@ static kw_error *check(kw_vulkan_device *device, VkResult result) {
     return kw_driver_check(result, "run commands on the Vulkan device");
 }
 
-static void record_barrier(kw_vulkan_device *device, const kw_batch *batch,
+static void record_barrier(kw_vulkan_device *device, const kw_command_batch *batch,
                            VkPipelineStageFlags next_stages, VkAccessFlags next_access) {
     const VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, .srcAccessMask = WRITES,
                                      .dstAccessMask = next_access};
@@ -89,7 +89,8 @@ static void record_barrier(kw_vulkan_device *device, const kw_batch *batch,
     device->stream.epoch++;
 }
 
-static void record_activity(kw_vulkan_device *device, kw_batch *batch, kw_activity activity) {
+static void record_activity(kw_vulkan_device *device, kw_command_batch *batch,
+                            kw_activity activity) {
     size_t count = batch->activities.count;
     if (!batch->timed || (count && batch->activities.items[count - 1] == activity))
         return;
@@ -98,7 +99,7 @@ static void record_activity(kw_vulkan_device *device, kw_batch *batch, kw_activi
     kw_vec_push(&batch->activities, activity);
 }
 
-static VkResult add_up_times(kw_vulkan_device *device, const kw_batch *batch) {
+static VkResult add_up_times(kw_vulkan_device *device, const kw_command_batch *batch) {
     uint64_t ticks[BATCH_TIMESTAMPS];
     VkResult result = device->vk.GetQueryPoolResults(
         device->handle, batch->timestamps, 0, batch->activities.count, sizeof ticks, ticks,
@@ -125,7 +126,7 @@ static VkResult await(const kw_vulkan_device *device, VkFence fence, bool *waite
 }
 
 /* If the host did not have to wait, it knows only that the batch took no longer than this. */
-static void correct_estimates(kw_stream *stream, const kw_batch *batch, bool waited) {
+static void correct_estimates(kw_stream *stream, const kw_command_batch *batch, bool waited) {
     uint64_t began = KW_MAX(batch->submitted_at, stream->finished_at);
     stream->finished_at = kw_clock_ns();
     KW_EACH (estimate, &batch->estimates) {
@@ -138,7 +139,7 @@ static void correct_estimates(kw_stream *stream, const kw_batch *batch, bool wai
 /* Waits for the oldest batch that is under way, and leaves it empty. */
 static kw_error *retire(kw_vulkan_device *device) {
     const kw_driver *vk = &device->vk;
-    kw_batch *batch = batch_numbered(&device->stream, device->stream.finished + 1);
+    kw_command_batch *batch = batch_numbered(&device->stream, device->stream.finished + 1);
     bool waited = false;
     KW_TRY(check(device, await(device, batch->done, &waited)));
     correct_estimates(&device->stream, batch, waited);
@@ -164,7 +165,7 @@ static kw_error *retire(kw_vulkan_device *device) {
 
 static kw_error *submit(kw_vulkan_device *device) {
     kw_stream *stream = &device->stream;
-    kw_batch *batch = batch_numbered(stream, stream->recording);
+    kw_command_batch *batch = batch_numbered(stream, stream->recording);
     if (!batch->command_count)
         return NULL;
     double start = kw_vulkan_device_clock(device);
@@ -192,7 +193,7 @@ kw_error *kw_stream_finish(kw_vulkan_device *device) {
     return NULL;
 }
 
-static kw_error *begin(kw_vulkan_device *device, kw_batch *batch) {
+static kw_error *begin(kw_vulkan_device *device, kw_command_batch *batch) {
     const VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
                                            .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
     KW_TRY(check(device, device->vk.BeginCommandBuffer(batch->commands, &info)));
@@ -209,7 +210,7 @@ static double expected_ns(const kw_command_needs *needs) {
                                 : (double)KW_BATCH_NS / UNTIMED_LAUNCHES;
 }
 
-static bool has_room(const kw_batch *batch, const kw_command_needs *needs) {
+static bool has_room(const kw_command_batch *batch, const kw_command_needs *needs) {
     bool has_time = !batch->estimates.count || !needs->groups ||
                     batch->expected_ns + expected_ns(needs) <= KW_BATCH_NS;
     return has_time && batch->command_count < KW_BATCH_COMMANDS &&
@@ -225,11 +226,11 @@ static bool conflicts(const kw_command_needs *needs, uint64_t epoch) {
 }
 
 kw_error *kw_stream_prepare(kw_vulkan_device *device, const kw_command_needs *needs,
-                            kw_batch **prepared) {
+                            kw_command_batch **prepared) {
     kw_stream *stream = &device->stream;
     if (!has_room(batch_numbered(stream, stream->recording), needs))
         KW_TRY(submit(device));
-    kw_batch *batch = *prepared = batch_numbered(stream, stream->recording);
+    kw_command_batch *batch = *prepared = batch_numbered(stream, stream->recording);
     if (needs->staged_bytes && !batch->staging)
         KW_TRY(kw_pool_create_staging(device, KW_BATCH_STAGING, &batch->staging));
     if (!batch->command_count)

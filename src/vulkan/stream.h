@@ -36,7 +36,7 @@ typedef struct kw_launch_cost {
     double ns_per_group, *kept;
 } kw_launch_cost;
 
-typedef struct kw_batch {
+typedef struct kw_command_batch {
     VkCommandPool command_pool;
     VkCommandBuffer commands;
     VkDescriptorPool descriptors;
@@ -52,11 +52,11 @@ typedef struct kw_batch {
     uint64_t submitted_at;
     bool timed;
     KW_VEC(kw_activity) activities; /* what began at each timestamp */
-} kw_batch;
+} kw_command_batch;
 
 typedef struct kw_stream {
     VkQueue queue;
-    kw_batch batches[KW_BATCH_COUNT];
+    kw_command_batch batches[KW_BATCH_COUNT];
     uint64_t recording; /* batches are numbered from 1 */
     uint64_t finished;  /* the last that is known to be done */
     uint64_t finished_at;
@@ -83,7 +83,7 @@ void kw_stream_close(kw_vulkan_device *device);
 /* Gives the batch in which to record one command, after whatever must come before it. The staging
  * memory that it asked for is the last of the batch's `staged_bytes`. */
 kw_error *kw_stream_prepare(kw_vulkan_device *device, const kw_command_needs *needs,
-                            kw_batch **prepared);
+                            kw_command_batch **prepared);
 
 /* Submits, waits, and makes the deliveries. */
 kw_error *kw_stream_finish(kw_vulkan_device *device);

@@ -56,7 +56,7 @@ def engine_sources():
     """The flags and files that build the engine alone, less kw_require_features."""
     folders = ["base", "format", "array", "runtime", "loader", "cache"]
     folders += ["engine", "listeners", "stop"]
-    files = [file for folder in folders for file in sorted((ROOT / "src" / folder).glob("*.c"))]
+    files = [file for folder in folders for file in sorted((ROOT / "src" / folder).rglob("*.c"))]
     strings = [f'-D{name}=""' for name in ("KW_VERSION", "KW_PREFIX", "KW_MLIR_LIBRARIES")]
     flags = ["-D_GNU_SOURCE", "-DKW_LISTENER_GDB", f"-I{ROOT}/include", f"-I{ROOT}/src", *strings]
     return flags, [file for file in files if file.name != "features.c"]

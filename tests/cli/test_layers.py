@@ -19,9 +19,6 @@ MOST_FILES = 26
 # Folders whose inner folders must depend one way too.
 LAYERED = {"compiler", "compiler/cpu", "compiler/gpu"}
 
-# Folders that are held to neither the size nor the names.
-EXEMPT = {"runtime", "vulkan"}
-
 
 def layer_of(parts):
     layer, *inner = parts[:-1]
@@ -68,13 +65,12 @@ def test_graph_plan_and_emitters_keep_apart(user, barred):
 
 
 def test_folders_are_small():
-    sizes = collections.Counter(path.parent for path in SOURCES if path.parts[0] not in EXEMPT)
+    sizes = collections.Counter(path.parent for path in SOURCES)
     assert {str(folder): size for folder, size in sizes.items() if size > MOST_FILES} == {}
 
 
 def test_a_type_is_defined_once():
-    headers = {path: text for path, text in SOURCES.items() if path.parts[0] not in EXEMPT}
-    headers |= {path: path.read_text() for path in (ROOT / "include").rglob("*.h")}
+    headers = SOURCES | {path: path.read_text() for path in (ROOT / "include").rglob("*.h")}
     homes = collections.defaultdict(list)
     for path, text in headers.items():
         for name in re.findall(r"\b(?:struct|union|enum) (kw_\w+) \{", text):

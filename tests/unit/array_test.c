@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "runtime/half.h"
+#include "runtime/helpers/half.h"
 
 #include <kernwright/value.h>
 

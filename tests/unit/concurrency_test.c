@@ -198,7 +198,7 @@ static void add_arrays(void *module, int64_t number) {
 /* A call that fails leaves its tasks' frames behind, as the manual says. */
 const char *__lsan_default_suppressions(void); /* NOLINT(bugprone-reserved-identifier) */
 const char *__lsan_default_suppressions(void) {
-    return "leak:sum_in_tasks\nleak:runtime/async.c";
+    return "leak:sum_in_tasks\nleak:runtime/parallel/async.c";
 }
 
 /* And the threads that its kernel started are never joined. */

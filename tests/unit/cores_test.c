@@ -2,9 +2,9 @@
  */
 #include "unit.h"
 
-#include "runtime/cgroup.h"
-#include "runtime/cores.h"
-#include "runtime/threads.h"
+#include "runtime/parallel/cgroup.h"
+#include "runtime/parallel/cores.h"
+#include "runtime/parallel/threads.h"
 
 #include <ftw.h>
 #include <limits.h>

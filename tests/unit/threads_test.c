@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "runtime/call.h"
-#include "runtime/threads.h"
+#include "runtime/parallel/threads.h"
 
 #include <fenv.h>
 #include <pthread.h>

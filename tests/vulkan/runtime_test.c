@@ -5,9 +5,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/home.h"
-#include "vulkan/float_controls.h"
-#include "vulkan/kept.h"
 #include "vulkan/kernel.h"
+#include "vulkan/offload/float_controls.h"
+#include "vulkan/offload/kept.h"
 
 #include <spirv/unified1/spirv.h>
 

@@ -1,5 +1,5 @@
-/* Sends the module's own threads through the runtime (runtime/spawn.h and runtime/openmp.h), so
- * that a failure on one of them is the call's. */
+/* Sends the module's own threads through the runtime (runtime/parallel/spawn.h and
+ * runtime/parallel/openmp.h), so that a failure on one of them is the call's. */
 #include "compiler/llvm/prepare.h"
 
 #include "compiler/llvm/values.h"

@@ -1,7 +1,7 @@
 /* The two functions that hold a parallel loop's code, and the ways by which values reach them.
  *
  * The source calls a launcher with memrefs, so that buffers' lifetimes stay plain to see. That
- * works out the tiles and hands the pool a task (runtime/threads.h), which finds its
+ * works out the tiles and hands the pool a task (runtime/parallel/threads.h), which finds its
  * arguments in a block on the launcher's stack. */
 #ifndef KW_COMPILER_CPU_LAUNCH_OUTLINE_H
 #define KW_COMPILER_CPU_LAUNCH_OUTLINE_H

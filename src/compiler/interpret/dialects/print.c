@@ -1,6 +1,6 @@
 /* `vector.print`, and MLIR's helpers that print. The text goes to standard output. */
 #include "compiler/interpret/array.h"
-#include "runtime/memref.h"
+#include "runtime/helpers/memref.h"
 #include "runtime/symbols.h"
 
 #include <inttypes.h>

@@ -1,0 +1,27 @@
+/* A compiled object's kernels, on the device that it was compiled for. */
+#ifndef KW_VULKAN_OFFLOAD_PROGRAM_H
+#define KW_VULKAN_OFFLOAD_PROGRAM_H
+
+#include "format/offload.h"
+#include "vulkan/abi.h"
+#include "vulkan/kernel.h"
+
+/* A kernel has one pipeline for each workgroup size that it is launched with. */
+typedef KW_VEC(kw_vulkan_kernel *) kw_variants;
+
+struct kw_vk_program {
+    kw_vulkan_device *device;
+    bool no_cache;
+    kw_arena arena;
+    kw_offload offload;
+    kw_variants *variants; /* of each kernel; guarded by the device's lock */
+};
+
+/* Fills the slot unless another thread has. `encoded` must outlive the program. */
+kw_error *kw_program_open(kw_vk_slot *slot, kw_span encoded);
+
+/* Creates the pipeline on first use. The caller holds the device's lock. */
+kw_error *kw_program_kernel(kw_vk_program *program, size_t number, const uint64_t threads[3],
+                            kw_vulkan_kernel **kernel);
+
+#endif
