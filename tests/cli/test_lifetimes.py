@@ -192,6 +192,13 @@ func.func private @new_or_given(%c: i1, %x: f32, %given: !m) -> !m {
 ^done(%r: !m):
   return %r : !m
 }
+func.func private @in_bytes(%x: f32) -> !m {
+  %shift = arith.constant 64 : index
+  %bytes = memref.alloc() : memref<4194368xi8>
+  %m = memref.view %bytes[%shift][] : memref<4194368xi8> to !m
+  linalg.fill ins(%x : f32) outs(%m : !m)
+  return %m : !m
+}
 async.func private @later(%m: !m) -> !async.value<!m> {
   %c0 = arith.constant 0 : index
   %v = memref.load %m[%c0] : !m
@@ -223,6 +230,16 @@ ROUND_BODIES = {
     %v = tensor.extract %t[%i] : !big""",
     "returned memref": """
     %m = func.call @fresh(%one) : (f32) -> !m
+    %v = memref.load %m[%i] : !m""",
+    "returned as a view of bytes": """
+    %m = func.call @in_bytes(%one) : (f32) -> !m
+    %k = func.call @new_or_given(%odd, %one, %m) : (i1, f32, !m) -> !m
+    %v = memref.load %k[%i] : !m""",
+    "returned by an indirect call": """
+    %f = func.constant @fresh : (f32) -> !m
+    %g = func.constant @in_bytes : (f32) -> !m
+    %h = arith.select %odd, %f, %g : (f32) -> !m
+    %m = func.call_indirect %h(%one) : (f32) -> !m
     %v = memref.load %m[%i] : !m""",
     "new or borrowed": """
     %m = func.call @new_or_given(%odd, %one, %outer) : (i1, f32, !m) -> !m

@@ -54,6 +54,34 @@ REGIONS = {
             }}
         }}
         for (int i = 20; i < 40; i++) sum += terms[i];""",
+    "locks": f"""
+        void omp_init_lock(void *), omp_set_lock(void *), omp_unset_lock(void *), *one, *other;
+        omp_init_lock(&one), omp_init_lock(&other);
+        #pragma omp parallel for num_threads(3)
+        {LOOP} {{
+            omp_set_lock(&one), omp_set_lock(&other), omp_unset_lock(&one);
+            sum += {TERM};
+            omp_unset_lock(&other);
+        }}""",
+    "dynamic schedules": f"""
+        #pragma omp parallel num_threads(3)
+        {{
+            for (int first = 0; first < 30; first += 3) {{
+                #pragma omp for schedule(dynamic) nowait
+                for (int i = first; i < first + 3; i++) terms[i] = {TERM};
+            }}
+            #pragma omp for schedule(guided) reduction(+: sum)
+            for (long i = 30; i < 40; i++) sum += {TERM};
+        }}
+        for (int i = 0; i < 30; i++) sum += terms[i];""",
+    "tasks that run at once": f"""
+        #pragma omp parallel num_threads(3)
+        #pragma omp single
+        {LOOP} {{
+            #pragma omp task shared(terms) if(i % 2)
+            terms[i] = {TERM};
+        }}
+        {LOOP} sum += terms[i];""",
     "nested": f"""
         #pragma omp parallel for num_threads(2)
         for (int half = 0; half < 40; half += 20) {{
@@ -134,12 +162,13 @@ def test_exports_return_those_failures_too():
 
 
 def test_a_failure_that_leaves_others_waiting_is_reported_and_aborts():
-    locked = f"""
-        void omp_init_lock(void *), omp_set_lock(void *), omp_unset_lock(void *), *lock;
-        omp_init_lock(&lock);
-        #pragma omp parallel for
-        {LOOP} omp_set_lock(&lock), sum += {TERM}, omp_unset_lock(&lock);"""
-    script = f"import kernwright, pathlib as p; f = kernwright.compile(p.Path('{region(locked)}'))"
+    ordered = f"""
+        #pragma omp parallel for ordered
+        {LOOP} {{
+            #pragma omp ordered
+            sum += {TERM};
+        }}"""
+    script = f"import kernwright, pathlib as p; f = kernwright.compile(p.Path('{region(ordered)}'))"
     script += f".f; assert f(-1) == {EXPECTED}; f(0)"
     done = run(sys.executable, "-c", script, status=-signal.SIGABRT)
     assert "error: integer division by zero" in done.stderr

@@ -76,13 +76,14 @@ kw_error *kw_check_bounds(kw_unit *unit) {
     if (unit->options->unchecked)
         return NULL;
     kw_op_list ops = {0};
-    kw_map original = {0};
-    kw_checker c = {unit};
+    kw_map original = {0}, backings = {0};
+    kw_checker c = {unit, &backings};
     mlirOperationWalk(unit->module, list_op, &ops, MlirWalkPreOrder);
     KW_EACH (op, &ops) {
         kw_map_add(&original, op->ptr);
         check_op(&c, *op);
     }
+    kw_map_destroy(&backings);
     kw_prover_destroy(&c.prover);
     erase_unused(unit->module, &original);
     kw_map_destroy(&original);

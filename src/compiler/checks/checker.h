@@ -8,6 +8,7 @@
 
 typedef struct kw_checker {
     kw_unit *unit;
+    kw_map *backings; /* from a function's argument to what its callers say is behind it */
     kw_prover prover;
     MlirOperation op; /* the one being checked */
     kw_builder b;     /* before it */

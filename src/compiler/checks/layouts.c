@@ -2,6 +2,8 @@
  * alignment, and how much memory is behind it. */
 #include "compiler/checks/checker.h"
 
+#include "compiler/ir/flow.h"
+
 #define SAME_BASE                                                                                  \
     "memref.subview memref.reinterpret_cast memref.cast memref.expand_shape "                      \
     "memref.collapse_shape memref.reshape memref.transpose memref.assume_alignment "               \
@@ -110,11 +112,14 @@ static MlirValue subtract(kw_checker *c, MlirValue x, MlirValue y) {
     return kw_check_add(c, x, kw_check_multiply(c, y, kw_check_index(c, -1)));
 }
 
-/* A reinterpretation counts from the start of the allocation, which is known as far back as the
- * views go in this function. An unranked array that comes from outside is dense. */
-static backing backing_of(kw_checker *c, MlirValue memref) {
+static MlirValue base_of(MlirValue memref) {
     while (kw_op_is(kw_definer(memref), SAME_BASE))
         memref = kw_operand(kw_definer(memref), 0);
+    return memref;
+}
+
+/* The memory that a memref shows by itself. An unranked array that comes from outside is dense. */
+static backing visible_backing(kw_checker *c, MlirValue memref) {
     MlirType type = mlirValueGetType(memref);
     if (!is_strided(c, type) || kw_has_plain_layout(type))
         return (backing){kw_check_index(c, 0), kw_check_count(c, memref)};
@@ -126,8 +131,97 @@ static backing backing_of(kw_checker *c, MlirValue memref) {
     return (backing){start, kw_build_same(&c->b, "arith.select", KW_VALUES(e.empty, zero, size))};
 }
 
+static backing backing_of(kw_checker *c, MlirValue memref);
+
+/* Empty unless every use of the function is a call that is in sight. For kw_vec_destroy. */
+static kw_op_list find_all_calls(const kw_unit *unit, MlirOperation function) {
+    kw_span name = kw_string_attribute(function, "sym_name");
+    kw_op_list uses = kw_collect(unit->module, "func.call func.constant"), calls = {0};
+    bool escapes = kw_is_exported(unit, name);
+    KW_EACH (use, &uses) {
+        escapes |= kw_string_attribute(*use, "value").data == name.data;
+        if (kw_string_attribute(*use, "callee").data == name.data)
+            kw_vec_push(&calls, *use);
+    }
+    kw_vec_destroy(&uses);
+    calls.count *= !escapes;
+    return calls;
+}
+
+static void add_backing_parameters(kw_checker *c, MlirOperation function) {
+    MlirType index = mlirIndexTypeGet(c->b.context);
+    MlirType old = mlirTypeAttrGetValue(kw_attribute(function, "function_type"));
+    MlirAttribute notes = kw_attribute(function, "arg_attrs");
+    intptr_t inputs = mlirFunctionTypeGetNumInputs(old),
+             outputs = mlirFunctionTypeGetNumResults(old);
+    MlirType *types = kw_arena_alloc(&c->unit->arena, inputs + 2 + outputs, sizeof *types);
+    MlirAttribute *each = kw_arena_alloc(&c->unit->arena, inputs + 2, sizeof *each);
+    for (intptr_t i = 0; i < inputs + 2; i++) {
+        types[i] = i < inputs ? mlirFunctionTypeGetInput(old, i) : index;
+        each[i] = i < inputs && notes.ptr ? mlirArrayAttrGetElement(notes, i)
+                                          : mlirDictionaryAttrGet(c->b.context, 0, NULL);
+        if (i >= inputs)
+            mlirBlockAddArgument(kw_body(function), index, c->b.location);
+    }
+    for (intptr_t i = 0; i < outputs; i++)
+        types[inputs + 2 + i] = mlirFunctionTypeGetResult(old, i);
+    MlirType type =
+        mlirFunctionTypeGet(c->b.context, inputs + 2, types, outputs, types + inputs + 2);
+    mlirOperationSetAttributeByName(function, kw_ref("function_type"), mlirTypeAttrGet(type));
+    mlirOperationSetAttributeByName(function, kw_ref("arg_attrs"),
+                                    mlirArrayAttrGet(c->b.context, inputs + 2, each));
+}
+
+/* Gives a function two more arguments, in which each of its calls says what is behind `argument`. A
+ * recursive call may give it further ones meanwhile, so the operands are made first and set later.
+ */
+static backing pass_backing(kw_checker *c, MlirValue argument, const kw_op_list *calls) {
+    MlirOperation function = kw_owner(argument);
+    intptr_t first = mlirBlockGetNumArguments(kw_body(function));
+    add_backing_parameters(c, function);
+    backing passed = {mlirBlockGetArgument(kw_body(function), first),
+                      mlirBlockGetArgument(kw_body(function), first + 1)};
+    kw_map_put(c->backings, argument.ptr,
+               kw_arena_copy(&c->unit->arena, &passed, 1, sizeof passed));
+    MlirValue *operands = kw_arena_alloc(&c->unit->arena, first + 2, sizeof *operands);
+    KW_EACH (call, calls) {
+        for (intptr_t i = 0; i < first + 2; i++)
+            operands[i] = kw_operand(*call, KW_MIN(i, first - 1));
+        mlirOperationSetOperands(*call, first + 2, operands);
+    }
+    KW_EACH (call, calls) {
+        kw_checker there = {c->unit, c->backings, .op = c->op,
+                            .b = kw_build_before_statement(*call)};
+        backing given =
+            backing_of(&there, kw_operand(*call, mlirBlockArgumentGetArgNumber(argument)));
+        mlirOperationSetOperand(*call, first, given.start);
+        mlirOperationSetOperand(*call, first + 1, given.size);
+        kw_prover_destroy(&there.prover);
+    }
+    return passed;
+}
+
+/* A reinterpretation counts from the start of the allocation, which is known as far back as the
+ * views and the calls go. */
+static backing backing_of(kw_checker *c, MlirValue memref) {
+    memref = base_of(memref);
+    const backing *known = kw_map_get(c->backings, memref.ptr);
+    if (known)
+        return *known;
+    kw_op_list calls =
+        kw_is_argument(memref) ? find_all_calls(c->unit, kw_owner(memref)) : (kw_op_list){0};
+    backing memory = calls.count ? pass_backing(c, memref, &calls) : visible_backing(c, memref);
+    kw_vec_destroy(&calls);
+    return memory;
+}
+
 static MlirValue is_backed(kw_checker *c, MlirValue position, backing memory) {
     return kw_build_compare(&c->b, "ult", subtract(c, position, memory.start), memory.size);
+}
+
+static MlirValue fits_in(kw_checker *c, extent e, backing memory) {
+    return kw_check_or(
+        c, kw_check_and(c, is_backed(c, e.first, memory), is_backed(c, e.last, memory)), e.empty);
 }
 
 static void require_backed(kw_checker *c, MlirValue position, backing memory, MlirValue unless) {
@@ -168,7 +262,8 @@ static void check_uses(kw_checker *c, MlirValue view, backing memory, MlirValue 
             check_uses(c, mlirOperationGetResult(*user, 0), memory, fits);
         } else if (!kw_op_is(*user, "memref.dim memref.rank memref.dealloc memref.reinterpret_cast "
                                     "memref.extract_strided_metadata")) {
-            kw_checker there = {c->unit, .op = c->op, .b = kw_build_before_statement(*user)};
+            kw_checker there = {c->unit, c->backings, .op = c->op,
+                                .b = kw_build_before_statement(*user)};
             check_use(&there, *user, view, memory, fits);
             kw_prover_destroy(&there.prover);
         }
@@ -185,12 +280,12 @@ void kw_check_reinterpretation(kw_checker *c) {
     l.strides = kw_build_mixed(&c->b, arena, c->op, "static_strides", &next);
     for (intptr_t i = 0; i < l.rank; i++)
         kw_require_that(c, kw_check_compare(c, l.sizes[i], "sge", 0), "has a negative size");
-    backing memory = backing_of(c, kw_operand(c->op, 0));
+    MlirValue base = base_of(kw_operand(c->op, 0));
     extent e = extent_of(c, &l);
-    MlirValue fits = kw_check_or(
-        c, kw_check_and(c, is_backed(c, e.first, memory), is_backed(c, e.last, memory)), e.empty);
-    if (!kw_prove(&c->prover, fits, c->b.block))
-        check_uses(c, mlirOperationGetResult(c->op, 0), memory, fits);
+    if (kw_prove(&c->prover, fits_in(c, e, visible_backing(c, base)), c->b.block))
+        return;
+    backing memory = backing_of(c, base);
+    check_uses(c, mlirOperationGetResult(c->op, 0), memory, fits_in(c, e, memory));
 }
 
 void kw_check_byte_view(kw_checker *c) {

@@ -189,7 +189,8 @@ kw_linear kw_read_loop_variable(kw_symbolic *s, MlirValue value) {
         return read_forall(s, value, op, which);
     if (kw_op_is(op, "affine.parallel") || (kw_op_is(op, "affine.for") && which == 0))
         return read_affine_loop(s, value, op, which);
-    if (kw_op_is(op, "scf.for affine.for"))
+    /* A loop that a check is still building has no end to read. */
+    if (kw_op_is(op, "scf.for affine.for") && last_op(op, 0).ptr)
         return read_counter(s, op, which - 1);
     if (kw_op_is(op, "scf.while"))
         return read_while(s, value, op, which);

@@ -82,6 +82,7 @@ static const step steps[] = {
      .run = kw_refuse_unsupported},
     {"normalize-taskloops", "omp.taskloop", .run = kw_normalize_taskloops},
     {"rename-namesakes", "func.func", .run = kw_rename_namesakes},
+    {"resolve-indirect-calls", "func.constant", .run = kw_resolve_indirect_calls},
     {"drop-mapped-layouts", NULL, KW_HAS_MAPPED_LAYOUTS, .run = kw_drop_mapped_layouts},
     {"legalize-source", "func.func", .legalize = KW_PHASE_SOURCE},
     {"mark-own-buffers", "func.func", .run = kw_mark_own_buffers},

@@ -11,6 +11,7 @@ kw_step kw_refuse_unsupported;
 
 /* Gives each `omp.taskloop` the only kind of bounds that MLIR translates rightly. */
 kw_step kw_normalize_taskloops;
+kw_step kw_resolve_indirect_calls;
 
 /* Leaves no TOSA, quant or shape. The interpreter runs what this gives. */
 kw_step kw_import_dialects;

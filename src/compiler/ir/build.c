@@ -1,5 +1,7 @@
 #include "compiler/ir/build.h"
 
+#include "bridge/enums.h"
+
 kw_builder kw_build_at_end(MlirBlock block, MlirLocation location) {
     return (kw_builder){mlirLocationGetContext(location), block, .location = location};
 }
@@ -101,11 +103,33 @@ MlirValue kw_build_empty(kw_builder *b, MlirType type, MlirValue like) {
     return empty;
 }
 
-/* In the order of MLIR's numbering. */
-static const char *const predicates[2][16] = {
-    {"eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"},
-    {"false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "ueq", "ugt", "uge", "ult",
-     "ule", "une", "uno", "true"},
+static const char *const predicates[2][KW_F_TRUE + 1] = {
+    {[KW_EQ] = "eq",
+     [KW_NE] = "ne",
+     [KW_SLT] = "slt",
+     [KW_SLE] = "sle",
+     [KW_SGT] = "sgt",
+     [KW_SGE] = "sge",
+     [KW_ULT] = "ult",
+     [KW_ULE] = "ule",
+     [KW_UGT] = "ugt",
+     [KW_UGE] = "uge"},
+    {[KW_F_FALSE] = "false",
+     [KW_F_OEQ] = "oeq",
+     [KW_F_OGT] = "ogt",
+     [KW_F_OGE] = "oge",
+     [KW_F_OLT] = "olt",
+     [KW_F_OLE] = "ole",
+     [KW_F_ONE] = "one",
+     [KW_F_ORD] = "ord",
+     [KW_F_UEQ] = "ueq",
+     [KW_F_UGT] = "ugt",
+     [KW_F_UGE] = "uge",
+     [KW_F_ULT] = "ult",
+     [KW_F_ULE] = "ule",
+     [KW_F_UNE] = "une",
+     [KW_F_UNO] = "uno",
+     [KW_F_TRUE] = "true"},
 };
 
 const char *kw_predicate_name(MlirOperation comparison) {

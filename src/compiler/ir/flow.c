@@ -246,7 +246,10 @@ static void follow_other_use(search *s, MlirValue value, MlirOperation op, intpt
     } else if (kw_is_view(op) || kw_op_is(op, "arith.select")) {
         if (position == 0 || kw_op_is(op, "arith.select"))
             reach(s, mlirOperationGetResult(op, 0));
-    } else if (!kw_op_is(op, "memref.load affine.load")) {
+    } else if (kw_op_is(op, "memref.view")) {
+        flow->shifted = true;
+        reach(s, mlirOperationGetResult(op, 0));
+    } else if (!kw_op_is(op, "memref.load affine.load bufferization.clone")) {
         flow->written |= kw_bridge_may_write(op, value);
         reach_arguments(s, op, mlirValueGetType(value));
         reach_results(s, op);

@@ -52,7 +52,8 @@ typedef struct kw_flow {
     bool addressed; /* turned into a pointer, whose uses are not followed */
     bool stored;    /* put in memory */
     bool forwarded; /* it has receivers, or is returned */
-    bool rebased;   /* some alias may have another aligned pointer */
+    bool shifted;   /* some alias has another aligned pointer, into the same allocation */
+    bool rebased;   /* some alias may have other pointers altogether */
     bool lost;      /* used at a time, or handed on in a way, that cannot be told */
 } kw_flow;
 

@@ -174,8 +174,10 @@ kw_location kw_location_of(MlirLocation location) {
                              mlirLocationFileLineColRangeGetStartColumn(location)};
     if (mlirLocationIsAName(location))
         return kw_location_of(mlirLocationNameGetChildLoc(location));
-    if (mlirLocationIsACallSite(location))
-        return kw_location_of(mlirLocationCallSiteGetCallee(location));
+    if (mlirLocationIsACallSite(location)) {
+        kw_location callee = kw_location_of(mlirLocationCallSiteGetCallee(location));
+        return callee.line ? callee : kw_location_of(mlirLocationCallSiteGetCaller(location));
+    }
     return mlirLocationIsAFused(location) ? first_of_fused(location) : (kw_location){0};
 }
 

@@ -13,7 +13,10 @@ static const char abandonable[] =
     "__kmpc_end_masked __kmpc_single __kmpc_end_single __kmpc_flush omp_get_* omp_in_* "
     "omp_set_num_threads __kmpc_critical* __kmpc_end_critical __kmpc_taskgroup "
     "__kmpc_end_taskgroup __kmpc_omp_task_alloc __kmpc_omp_task __kmpc_omp_task_with_deps "
-    "__kmpc_omp_taskwait* __kmpc_omp_taskyield __kmpc_taskloop*";
+    "__kmpc_omp_taskwait* __kmpc_omp_taskyield __kmpc_taskloop* __kmpc_omp_task_begin_if0 "
+    "__kmpc_omp_task_complete_if0 __kmpc_omp_wait_deps "
+    "__kmpc_dispatch_init_* __kmpc_dispatch_next_* __kmpc_dispatch_deinit omp_init_lock "
+    "omp_destroy_lock omp_set_lock omp_unset_lock";
 
 static LLVMValueRef import_named(const kw_codegen *g, const char *name) {
     LLVMValueRef function = LLVMGetNamedFunction(g->module, name);
@@ -117,7 +120,7 @@ static void rewrite_barrier(const kw_codegen *g, LLVMValueRef library, LLVMValue
 
 /* A reduction has barriers inside, where no thread can be told to leave. */
 static void rewrite_reduce(const kw_codegen *g, LLVMValueRef library, LLVMValueRef call) {
-    notify(g, "kw_rt_omp_before_reduce", NULL, 0);
+    notify(g, "kw_rt_omp_pin", NULL, 0);
     add_barrier(g, library, call);
     insert_after(g, call);
     notify(g, "kw_rt_omp_after_reduce",
@@ -132,8 +135,9 @@ static void rewrite_end_reduce(const kw_codegen *g, LLVMValueRef library, LLVMVa
 
 static void rewrite_begin(const kw_codegen *g, LLVMValueRef library, LLVMValueRef call) {
     (void)library;
-    const char *end =
-        calls(call, "__kmpc_taskgroup") ? "__kmpc_end_taskgroup" : "__kmpc_end_critical";
+    const char *end = calls(call, "__kmpc_taskgroup")   ? "__kmpc_end_taskgroup"
+                      : calls(call, "__kmpc_critical*") ? "__kmpc_end_critical"
+                                                        : "__kmpc_omp_task_complete_if0";
     LLVMValueRef arguments[] = {LLVMGetCalledValue(call), address_of(g, end),
                                 LLVMGetOperand(call, 0),  LLVMGetOperand(call, 1),
                                 lock_of(g, call),         operand_or(call, 3, i32(g, 0))};
@@ -146,6 +150,52 @@ static void rewrite_end(const kw_codegen *g, LLVMValueRef library, LLVMValueRef 
     LLVMValueRef arguments[] = {LLVMGetCalledValue(call), LLVMGetOperand(call, 0),
                                 LLVMGetOperand(call, 1), lock_of(g, call)};
     notify(g, "kw_rt_omp_end", arguments, KW_COUNT(arguments));
+    LLVMInstructionEraseFromParent(call);
+}
+
+static void rewrite_set_lock(const kw_codegen *g, LLVMValueRef library, LLVMValueRef call) {
+    (void)library;
+    LLVMValueRef arguments[] = {LLVMGetCalledValue(call), address_of(g, "omp_unset_lock"),
+                                LLVMGetOperand(call, 0)};
+    notify(g, "kw_rt_omp_lock", arguments, KW_COUNT(arguments));
+    LLVMInstructionEraseFromParent(call);
+}
+
+static void rewrite_unset_lock(const kw_codegen *g, LLVMValueRef library, LLVMValueRef call) {
+    (void)library;
+    notify(g, "kw_rt_omp_unlock",
+           (LLVMValueRef[]){LLVMGetCalledValue(call), LLVMGetOperand(call, 0)}, 2);
+    LLVMInstructionEraseFromParent(call);
+}
+
+/* The library reuses a dynamic loop's state only once the whole team has been through the loop, so
+ * the team enters it together or not at all. */
+static void rewrite_dispatch(const kw_codegen *g, LLVMValueRef library, LLVMValueRef call) {
+    const char *width =
+        kw_value_name(LLVMGetCalledValue(call)).data + strlen("__kmpc_dispatch_init_");
+    LLVMValueRef next =
+        address_of(g, kw_arena_format(&g->unit->arena, "__kmpc_dispatch_next_%s", width));
+    notify(g, "kw_rt_omp_pin", NULL, 0);
+    add_barrier(g, library, call);
+    insert_after(g, call);
+    notify(g, "kw_rt_omp_begin_loop",
+           (LLVMValueRef[]){next, LLVMGetOperand(call, 0), LLVMGetOperand(call, 1)}, 3);
+}
+
+static void rewrite_next_chunk(const kw_codegen *g, LLVMValueRef library, LLVMValueRef call) {
+    (void)library;
+    LLVMValueRef arguments[7] = {LLVMGetCalledValue(call)};
+    for (unsigned i = 1; i < KW_COUNT(arguments); i++)
+        arguments[i] = LLVMGetOperand(call, i - 1);
+    LLVMReplaceAllUsesWith(call, call_runtime(g, "kw_rt_omp_next_chunk", LLVMTypeOf(call),
+                                              arguments, KW_COUNT(arguments), UINT_MAX));
+    LLVMInstructionEraseFromParent(call);
+}
+
+/* It does nothing on a CPU, and older libraries lack it. */
+static void drop_call(const kw_codegen *g, LLVMValueRef library, LLVMValueRef call) {
+    (void)g;
+    (void)library;
     LLVMInstructionEraseFromParent(call);
 }
 
@@ -185,10 +235,15 @@ static const struct rule {
     {"__kmpc_barrier", 2, rewrite_barrier},
     {"__kmpc_reduce __kmpc_reduce_nowait", 2, rewrite_reduce},
     {"__kmpc_end_reduce*", 0, rewrite_end_reduce},
-    {"__kmpc_critical* __kmpc_taskgroup", 2, rewrite_begin},
-    {"__kmpc_end_critical __kmpc_end_taskgroup", 2, rewrite_end},
+    {"__kmpc_critical* __kmpc_taskgroup __kmpc_omp_task_begin_if0", 2, rewrite_begin},
+    {"__kmpc_end_critical __kmpc_end_taskgroup __kmpc_omp_task_complete_if0", 2, rewrite_end},
+    {"omp_set_lock", 1, rewrite_set_lock},
+    {"omp_unset_lock", 1, rewrite_unset_lock},
+    {"__kmpc_dispatch_init_*", 2, rewrite_dispatch},
+    {"__kmpc_dispatch_next_*", 6, rewrite_next_chunk},
+    {"__kmpc_dispatch_deinit", 0, drop_call},
     {"__kmpc_omp_task_alloc", 6, rewrite_task},
-    {"__kmpc_omp_task* __kmpc_taskloop*", 0, rewrite_task_wait},
+    {"__kmpc_omp_task* __kmpc_taskloop* __kmpc_omp_wait_deps", 0, rewrite_task_wait},
 };
 
 static const struct rule *rule_for(LLVMValueRef function) {
@@ -218,7 +273,7 @@ void kw_adopt_threads(kw_codegen *g) {
     LLVMValueRef library = describe_library(g, recovers);
     for (LLVMValueRef f = LLVMGetFirstFunction(g->module); f; f = LLVMGetNextFunction(f)) {
         const struct rule *rule = rule_for(f);
-        if (rule && (recovers || rule->apply == rewrite_fork))
+        if (rule && (recovers || rule->apply == rewrite_fork || rule->apply == drop_call))
             apply_rule(g, rule, library, f);
     }
 }

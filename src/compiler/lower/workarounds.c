@@ -99,6 +99,10 @@ static const workaround workarounds[] = {
      kw_legalize_float_class},
 
     /* scf and affine */
+    {"parallel_sum_of_tensors", UNREPORTED, "scf.parallel", KW_PHASE_SOURCE,
+     kw_legalize_tensor_reduction},
+    {"step_past_largest_index", UNREPORTED, "scf.for scf.parallel", KW_PHASE_LOOPS,
+     kw_legalize_last_step},
     {"wrapping_loop", UNREPORTED, "scf.for", KW_PHASE_SOURCE, kw_legalize_wrapping_loop},
     {"switch_on_large_index", 111589, "scf.index_switch", KW_PHASE_ELEMENTS,
      kw_legalize_index_switch},
@@ -143,6 +147,8 @@ static const workaround workarounds[] = {
     {"callee_returns_value_and_slice", UNREPORTED, .see = "memory/copies.c"},
     {"loop_yields_one_value_twice", UNREPORTED, .see = "memory/copies.c"},
     {"constant_in_variable", UNREPORTED, .see = "memory/bufferize.c"},
+    {"slice_with_no_stride", UNREPORTED, .see = "memory/copies.c"},
+    {"tensor_through_indirect_call", UNREPORTED, .see = "import/functions.c"},
     {"global_old_value", UNREPORTED, .see = "memory/globals.c"},
     {"global_store", UNREPORTED, .see = "memory/globals.c"},
     {"sparse_dot_in_loop", 218091, .see = "memory/sparse.c"},

@@ -4,6 +4,7 @@
  * tensor in that buffer is needed again (aliases.h). Loops and recursive functions, which one pass
  * cannot see round, keep a rule instead: each tensor that they carry has a writable buffer that no
  * other shares. */
+#include "compiler/ir/flow.h"
 #include "compiler/memory/bufferize.h"
 #include "compiler/memory/snapshots.h"
 
@@ -371,10 +372,13 @@ static void visit_unknown_call(const scope *s, MlirOperation call, MlirOperation
     }
 }
 
+static MlirOperation find_symbol(const scope *s, MlirOperation user, const char *attribute) {
+    kw_span name = kw_string_attribute(user, attribute);
+    return mlirSymbolTableLookup(s->all->symbols, (MlirStringRef){name.data, name.size});
+}
+
 static void visit_call(const scope *s, MlirOperation call) {
-    kw_span name = kw_string_attribute(call, "callee");
-    MlirOperation callee =
-        mlirSymbolTableLookup(s->all->symbols, (MlirStringRef){name.data, name.size});
+    MlirOperation callee = find_symbol(s, call, "callee");
     if (!callee.ptr)
         return;
     if (kw_body(callee).ptr)
@@ -398,6 +402,7 @@ static bool visit_alias(const scope *s, MlirOperation op) {
         view->undefined = kw_tensor_info_of(s->aliases, kw_operand(op, 0))->undefined;
         if (!kw_is_reshape(op))
             view->storage = result;
+        set_of(s, result)->read_only |= kw_may_repeat_elements(op);
     } else if (kw_op_is(op, "arith.select")) {
         add_choice(s, result, kw_operand(op, 1));
         add_choice(s, result, kw_operand(op, 2));
@@ -438,6 +443,13 @@ static void visit_operand(const scope *s, MlirOperation op, intptr_t i) {
     set_of(s, kw_operand(op, i))->escaped |= lets_escape(op);
 }
 
+static bool is_constant_global(const scope *s, MlirValue buffer) {
+    MlirOperation origin = kw_definer(kw_view_root(buffer));
+    MlirOperation global =
+        kw_op_is(origin, "memref.get_global") ? find_symbol(s, origin, "name") : (MlirOperation){0};
+    return global.ptr && kw_attribute(global, "constant").ptr;
+}
+
 static void visit_result(const scope *s, MlirOperation op, MlirValue result) {
     intptr_t destination = kw_destination_of(result);
     if (destination >= 0) {
@@ -447,7 +459,8 @@ static void visit_result(const scope *s, MlirOperation op, MlirValue result) {
     kw_tensor_info *info = kw_aliases_add(s->aliases, result);
     info->undefined = kw_is_allocation(op) && !kw_is_sparse(mlirValueGetType(result));
     if (kw_op_is(op, "bufferization.to_tensor")) {
-        info->set->read_only = !kw_attribute(op, "writable").ptr;
+        info->set->read_only =
+            !kw_attribute(op, "writable").ptr || is_constant_global(s, kw_operand(op, 0));
         kw_vec_push(s->shared, op);
     } else {
         info->set->read_only =

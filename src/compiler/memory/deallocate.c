@@ -9,20 +9,27 @@
 
 enum { LARGEST_ON_STACK = 128 /* elements */ };
 
-static MlirValue address_of(kw_builder *b, MlirValue buffer) {
-    return kw_build_typed(b, "memref.extract_aligned_pointer_as_index",
-                          mlirIndexTypeGet(b->context), KW_VALUES(buffer));
+/* The aligned pointer serves unless a `memref.view` moves it, and the interpreter can follow it. */
+static MlirValue address_of(kw_builder *b, const kw_ownership *plan, MlirValue buffer) {
+    MlirType index = mlirIndexTypeGet(b->context);
+    if (!plan->has_shifted_views)
+        return kw_build_typed(b, "memref.extract_aligned_pointer_as_index", index,
+                              KW_VALUES(buffer));
+    MlirValue address = kw_build_typed(b, "llvm.ptrtoint", mlirIntegerTypeGet(b->context, 64),
+                                       KW_VALUES(kw_build_allocated_pointer(b, buffer)));
+    return kw_build_typed(b, "arith.index_cast", index, KW_VALUES(address));
 }
 
 /* Gives whether that was the last reference. */
-static MlirValue build_release(kw_builder *b, MlirValue buffer) {
-    MlirOperation call = kw_build_call(b, "kw_rt_release", KW_VALUES(address_of(b, buffer)),
+static MlirValue build_release(kw_builder *b, const kw_ownership *plan, MlirValue buffer) {
+    MlirOperation call = kw_build_call(b, "kw_rt_release", KW_VALUES(address_of(b, plan, buffer)),
                                        KW_TYPES(mlirIntegerTypeGet(b->context, 1)));
     return mlirOperationGetResult(call, 0);
 }
 
-static void free_if_last(kw_builder *b, MlirValue buffer) {
-    MlirOperation branch = KW_BUILD(b, "scf.if", KW_VALUES(build_release(b, buffer)), .regions = 2);
+static void free_if_last(kw_builder *b, const kw_ownership *plan, MlirValue buffer) {
+    MlirOperation branch =
+        KW_BUILD(b, "scf.if", KW_VALUES(build_release(b, plan, buffer)), .regions = 2);
     kw_builder then = kw_build_at_end(kw_add_block(branch, 0, (kw_types){0}), b->location);
     KW_BUILD(&then, "memref.dealloc", KW_VALUES(buffer));
     KW_BUILD(&then, "scf.yield");
@@ -37,8 +44,7 @@ static void replace_poison(MlirOperation module) {
         if (!kw_is_memref(type) || kw_runs_on_device(*op))
             continue;
         if (!mlirTypeIsAMemRef(type))
-            ranked = mlirMemRefTypeContiguousGet(kw_element_of(type), 0, NULL,
-                                                 mlirUnrankedMemrefGetMemorySpace(type));
+            ranked = kw_scalar_memref_like(type);
         kw_builder b = kw_build_before(*op);
         MlirValue null =
             kw_build_typed(&b, "llvm.mlir.zero", kw_descriptor_type(ranked), (kw_values){0});
@@ -144,7 +150,7 @@ static void uncount_results(kw_unit *unit, const kw_call_graph *graph, const kw_
     KW_EACH (ret, &returns) {
         kw_builder b = kw_build_before(*ret);
         KW_EACH (position, &positions)
-            build_release(&b, kw_operand(*ret, *position));
+            build_release(&b, plan, kw_operand(*ret, *position));
     }
     kw_vec_destroy(&positions);
     kw_vec_destroy(&returns);
@@ -167,12 +173,13 @@ kw_error *kw_free_buffers(kw_unit *unit) {
     kw_ownership plan = kw_plan_ownership(unit->module, &graph, &managed);
     KW_EACH (retain, &plan.retains) {
         kw_builder b = kw_build_before(retain->before);
-        kw_build_call(&b, "kw_rt_retain", KW_VALUES(address_of(&b, retain->buffer)), (kw_types){0});
+        kw_build_call(&b, "kw_rt_retain", KW_VALUES(address_of(&b, &plan, retain->buffer)),
+                      (kw_types){0});
     }
     KW_EACH (release, &plan.releases) {
         kw_builder b = kw_build_before(release->before);
         if (kw_map_get(&plan.counted, release->buffer.ptr))
-            free_if_last(&b, release->buffer);
+            free_if_last(&b, &plan, release->buffer);
         else
             KW_BUILD(&b, "memref.dealloc", KW_VALUES(release->buffer));
     }

@@ -143,6 +143,23 @@ bool kw_restores_slice(MlirOperation insertion, MlirOperation extraction) {
     return true;
 }
 
+bool kw_may_repeat_elements(MlirOperation op) {
+    if (!kw_op_is(op, "tensor.extract_slice"))
+        return false;
+    MlirAttribute sizes = kw_attribute(op, "static_sizes"),
+                  strides = kw_attribute(op, "static_strides");
+    intptr_t last = mlirOperationGetNumOperands(op);
+    for (intptr_t i = mlirDenseArrayGetNumElements(strides); i--;) {
+        int64_t stride = mlirDenseI64ArrayGetElement(strides, i);
+        if (mlirShapedTypeIsDynamicStrideOrOffset(stride) &&
+            !kw_constant_int(kw_operand(op, --last), &stride))
+            stride = 0;
+        if (stride == 0 && mlirDenseI64ArrayGetElement(sizes, i) != 1)
+            return true;
+    }
+    return false;
+}
+
 bool kw_takes_memref(MlirOperation op) {
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
         if (kw_is_memref(kw_operand_type(op, i)))

@@ -62,6 +62,11 @@ static bool ends_with_call(const kw_unit *unit, MlirValue buffer, const kw_flow 
     return false;
 }
 
+MlirType kw_scalar_memref_like(MlirType unranked) {
+    return mlirMemRefTypeContiguousGet(kw_element_of(unranked), 0, NULL,
+                                       mlirUnrankedMemrefGetMemorySpace(unranked));
+}
+
 MlirType kw_descriptor_type(MlirType memref) {
     MlirContext context = mlirTypeGetContext(memref);
     mlirContextGetOrLoadDialect(context, kw_ref("llvm"));
@@ -75,17 +80,24 @@ MlirType kw_descriptor_type(MlirType memref) {
                                         (MlirType[]){pointer, pointer, i64, list, list}, false);
 }
 
-/* The pointer that came from the allocator is the first field of a lowered memref, and no operation
- * on memrefs gives it. */
+/* It is the first field of a lowered memref of any rank, and no operation on memrefs gives it. */
+MlirValue kw_build_allocated_pointer(kw_builder *b, MlirValue buffer) {
+    MlirType type = mlirValueGetType(buffer);
+    if (!mlirTypeIsAMemRef(type)) {
+        type = kw_scalar_memref_like(type);
+        buffer = kw_build_typed(b, "memref.cast", type, KW_VALUES(buffer));
+    }
+    MlirType lowered = kw_descriptor_type(type);
+    MlirValue descriptor =
+        kw_build_typed(b, "builtin.unrealized_conversion_cast", lowered, KW_VALUES(buffer));
+    return KW_BUILD_VALUE(b, "llvm.extractvalue", KW_VALUES(descriptor),
+                          KW_TYPES(mlirLLVMStructTypeGetElementType(lowered, 0)),
+                          {{"position", mlirDenseI64ArrayGet(b->context, 1, &(int64_t){0})}});
+}
+
 static void build_keep(MlirValue buffer) {
     kw_builder b = kw_build_after(kw_definer(buffer));
-    MlirType lowered = kw_descriptor_type(mlirValueGetType(buffer));
-    MlirValue descriptor =
-        kw_build_typed(&b, "builtin.unrealized_conversion_cast", lowered, KW_VALUES(buffer));
-    MlirValue memory =
-        KW_BUILD_VALUE(&b, "llvm.extractvalue", KW_VALUES(descriptor),
-                       KW_TYPES(mlirLLVMStructTypeGetElementType(lowered, 0)),
-                       {{"position", mlirDenseI64ArrayGet(b.context, 1, &(int64_t){0})}});
+    MlirValue memory = kw_build_allocated_pointer(&b, buffer);
     MlirType plain = mlirLLVMPointerTypeGet(b.context, 0);
     if (!mlirTypeEqual(mlirValueGetType(memory), plain))
         memory = kw_build_typed(&b, "llvm.addrspacecast", plain, KW_VALUES(memory));
@@ -104,7 +116,7 @@ kw_flow_list kw_find_managed_buffers(kw_unit *unit, const kw_call_graph *graph) 
         bool kept = may_be_kept(&flow);
         if (kept && !ends_with_call(unit, buffer, &flow) && !kw_enclosing(*op, "gpu.").ptr)
             build_keep(buffer);
-        /* References are counted by aligned pointer. */
+        /* References are counted by address. */
         bool is_followed = !flow.lost && !(flow.forwarded && flow.rebased) &&
                            !(flow.addressed && unit->takes_addresses);
         if (kept || flow.freed || !is_followed)

@@ -322,6 +322,7 @@ static void retain_for(planner *p, MlirOpOperand use) {
 static void find_counted(planner *p, const kw_flow_list *managed) {
     KW_EACH (flow, managed) {
         bool shared = false;
+        p->plan.has_shifted_views |= flow->shifted && flow->forwarded;
         KW_EACH (alias, &flow->aliases)
             shared |= kw_map_get(&p->shared, alias->ptr) != NULL;
         for (size_t i = 0; shared && i < flow->aliases.count; i++)

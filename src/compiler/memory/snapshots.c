@@ -6,10 +6,13 @@
 
 #define FREES "memref.dealloc memref.realloc"
 
+static bool is_allocated_here(MlirValue root) {
+    return kw_op_is(kw_definer(root), "memref.alloc memref.alloca");
+}
+
 static bool is_untouched_before(MlirValue buffer, MlirOperation read) {
     MlirBlock block = mlirOperationGetBlock(read);
-    if (!kw_op_is(kw_definer(buffer), "memref.alloc memref.alloca") ||
-        mlirOperationGetBlock(kw_definer(buffer)).ptr != block.ptr)
+    if (!is_allocated_here(buffer) || mlirOperationGetBlock(kw_definer(buffer)).ptr != block.ptr)
         return false;
     KW_EACH_USE (use, buffer) {
         MlirOperation user = kw_ancestor_in(mlirOpOperandGetOwner(use), block);
@@ -73,7 +76,19 @@ static bool may_write_anything(MlirOperation op) {
            !kw_is_requirement(op);
 }
 
-/* `restrict` promises that the buffer is reached by no other name. */
+/* `restrict` promises that the buffer is no other argument. A callee still reaches a global, and
+ * the caller whatever is not the function's own. Whoever reads a `writable` buffer in a public
+ * function returns it on purpose. */
+static bool may_write_restricted(MlirOperation op, MlirOperation read) {
+    MlirValue root = kw_view_root(kw_operand(read, 0));
+    if (is_allocated_here(root))
+        return false;
+    if (!kw_op_is(op, "func.return"))
+        return !kw_is_argument(root);
+    kw_span visibility = kw_string_attribute(mlirOperationGetParentOperation(op), "sym_visibility");
+    return !kw_attribute(read, "writable").ptr || kw_span_is(visibility, "private");
+}
+
 static bool may_spoil(kw_aliases *aliases, MlirOperation op, MlirOperation read) {
     bool is_restrict = kw_attribute(read, "restrict").ptr;
     MlirValue buffer = kw_operand(read, 0);
@@ -81,13 +96,14 @@ static bool may_spoil(kw_aliases *aliases, MlirOperation op, MlirOperation read)
         mlirValueEqual(kw_operand(op, 1), buffer) &&
         kw_same_storage(aliases, kw_operand(op, 0), mlirOperationGetResult(read, 0)))
         return false;
-    if (!is_restrict && may_write_anything(op))
+    if (may_write_anything(op) && (!is_restrict || may_write_restricted(op, read)))
         return true;
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
         if (!kw_is_memref(kw_operand_type(op, i)) || !may_change_operand(op, i))
             continue;
         MlirValue x = kw_view_root(kw_operand(op, i)), y = kw_view_root(buffer);
-        if (is_restrict ? kw_is_same_buffer(x, y) : kw_may_overlap(x, y))
+        bool are_promised_apart = is_restrict && kw_is_argument(x) && kw_is_argument(y);
+        if (are_promised_apart ? mlirValueEqual(x, y) : kw_may_overlap(x, y))
             return true;
     }
     return false;

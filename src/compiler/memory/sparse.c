@@ -47,14 +47,16 @@ static void densify(kw_unit *unit, MlirOperation op) {
     kw_builder before = build_for_conversion(op), after = kw_build_after(op);
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
         MlirType sparse = kw_operand_type(op, i);
+        if (kw_is_sparse(sparse))
+            mlirOperationSetOperand(
+                op, i, kw_build_converted(&before, kw_operand(op, i), kw_dense_type(sparse)));
+    }
+    for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
+        MlirValue result = mlirOperationGetResult(op, i);
+        MlirType sparse = mlirValueGetType(result);
         if (!kw_is_sparse(sparse))
             continue;
-        MlirType dense = kw_dense_type(sparse);
-        mlirOperationSetOperand(op, i, kw_build_converted(&before, kw_operand(op, i), dense));
-        MlirValue result = kw_result_over(op, i);
-        if (!result.ptr)
-            continue;
-        mlirValueSetType(result, dense);
+        mlirValueSetType(result, kw_dense_type(sparse));
         MlirValue converted = kw_build_converted(&after, result, sparse);
         mlirValueReplaceAllUsesExcept(result, converted, 1,
                                       (MlirOperation[]){kw_definer(converted)});
@@ -198,6 +200,22 @@ static void prepare_linalg(kw_unit *unit, MlirOperation op) {
     }
 }
 
+/* MLIR has padding only as part of the linalg operation that reads it, and only with zeros. */
+static bool is_fusable_pad(MlirOperation pad) {
+    MlirOperation filler = kw_definer(kw_operand(mlirBlockGetTerminator(kw_body(pad)), 0));
+    MlirAttribute value = filler.ptr ? kw_attribute(filler, "value") : (MlirAttribute){0};
+    if (!value.ptr || !(mlirAttributeIsAFloat(value)
+                            ? mlirFloatAttrGetValueDouble(value) == 0
+                            : mlirAttributeIsAInteger(value) && !mlirIntegerAttrGetValueInt(value)))
+        return false;
+    KW_EACH_USE (use, mlirOperationGetResult(pad, 0)) {
+        MlirOperation user = mlirOpOperandGetOwner(use);
+        if (!kw_op_is(user, "linalg.generic") || !suits_sparsifier(user, kw_result_type(user, 0)))
+            return false;
+    }
+    return true;
+}
+
 /* Of the operations of the tensor dialect, MLIR has few for sparse tensors. Its insertions only
  * append to a tensor that is being built. */
 static void prepare_access(kw_unit *unit, MlirOperation op) {
@@ -208,7 +226,7 @@ static void prepare_access(kw_unit *unit, MlirOperation op) {
             ? !kw_op_is(kw_definer(kw_operand(op, 1)),
                         "sparse_tensor.convert sparse_tensor.assemble linalg.")
             : !kw_op_is(op, "tensor.insert_slice") && kw_is_sparse(kw_result_type(op, 0));
-    if (!supported)
+    if (!supported || (kw_op_is(op, "tensor.pad") && !is_fusable_pad(op)))
         densify(unit, op);
 }
 

@@ -24,9 +24,9 @@ typedef struct member {
     kw_rt_cleanup cleanup;
     region *team;
     int32_t thread, index;
-    uint64_t barriers;    /* that it has passed */
-    bool done;            /* it owes the team no more */
-    bool about_to_reduce; /* after the next barrier */
+    uint64_t barriers; /* that it has passed */
+    bool done;         /* it owes the team no more */
+    bool stays_pinned; /* after the next barrier */
 } member;
 
 typedef struct explicit_task {
@@ -39,7 +39,11 @@ typedef struct explicit_task {
 
 typedef struct scope {
     kw_rt_cleanup cleanup;
-    kw_rt_omp_bracket *end;
+    union {
+        kw_rt_omp_bracket *end;
+        kw_rt_omp_locking *unlock;
+        kw_rt_omp_dispatch *next;
+    };
     const void *place;
     int32_t thread;
     void *lock;
@@ -64,8 +68,8 @@ void kw_rt_omp_poll(void) {
 
 void kw_rt_omp_barrier(const kw_rt_openmp *library, const void *place, int32_t thread) {
     if (self) {
-        current_part()->pinned = self->about_to_reduce;
-        self->about_to_reduce = false;
+        current_part()->pinned = self->stays_pinned;
+        self->stays_pinned = false;
     }
     library->barrier(place, thread);
     if (self && ++self->barriers == self->team->last_barrier) {
@@ -74,9 +78,9 @@ void kw_rt_omp_barrier(const kw_rt_openmp *library, const void *place, int32_t t
     }
 }
 
-void kw_rt_omp_before_reduce(void) {
+void kw_rt_omp_pin(void) {
     if (self)
-        current_part()->pinned = self->about_to_reduce = true;
+        current_part()->pinned = self->stays_pinned = true;
 }
 
 void kw_rt_omp_after_reduce(int32_t method, int32_t waits) {
@@ -85,35 +89,93 @@ void kw_rt_omp_after_reduce(int32_t method, int32_t waits) {
         current_part()->pinned = false;
 }
 
-static void end_scope(kw_rt_cleanup *cleanup) {
+/* Outside a call there is no way out to prepare for. */
+static void open_scope(scope wanted, void (*leave)(kw_rt_cleanup *)) {
+    static const kw_rt_site site = {.failure = KW_RT_OUT_OF_MEMORY};
+    if (!current_part())
+        return;
+    scope *open = malloc(sizeof *open);
+    if (!open)
+        kw_rt_fail(&site, sizeof *open, 0);
+    *open = wanted;
+    push_cleanup(&open->cleanup, leave);
+}
+
+/* Locks need not be released in order. */
+static void close_scope(void (*leave)(kw_rt_cleanup *), const void *lock) {
+    kw_rt_part *part = current_part();
+    for (kw_rt_cleanup **link = part ? &part->cleanups : NULL; link && *link;
+         link = &(*link)->next) {
+        scope *open = (scope *)*link;
+        if (open->cleanup.run == leave && open->lock == lock) {
+            *link = open->cleanup.next;
+            free(open);
+            return;
+        }
+    }
+}
+
+static scope take_scope(kw_rt_cleanup *cleanup) {
     scope open = *(scope *)cleanup;
     free(cleanup);
+    return open;
+}
+
+static void leave_bracket(kw_rt_cleanup *cleanup) {
+    scope open = take_scope(cleanup);
     open.end(open.place, open.thread, open.lock, 0);
 }
 
 void kw_rt_omp_begin(kw_rt_omp_bracket *begin, kw_rt_omp_bracket *end, const void *place,
                      int32_t thread, void *lock, uint32_t hint) {
-    static const kw_rt_site site = {.failure = KW_RT_OUT_OF_MEMORY};
-    if (current_part()) {
-        scope *open = malloc(sizeof *open);
-        if (!open)
-            kw_rt_fail(&site, sizeof *open, 0);
-        *open = (scope){.end = end, place, thread, lock};
-        push_cleanup(&open->cleanup, end_scope);
-    }
+    open_scope((scope){.end = end, .place = place, thread, lock}, leave_bracket);
     begin(place, thread, lock, hint);
     kw_rt_omp_poll();
 }
 
 void kw_rt_omp_end(kw_rt_omp_bracket *end, const void *place, int32_t thread, void *lock) {
-    kw_rt_part *part = current_part();
-    if (part) {
-        kw_rt_cleanup *open = part->cleanups;
-        part->cleanups = open->next;
-        free(open);
-    }
+    close_scope(leave_bracket, lock);
     end(place, thread, lock, 0);
     kw_rt_omp_poll();
+}
+
+static void leave_lock(kw_rt_cleanup *cleanup) {
+    scope open = take_scope(cleanup);
+    open.unlock(open.lock);
+}
+
+void kw_rt_omp_lock(kw_rt_omp_locking *set, kw_rt_omp_locking *unset, void *lock) {
+    open_scope((scope){.unlock = unset, .lock = lock}, leave_lock);
+    set(lock);
+    kw_rt_omp_poll();
+}
+
+void kw_rt_omp_unlock(kw_rt_omp_locking *unset, void *lock) {
+    close_scope(leave_lock, lock);
+    unset(lock);
+}
+
+/* A thread leaves a dynamic loop only when the library has no more chunks for it. */
+static void leave_loop(kw_rt_cleanup *cleanup) {
+    scope open = take_scope(cleanup);
+    int64_t unused[4];
+    while (open.next(open.place, open.thread, &unused[0], &unused[1], &unused[2], &unused[3]))
+        continue;
+}
+
+void kw_rt_omp_begin_loop(kw_rt_omp_dispatch *next, const void *place, int32_t thread) {
+    open_scope((scope){.next = next, .place = place, thread}, leave_loop);
+    if (self)
+        current_part()->pinned = false;
+}
+
+int32_t kw_rt_omp_next_chunk(kw_rt_omp_dispatch *next, const void *place, int32_t thread,
+                             void *is_last, void *lower, void *upper, void *stride) {
+    kw_rt_omp_poll();
+    int32_t more = next(place, thread, is_last, lower, upper, stride);
+    if (!more)
+        close_scope(leave_loop, NULL);
+    return more;
 }
 
 static void await_child_tasks(kw_rt_cleanup *cleanup) {

@@ -1,4 +1,5 @@
 /* Loops, switches and scopes. */
+#include "compiler/ir/control.h"
 #include "compiler/lower/legalize/legalize.h"
 #include "compiler/lower/legalize/values.h"
 
@@ -6,7 +7,8 @@
 #include <mlir-c/Dialect/LLVM.h>
 
 /* Whether the distance between the bounds, or the step past the last round, may not fit the type.
- * A 64-bit counter is taken to stay in range unless a constant says otherwise. */
+ * Unless a constant says so, an `index` is left to kw_legalize_last_step, so that the checks and
+ * the schedules still read its loop. */
 static bool may_wrap(MlirOperation loop, bool is_unsigned) {
     unsigned bits = kw_element_bits(kw_operand_type(loop, 0));
     if (bits > 64)
@@ -25,25 +27,25 @@ static bool may_wrap(MlirOperation loop, bool is_unsigned) {
     return !knows_step || step > 1;
 }
 
-/* Such a loop counts its rounds from zero, and works out its own variable from the count. */
-void kw_legalize_wrapping_loop(kw_builder *b, MlirOperation op) {
+/* Has one of a loop's `rank` dimensions count its rounds from zero, and work out its own variable
+ * from the count. */
+static void count_rounds(kw_builder *b, MlirOperation op, intptr_t dimension, intptr_t rank) {
     bool is_unsigned = kw_attribute(op, "unsignedCmp").ptr;
-    if (!may_wrap(op, is_unsigned))
-        return;
     MlirType type = kw_operand_type(op, 0), index = mlirIndexTypeGet(b->context);
-    MlirValue lower = kw_operand(op, 0), upper = kw_operand(op, 1), step = kw_operand(op, 2);
+    MlirValue lower = kw_operand(op, dimension), upper = kw_operand(op, rank + dimension),
+              step = kw_operand(op, 2 * rank + dimension);
     MlirValue zero = kw_build_index(b, 0), one = kw_build_index(b, 1);
     MlirValue runs = kw_build_compare(b, is_unsigned ? "ult" : "slt", lower, upper);
     MlirValue span =
         kw_emit_cast(b, "arith.index_castui", index, kw_apply(b, "arith.subi", upper, lower));
     MlirValue divisor = kw_select(b, runs, kw_emit_cast(b, "arith.index_castui", index, step), one);
     MlirValue rounds = kw_apply(b, "arith.ceildivui", span, divisor);
-    mlirOperationSetOperand(op, 0, zero);
-    mlirOperationSetOperand(op, 1, kw_select(b, runs, rounds, zero));
-    mlirOperationSetOperand(op, 2, one);
+    mlirOperationSetOperand(op, dimension, zero);
+    mlirOperationSetOperand(op, rank + dimension, kw_select(b, runs, rounds, zero));
+    mlirOperationSetOperand(op, 2 * rank + dimension, one);
     mlirOperationRemoveAttributeByName(op, kw_ref("unsignedCmp"));
 
-    MlirValue round = mlirBlockGetArgument(kw_body(op), 0);
+    MlirValue round = mlirBlockGetArgument(kw_body(op), dimension);
     kw_builder body = kw_build_at_start(kw_body(op), b->location);
     MlirValue moved = kw_apply(&body, "arith.muli", step, step);
     mlirValueReplaceAllUsesOfWith(round, kw_apply(&body, "arith.addi", lower, moved));
@@ -51,6 +53,72 @@ void kw_legalize_wrapping_loop(kw_builder *b, MlirOperation op) {
     body = kw_build_before(kw_definer(moved));
     mlirOperationSetOperand(kw_definer(moved), 0,
                             kw_emit_cast(&body, "arith.index_cast", type, round));
+}
+
+void kw_legalize_wrapping_loop(kw_builder *b, MlirOperation op) {
+    if (may_wrap(op, kw_attribute(op, "unsignedCmp").ptr))
+        count_rounds(b, op, 0, 1);
+}
+
+/* Sizes, and what is no larger than one, are far below the end of `index`. */
+static bool is_moderate(MlirValue value) {
+    int64_t number;
+    if (kw_constant_int(value, &number))
+        return number <= INT64_MAX / 4;
+    MlirOperation op = kw_definer(value);
+    if (kw_op_is(op, "arith.index_cast arith.index_castui"))
+        return kw_element_bits(kw_operand_type(op, 0)) <= 32;
+    return kw_op_is(op, "memref.dim");
+}
+
+void kw_legalize_last_step(kw_builder *b, MlirOperation op) {
+    intptr_t rank = kw_op_is(op, "scf.for") ? 1 : mlirBlockGetNumArguments(kw_body(op));
+    for (intptr_t i = 0; i < rank && mlirTypeIsAIndex(kw_operand_type(op, 0)); i++) {
+        MlirValue upper = kw_operand(op, rank + i), step = kw_operand(op, 2 * rank + i);
+        int64_t length = 0;
+        if (!(kw_constant_int(step, &length) && length == 1) &&
+            !(is_moderate(upper) && is_moderate(step)))
+            count_rounds(b, op, i, rank);
+    }
+}
+
+/* Runs an `scf.parallel` in order from `dimension` inwards, and updates `totals`. */
+static void serialize_reduction(kw_builder *b, MlirOperation parallel, intptr_t dimension,
+                                MlirValue *totals) {
+    size_t count = mlirOperationGetNumResults(parallel);
+    MlirBlock body = kw_body(parallel);
+    intptr_t rank = mlirBlockGetNumArguments(body);
+    if (dimension == rank) {
+        MlirOperation reduce = kw_inline_block(b, body, (kw_values){0});
+        for (size_t i = 0; i < count; i++) {
+            MlirBlock combiner = mlirRegionGetFirstBlock(mlirOperationGetRegion(reduce, i));
+            totals[i] = kw_operand(
+                kw_inline_block(b, combiner, KW_VALUES(totals[i], kw_operand(reduce, i))), 0);
+        }
+        return;
+    }
+    kw_scope loop =
+        kw_open_for(b, kw_operand(parallel, rank + dimension),
+                    kw_operand(parallel, 2 * rank + dimension), (kw_carried){totals, count});
+    mlirOperationSetOperand(loop.op, 0, kw_operand(parallel, dimension));
+    mlirValueReplaceAllUsesOfWith(mlirBlockGetArgument(body, dimension), loop.index.value);
+    serialize_reduction(b, parallel, dimension + 1, totals);
+    kw_close(b, &loop);
+}
+
+/* MLIR cannot give buffers to the tensors that `scf.reduce` combines. */
+void kw_legalize_tensor_reduction(kw_builder *b, MlirOperation op) {
+    size_t count = mlirOperationGetNumResults(op);
+    MlirValue *totals = kw_arena_alloc(kw_scratch(), count, sizeof *totals);
+    bool has_tensor = false;
+    for (size_t i = 0; i < count; i++) {
+        totals[i] = kw_operand(op, mlirOperationGetNumOperands(op) - count + i);
+        has_tensor |= mlirTypeIsATensor(kw_result_type(op, i));
+    }
+    if (!has_tensor)
+        return;
+    serialize_reduction(b, op, 0, totals);
+    kw_replace(op, (kw_values){totals, count});
 }
 
 /* The next number from `*next` on that is none of the cases. */
@@ -128,7 +196,7 @@ void kw_legalize_alloca_scope(kw_builder *b, MlirOperation op) {
     kw_replace(op, (kw_values){results, count});
 }
 
-static kw_reduction_kind kind_of(MlirOperation parallel, intptr_t result) {
+static kw_atomic_kind kind_of(MlirOperation parallel, intptr_t result) {
     return mlirIntegerAttrGetValueInt(
         mlirArrayAttrGetElement(kw_attribute(parallel, "reductions"), result));
 }
@@ -202,8 +270,8 @@ void kw_legalize_affine_reduction(kw_builder *b, MlirOperation op) {
     bool supported = true;
     for (size_t i = 0; i < count; i++) {
         MlirType type = kw_result_type(op, i);
-        supported &= kind_of(op, i) != KW_COMBINE_ASSIGN &&
-                     (mlirTypeIsAInteger(type) || mlirTypeIsAFloat(type));
+        supported &=
+            kind_of(op, i) != KW_RMW_ASSIGN && (mlirTypeIsAInteger(type) || mlirTypeIsAFloat(type));
     }
     if (supported)
         return;

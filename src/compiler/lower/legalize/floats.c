@@ -28,25 +28,24 @@ static MlirValue neighbour(kw_builder *b, MlirValue x, int steps) {
 /* LLVM takes a rounding mode as a promise about the CPU's state, and rounds to the nearest. So the
  * nearest value is found first, and moved by one step where it lies on the wrong side. */
 void kw_legalize_rounding_mode(kw_builder *b, MlirOperation op) {
-    enum { NEAREST_EVEN, DOWNWARD, UPWARD, TOWARD_ZERO, NEAREST_AWAY }; /* arith::RoundingMode */
     MlirAttribute attribute = kw_attribute(op, "roundingmode");
     if (!attribute.ptr)
         return;
-    int64_t mode = mlirIntegerAttrGetValueInt(attribute);
+    kw_rounding_mode mode = mlirIntegerAttrGetValueInt(attribute);
     MlirValue x = kw_operand(op, 0);
     MlirType wide = kw_element_of(mlirValueGetType(x));
     MlirValue nearest = kw_build_typed(b, "arith.truncf", kw_result_type(op, 0), KW_VALUES(x));
     MlirValue back = kw_emit_cast(b, "arith.extf", wide, nearest), result = nearest;
-    if (mode == NEAREST_AWAY) {
+    if (mode == KW_TO_NEAREST_AWAY) {
         MlirValue outer = neighbour(b, nearest, 1);
         MlirValue below = kw_apply(b, "arith.subf", x, back);
         MlirValue above = kw_apply(b, "arith.subf", kw_emit_cast(b, "arith.extf", wide, outer), x);
         result = kw_select(b, kw_build_compare(b, "oeq", below, above), outer, nearest);
-    } else if (mode != NEAREST_EVEN) {
+    } else if (mode != KW_TO_NEAREST_EVEN) {
         MlirValue too_far = kw_build_compare(b, "ogt", magnitude(b, back), magnitude(b, x));
-        MlirValue wrong = mode == TOWARD_ZERO
+        MlirValue wrong = mode == KW_TOWARD_ZERO
                               ? too_far
-                              : kw_build_compare(b, mode == UPWARD ? "olt" : "ogt", back, x);
+                              : kw_build_compare(b, mode == KW_UPWARD ? "olt" : "ogt", back, x);
         MlirValue other =
             kw_select(b, too_far, neighbour(b, nearest, -1), neighbour(b, nearest, 1));
         result = kw_select(b, wrong, other, nearest);

@@ -10,8 +10,8 @@ void kw_legalize_index_division(kw_builder *b, MlirOperation op) {
 
 /* No CPU multiplies atomically, and LLVM has no instruction for it. */
 void kw_legalize_atomic_product(kw_builder *b, MlirOperation op) {
-    kw_reduction_kind kind = mlirIntegerAttrGetValueInt(kw_attribute(op, "kind"));
-    if (kind != KW_COMBINE_MULF && kind != KW_COMBINE_MULI)
+    kw_atomic_kind kind = mlirIntegerAttrGetValueInt(kw_attribute(op, "kind"));
+    if (kind != KW_RMW_MULF && kind != KW_RMW_MULI)
         return;
     kw_value_list access = {0};
     for (intptr_t i = 1; i < mlirOperationGetNumOperands(op); i++)

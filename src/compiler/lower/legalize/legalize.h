@@ -11,7 +11,8 @@ typedef void kw_legalization(kw_builder *b, MlirOperation op);
 
 /* control.c */
 kw_legalization kw_legalize_wrapping_loop, kw_legalize_index_switch, kw_legalize_wide_switch,
-    kw_legalize_alloca_scope, kw_legalize_affine_reduction;
+    kw_legalize_alloca_scope, kw_legalize_affine_reduction, kw_legalize_last_step,
+    kw_legalize_tensor_reduction;
 
 /* elementwise.c */
 kw_legalization kw_legalize_index_math, kw_legalize_tiny_float_math, kw_legalize_vector_rank;

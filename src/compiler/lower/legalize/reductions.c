@@ -7,35 +7,25 @@
 
 /* The attribute of a vector::CombiningKind has no reader in the C API, so it is told by its text.
  */
-static kw_reduction_kind kind_of(MlirOperation op) {
+static kw_atomic_kind kind_of(MlirOperation op) {
     static const struct {
         const char *name;
-        kw_reduction_kind kind;
+        kw_atomic_kind kind;
     } kinds[] = {
-        {"mul", KW_COMBINE_MULI},
-        {"minui", KW_COMBINE_MINUI},
-        {"minsi", KW_COMBINE_MINSI},
-        {"minnumf", KW_COMBINE_MINNUMF},
-        {"maxui", KW_COMBINE_MAXUI},
-        {"maxsi", KW_COMBINE_MAXSI},
-        {"maxnumf", KW_COMBINE_MAXNUMF},
-        {"and", KW_COMBINE_ANDI},
-        {"or", KW_COMBINE_ORI},
-        {"xor", KW_COMBINE_XORI},
-        {"minimumf", KW_COMBINE_MINIMUMF},
-        {"maximumf", KW_COMBINE_MAXIMUMF},
+        {"mul", KW_RMW_MULI},        {"minui", KW_RMW_MINU},        {"minsi", KW_RMW_MINS},
+        {"minnumf", KW_RMW_MINNUMF}, {"maxui", KW_RMW_MAXU},        {"maxsi", KW_RMW_MAXS},
+        {"maxnumf", KW_RMW_MAXNUMF}, {"and", KW_RMW_ANDI},          {"or", KW_RMW_ORI},
+        {"xor", KW_RMW_XORI},        {"minimumf", KW_RMW_MINIMUMF}, {"maximumf", KW_RMW_MAXIMUMF},
     };
     MlirAttribute given = kw_attribute(op, "kind");
-    kw_reduction_kind kind = KW_COMBINE_ADDI;
+    kw_atomic_kind kind = KW_RMW_ADDI;
     for (size_t i = 0; given.ptr && i < KW_COUNT(kinds); i++)
         if (mlirAttributeEqual(given, kw_parse_attribute(mlirOperationGetContext(op),
                                                          "#vector.kind<%s>", kinds[i].name)))
             kind = kinds[i].kind;
     if (!mlirTypeIsAFloat(kw_element_of(kw_result_type(op, 0))))
         return kind;
-    return kind == KW_COMBINE_ADDI   ? KW_COMBINE_ADDF
-           : kind == KW_COMBINE_MULI ? KW_COMBINE_MULF
-                                     : kind;
+    return kind == KW_RMW_ADDI ? KW_RMW_ADDF : kind == KW_RMW_MULI ? KW_RMW_MULF : kind;
 }
 
 /* A lane that is masked off takes the identity, and the reduction leaves its mask. */
@@ -52,9 +42,9 @@ void kw_legalize_masked_reduction(kw_builder *b, MlirOperation op) {
 
 /* MLIR starts a sum that has no accumulator at +0, and so never gives -0. */
 void kw_legalize_sum_of_floats(kw_builder *b, MlirOperation op) {
-    if (mlirOperationGetNumOperands(op) > 1 || kind_of(op) != KW_COMBINE_ADDF)
+    if (mlirOperationGetNumOperands(op) > 1 || kind_of(op) != KW_RMW_ADDF)
         return;
-    MlirValue start = kw_emit_identity(b, KW_COMBINE_ADDF, kw_result_type(op, 0));
+    MlirValue start = kw_emit_identity(b, KW_RMW_ADDF, kw_result_type(op, 0));
     mlirOperationSetOperands(op, 2, (MlirValue[]){kw_operand(op, 0), start});
 }
 
@@ -158,8 +148,7 @@ void kw_legalize_contraction(kw_builder *b, MlirOperation op) {
             return;
         scalable |= mlirVectorTypeIsScalable(type);
     }
-    bool plain =
-        kind_of(op) == (floats ? KW_COMBINE_ADDF : KW_COMBINE_ADDI) && !mlirTypeIsAIndex(element);
+    bool plain = kind_of(op) == (floats ? KW_RMW_ADDF : KW_RMW_ADDI) && !mlirTypeIsAIndex(element);
     for (intptr_t loop = 0; loop < mlirAffineMapGetNumDims(map_of(op, 2)); loop++)
         plain &= axis_of(map_of(op, 2), loop) >= 0 ||
                  (axis_of(map_of(op, 0), loop) >= 0 && axis_of(map_of(op, 1), loop) >= 0);

@@ -11,37 +11,37 @@ static const struct {
     const char *name;
     double identity; /* but for the signed extremes, where it depends on the width */
 } combiners[] = {
-    [KW_COMBINE_ADDF] = {"arith.addf", -0.0},
-    [KW_COMBINE_ADDI] = {"arith.addi", 0},
-    [KW_COMBINE_ANDI] = {"arith.andi", -1},
-    [KW_COMBINE_ASSIGN] = {NULL, 0},
-    [KW_COMBINE_MAXIMUMF] = {"arith.maximumf", -INFINITY},
-    [KW_COMBINE_MAXNUMF] = {"arith.maxnumf", NAN},
-    [KW_COMBINE_MAXSI] = {"arith.maxsi"},
-    [KW_COMBINE_MAXUI] = {"arith.maxui", 0},
-    [KW_COMBINE_MINIMUMF] = {"arith.minimumf", INFINITY},
-    [KW_COMBINE_MINNUMF] = {"arith.minnumf", NAN},
-    [KW_COMBINE_MINSI] = {"arith.minsi"},
-    [KW_COMBINE_MINUI] = {"arith.minui", -1},
-    [KW_COMBINE_MULF] = {"arith.mulf", 1},
-    [KW_COMBINE_MULI] = {"arith.muli", 1},
-    [KW_COMBINE_ORI] = {"arith.ori", 0},
-    [KW_COMBINE_XORI] = {"arith.xori", 0},
+    [KW_RMW_ADDF] = {"arith.addf", -0.0},
+    [KW_RMW_ADDI] = {"arith.addi", 0},
+    [KW_RMW_ANDI] = {"arith.andi", -1},
+    [KW_RMW_ASSIGN] = {NULL, 0},
+    [KW_RMW_MAXIMUMF] = {"arith.maximumf", -INFINITY},
+    [KW_RMW_MAXNUMF] = {"arith.maxnumf", NAN},
+    [KW_RMW_MAXS] = {"arith.maxsi"},
+    [KW_RMW_MAXU] = {"arith.maxui", 0},
+    [KW_RMW_MINIMUMF] = {"arith.minimumf", INFINITY},
+    [KW_RMW_MINNUMF] = {"arith.minnumf", NAN},
+    [KW_RMW_MINS] = {"arith.minsi"},
+    [KW_RMW_MINU] = {"arith.minui", -1},
+    [KW_RMW_MULF] = {"arith.mulf", 1},
+    [KW_RMW_MULI] = {"arith.muli", 1},
+    [KW_RMW_ORI] = {"arith.ori", 0},
+    [KW_RMW_XORI] = {"arith.xori", 0},
 };
 
-MlirValue kw_emit_combine(kw_builder *b, kw_reduction_kind kind, MlirValue total, MlirValue term) {
-    return kind == KW_COMBINE_ASSIGN ? term : kw_apply(b, combiners[kind].name, total, term);
+MlirValue kw_emit_combine(kw_builder *b, kw_atomic_kind kind, MlirValue total, MlirValue term) {
+    return kind == KW_RMW_ASSIGN ? term : kw_apply(b, combiners[kind].name, total, term);
 }
 
-MlirValue kw_emit_identity(kw_builder *b, kw_reduction_kind kind, MlirType type) {
+MlirValue kw_emit_identity(kw_builder *b, kw_atomic_kind kind, MlirType type) {
     if (mlirTypeIsAFloat(kw_element_of(type)))
         return kw_build_float(b, type, combiners[kind].identity);
-    if (kind != KW_COMBINE_MAXSI && kind != KW_COMBINE_MINSI)
+    if (kind != KW_RMW_MAXS && kind != KW_RMW_MINS)
         return kw_build_int(b, type, (int64_t)combiners[kind].identity);
     MlirValue least = kw_apply(b, "arith.shli", kw_build_int(b, type, 1),
                                kw_build_int(b, type, kw_element_bits(type) - 1));
-    return kind == KW_COMBINE_MAXSI ? least
-                                    : kw_apply(b, "arith.xori", least, kw_build_int(b, type, -1));
+    return kind == KW_RMW_MAXS ? least
+                               : kw_apply(b, "arith.xori", least, kw_build_int(b, type, -1));
 }
 
 MlirValue kw_emit_cast(kw_builder *b, const char *cast, MlirType element, MlirValue value) {

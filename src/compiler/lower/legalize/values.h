@@ -2,35 +2,16 @@
 #ifndef KW_COMPILER_LOWER_LEGALIZE_VALUES_H
 #define KW_COMPILER_LOWER_LEGALIZE_VALUES_H
 
+#include "bridge/enums.h"
 #include "compiler/ir/ops.h"
 
 /* For the short arrays that building takes. It lasts as long as the job. */
 kw_arena *kw_scratch(void);
 
-/* As arith::AtomicRMWKind numbers them. */
-typedef enum kw_reduction_kind {
-    KW_COMBINE_ADDF,
-    KW_COMBINE_ADDI,
-    KW_COMBINE_ANDI,
-    KW_COMBINE_ASSIGN,
-    KW_COMBINE_MAXIMUMF,
-    KW_COMBINE_MAXNUMF,
-    KW_COMBINE_MAXSI,
-    KW_COMBINE_MAXUI,
-    KW_COMBINE_MINIMUMF,
-    KW_COMBINE_MINNUMF,
-    KW_COMBINE_MINSI,
-    KW_COMBINE_MINUI,
-    KW_COMBINE_MULF,
-    KW_COMBINE_MULI,
-    KW_COMBINE_ORI,
-    KW_COMBINE_XORI,
-} kw_reduction_kind;
-
-MlirValue kw_emit_combine(kw_builder *b, kw_reduction_kind kind, MlirValue total, MlirValue term);
+MlirValue kw_emit_combine(kw_builder *b, kw_atomic_kind kind, MlirValue total, MlirValue term);
 
 /* The value of `type` that `kind` combines with any other to give that other. */
-MlirValue kw_emit_identity(kw_builder *b, kw_reduction_kind kind, MlirType type);
+MlirValue kw_emit_identity(kw_builder *b, kw_atomic_kind kind, MlirType type);
 
 /* Converts each element with the operation `cast`, unless it is an `element` already. */
 MlirValue kw_emit_cast(kw_builder *b, const char *cast, MlirType element, MlirValue value);

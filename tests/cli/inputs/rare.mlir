@@ -1,0 +1,127 @@
+!t = tensor<6xi32>
+!m = memref<6xi32>
+#csr = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>
+
+// -----
+// A restricted tensor is returned, and its buffer then changes.
+func.func private @read(%m: !m) -> !t {
+  %t = bufferization.to_tensor %m restrict : !m to !t
+  return %t : !t
+}
+func.func @main(%m: !m, %k: i32) -> !t {
+  %t = call @read(%m) : (!m) -> !t
+  linalg.fill ins(%k : i32) outs(%m : !m)
+  return %t : !t
+}
+
+// -----
+// A restricted buffer is written through a choice of buffers.
+func.func @main(%m: !m, %n: !m, %first: i1, %k: i32) -> (!t, !t) {
+  %t = bufferization.to_tensor %m restrict : !m to !t
+  %twice = arith.addi %t, %t : !t
+  %chosen = arith.select %first, %m, %n : !m
+  linalg.fill ins(%k : i32) outs(%chosen : !m)
+  return %twice, %t : !t, !t
+}
+
+// -----
+// A callee writes a restricted global, and a constant one is said to be writable.
+memref.global "private" @variable : !m = dense<0>
+memref.global "private" constant @fixed : !m = dense<7>
+func.func private @set(%k: i32) {
+  %g = memref.get_global @variable : !m
+  linalg.fill ins(%k : i32) outs(%g : !m)
+  return
+}
+func.func @main(%a: i32, %b: i32) -> (!t, !t, !t) {
+  %c1 = arith.constant 1 : index
+  call @set(%a) : (i32) -> ()
+  %g = memref.get_global @variable : !m
+  %t = bufferization.to_tensor %g restrict : !m to !t
+  %twice = arith.addi %t, %t : !t
+  call @set(%b) : (i32) -> ()
+  %f = memref.get_global @fixed : !m
+  %sevens = bufferization.to_tensor %f restrict writable : !m to !t
+  %changed = tensor.insert %a into %sevens[%c1] : !t
+  return %t, %twice, %changed : !t, !t, !t
+}
+
+// -----
+// A clone of an argument is freed.
+func.func @main(%m: !m) -> !m {
+  %one = bufferization.clone %m : !m to !m
+  %other = bufferization.clone %one : !m to !m
+  memref.dealloc %one : !m
+  return %other : !m
+}
+
+// -----
+// A sparse tensor is padded with something other than zero.
+func.func @main(%a: tensor<3x3xi32>, %k: i32) -> tensor<5x4xi32> {
+  %s = sparse_tensor.convert %a : tensor<3x3xi32> to tensor<3x3xi32, #csr>
+  %padded = tensor.pad %s low[1, 0] high[1, 1] {
+  ^bb0(%i: index, %j: index):
+    tensor.yield %k : i32
+  } : tensor<3x3xi32, #csr> to tensor<5x4xi32, #csr>
+  %r = sparse_tensor.convert %padded : tensor<5x4xi32, #csr> to tensor<5x4xi32>
+  return %r : tensor<5x4xi32>
+}
+
+// -----
+// A buffer is reshaped to an unknown rank.
+func.func @main(%m: !m) -> index {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %c3 = arith.constant 3 : index
+  %shape = memref.alloca(%c2) : memref<?xindex>
+  memref.store %c3, %shape[%c0] : memref<?xindex>
+  memref.store %c2, %shape[%c1] : memref<?xindex>
+  %any = memref.reshape %m(%shape) : (!m, memref<?xindex>) -> memref<*xi32>
+  %rows = memref.dim %any, %c0 : memref<*xi32>
+  return %rows : index
+}
+
+// -----
+// A callee reinterprets past its view, and sometimes past the allocation.
+!part = memref<2xi32, strided<[1], offset: 1>>
+!rest = memref<?xi32, strided<[1], offset: 1>>
+func.func private @peek(%part: !part, %i: index) -> i32 {
+  %c9 = arith.constant 9 : index
+  %rest = memref.reinterpret_cast %part to offset: [1], sizes: [%c9], strides: [1] : !part to !rest
+  %v = memref.load %rest[%i] : !rest
+  return %v : i32
+}
+func.func private @relay(%part: !part, %i: index) -> i32 {
+  %v = call @peek(%part, %i) : (!part, index) -> i32
+  return %v : i32
+}
+func.func @main(%m: !m, %far: i1) -> i32 {
+  %c4 = arith.constant 4 : index
+  %c5 = arith.constant 5 : index
+  %i = arith.select %far, %c5, %c4 : index
+  %part = memref.subview %m[1] [2] [1] : !m to !part
+  %v = call @relay(%part, %i) : (!part, index) -> i32
+  return %v : i32
+}
+
+// -----
+// A parallel loop steps past the largest index.
+func.func @main(%below: i1) -> index {
+  %c0 = arith.constant 0 : index
+  %c7 = arith.constant 7 : index
+  %largest = arith.constant 9223372036854775807 : index
+  %gap = arith.index_castui %below : i1 to index
+  %upper = arith.subi %largest, %gap : index
+  %lower = arith.constant 9223372036854775797 : index
+  %r = scf.parallel (%i) = (%lower) to (%upper) step (%c7) init(%c0) -> index {
+    %inside = arith.cmpi sge, %i, %lower : index
+    cf.assert %inside, "the counter has wrapped"
+    scf.reduce(%i : index) {
+    ^bb0(%x: index, %y: index):
+      %sum = arith.addi %x, %y : index
+      scf.reduce.return %sum : index
+    }
+  }
+  return %r : index
+}
