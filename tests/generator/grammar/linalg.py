@@ -335,8 +335,9 @@ def repeated_layer(s):
     """A loop whose rounds multiply what it carries by the same weights."""
     dice = s.dice
     element = dice.choice(["f32", "f32", "i32"])
-    hidden = dice.dim(round(dice.budget ** (1 / 3) * dice.uniform(0.7, 1.5)))
-    type_, body = tensor(element, [*dice.dims(1, [hidden] * 2), hidden]), s.inner()
+    size = round(dice.budget ** (1 / 3) * dice.uniform(0.7, 1.5))
+    hidden = dice.dim(dice.choice([size, size // 32 * 32 or size]))
+    type_, body = tensor(element, [dice.dim(dice.randint(0, size // 2 + 1)), hidden]), s.inner()
     weights, first = factor(s, "tensor", element, [hidden] * 2), s.value(type_)
     zeros, carried = s.constant(type_, 0), s.new(type_)
     (product,) = structured(body, "linalg.matmul", [at_most(body, carried, 0), weights], [zeros])
