@@ -30,3 +30,20 @@ def test_a_masked_store_of_one_truncated_lane_spares_its_neighbours(level, lanes
     stored = np.full(lanes, 7, np.int32)
     kernwright.compile(source, level=level).main(np.full(lanes, 3), stored)
     assert stored.tolist() == [9] * count + [7] * (lanes - count)
+
+
+@pytest.mark.parametrize("interpret", [False, True])
+def test_an_entry_with_a_sparse_argument_leaves_the_others_as_written(interpret):
+    source = """#sparse = #sparse_tensor.encoding<{map = (i) -> (i : compressed)}>
+    func.func @length(%s: tensor<4xf32, #sparse>) -> index {
+      %zero = arith.constant 0 : index
+      %n = tensor.dim %s, %zero : tensor<4xf32, #sparse>
+      return %n : index
+    }
+    func.func @main(%i: index) -> i32 {
+      %threes = arith.constant dense<3> : tensor<4xi32>
+      %r = tensor.extract %threes[%i] : tensor<4xi32>
+      return %r : i32
+    }"""
+    with pytest.raises(kernwright.errors.FaultError, match="out of bounds"):
+        kernwright.compile(source, level=0, interpret=interpret).main(4)

@@ -62,6 +62,39 @@ static void return_all_levels(MlirOperation coordinates) {
                                             KW_VALUES(kw_operand(coordinates, 0)))));
 }
 
+/* Gives the function's body, and leaves it one that holds nothing. */
+static MlirRegion take_body(kw_arena *arena, MlirOperation function) {
+    MlirRegion body = mlirRegionCreate();
+    mlirRegionTakeBody(body, mlirOperationGetRegion(function, 0));
+    MlirBlock first = mlirRegionGetFirstBlock(body);
+    if (!first.ptr)
+        return body;
+    intptr_t count = mlirBlockGetNumArguments(first);
+    MlirType *types = kw_arena_alloc(arena, count, sizeof *types);
+    for (intptr_t i = 0; i < count; i++)
+        types[i] = mlirValueGetType(mlirBlockGetArgument(first, i));
+    kw_builder b = kw_build_at_end(kw_add_block(function, 0, (kw_types){types, count}),
+                                   mlirOperationGetLocation(function));
+    mlirContextGetOrLoadDialect(b.context, kw_ref("ub"));
+    KW_BUILD(&b, "ub.unreachable");
+    return body;
+}
+
+/* The pass would also fold all that it sees, before the checks and workarounds have seen it. */
+static kw_error *add_wrappers(kw_unit *unit) {
+    kw_op_list functions = kw_collect(unit->module, "func.func");
+    MlirRegion *bodies = kw_arena_alloc(&unit->arena, functions.count, sizeof *bodies);
+    for (size_t i = 0; i < functions.count; i++)
+        bodies[i] = take_body(&unit->arena, functions.items[i]);
+    KW_TRY(kw_run_passes(unit, unit->module, "sparse-assembler{direct-out}"));
+    for (size_t i = 0; i < functions.count; i++) {
+        mlirRegionTakeBody(mlirOperationGetRegion(functions.items[i], 0), bodies[i]);
+        mlirRegionDestroy(bodies[i]);
+    }
+    kw_vec_destroy(&functions);
+    return NULL;
+}
+
 kw_error *kw_wrap_sparse_entries(kw_unit *unit, const kw_op_list *entries) {
     /* MLIR renames an entry and leaves its callers as they are, so they are sent ahead of it. */
     KW_EACH (entry, entries) {
@@ -70,7 +103,7 @@ kw_error *kw_wrap_sparse_entries(kw_unit *unit, const kw_op_list *entries) {
         mlirSymbolTableReplaceAllSymbolUses((MlirStringRef){name.data, name.size}, kw_ref(inner),
                                             unit->module);
     }
-    KW_TRY(kw_run_passes(unit, unit->module, "sparse-assembler{direct-out}"));
+    KW_TRY(add_wrappers(unit));
     kw_op_list ops = kw_collect(unit->module, "sparse_tensor.assemble sparse_tensor.coordinates");
     KW_EACH (op, &ops) {
         if (kw_op_is(*op, "sparse_tensor.assemble"))
