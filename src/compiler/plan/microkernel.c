@@ -86,7 +86,7 @@ static double step_cycles(int64_t rows, int64_t vectors) {
     return fmax(busiest, 4) + 0.05 * (double)rows + 0.15 * (double)vectors;
 }
 
-/* What a rule for the tile goes by. A dynamic extent is given as one that suits every tile. */
+/* What a rule for the tile goes by. A dynamic extent is given as 840, which every tile divides. */
 typedef struct shape {
     const kw_machine *machine;
     int64_t rows, vectors; /* of the whole result */

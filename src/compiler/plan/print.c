@@ -82,10 +82,13 @@ static void describe_buffer(kw_text *text, const kw_buffer_plan *buffer) {
 static void describe_tiles(kw_text *text, const kw_band_plan *plan) {
     const kw_tiling *tiling = &plan->tiling;
     SAY(text, kw_is(tiling->tiles, 1) ? "\n  tiles: one" : "\n  tiles: #", tiling->tiles);
-    for (int i = 0; i < plan->band.shared; i++)
-        if (tiling->loops[i].grain)
-            SAY(text, ", # of d# each (a multiple of #)", tiling->loops[i].size,
-                {plan->band.stages.items->dims[i]}, {tiling->loops[i].grain});
+    for (int i = 0; i < plan->band.shared; i++) {
+        kw_index size = tiling->loops[i].size, dim = {plan->band.stages.items->dims[i]};
+        if (tiling->loops[i].grain && kw_is_known(size))
+            SAY(text, ", each # of d#", size, dim);
+        else if (tiling->loops[i].grain)
+            SAY(text, ", each a multiple of # of d#", {tiling->loops[i].grain}, dim);
+    }
     SAY(text, kw_is(tiling->workers, 1) ? "\n  threads: one" : "\n  threads: up to #",
         kw_useful_workers(NULL, tiling->cycles));
     if (!kw_is(plan->scratch_bytes, 0))
