@@ -158,8 +158,7 @@ static void append_reader(graft *own, kw_nest *reader) {
 
 static kw_nest without_nodes(const kw_nest *nest) {
     kw_nest copy = *nest;
-    copy.nodes.items = NULL;
-    copy.nodes.count = copy.nodes.capacity = 0;
+    copy.nodes = (__typeof__(copy.nodes)){0};
     return copy;
 }
 

@@ -1,5 +1,13 @@
 #include "compiler/ir/ops.h"
 
+unsigned kw_bits_of(MlirType scalar) {
+    if (mlirTypeIsAInteger(scalar))
+        return mlirIntegerTypeGetWidth(scalar);
+    if (mlirTypeIsAFloat(scalar))
+        return mlirFloatTypeGetWidth(scalar);
+    return mlirTypeIsAIndex(scalar) ? 64 : 0;
+}
+
 MlirValue kw_round_to_bf16(kw_builder *b, MlirValue x, MlirValue is_nan) {
     MlirType type = mlirValueGetType(x);
     MlirValue bits = kw_convert(b, "arith.bitcast", kw_integers_like(type, 32), x);

@@ -42,13 +42,7 @@ static inline void kw_set_attribute(MlirOperation op, const char *name, MlirAttr
 }
 
 /* Of an integer, an index or a float; 0 for any other type. */
-static inline unsigned kw_bits_of(MlirType scalar) {
-    if (mlirTypeIsAInteger(scalar))
-        return mlirIntegerTypeGetWidth(scalar);
-    if (mlirTypeIsAFloat(scalar))
-        return mlirFloatTypeGetWidth(scalar);
-    return mlirTypeIsAIndex(scalar) ? 64 : 0;
-}
+unsigned kw_bits_of(MlirType scalar);
 
 static inline int kw_bytes_of(MlirType scalar) {
     return (int)(kw_bits_of(scalar) + 7) / 8;

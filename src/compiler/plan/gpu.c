@@ -20,10 +20,6 @@ static const struct tiling {
     bool for_software; /* however few: that device's time goes to loads, and two quads halve them */
 } tilings[] = {{16, 2, 8, 192, true}, {16, 1, 16, 96}, {8, 2, 16, NEVER, true}, {8, 1, 32, 0}};
 
-kw_predicate kw_is_software(kw_builder *b) {
-    return kw_ask_runtime(b, "kw_vk_is_software", 1);
-}
-
 /* A dimension that the access does not depend on counts as the slowest. */
 static uint64_t stride_along(const kw_access *access, int dim) {
     return (uint64_t)(access ? llabs(kw_access_stride(access, dim, NULL)) : 0) - 1;

@@ -85,6 +85,8 @@ void kw_fuse_for_gpu(const kw_nest_run *run);
 kw_kernel_plan kw_plan_kernel(const kw_nest_run *run, kw_builder *b, size_t *next);
 
 /* In host code: whether the device is a CPU. */
-kw_predicate kw_is_software(kw_builder *b);
+static inline kw_predicate kw_is_software(kw_builder *b) {
+    return kw_ask_runtime(b, "kw_vk_is_software", 1);
+}
 
 #endif

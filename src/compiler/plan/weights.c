@@ -154,8 +154,8 @@ void kw_prepack_weights(const kw_nest_run *run, kw_nest *nest, kw_gemm *g) {
     weights w = {nest, g};
     if (!find_weights(&w))
         return;
-    int64_t panel = block_size(g);
-    for (int i = 0; i <= g->split; i++)
+    int64_t panel = block_size(g) * blocks_along(nest, g, g->split);
+    for (int i = 0; i < g->split; i++)
         panel *= blocks_along(nest, g, i);
     int64_t lanes = panel * ((nest->extents[g->column].constant - 1) / kw_panel_width(g) + 1);
     char *packed = calloc(lanes, kw_bytes_of(g->type));

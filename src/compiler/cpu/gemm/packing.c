@@ -142,7 +142,7 @@ kw_microkernel kw_prepare_strip(const kw_frame *strip, const kw_gemm *g, MlirVal
     const kw_place *lhs = &strip->loads[g->lhs], *rhs = &strip->loads[g->rhs];
     kw_microkernel kernel = {g};
     if (g->packs_lhs) {
-        kernel.lhs = kw_advance(b, scratch, integers(b, 8, 0), kw_known(g->rhs_bytes));
+        kernel.lhs = kw_advance(b, scratch, kw_int_type(b, 8), kw_known(g->rhs_bytes));
         kernel.lhs_row = kw_known(g->strip.to.likely[g->row] / g->group);
         kw_emit_packing(*strip, &g->strip, kernel.lhs);
     } else {

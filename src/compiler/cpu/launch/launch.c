@@ -134,6 +134,7 @@ static void run_tiles(launch *l) {
                          kw_known(1), KW_NOTHING);
     kw_index number = tiles.index;
     for (int i = band->shared - 1; i >= 0; i--) {
+        /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): a band shares at most all loops */
         kw_index outer = kw_divide(b, number, tiling.loops[i].count);
         kw_index position = kw_subtract(b, number, kw_multiply(b, outer, tiling.loops[i].count));
         l->tile[i] = kw_tile_range(b, &tiling.loops[i], kw_band_extent(band, i), position);

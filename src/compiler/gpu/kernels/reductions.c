@@ -116,7 +116,7 @@ static void walk(const kernel *k, int phase, kw_carried running) {
 static MlirValue gather(const kernel *k, int phase, int output, MlirValue shared, MlirValue first,
                         int count, int apart) {
     int64_t distance = (int64_t)apart * (k->lanes.adjoin ? 1 : k->rows_a_group);
-    MlirValue values[RADIX];
+    MlirValue values[RADIX] = {0};
     for (int i = 0; i < count; i++)
         values[i] = kw_load_flat(k->b, shared, kw_shifted(k->b, first, i * distance));
     for (; count > 1; count /= 2)

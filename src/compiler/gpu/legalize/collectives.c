@@ -119,11 +119,12 @@ MlirValue kw_build_swap_loop(kw_builder *b, MlirOperation op, MlirValue array, M
     MlirValue operand = kw_operand(op, 0), found = kw_load_flat(b, array, index);
     MlirType type = mlirValueGetType(operand), bits = mlirValueGetType(found);
     kw_scope loop = kw_open_repeat(b, &found);
-    MlirValue guess = found;
+    MlirValue expected = found;
     if (update)
-        operand = kw_apply(b, update, kw_convert(b, "arith.bitcast", type, guess), operand);
-    found = compare_and_swap(b, array, index, guess, kw_convert(b, "arith.bitcast", bits, operand));
-    kw_close_repeat(b, &loop, kw_build_compare(b, "ne", found, guess));
+        operand = kw_apply(b, update, kw_convert(b, "arith.bitcast", type, expected), operand);
+    found =
+        compare_and_swap(b, array, index, expected, kw_convert(b, "arith.bitcast", bits, operand));
+    kw_close_repeat(b, &loop, kw_build_compare(b, "ne", found, expected));
     return kw_convert(b, "arith.bitcast", type, found);
 }
 
