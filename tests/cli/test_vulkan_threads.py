@@ -238,3 +238,16 @@ def test_what_mlir_cannot_convert(lines, want):
     x = np.array([3, -5, 6, 100], "i4")
     on_device(launching("%m: memref<4xi32>", body)).f(x)
     assert x.tolist() == want
+
+
+def test_an_atomic_exchange_with_zero_is_not_folded_away():
+    source = """func.func @main(%m: memref<64xi32>, %old: memref<64xi32>) {
+      %zero = arith.constant 0 : i32
+      scf.forall (%i) in (64) {
+        %x = memref.atomic_rmw assign %zero, %m[%i] : (i32, memref<64xi32>) -> i32
+        memref.store %x, %old[%i] : memref<64xi32>
+      }
+      return
+    }"""
+    assert b"spirv.AtomicCompareExchange" in kw.emit(source, "spirv", device="vulkan")
+    assert kw.verify(source, device="vulkan", calls=2).agrees
