@@ -47,3 +47,17 @@ def test_an_entry_with_a_sparse_argument_leaves_the_others_as_written(interpret)
     }"""
     with pytest.raises(kernwright.errors.FaultError, match="out of bounds"):
         kernwright.compile(source, level=0, interpret=interpret).main(4)
+
+
+@pytest.mark.parametrize("lanes", [1, 4])
+def test_masks_are_passed_at_o0_with_avx512(lanes):
+    mask = f"vector<{lanes}xi1>"
+    source = f"""func.func private @make() -> {mask}
+    func.func private @use({mask})
+    func.func @main() {{
+      %mask = call @make() : () -> {mask}
+      call @use(%mask) : ({mask}) -> ()
+      return
+    }}"""
+    target = "llvm -mtriple=x86_64-linux-gnu -mcpu=x86-64-v4"
+    assert b"use" in kernwright.emit(source, "asm", level=0, target=target)

@@ -166,10 +166,29 @@ kw_error *kw_create_machine(kw_codegen *g, const char *cpu) {
     return NULL;
 }
 
+static bool is_mask(LLVMTypeRef type) {
+    while (LLVMGetTypeKind(type) == LLVMArrayTypeKind)
+        type = LLVMGetElementType(type);
+    return LLVMGetTypeKind(type) == LLVMVectorTypeKind &&
+           LLVMGetElementType(type) == LLVMInt1TypeInContext(LLVMGetTypeContext(type));
+}
+
+/* With AVX-512, the fast selector of -O0 cannot always move such an argument out of its mask
+ * register (llvm/llvm-project#179100). */
+static bool passes_masks(LLVMModuleRef module) {
+    for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f))
+        for (unsigned i = 0; !LLVMGetIntrinsicID(f) && i < LLVMCountParams(f); i++)
+            if (is_mask(LLVMTypeOf(LLVMGetParam(f, i))))
+                return true;
+    return false;
+}
+
 kw_error *kw_choose_machine(kw_codegen *g) {
     const kw_target_info *info = kw_target_describe(g->unit->target);
     KW_TRY(kw_create_machine(g, info->cpu));
     kw_bridge_suit_loader(g->machine);
+    if (passes_masks(g->module))
+        free(kw_bridge_set_llvm_options((const char *[]){"compiler", "-fast-isel=false"}, 2));
     LLVMSetTarget(g->module, info->triple);
     LLVMSetModuleDataLayout(g->module, LLVMCreateTargetDataLayout(g->machine));
 
