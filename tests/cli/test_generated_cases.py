@@ -3,6 +3,51 @@
 import kernwright
 import numpy as np
 import pytest
+from kernwright.errors import FaultError
+
+# Its presence in a module calls for a pass that folds whatever else is there.
+AFFINE_LOOP = """func.func @loop(%a: tensor<4xf32>) -> tensor<4xf32> {
+  %r = affine.for %i = 0 to 2 iter_args(%t = %a) -> tensor<4xf32> {
+    %u = arith.addf %t, %t : tensor<4xf32>
+    affine.yield %u : tensor<4xf32>
+  }
+  return %r : tensor<4xf32>
+}
+"""
+
+
+def test_quantizing_saturates_beside_an_affine_loop():
+    source = """!q = tensor<2x!quant.uniform<i8:f32, 0.5>>
+    func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+      %q = quant.qcast %x : tensor<2xf32> to !q
+      %r = quant.dcast %q : !q to tensor<2xf32>
+      return %r : tensor<2xf32>
+    }"""
+    main = kernwright.compile(source + AFFINE_LOOP, level=0).main
+    assert main(np.float32([94.5, 1])).tolist() == [63.5, 1]
+
+
+def test_bounds_are_checked_beside_an_affine_loop():
+    source = """func.func @main(%i: index) -> i32 {
+      %threes = arith.constant dense<3> : tensor<4xi32>
+      %r = tensor.extract %threes[%i] : tensor<4xi32>
+      return %r : i32
+    }"""
+    with pytest.raises(FaultError, match="out of bounds"):
+        kernwright.compile(source + AFFINE_LOOP, level=0).main(4)
+
+
+def test_a_slice_keeps_its_first_size_of_one():
+    source = """func.func @main(%a: tensor<4x2x2xi64>, %n: index) -> tensor<1x2xi64> {
+      %zero = arith.constant 0 : index
+      %r = tensor.extract_slice %a[0, %zero, %n] [1, 2, 1] [1, 1, 1]
+          : tensor<4x2x2xi64> to tensor<1x2xi64>
+      cf.br ^end
+    ^end:
+      return %r : tensor<1x2xi64>
+    }"""
+    main = kernwright.compile(source, level=0).main
+    assert main(np.arange(16).reshape(4, 2, 2), 1).tolist() == [[1, 3]]
 
 
 def test_empty_memrefs_do_not_overlap():
@@ -45,7 +90,7 @@ def test_an_entry_with_a_sparse_argument_leaves_the_others_as_written(interpret)
       %r = tensor.extract %threes[%i] : tensor<4xi32>
       return %r : i32
     }"""
-    with pytest.raises(kernwright.errors.FaultError, match="out of bounds"):
+    with pytest.raises(FaultError, match="out of bounds"):
         kernwright.compile(source, level=0, interpret=interpret).main(4)
 
 

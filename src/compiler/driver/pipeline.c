@@ -96,6 +96,7 @@ static const step steps[] = {
     {"import-dialects", "tosa. quant. shape. builtin.unrealized_conversion_cast",
      .run = kw_import_dialects, .recheck = "tosa. shape."},
     {"lower-globals", "ml_program.", .run = kw_lower_globals},
+    {"legalize-imported", "affine.", .legalize = KW_PHASE_IMPORTED},
     {"lift-cf-to-scf", "cf.br cf.cond_br cf.switch", KW_HAS_TENSORS,
      .passes = "lift-cf-to-scf, simplify"},
     {"lower-dma", "memref.dma_start memref.dma_wait", .run = kw_lower_dma,

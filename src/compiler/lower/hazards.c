@@ -143,12 +143,16 @@ bool kw_visits_part_of_operand(MlirOperation op) {
     return !mlirAffineMapIsPermutation(mlirAffineMapAttrGetValue(first));
 }
 
-/* When a dynamic size of a slice turns out to be 1, MLIR may drop that dimension for another. */
-bool kw_gains_unit_size(MlirOperation op) {
+/* MLIR rebuilds a rank-reducing slice without its first sizes of 1. Those may be the wrong ones if
+ * the slice keeps such a size, or a dynamic one that turns out to be 1. */
+bool kw_keeps_unit_size(MlirOperation op) {
     bool inserts = !kw_op_is(op, "tensor.extract_slice");
     MlirType part = inserts ? kw_operand_type(op, 0) : kw_result_type(op, 0);
     if (mlirShapedTypeGetRank(part) == mlirShapedTypeGetRank(kw_operand_type(op, inserts)))
         return false;
+    for (intptr_t i = 0; i < mlirShapedTypeGetRank(part); i++)
+        if (mlirShapedTypeGetDimSize(part, i) == 1)
+            return true;
     MlirAttribute segments = kw_attribute(op, "operandSegmentSizes");
     intptr_t first = 1 + inserts + mlirDenseI32ArrayGetElement(segments, 1 + inserts);
     for (intptr_t i = 0; i < mlirDenseI32ArrayGetElement(segments, 2 + inserts); i++) {

@@ -18,7 +18,7 @@ kw_hazard kw_has_unsafe_affine_map;
 kw_hazard kw_holds_back_other_steps;
 kw_hazard kw_has_computed_size;
 kw_hazard kw_visits_part_of_operand;
-kw_hazard kw_gains_unit_size;
+kw_hazard kw_keeps_unit_size;
 kw_hazard kw_measures_ambiguous_view;
 kw_hazard kw_has_negative_offset;
 kw_hazard kw_restates_dynamic_layout;

@@ -14,7 +14,8 @@ kw_error *kw_run_stock_passes(kw_unit *unit, const char *pipeline);
 typedef enum kw_phase {
     KW_PHASE_NONE,
     KW_PHASE_SOURCE,    /* before any pass */
-    KW_PHASE_TENSORS,   /* once the front ends' dialects are gone */
+    KW_PHASE_IMPORTED,  /* the first for passes, which would fold unchecked accesses and TOSA */
+    KW_PHASE_TENSORS,   /* once branches between blocks carry no tensors */
     KW_PHASE_ELEMENTS,  /* once arithmetic is on scalars and vectors alone */
     KW_PHASE_TRANSFERS, /* just before transfers are unrolled, once `vector.mask` is gone */
     KW_PHASE_LOOPS,     /* once linalg is loops, and transfers have one dimension */
