@@ -106,3 +106,17 @@ def test_masks_are_passed_at_o0_with_avx512(lanes):
     }}"""
     target = "llvm -mtriple=x86_64-linux-gnu -mcpu=x86-64-v4"
     assert b"use" in kernwright.emit(source, "asm", level=0, target=target)
+
+
+def test_bf16_keeps_its_subnormals_beside_a_product():
+    source = """!square = tensor<64x64xbf16>
+    !sums = tensor<64x64xf32>
+    func.func @product(%a: !square, %c: !sums) -> !sums {
+      %r = linalg.matmul ins(%a, %a : !square, !square) outs(%c : !sums) -> !sums
+      return %r : !sums
+    }
+    func.func @main(%x: bf16, %y: bf16) -> bf16 {
+      %r = arith.mulf %x, %y : bf16
+      return %r : bf16
+    }"""
+    assert kernwright.compile(source).main(2.0**-130, 0.5) == 2.0**-131

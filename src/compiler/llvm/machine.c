@@ -96,24 +96,35 @@ static bool needs_bf16_extension(LLVMValueRef instruction) {
     return marked && kw_span_starts_with(name, "llvm.x86.");
 }
 
-/* On AArch64, Clang asks for helpers of atomics that are in no shared library.
- *
- * Given x86's bf16 extensions, LLVM rounds with an instruction that takes subnormals for zero. So
- * code on bf16 gets them only with --fast-math, or if it names their instructions itself. */
-static const char *withheld_features(const kw_unit *unit, const kw_llvm_values *functions) {
-    if (kw_catalog_feature(unit->target->catalog, "outline-atomics"))
-        return "-outline-atomics";
+static bool names_bf16_instruction(LLVMValueRef function) {
+    bool found = false;
+    KW_EACH_OF (instruction, kw_instructions_of(function))
+        found |= needs_bf16_extension(*instruction);
+    return found;
+}
+
+/* Given x86's bf16 extensions, LLVM rounds with an instruction that takes subnormals for zero. So
+ * in a module with bf16, a function gets them only with --fast-math, or if it names their
+ * instructions itself. One that must be inlined needs them in its callers too. */
+static bool withholds_bf16(const kw_unit *unit, const kw_llvm_values *functions) {
     if (unit->options->fast_math || !(kw_target_enables(unit->target, "avx512bf16") ||
                                       kw_target_enables(unit->target, "avxneconvert")))
-        return "";
-    bool has_bf16 = false, needed = false;
+        return false;
+    bool has_bf16 = false;
     KW_EACH (function, functions) {
-        KW_EACH_OF (instruction, kw_instructions_of(*function)) {
+        if (kw_has_attribute(*function, "alwaysinline") && names_bf16_instruction(*function))
+            return false;
+        KW_EACH_OF (instruction, kw_instructions_of(*function))
             has_bf16 |= is_bf16(LLVMTypeOf(*instruction));
-            needed |= needs_bf16_extension(*instruction);
-        }
     }
-    return has_bf16 && !needed ? "-avx512bf16,-avxneconvert" : "";
+    return has_bf16;
+}
+
+/* On AArch64, Clang asks for helpers of atomics that are in no shared library. */
+static const char *withheld_features(const kw_unit *unit, LLVMValueRef function, bool bf16) {
+    if (kw_catalog_feature(unit->target->catalog, "outline-atomics"))
+        return "-outline-atomics";
+    return bf16 && !names_bf16_instruction(function) ? "-avx512bf16,-avxneconvert" : "";
 }
 
 /* A function keeps the features that it names, on top of the target's. */
@@ -197,9 +208,9 @@ kw_error *kw_choose_machine(kw_codegen *g) {
     KW_EACH (feature, &info->missing)
         kw_vec_push(&g->missing, *feature);
     kw_llvm_values functions = kw_definitions_of(g->module);
-    const char *withheld = withheld_features(g->unit, &functions);
+    bool bf16 = withholds_bf16(g->unit, &functions);
     KW_EACH (function, &functions) {
-        retarget(g, *function, info, withheld);
+        retarget(g, *function, info, withheld_features(g->unit, *function, bf16));
         fit_function(g, *function, info);
     }
     kw_vec_destroy(&functions);
