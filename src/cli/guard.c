@@ -31,10 +31,11 @@ static void report_fault(void *advice, const kw_fault *fault) {
     _exit(1);
 }
 
-void kw_guard_against_crashes(bool checked) {
+void kw_guard_against_crashes(const kw_compile_options *options) {
     kw_faults_catch(report_fault,
-                    checked ? ""
-                            : "note: in MLIR, --check finds an access that is out of bounds\n");
+                    options->unchecked ? "note: without --unchecked, MLIR's accesses are checked\n"
+                    : options->check   ? ""
+                                       : "note: in MLIR, --check finds a use of freed memory\n");
 }
 
 /* The kernel may hold the lock of either stream. */

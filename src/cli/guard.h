@@ -4,9 +4,9 @@
 
 #include <kernwright/module.h>
 
-/* From now on a crash prints its report, and the exit status is 1. Unless the kernel's accesses are
- * `checked` already, a note suggests --check. */
-void kw_guard_against_crashes(bool checked);
+/* From now on a crash prints its report, and the exit status is 1. A note suggests the checks that
+ * the kernel lacks. */
+void kw_guard_against_crashes(const kw_compile_options *options);
 
 /* Makes one checked call. A kernel cannot be stopped inside a library, as when it waits in scanf;
  * so if the call outlasts the module's `timeout` by a second or two, the program ends with that

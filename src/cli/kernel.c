@@ -110,7 +110,7 @@ static void print_remarks(const kw_module_info *info, bool all) {
 }
 
 static kw_error *load_module(kw_kernel *kernel) {
-    kw_guard_against_crashes(kernel->options.compile.check);
+    kw_guard_against_crashes(&kernel->options.compile);
     if (!kw_span_starts_with(kernel->source.bytes, ELFMAG))
         return kw_module_compile(kernel->source, &kernel->options, &kernel->module);
     if (strcmp(kernel->words.items[0], "-") == 0)

@@ -244,6 +244,10 @@ static kw_error *report_agreement(verification *v) {
             &v->report,
             "%zu more may have any value: they are undefined, or too sensitive to rounding.\n",
             v->open_numbers);
+    if (v->open_numbers && !verdict->numbers)
+        kw_text_put(&v->report,
+                    "So nothing was compared. If the source reads uninitialised memory, "
+                    "`run --interpret` names the line.\n");
     if (v->failures)
         kw_text_printf(&v->report, "In %s the source fails, first at line %u: %s\n",
                        v->failures == verdict->calls

@@ -2,7 +2,9 @@
  * through, one dimension at a time. A lane that is masked off or padded is no access. */
 #include "compiler/checks/checker.h"
 
+#include "bridge/mlir.h"
 #include "compiler/ir/control.h"
+#include "compiler/ir/flow.h"
 
 #include <mlir-c/AffineMap.h>
 
@@ -310,4 +312,37 @@ void kw_check_gather(kw_checker *c) {
                       ? "the flattened array"
                       : kw_arena_format(&c->unit->arena, "dimension %td", f.rank - 1),
                   start, offsets, size, mask);
+}
+
+static bool surely_writes(MlirOperation op, MlirValue buffer) {
+    MlirType type = mlirValueGetType(buffer);
+    if (kw_op_is(op, "linalg. memref.copy")) {
+        for (intptr_t i = 0; mlirShapedTypeHasRank(type) && i < mlirShapedTypeGetRank(type); i++)
+            if (mlirShapedTypeGetDimSize(type, i) <= 0)
+                return false;
+    } else if (!kw_op_is(op, "memref.store memref.atomic_rmw affine.store vector.store")) {
+        return false;
+    }
+    return kw_bridge_may_write(op, buffer);
+}
+
+static void forbid_writes(kw_checker *c, MlirValue buffer) {
+    KW_EACH_USE (use, buffer) {
+        MlirOperation user = mlirOpOperandGetOwner(use);
+        if (kw_is_view(user) && mlirOpOperandGetOperandNumber(use) == 0) {
+            forbid_writes(c, mlirOperationGetResult(user, 0));
+        } else if (surely_writes(user, buffer)) {
+            kw_builder b = kw_build_before_statement(user);
+            kw_build_require(c->unit, &b, kw_build_int(&b, mlirIntegerTypeGet(b.context, 1), 0),
+                             KW_RT_OTHER, "this writes to a constant global", (kw_values){0});
+        }
+    }
+}
+
+/* A constant lies in memory that cannot be written. */
+void kw_check_constant_global(kw_checker *c) {
+    kw_span name = kw_string_attribute(c->op, "name");
+    MlirOperation global = mlirSymbolTableLookup(c->symbols, (MlirStringRef){name.data, name.size});
+    if (global.ptr && kw_attribute(global, "constant").ptr)
+        forbid_writes(c, mlirOperationGetResult(c->op, 0));
 }

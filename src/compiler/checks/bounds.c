@@ -29,6 +29,7 @@ static const struct {
     {"linalg.pack linalg.unpack", kw_check_pack},
     {"memref.reinterpret_cast", kw_check_reinterpretation},
     {"memref.view", kw_check_byte_view},
+    {"memref.get_global", kw_check_constant_global},
     {"memref.cast", kw_check_layout_cast},
     {"memref.collapse_shape", kw_check_collapse},
     {"memref.assume_alignment", kw_check_alignment},
@@ -77,13 +78,14 @@ kw_error *kw_check_bounds(kw_unit *unit) {
         return NULL;
     kw_op_list ops = {0};
     kw_map original = {0}, backings = {0};
-    kw_checker c = {unit, &backings};
+    kw_checker c = {unit, &backings, mlirSymbolTableCreate(unit->module)};
     mlirOperationWalk(unit->module, list_op, &ops, MlirWalkPreOrder);
     KW_EACH (op, &ops) {
         kw_map_add(&original, op->ptr);
         check_op(&c, *op);
     }
     kw_map_destroy(&backings);
+    mlirSymbolTableDestroy(c.symbols);
     kw_prover_destroy(&c.prover);
     erase_unused(unit->module, &original);
     kw_map_destroy(&original);

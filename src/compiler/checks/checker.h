@@ -9,6 +9,7 @@
 typedef struct kw_checker {
     kw_unit *unit;
     kw_map *backings; /* from a function's argument to what its callers say is behind it */
+    MlirSymbolTable symbols;
     kw_prover prover;
     MlirOperation op; /* the one being checked */
     kw_builder b;     /* before it */
@@ -53,6 +54,7 @@ void kw_check_scalar_access(kw_checker *c);
 void kw_check_vector_access(kw_checker *c);
 void kw_check_transfer(kw_checker *c);
 void kw_check_gather(kw_checker *c);
+void kw_check_constant_global(kw_checker *c);
 
 /* The indices at which a load or store that is not of a vector finds its element. */
 const MlirValue *kw_access_indices(kw_checker *c, MlirOperation access, MlirValue *shaped);

@@ -54,7 +54,14 @@ void kw_check_dim(kw_checker *c) {
             ? kw_check_index(c, rank_of(shaped))
             : kw_build_typed(&c->b, kw_op_is(c->op, "memref.") ? "memref.rank" : "tensor.rank",
                              mlirValueGetType(which), KW_VALUES(shaped));
+    MlirValue valid = kw_build_compare(&c->b, "ult", which, rank);
+    if (kw_prove(&c->prover, valid, c->b.block))
+        return;
     kw_require_below(c, "a shape", which, rank, KW_NO_VALUE);
+    /* MLIR's passes give up on a wrong constant, even in code that never runs. */
+    mlirOperationSetOperand(
+        c->op, 1,
+        kw_build_same(&c->b, "arith.select", KW_VALUES(valid, which, kw_check_index(c, 0))));
 }
 
 void kw_check_new_sizes(kw_checker *c) {
@@ -103,11 +110,11 @@ void kw_check_reshape(kw_checker *c) {
         count = kw_require_product(c, count, read_size(c, shape, loop.index.value));
         kw_close(&c->b, &loop);
     }
-    for (intptr_t i = 0; mlirShapedTypeHasRank(type) && i < mlirShapedTypeGetRank(type); i++)
-        count = kw_require_product(c, count,
-                                   mlirShapedTypeIsStaticDim(type, i)
-                                       ? kw_check_index(c, mlirShapedTypeGetDimSize(type, i))
-                                       : read_size(c, shape, kw_check_index(c, i)));
+    for (intptr_t i = 0; mlirShapedTypeHasRank(type) && i < mlirShapedTypeGetRank(type); i++) {
+        MlirValue size = read_size(c, shape, kw_check_index(c, i));
+        require_result_size(c, i, size);
+        count = kw_require_product(c, count, size);
+    }
     kw_require_equal(c, "the number of elements in the new shape", count,
                      kw_check_count(c, kw_operand(c->op, 0)), KW_NO_VALUE);
 }

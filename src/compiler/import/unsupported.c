@@ -9,7 +9,8 @@ static const struct {
     {"tosa.cast_from_block_scaled tosa.cast_to_block_scaled tosa.matmul_t_block_scaled",
      "apply the scales with arith.scaling_extf and arith.scaling_truncf"},
     {"shape.debug_print", "print an index with vector.print"},
-    {"sparse_tensor.coiterate", "it runs only with no iter_args, so keep them in a memref"},
+    {"sparse_tensor.coiterate", "it runs only with one case, which has an iterator, and no "
+                                "iter_args; use linalg.generic with sparse_tensor.binary"},
 
     {"omp.target", "nothing is offloaded through OpenMP, so use omp.parallel or gpu.launch"},
     {"omp.allocate_dir", "allocate with llvm.alloca or memref.alloc"},
@@ -35,10 +36,16 @@ static const struct {
      "it calls cuSPARSE, so use linalg on sparse tensors instead"},
 };
 
+/* MLIR crashes on many others. Each case is a set of iterators, as bits. */
+static bool is_simple_coiteration(MlirOperation op) {
+    return !mlirOperationGetNumResults(op) && mlirOperationGetNumRegions(op) == 1 &&
+           mlirIntegerAttrGetValueInt(mlirArrayAttrGetElement(kw_attribute(op, "cases"), 0));
+}
+
 /* A target's region is outlined, which works where the front end has given it a debug scope. */
 static bool has_supported_form(MlirOperation op) {
     return (kw_op_is(op, "omp.target") && mlirLocationIsAFused(mlirOperationGetLocation(op))) ||
-           (kw_op_is(op, "sparse_tensor.coiterate") && !mlirOperationGetNumResults(op));
+           (kw_op_is(op, "sparse_tensor.coiterate") && is_simple_coiteration(op));
 }
 
 kw_error *kw_refuse_unsupported(kw_unit *unit) {

@@ -192,6 +192,7 @@ static const workaround workarounds[] = {
 
     /* vector */
     {"mixed_contraction", UNREPORTED, "vector.contract", KW_PHASE_SOURCE, kw_legalize_contraction},
+    {"masked_transposed_product", UNREPORTED, .see = "lower/legalize/reductions.c"},
     {"fma_rounds_twice", UNREPORTED, "vector.fma", KW_PHASE_SOURCE, kw_legalize_fma},
     {"masked_maximum", 222275, "vector.mask", KW_PHASE_SOURCE, kw_legalize_masked_reduction},
     {"sum_of_negative_zeros", UNREPORTED, "vector.reduction", KW_PHASE_SOURCE,

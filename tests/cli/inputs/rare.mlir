@@ -125,3 +125,39 @@ func.func @main(%below: i1) -> index {
   }
   return %r : index
 }
+
+// -----
+// A function takes a mask of one lane.
+func.func private @only(%mask: vector<i1>) -> i1 {
+  %r = vector.extract %mask[] : i1 from vector<i1>
+  return %r : i1
+}
+func.func @main(%bit: i1) -> i1 {
+  %mask = vector.broadcast %bit : i1 to vector<i1>
+  %r = call @only(%mask) : (vector<i1>) -> i1
+  return %r : i1
+}
+
+// -----
+// A dimension that does not exist is asked for in one arm of a branch.
+func.func @main(%a: tensor<?xi32>, %asks: i1) -> index {
+  %c9 = arith.constant 9 : index
+  %r = scf.if %asks -> index {
+    %twice = linalg.add ins(%a, %a : tensor<?xi32>, tensor<?xi32>) outs(%a : tensor<?xi32>) -> tensor<?xi32>
+    %n = tensor.dim %twice, %c9 : tensor<?xi32>
+    scf.yield %n : index
+  } else {
+    scf.yield %c9 : index
+  }
+  return %r : index
+}
+
+// -----
+// A new shape sometimes contradicts the result's type.
+func.func @main(%a: !t, %right: i1) -> tensor<2x?xi32> {
+  %good = arith.constant dense<[2, 3]> : tensor<2xi32>
+  %bad = arith.constant dense<[3, 3]> : tensor<2xi32>
+  %shape = arith.select %right, %good, %bad : tensor<2xi32>
+  %r = tensor.reshape %a(%shape) : (!t, tensor<2xi32>) -> tensor<2x?xi32>
+  return %r : tensor<2x?xi32>
+}

@@ -130,7 +130,7 @@ static void expand_contraction(kw_builder *b, MlirOperation op, MlirOperation wh
 }
 
 /* Beyond plain matrix products, MLIR lowers only sums of one type of element, over dimensions that
- * both factors have. */
+ * both factors have. It does not transpose a mask with the result. */
 void kw_legalize_contraction(kw_builder *b, MlirOperation op) {
     MlirOperation parent = mlirOperationGetParentOperation(op);
     MlirOperation whole = kw_op_is(parent, "vector.mask") ? parent : op;
@@ -152,6 +152,9 @@ void kw_legalize_contraction(kw_builder *b, MlirOperation op) {
     for (intptr_t loop = 0; loop < mlirAffineMapGetNumDims(map_of(op, 2)); loop++)
         plain &= axis_of(map_of(op, 2), loop) >= 0 ||
                  (axis_of(map_of(op, 0), loop) >= 0 && axis_of(map_of(op, 1), loop) >= 0);
+    for (intptr_t loop = 0, axis = 0; loop < mlirAffineMapGetNumDims(map_of(op, 2)); loop++)
+        if (whole.ptr != op.ptr && axis_of(map_of(op, 2), loop) >= 0)
+            plain &= axis_of(map_of(op, 2), loop) == axis++;
     if (!plain && !scalable)
         expand_contraction(b, op, whole);
 }
