@@ -62,6 +62,14 @@ def fault(source, header, *flags):
     return None
 
 
+def stock_tools_refuse(source):
+    """Our own lowering would finish what they leave, and hide that."""
+    pipeline = f"--pass-pipeline=builtin.module({USUAL_LOWERING})"
+    lowered = run(LLVM / "bin/mlir-opt", source, pipeline, status=None)
+    translate = LLVM / "bin/mlir-translate", "--mlir-to-llvmir"
+    return lowered.returncode or run(*translate, input=lowered.stdout, status=None).returncode
+
+
 def test_rows_and_programs_correspond():
     table = (ROOT / "src/compiler/lower/workarounds.c").read_text()
     rows = re.findall(r'^    \{"(\w+)", (?:\d+|UNREPORTED)', table, re.MULTILINE)
@@ -89,5 +97,9 @@ def test_the_workaround_is_still_needed(program):
         assert re.search(header["shows"], done.stdout + done.stderr)
         return
     Path("stock.mlir").write_text(done.stdout)
-    found = done.returncode or fault("stock.mlir", header, "--passes", USUAL_LOWERING)
+    found = (
+        done.returncode
+        or stock_tools_refuse("stock.mlir")
+        or fault("stock.mlir", header, "--passes", USUAL_LOWERING)
+    )
     assert bool(found) != (header["want"] == "error")

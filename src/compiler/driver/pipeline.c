@@ -70,7 +70,8 @@ static kw_error *refuse_huge_vector(kw_unit *unit) {
 
 static const step steps[] = {
     {.stage = "input"},
-    {"lower-ml-functions", "ml_program.func ml_program.subgraph", .run = kw_lower_ml_functions},
+    {"lower-ml-functions", "ml_program.func ml_program.subgraph", .scope = EVERY_LOWERING,
+     .run = kw_lower_ml_functions},
     {"read-entries", .scope = EVERY_LOWERING, .run = kw_read_entries},
     {"transform schedule", "transform.", .scope = EVERY_LOWERING, .run = kw_apply_own_schedule},
     {"--passes", .scope = EVERY_LOWERING, .run = run_callers_passes},
