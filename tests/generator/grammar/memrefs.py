@@ -94,6 +94,9 @@ def sliced(s, source, part):
     strides, offset = source.type.strided
     terms = [offset, *map(times, strides, part.offsets)]
     strides = list(map(times, strides, part.strides))
+    dropped = [stride for axis, stride in enumerate(strides) if axis not in part.kept]
+    if any(part.sizes[axis] == Dim(1) and strides[axis] in dropped for axis in part.kept):
+        part = part._replace(kept=range(len(strides)))  # MLIR could not tell which axis goes
     layout = Layout(
         tuple(strides[axis] for axis in part.kept), None if None in terms else sum(terms)
     )
