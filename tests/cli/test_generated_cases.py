@@ -120,3 +120,15 @@ def test_bf16_keeps_its_subnormals_beside_a_product():
       return %r : bf16
     }"""
     assert kernwright.compile(source).main(2.0**-130, 0.5) == 2.0**-131
+
+
+@pytest.mark.parametrize("level", [0, 3])
+def test_the_sign_bit_of_a_bf16(level):
+    source = """func.func @main(%x: bf16, %y: bf16, %first: i1) -> i16 {
+      %chosen = arith.select %first, %x, %y : bf16
+      %bits = arith.bitcast %chosen : bf16 to i16
+      %sign = arith.constant 0x8000 : i16
+      %r = arith.andi %bits, %sign : i16
+      return %r : i16
+    }"""
+    assert kernwright.compile(source, level=level).main(-1.5, 2.0, True) == -0x8000

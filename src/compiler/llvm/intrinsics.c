@@ -48,20 +48,15 @@ static bool has_lone_lane(LLVMValueRef mask, unsigned element_bits) {
     return false;
 }
 
-/* Passes each word of the mask through an empty statement of inline assembly. */
 static LLVMValueRef hide(kw_codegen *g, LLVMValueRef mask) {
     unsigned lanes = LLVMGetVectorSize(LLVMTypeOf(mask)), count = (lanes + WORD - 1) / WORD;
     LLVMTypeRef word = LLVMIntTypeInContext(g->context, WORD);
-    LLVMTypeRef signature = LLVMFunctionType(word, &word, 1, false);
-    LLVMValueRef identity = LLVMGetInlineAsm(signature, "", 0, "=r,0", strlen("=r,0"), false, false,
-                                             LLVMInlineAsmDialectATT, false);
     LLVMValueRef words = LLVMGetPoison(LLVMVectorType(word, count));
     for (unsigned i = 0; i < count; i++) {
         uint64_t bits = 0;
         for (unsigned bit = 0; bit < WORD && i * WORD + bit < lanes; bit++)
             bits |= (uint64_t)is_on(mask, i * WORD + bit) << bit;
-        LLVMValueRef known = LLVMConstInt(word, bits, false);
-        LLVMValueRef hidden = LLVMBuildCall2(g->builder, signature, identity, &known, 1, "");
+        LLVMValueRef hidden = kw_hide_integer(g->builder, LLVMConstInt(word, bits, false));
         words = LLVMBuildInsertElement(g->builder, words, hidden, LLVMConstInt(word, i, false), "");
     }
     LLVMValueRef all =

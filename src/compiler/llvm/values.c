@@ -104,3 +104,11 @@ kw_span kw_text_attribute(LLVMValueRef function, const char *name) {
     const char *text = attribute ? LLVMGetStringAttributeValue(attribute, &size) : "";
     return (kw_span){text, size};
 }
+
+LLVMValueRef kw_hide_integer(LLVMBuilderRef builder, LLVMValueRef integer) {
+    static const char same_register[] = "=r,0";
+    LLVMTypeRef type = LLVMTypeOf(integer), signature = LLVMFunctionType(type, &type, 1, false);
+    LLVMValueRef nothing = LLVMGetInlineAsm(signature, "", 0, same_register, strlen(same_register),
+                                            false, false, LLVMInlineAsmDialectATT, false);
+    return LLVMBuildCall2(builder, signature, nothing, &integer, 1, "");
+}

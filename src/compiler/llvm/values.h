@@ -26,6 +26,9 @@ LLVMValueRef kw_add_constant(LLVMModuleRef module, const char *name, LLVMValueRe
 /* What is built next stands before the instruction, and has its place in the source. */
 void kw_insert_before(LLVMBuilderRef builder, LLVMValueRef instruction);
 
+/* The same integer, through empty inline assembly, so that LLVM can tell nothing of it. */
+LLVMValueRef kw_hide_integer(LLVMBuilderRef builder, LLVMValueRef integer);
+
 /* A function's attribute: "nounwind" with 0, "uwtable" with 2; "frame-pointer" with "all". */
 LLVMAttributeRef kw_enum_attribute(LLVMContextRef context, const char *name, uint64_t value);
 void kw_add_attribute(LLVMValueRef function, const char *name, uint64_t value);
