@@ -13,7 +13,7 @@ enum {
     NEVER = -1,
 };
 
-/* Largest first. */
+/* Largest first. The first that suits is taken, and the last suits everything. */
 static const struct tiling {
     int side, quads, k; /* as in kw_gpu_tile, for 32-bit elements */
     int fewest_tiles;   /* that fill a large GPU */
@@ -156,7 +156,7 @@ static bool repays_tiles(const kw_nest *nest) {
 
 /* The largest that lie mostly inside the result and are enough to fill the device. */
 static void choose_tiles(kw_builder *b, kw_kernel_plan *p) {
-    _Static_assert(KW_COUNT(tilings) <= KW_COUNT(p->tiles), "a plan holds every candidate");
+    _Static_assert(KW_COUNT(tilings) <= KW_MAX_TILINGS, "raise KW_MAX_TILINGS");
     bool wide = kw_bytes_of(p->group.first->contraction.type) == 8;
     kw_predicate software = kw_is_software(b), suits = kw_known(0);
     for (const struct tiling *t = tilings; !kw_is(suits, 1); t++) {

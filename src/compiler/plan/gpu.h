@@ -11,8 +11,7 @@
 #include "compiler/graph/runs.h"
 
 enum {
-    KW_GROUP_THREADS =
-        256,            /* Vulkan promises half as many, but every device with 1.2 allows these */
+    KW_GROUP_THREADS = 256, /* Vulkan promises half, but every device with 1.2 allows these */
     KW_QUAD = 4,        /* lanes of the vectors that a GEMM multiplies */
     KW_MOST_POINTS = 4, /* of a thread, in a pointwise kernel */
     KW_SQUARE = 32,     /* the side of a workgroup's points, in one that transposes */
@@ -20,7 +19,7 @@ enum {
     KW_UNROLLED_COLUMNS = 8, /* that it takes at once otherwise */
 };
 
-enum { KW_MAX_PHASES = 8 };
+enum { KW_MAX_PHASES = 8, KW_MAX_TILINGS = 8 };
 
 /* Some of a nest's outputs: those of its epilogue, or else the others. */
 typedef struct kw_group_phase {
@@ -75,7 +74,7 @@ typedef struct kw_kernel_plan {
 
     kw_flat_dims batch, k;
     bool along_k[2]; /* whether the LHS, and the RHS, is contiguous so */
-    kw_gpu_tile tiles[4];
+    kw_gpu_tile tiles[KW_MAX_TILINGS];
     int tile_count;
 } kw_kernel_plan;
 

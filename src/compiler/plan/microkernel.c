@@ -4,7 +4,6 @@
 #include <math.h>
 
 enum {
-
     AMX_AREA = 256,       /* elements in use in a tile of the LHS */
     AMX_VOLUME = 1 << 14, /* products */
 };
