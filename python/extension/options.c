@@ -10,9 +10,9 @@ static bool refuse_type(const kw_option *option, const char *wanted, PyObject *o
 }
 
 static bool read_switch(PyObject *object, bool negated, bool *field) {
-    int truth = PyObject_IsTrue(object);
-    *field = truth != negated;
-    return truth >= 0;
+    int is_true = PyObject_IsTrue(object);
+    *field = is_true != negated;
+    return is_true >= 0;
 }
 
 static bool read_level(PyObject *object, kw_level *level) {

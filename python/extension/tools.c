@@ -74,15 +74,16 @@ static PyObject *bench(PyObject *Py_UNUSED(core), PyObject *tuple) {
 }
 
 static PyObject *from_hotspot(const void *item) {
-    const kw_hotspot *spot = item;
-    kw_location at = spot->origin.location;
-    return Py_BuildValue("(dKNNIIKN)", spot->share, spot->samples,
-                         kw_py_text(spot->origin.function), kw_py_text(at.file), at.line, at.column,
-                         (unsigned long long)spot->address, kw_py_text(spot->stack));
+    const kw_hotspot *hotspot = item;
+    kw_location at = hotspot->origin.location;
+    return Py_BuildValue("(dKNNIIKN)", hotspot->share, hotspot->samples,
+                         kw_py_text(hotspot->origin.function), kw_py_text(at.file), at.line,
+                         at.column, (unsigned long long)hotspot->address,
+                         kw_py_text(hotspot->stack));
 }
 
-static PyObject *from_hotspots(kw_hotspots spots) {
-    return kw_py_list(spots.items, spots.count, sizeof *spots.items, from_hotspot);
+static PyObject *from_hotspots(kw_hotspots hotspots) {
+    return kw_py_list(hotspots.items, hotspots.count, sizeof *hotspots.items, from_hotspot);
 }
 
 static PyObject *profile(PyObject *Py_UNUSED(core), PyObject *tuple) {

@@ -1,9 +1,9 @@
 /* Finds the known name that a misspelled one was most likely meant to be.
  *
- *     kw_suggestion guess = {.given = "avx512bww"};
+ *     kw_suggestion suggestion = {.given = "avx512bww"};
  *     for (each known name)
- *         kw_suggestion_offer(&guess, name);
- *     if (guess.nearest) ...
+ *         kw_suggestion_offer(&suggestion, name);
+ *     if (suggestion.nearest) ...
  */
 #ifndef KW_BASE_SUGGEST_H
 #define KW_BASE_SUGGEST_H

@@ -7,7 +7,7 @@
 
 typedef struct kw_backend {
     const char *name;
-    void (*announce)(void);       /* enters it in LLVM's registry */
+    void (*start_info)(void);     /* enters it in LLVM's registry */
     void (*start_tables)(void);   /* the MC layer's descriptions */
     void (*start_assembly)(void); /* its parser, disassembler and MCA hooks, if they are linked */
 } kw_backend;

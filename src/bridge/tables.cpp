@@ -158,21 +158,21 @@ void host_features(kw_host_feature_visitor *visit, void *context) {
         visit(context, feature.getKeyData(), feature.getValue());
 }
 
-void announce_backends() {
+void register_backends() {
     for (size_t i = 0; i < kw_backend_count; i++)
-        kw_backends[i].announce();
+        kw_backends[i].start_info();
 }
 
 } // namespace
 
 const Target *kw::find_backend(const Triple &triple, Need need) {
     /* Unlike a mutex, pthread_once recovers when a fork catches another thread inside it. */
-    static pthread_once_t announced;
+    static pthread_once_t registered;
     static struct {
         pthread_once_t tables, assembly;
     } started[KW_ARCHITECTURE_LIMIT];
 
-    pthread_once(&announced, announce_backends);
+    pthread_once(&registered, register_backends);
     std::string reason;
     const Target *target = TargetRegistry::lookupTarget(as_argument(triple), reason);
     if (!target || need == Need::name)

@@ -134,22 +134,22 @@ static void print_help(const kw_command *command) {
         printf("  %.*s\n", KW_SPAN_ARGS(line));
 }
 
-kw_error *kw_unknown_word(const char *kind, const kw_suggestion *guess) {
-    if (guess->nearest)
+kw_error *kw_unknown_word(const char *kind, const kw_suggestion *suggestion) {
+    if (suggestion->nearest)
         return kw_error_create(KW_ERROR_USAGE, "unknown %s '%s'; did you mean '%s'?", kind,
-                               guess->given, guess->nearest);
-    return kw_error_create(KW_ERROR_USAGE, "unknown %s '%s'; see --help", kind, guess->given);
+                               suggestion->given, suggestion->nearest);
+    return kw_error_create(KW_ERROR_USAGE, "unknown %s '%s'; see --help", kind, suggestion->given);
 }
 
 static kw_error *unknown_flag(const kw_command *command, const char *word, kw_arena *arena) {
-    kw_suggestion guess = {kw_arena_string(arena, (kw_span){word, strcspn(word, "=")})};
+    kw_suggestion suggestion = {kw_arena_string(arena, (kw_span){word, strcspn(word, "=")})};
     for (const kw_flag_group *group = command->groups; group && group->flags; group++)
         for (const kw_flag *flag = group->flags; flag->name; flag++)
-            kw_suggestion_offer(&guess, flag->name);
-    if (guess.nearest)
-        return kw_error_create(KW_ERROR_USAGE, "unknown flag --%s; did you mean --%s?", guess.given,
-                               guess.nearest);
-    return kw_error_create(KW_ERROR_USAGE, "unknown flag --%s; see --help", guess.given);
+            kw_suggestion_offer(&suggestion, flag->name);
+    if (suggestion.nearest)
+        return kw_error_create(KW_ERROR_USAGE, "unknown flag --%s; did you mean --%s?",
+                               suggestion.given, suggestion.nearest);
+    return kw_error_create(KW_ERROR_USAGE, "unknown flag --%s; see --help", suggestion.given);
 }
 
 /* Reads the flag at `**cursor`, and leaves the cursor on the last word that it used. */

@@ -56,7 +56,7 @@ typedef struct kw_operands {
 kw_error *kw_flags_parse(const kw_command *command, char **argv, kw_arena *arena,
                          kw_operands *operands);
 
-/* For a word that is none of those offered to `guess`. The `kind` is "verb" or the like. */
-kw_error *kw_unknown_word(const char *kind, const kw_suggestion *guess);
+/* For a word that is none of those offered to `suggestion`. The `kind` is "verb" or the like. */
+kw_error *kw_unknown_word(const char *kind, const kw_suggestion *suggestion);
 
 #endif

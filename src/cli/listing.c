@@ -10,8 +10,8 @@
 /* Of a file that is longer than this, only the hot lines and their neighbours are shown. */
 enum { WHOLE_FILE_LINES = 120, NEIGHBOURS = 2, WIDEST_LINE = 160 };
 
-static bool is_in(const kw_hotspot *spot, const kw_origin *file) {
-    return strcmp(spot->origin.location.file, file->location.file) == 0;
+static bool is_in(const kw_hotspot *hotspot, const kw_origin *file) {
+    return strcmp(hotspot->origin.location.file, file->location.file) == 0;
 }
 
 /* Locations may name another file than the kernel's, such as the Python that made it. */
@@ -32,23 +32,23 @@ static int by_line(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static void print_line(const kw_hotspot *spot, uint32_t number, kw_span text) {
+static void print_line(const kw_hotspot *hotspot, uint32_t number, kw_span text) {
     while (text.size && text.data[text.size - 1] == '\r')
         text.size--;
-    if (spot)
-        printf("%6.1f%%", 100 * spot->share);
-    kw_print_safely(stdout, "%*u  %.*s%s\n", spot ? 6 : 13, number,
+    if (hotspot)
+        printf("%6.1f%%", 100 * hotspot->share);
+    kw_print_safely(stdout, "%*u  %.*s%s\n", hotspot ? 6 : 13, number,
                     (int)KW_MIN(text.size, WIDEST_LINE), text.size ? text.data : "",
                     text.size > WIDEST_LINE ? "..." : "");
 }
 
-/* `spots` are one file's, in order of line. */
-static void annotate(kw_span source, const kw_hotspot *spots, size_t count) {
+/* `hotspots` are one file's, in order of line. */
+static void annotate(kw_span source, const kw_hotspot *hotspots, size_t count) {
     size_t length = 0;
     for (kw_span rest = source, line;
          length <= WHOLE_FILE_LINES && kw_span_next(&rest, '\n', &line);)
         length++;
-    const kw_hotspot *next = spots, *end = spots + count;
+    const kw_hotspot *next = hotspots, *end = hotspots + count;
     uint64_t number = 1, last_hot = 0, last_shown = 0;
     for (kw_span line; kw_span_next(&source, '\n', &line); number++) {
         bool hot = next < end && next->origin.location.line == number;
@@ -66,7 +66,7 @@ static void annotate(kw_span source, const kw_hotspot *spots, size_t count) {
 }
 
 void kw_print_listing(const kw_hotspots *lines, kw_source kernel, kw_arena *arena) {
-    kw_hotspot *spots = kw_arena_alloc(arena, lines->count, sizeof *spots);
+    kw_hotspot *hotspots = kw_arena_alloc(arena, lines->count, sizeof *hotspots);
     KW_EACH (first, lines) {
         size_t count = 0;
         bool shown = false;
@@ -74,14 +74,14 @@ void kw_print_listing(const kw_hotspots *lines, kw_source kernel, kw_arena *aren
             if (is_in(line, &first->origin) && (shown = line < first))
                 break;
             if (is_in(line, &first->origin))
-                spots[count++] = *line;
+                hotspots[count++] = *line;
         }
         if (shown)
             continue;
-        qsort(spots, count, sizeof *spots, by_line);
+        qsort(hotspots, count, sizeof *hotspots, by_line);
         kw_text content = {0};
         kw_print_safely(stdout, "\n%s\n", first->origin.location.file);
-        annotate(read_source(kernel, &first->origin, &content), spots, count);
+        annotate(read_source(kernel, &first->origin, &content), hotspots, count);
         kw_text_destroy(&content);
     }
 }

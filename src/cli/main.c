@@ -55,13 +55,13 @@ static kw_error *dispatch(kw_invocation *invocation) {
             argv[0] = argv[1];
         argv[0] = "--help";
     }
-    kw_suggestion guess = {invocation->argv[0] + strspn(invocation->argv[0], "-")};
+    kw_suggestion suggestion = {invocation->argv[0] + strspn(invocation->argv[0], "-")};
     for (size_t i = 0; i < KW_COUNT(verbs); i++) {
-        if (strcmp(guess.given, verbs[i].name) == 0)
+        if (strcmp(suggestion.given, verbs[i].name) == 0)
             return verbs[i].run(invocation);
-        kw_suggestion_offer(&guess, verbs[i].name);
+        kw_suggestion_offer(&suggestion, verbs[i].name);
     }
-    return kw_unknown_word("verb", &guess);
+    return kw_unknown_word("verb", &suggestion);
 }
 
 int main(int argc, char **argv) {

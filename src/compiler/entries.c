@@ -26,12 +26,12 @@ static const char *list_names(const kw_candidates *candidates, bool only_public)
 }
 
 static kw_error *unknown_entry(const kw_candidates *candidates, const char *name) {
-    kw_suggestion guess = {name};
+    kw_suggestion suggestion = {name};
     KW_EACH (candidate, candidates)
-        kw_suggestion_offer(&guess, candidate->name);
-    if (guess.nearest && candidates->count > NAMES_SHOWN)
+        kw_suggestion_offer(&suggestion, candidate->name);
+    if (suggestion.nearest && candidates->count > NAMES_SHOWN)
         return kw_error_create(KW_ERROR_NOT_FOUND, "there is no function @%s; did you mean @%s?",
-                               name, guess.nearest);
+                               name, suggestion.nearest);
     return kw_error_create(KW_ERROR_NOT_FOUND, "there is no function @%s; the source defines %s",
                            name, list_names(candidates, false));
 }

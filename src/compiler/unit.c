@@ -21,7 +21,7 @@ static int compare_name(const void *name, const void *entry) {
 }
 
 kw_signature *kw_find_entry(const kw_unit *unit, kw_span name) {
-    kw_span_skip(&name, KW_NAMESAKE_PREFIX);
+    kw_span_skip(&name, KW_RENAMED_PREFIX);
     if (unit->entries.count == 0)
         return NULL;
     return bsearch(&name, unit->entries.items, unit->entries.count, sizeof(kw_signature),

@@ -62,7 +62,7 @@ static kw_error *find_functions(kw_module *module) {
         kw_function *function = &module->functions[i];
         *function =
             (kw_function){module, signature, find_symbol(module, KW_PACKED_PREFIX, signature->name),
-                          raw ? raw : find_symbol(module, KW_NAMESAKE_PREFIX, signature->name)};
+                          raw ? raw : find_symbol(module, KW_RENAMED_PREFIX, signature->name)};
         if (!function->packed)
             return kw_error_create(KW_ERROR_INPUT, "the object lacks its entry @%s",
                                    signature->name);
@@ -116,7 +116,7 @@ kw_error *kw_module_create(kw_object object, kw_provenance provenance, const cha
     }
     module->info.uses_device = module->imports.uses_device;
     kw_image_enter(&module->image, module->imports.calls_out || module->manifest.from_llvm_ir);
-    kw_code_announce(&module->code, module->name, module->object.bytes, &module->image);
+    kw_code_register(&module->code, module->name, module->object.bytes, &module->image);
     if ((error = construct(module)))
         kw_module_destroy(module);
     else
@@ -183,7 +183,7 @@ void kw_module_destroy(kw_module *module) {
         return;
     }
     kw_image_destruct(&module->image);
-    kw_code_withdraw(&module->code);
+    kw_code_unregister(&module->code);
     kw_imports_destroy(&module->imports);
     /* Otherwise its memory stays, reachable through the list of images. */
     if (!module->imports.escapes)
@@ -206,19 +206,19 @@ const kw_function *kw_module_function(const kw_module *module, size_t index) {
 
 static kw_error *not_found(const kw_module *module, const char *name) {
     size_t count = module->info.function_count;
-    kw_suggestion guess = {name};
+    kw_suggestion suggestion = {name};
     kw_text text = {0};
     kw_text_printf(&text, "no function is named @%s; ", name);
     kw_text_put(&text, count ? "the module has" : "the module has none");
     for (size_t i = 0; i < count; i++) {
-        kw_suggestion_offer(&guess, module->functions[i].signature->name);
+        kw_suggestion_offer(&suggestion, module->functions[i].signature->name);
         if (i < NAMES_LISTED)
             kw_text_printf(&text, "%s @%s", i ? "," : "", module->functions[i].signature->name);
     }
     if (count > NAMES_LISTED)
         kw_text_printf(&text, " and %zu more", count - NAMES_LISTED);
-    if (count > NAMES_LISTED && guess.nearest)
-        kw_text_printf(&text, "; did you mean @%s?", guess.nearest);
+    if (count > NAMES_LISTED && suggestion.nearest)
+        kw_text_printf(&text, "; did you mean @%s?", suggestion.nearest);
     kw_error *error =
         kw_error_create_at(KW_ERROR_NOT_FOUND, (kw_location){module->name}, "%s", text.data);
     kw_text_destroy(&text);

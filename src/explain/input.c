@@ -88,13 +88,13 @@ static kw_error *count_faults(const kw_input *input, size_t *count) {
 static kw_error *identify_assembly(kw_input *input) {
     size_t fewest = SIZE_MAX;
     for (size_t i = 0; i < 2 * KW_ISA_COUNT && fewest; i++) {
-        kw_input guess = {input->source, KW_SOURCE_ASSEMBLY, kw_isas[i / 2]};
-        guess.preamble = i % 2 ? guess.isa->other_syntax : NULL;
+        kw_input candidate = {input->source, KW_SOURCE_ASSEMBLY, kw_isas[i / 2]};
+        candidate.preamble = i % 2 ? candidate.isa->other_syntax : NULL;
         size_t faults = SIZE_MAX;
-        if (i % 2 == 0 || guess.preamble)
-            KW_TRY(count_faults(&guess, &faults));
+        if (i % 2 == 0 || candidate.preamble)
+            KW_TRY(count_faults(&candidate, &faults));
         if (faults < fewest)
-            *input = guess;
+            *input = candidate;
         fewest = KW_MIN(faults, fewest);
     }
     return NULL;

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
-enum { COPIES = 8, BYTES_TO_READ = 64 << 20, LARGEST_SWEEP = 256 << 20 };
+enum { COPIES = 8, BYTES_TO_READ = 64 << 20, LARGEST_WORKING_SET = 256 << 20 };
 
 /* The ports alone decide, so it does not matter that the copies depend on each other. */
 static double amount_per_cycle(const kw_cpu_analysis *analysis, const char *setup, kw_probe probe) {
@@ -66,7 +66,7 @@ static void read_all(const char *bytes, size_t size) {
 
 /* The wall's clock is the quicker to read, but only the thread's stops while others have the core.
  */
-static uint64_t time_sweep(const char *bytes, size_t size) {
+static uint64_t time_reading(const char *bytes, size_t size) {
     uint64_t thread_start = thread_ns(), start = kw_clock_ns();
     read_all(bytes, size);
     uint64_t elapsed = kw_clock_ns() - start, used = thread_ns() - thread_start;
@@ -81,15 +81,16 @@ static double bytes_per_second(size_t size) {
     memset(bytes, 1, size);
     uint64_t fastest = UINT64_MAX;
     for (size_t pass = 0; pass < 2 + BYTES_TO_READ / size; pass++) {
-        uint64_t elapsed = time_sweep(bytes, size);
+        uint64_t elapsed = time_reading(bytes, size);
         fastest = KW_MIN(fastest, elapsed);
     }
     munmap(bytes, size);
     return 1e9 * (double)size / (double)KW_MAX(fastest, 1);
 }
 
-static void add_roof(kw_report *report, const char *name, uint64_t bytes, size_t sweep) {
-    double rate = bytes_per_second(KW_MIN(sweep, LARGEST_SWEEP)) / report->cycles_per_second;
+static void add_roof(kw_report *report, const char *name, uint64_t bytes, size_t working_set) {
+    double rate =
+        bytes_per_second(KW_MIN(working_set, LARGEST_WORKING_SET)) / report->cycles_per_second;
     if (rate > 0 && report->roof_count < KW_MAX_ROOFS)
         report->roofs[report->roof_count++] = (kw_roof){name, bytes, rate};
 }
@@ -109,5 +110,5 @@ void kw_roofs_measure(kw_report *report) {
                      KW_MIN(cache->bytes / 2, 8 * inner));
         inner = cache->bytes;
     }
-    add_roof(report, "main memory", 0, inner ? 3 * inner : LARGEST_SWEEP);
+    add_roof(report, "main memory", 0, inner ? 3 * inner : LARGEST_WORKING_SET);
 }

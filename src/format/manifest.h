@@ -22,7 +22,7 @@
 #define KW_PACKED_PREFIX "kw_packed_"
 
 /* Before the symbol of an entry that is named like a function of the C library. */
-#define KW_NAMESAKE_PREFIX "kw_kernel_"
+#define KW_RENAMED_PREFIX "kw_kernel_"
 
 /* Text about a place in the source. */
 typedef struct kw_note {

@@ -103,7 +103,7 @@ bool kw_code_next_piece(const kw_code *code, size_t function, kw_code_piece *pie
     return true;
 }
 
-void kw_code_announce(kw_loaded_code *loaded, const char *name, kw_span object, kw_image *image) {
+void kw_code_register(kw_loaded_code *loaded, const char *name, kw_span object, kw_image *image) {
     kw_lines lines = kw_lines_of(object);
     kw_loader_lock();
     *loaded = (kw_loaded_code){
@@ -120,7 +120,7 @@ void kw_code_announce(kw_loaded_code *loaded, const char *name, kw_span object, 
     kw_loader_unlock();
 }
 
-void kw_code_withdraw(kw_loaded_code *loaded) {
+void kw_code_unregister(kw_loaded_code *loaded) {
     kw_loader_lock();
     KW_EACH (each, &listeners)
         if ((*each)->unloading)

@@ -18,8 +18,8 @@ typedef struct kw_loaded_code {
 kw_error *kw_listeners_start(void);
 
 /* Fills in `loaded`, which must then stay in place, and tells every listener. */
-void kw_code_announce(kw_loaded_code *loaded, const char *name, kw_span object, kw_image *image);
-void kw_code_withdraw(kw_loaded_code *loaded);
+void kw_code_register(kw_loaded_code *loaded, const char *name, kw_span object, kw_image *image);
+void kw_code_unregister(kw_loaded_code *loaded);
 
 /* A stretch of a function that is either its own code or that of one function inlined into it. */
 typedef struct kw_code_piece {

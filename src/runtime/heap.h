@@ -1,4 +1,4 @@
-/* malloc and free, tuned for buffers. Either works with the other's namesake. */
+/* malloc and free, tuned for buffers. Each also pairs with the C library's own. */
 #ifndef KW_RUNTIME_HEAP_H
 #define KW_RUNTIME_HEAP_H
 

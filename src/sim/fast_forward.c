@@ -3,8 +3,8 @@
 /* A record costs about as much as running a few dozen instructions. */
 enum { LEAST_SPACING = 48 };
 
-static void note_flight(const kw_sim_state *machine, const kw_inflight *inst,
-                        kw_snapshot *snapshot) {
+static void note_inflight(const kw_sim_state *machine, const kw_inflight *inst,
+                          kw_snapshot *snapshot) {
     kw_snapshot_add(snapshot, inst->state | inst->eliminated << 8 | (uint64_t)inst->blockers << 32);
     if (inst->state >= KW_ISSUED) {
         kw_snapshot_add_time(snapshot, inst->done_at + machine->plan.latest_read);
@@ -36,7 +36,7 @@ static void note_front(const kw_sim_state *machine, kw_snapshot *snapshot) {
     if (!in_order->stalled)
         return;
     kw_snapshot_add_time(snapshot, in_order->retry_at);
-    note_flight(machine, kw_inflight_at(machine, machine->next.sequence), snapshot);
+    note_inflight(machine, kw_inflight_at(machine, machine->next.sequence), snapshot);
 }
 
 /* Counts of free entries are left out, as are the calendar and the ready queues: the instructions
@@ -55,7 +55,7 @@ static void note_machine(const kw_sim_state *machine, kw_snapshot *snapshot) {
     note_front(machine, snapshot);
     kw_memory_note(&machine->memory, machine->blame, snapshot);
     for (int64_t i = machine->oldest; i < machine->next.sequence && !snapshot->differs; i++)
-        note_flight(machine, kw_inflight_at(machine, i), snapshot);
+        note_inflight(machine, kw_inflight_at(machine, i), snapshot);
     kw_registers_note(&machine->plan, kw_oldest_relevant_writer(machine), snapshot);
     if (machine->blame && !snapshot->differs)
         kw_blame_note(machine->blame, snapshot);

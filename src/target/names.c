@@ -20,18 +20,18 @@ char *kw_names_in_words(kw_names names) {
 
 /* "LLVM 22.1.8 has no CPU 'x' for y; did you mean 'z'?" */
 static kw_error *unknown(const kw_tables *llvm, const char *what, const char *where,
-                         const kw_suggestion *guess, kw_names owners) {
+                         const kw_suggestion *suggestion, kw_names owners) {
     kw_text text = {0};
-    kw_text_printf(&text, "LLVM %s has no %s '%.200s' %s", llvm->version, what, guess->given,
+    kw_text_printf(&text, "LLVM %s has no %s '%.200s' %s", llvm->version, what, suggestion->given,
                    where);
     if (owners.count) {
         char *list = kw_names_in_words(owners);
         kw_text_printf(&text, "; it is a %s of %s, so give such a -mtriple", what, list);
         free(list);
-    } else if (strcmp(guess->given, "help") == 0) {
+    } else if (strcmp(suggestion->given, "help") == 0) {
         kw_text_put(&text, "; `kernwright target` lists the names");
-    } else if (guess->nearest) {
-        kw_text_printf(&text, "; did you mean '%s'?", guess->nearest);
+    } else if (suggestion->nearest) {
+        kw_text_printf(&text, "; did you mean '%s'?", suggestion->nearest);
     }
     kw_error *error = kw_error_create(KW_ERROR_NOT_FOUND, "%s", text.data);
     kw_text_destroy(&text);
@@ -39,9 +39,9 @@ static kw_error *unknown(const kw_tables *llvm, const char *what, const char *wh
 }
 
 static kw_error *unknown_in_catalog(const kw_catalog *catalog, bool is_cpu, const char *name) {
-    kw_suggestion guess = {name};
+    kw_suggestion suggestion = {name};
     KW_EACH (known, is_cpu ? &catalog->cpu_names : &catalog->feature_names)
-        kw_suggestion_offer(&guess, *known);
+        kw_suggestion_offer(&suggestion, *known);
 
     const char *owners[KW_ARCHITECTURE_LIMIT];
     size_t count = 0;
@@ -51,7 +51,7 @@ static kw_error *unknown_in_catalog(const kw_catalog *catalog, bool is_cpu, cons
             owners[count++] = other->architecture;
 
     char *where = kw_format("for %s", catalog->architecture);
-    kw_error *error = unknown(catalog->llvm, is_cpu ? "CPU" : "feature", where, &guess,
+    kw_error *error = unknown(catalog->llvm, is_cpu ? "CPU" : "feature", where, &suggestion,
                               (kw_names){owners, count});
     free(where);
     return error;
@@ -100,21 +100,21 @@ static kw_error *check_part(const kw_tables *llvm, const char *given, const kw_t
 
     /* Anyone may be a vendor. But LLVM also files a misspelled system there: x86_64-linx-gnu. */
     bool is_vendor = part == KW_TRIPLE_VENDOR;
-    kw_suggestion guess = {word};
+    kw_suggestion suggestion = {word};
     const char *name;
     for (unsigned i = 1; (name = llvm->part_name(is_vendor ? KW_TRIPLE_SYSTEM : part, i)); i++)
-        kw_suggestion_offer(&guess, name);
-    if (is_vendor &&
-        (triple->parts[KW_TRIPLE_SYSTEM] || !guess.nearest || 2 * guess.distance >= strlen(word)))
+        kw_suggestion_offer(&suggestion, name);
+    if (is_vendor && (triple->parts[KW_TRIPLE_SYSTEM] || !suggestion.nearest ||
+                      2 * suggestion.distance >= strlen(word)))
         return NULL;
 
     if (part == KW_TRIPLE_ARCHITECTURE) {
         KW_TRY(check_not_cpu(llvm, given));
-        kw_suggestion_offer(&guess, "llvm"); /* either may stand where a bare triple does */
-        kw_suggestion_offer(&guess, "native");
+        kw_suggestion_offer(&suggestion, "llvm"); /* either may stand where a bare triple does */
+        kw_suggestion_offer(&suggestion, "native");
     }
     char *where = kw_format("(in the triple '%.200s')", given);
-    kw_error *error = unknown(llvm, titles[part], where, &guess, (kw_names){0});
+    kw_error *error = unknown(llvm, titles[part], where, &suggestion, (kw_names){0});
     free(where);
     return error;
 }

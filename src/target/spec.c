@@ -50,14 +50,14 @@ static const struct key {
 #define BAD_SPEC(...) kw_error_create(KW_ERROR_INPUT, __VA_ARGS__)
 
 static kw_error *find_key(const char *name, const struct key **key) {
-    kw_suggestion guess = {name};
+    kw_suggestion suggestion = {name};
     for (*key = keys; *key < keys + KW_COUNT(keys); ++*key)
         if (strcmp(name, (*key)->name) == 0)
             return NULL;
     for (size_t i = 0; i < KW_COUNT(keys); i++)
-        kw_suggestion_offer(&guess, keys[i].name);
-    if (guess.nearest)
-        return BAD_SPEC("a target has no key '%s'; did you mean '%s'?", name, guess.nearest);
+        kw_suggestion_offer(&suggestion, keys[i].name);
+    if (suggestion.nearest)
+        return BAD_SPEC("a target has no key '%s'; did you mean '%s'?", name, suggestion.nearest);
     return BAD_SPEC("a target has no key '%.200s'; the main ones are mtriple, mcpu and mattr",
                     name);
 }

@@ -30,11 +30,12 @@ typedef enum kw_vk_event {
     KW_VK_CONSTANT,  /* it stays as it is until the object is unloaded */
     KW_VK_READ,      /* by the host, next */
     KW_VK_WRITTEN,
-    KW_VK_EXPOSED,  /* the host may read or write it at any time, unannounced */
+    KW_VK_EXPOSED,  /* the host may read or write it at any time, with no event */
     KW_VK_RETURNED, /* by the entry */
     KW_VK_FREED,
 } kw_vk_event;
 
+/* Synchronizes an array with the host. Stored objects import it by this name. */
 KW_API void kw_vk_announce(kw_vk_event event, char *data, size_t size);
 
 /* Whether the device is a CPU, which a few workgroups keep busy. */

@@ -45,11 +45,11 @@ static kw_error *load(kw_span object, kw_image *image) {
     kw_loaded_code loaded;
     const kw_code *code = &loaded.code;
     kw_image_enter(image, false);
-    kw_code_announce(&loaded, "input", object, image);
+    kw_code_register(&loaded, "input", object, image);
     for (size_t i = 0; i < KW_MIN(code->function_count, MOST_READ); i++)
         for (size_t j = 0; j < KW_MIN(kw_code_function_at(code, i).line_count, MOST_READ); j++)
             look_at(code, kw_code_line_at(code, i, j).address);
-    kw_code_withdraw(&loaded);
+    kw_code_unregister(&loaded);
     kw_image_leave(image);
     return NULL;
 }

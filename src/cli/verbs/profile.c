@@ -86,10 +86,11 @@ static const char *disassemble(const profile *job, uintptr_t address) {
     return "?";
 }
 
-static json_t *json_hotspot(const kw_hotspot *spot) {
-    return json_pack("{so si sf sI so}", "file", kw_json_text(spot->origin.location.file), "line",
-                     spot->origin.location.line, "share", spot->share, "samples",
-                     (json_int_t)spot->samples, "function", kw_json_text(spot->origin.function));
+static json_t *json_hotspot(const kw_hotspot *hotspot) {
+    return json_pack("{so si sf sI so}", "file", kw_json_text(hotspot->origin.location.file),
+                     "line", hotspot->origin.location.line, "share", hotspot->share, "samples",
+                     (json_int_t)hotspot->samples, "function",
+                     kw_json_text(hotspot->origin.function));
 }
 
 static void print_json(const profile *job) {
@@ -98,13 +99,13 @@ static void print_json(const profile *job) {
     KW_EACH (line, &taken->lines)
         json_array_append_new(lines, json_hotspot(line));
     for (size_t i = 0; i < KW_MIN(job->instructions, taken->instructions.count); i++) {
-        const kw_hotspot *spot = &taken->instructions.items[i];
-        kw_code_function function = function_of(job, spot->address);
-        json_t *item = json_hotspot(spot);
-        json_object_update_new(item,
-                               json_pack("{so sI so}", "symbol", kw_json_text(function.name),
-                                         "offset", (json_int_t)(spot->address - function.address),
-                                         "text", kw_json_text(disassemble(job, spot->address))));
+        const kw_hotspot *hotspot = &taken->instructions.items[i];
+        kw_code_function function = function_of(job, hotspot->address);
+        json_t *item = json_hotspot(hotspot);
+        json_object_update_new(
+            item, json_pack("{so sI so}", "symbol", kw_json_text(function.name), "offset",
+                            (json_int_t)(hotspot->address - function.address), "text",
+                            kw_json_text(disassemble(job, hotspot->address))));
         json_array_append_new(instructions, item);
     }
     kw_json_print(json_pack(
@@ -125,14 +126,14 @@ static void print_folded(const kw_profile *taken) {
 static void print_instructions(const profile *job) {
     puts("\nHottest instructions (a sample tends to fall on the one after the slow one)");
     for (size_t i = 0; i < KW_MIN(job->instructions, job->taken->instructions.count); i++) {
-        const kw_hotspot *spot = &job->taken->instructions.items[i];
-        kw_code_function function = function_of(job, spot->address);
-        kw_print_safely(stdout, "%6.1f%%  %-44s %s+0x%" PRIxPTR, 100 * spot->share,
-                        disassemble(job, spot->address), function.name,
-                        spot->address - function.address);
-        if (spot->origin.location.line)
-            kw_print_safely(stdout, "  %s:%u", spot->origin.location.file,
-                            spot->origin.location.line);
+        const kw_hotspot *hotspot = &job->taken->instructions.items[i];
+        kw_code_function function = function_of(job, hotspot->address);
+        kw_print_safely(stdout, "%6.1f%%  %-44s %s+0x%" PRIxPTR, 100 * hotspot->share,
+                        disassemble(job, hotspot->address), function.name,
+                        hotspot->address - function.address);
+        if (hotspot->origin.location.line)
+            kw_print_safely(stdout, "  %s:%u", hotspot->origin.location.file,
+                            hotspot->origin.location.line);
         putchar('\n');
     }
 }

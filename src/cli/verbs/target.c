@@ -90,13 +90,13 @@ static kw_error *find_question(char **argv, kw_arena *arena, const struct questi
     *question = questions;
     if (!argv[1] || argv[1][0] == '-')
         return offer_questions(argv, arena);
-    kw_suggestion guess = {argv[1]};
+    kw_suggestion suggestion = {argv[1]};
     for (; *question < questions + KW_COUNT(questions); ++*question) {
-        if (strcmp(guess.given, (*question)->name) == 0)
+        if (strcmp(suggestion.given, (*question)->name) == 0)
             return NULL;
-        kw_suggestion_offer(&guess, (*question)->name);
+        kw_suggestion_offer(&suggestion, (*question)->name);
     }
-    return kw_unknown_word("question", &guess);
+    return kw_unknown_word("question", &suggestion);
 }
 
 static kw_error *misuse(const struct question *question, kw_arena *arena) {

@@ -26,7 +26,7 @@ typedef struct comparison {
 } comparison;
 
 static kw_linear lower_bound(kw_prover *p, kw_linear x, bool is_goal);
-static void assume(kw_prover *p, MlirValue condition, bool truth);
+static void assume(kw_prover *p, MlirValue condition, bool expected);
 
 void kw_prover_destroy(kw_prover *p) {
     kw_symbolic_destroy(&p->symbolic);
@@ -145,10 +145,10 @@ static kw_linear substitute(search *s, kw_linear bound) {
     return lower_bound(s->p, kw_linear_add(s->rest, s->factor, bound), s->is_goal);
 }
 
-static kw_linear substitute_if(search *s, kw_linear bound, bool truth) {
+static kw_linear substitute_if(search *s, kw_linear bound, bool expected) {
     size_t facts = s->p->facts.count;
     if (s->atom->kind == KW_ATOM_SELECT)
-        assume(s->p, s->atom->value, truth);
+        assume(s->p, s->atom->value, expected);
     kw_linear result = substitute(s, bound);
     s->p->facts.count = facts;
     return result;
@@ -277,13 +277,13 @@ static kw_linear lower_bound(kw_prover *p, kw_linear x, bool is_goal) {
     return s.best;
 }
 
-static bool read_comparison(kw_prover *p, MlirOperation op, bool truth, comparison *c) {
+static bool read_comparison(kw_prover *p, MlirOperation op, bool expected, comparison *c) {
     static const kw_cmpi_predicate opposites[] = {KW_NE,  KW_EQ,  KW_SGE, KW_SGT, KW_SLE,
                                                   KW_SLT, KW_UGE, KW_UGT, KW_ULE, KW_ULT};
     if (!kw_op_is(op, "arith.cmpi"))
         return false;
     kw_cmpi_predicate which = kw_cmpi_predicate_of(op);
-    which = truth ? which : opposites[which];
+    which = expected ? which : opposites[which];
     bool swapped = which == KW_SGT || which == KW_SGE || which == KW_UGT || which == KW_UGE;
     c->kind = which == KW_EQ   ? EQUAL
               : which == KW_NE ? UNEQUAL
@@ -334,31 +334,31 @@ static bool is_negation(MlirOperation op) {
     return kw_op_is(op, "arith.xori") && kw_constant_int(kw_operand(op, 1), &flips) && flips;
 }
 
-static void assume(kw_prover *p, MlirValue condition, bool truth) {
+static void assume(kw_prover *p, MlirValue condition, bool expected) {
     MlirOperation op = kw_definer(condition);
     comparison c;
     if (--p->steps < 0)
         return;
     if (is_negation(op)) {
-        assume(p, kw_operand(op, 0), !truth);
-    } else if (kw_op_is(op, truth ? "arith.andi" : "arith.ori")) {
-        assume(p, kw_operand(op, 0), truth);
-        assume(p, kw_operand(op, 1), truth);
-    } else if (read_comparison(p, op, truth, &c)) {
+        assume(p, kw_operand(op, 0), !expected);
+    } else if (kw_op_is(op, expected ? "arith.andi" : "arith.ori")) {
+        assume(p, kw_operand(op, 0), expected);
+        assume(p, kw_operand(op, 1), expected);
+    } else if (read_comparison(p, op, expected, &c)) {
         assume_comparison(p, &c);
     }
 }
 
-static void assume_affine_set(kw_prover *p, MlirOperation branch, bool truth) {
+static void assume_affine_set(kw_prover *p, MlirOperation branch, bool expected) {
     MlirIntegerSet set = mlirIntegerSetAttrGetValue(kw_attribute(branch, "condition"));
     kw_affine_operands from = {branch, 0, mlirIntegerSetGetNumDims(set)};
     intptr_t count = mlirIntegerSetGetNumConstraints(set);
-    for (intptr_t i = 0; i < count && (truth || count == 1); i++) {
+    for (intptr_t i = 0; i < count && (expected || count == 1); i++) {
         kw_linear x = kw_symbolic_affine(&p->symbolic, mlirIntegerSetGetConstraint(set, i), from);
         if (mlirIntegerSetIsConstraintEq(set, i))
-            assume_comparison(p, &(comparison){truth ? EQUAL : UNEQUAL, x});
+            assume_comparison(p, &(comparison){expected ? EQUAL : UNEQUAL, x});
         else
-            add_fact(p, truth ? x : excess((kw_linear){0}, x, 1));
+            add_fact(p, expected ? x : excess((kw_linear){0}, x, 1));
     }
 }
 
@@ -401,39 +401,40 @@ static bool prove_comparison(kw_prover *p, const comparison *c) {
             is_natural(p, c->kind == EQUAL ? excess(c->left, c->right, 0) : c->left));
 }
 
-static bool prove(kw_prover *p, MlirValue condition, bool truth);
+static bool prove(kw_prover *p, MlirValue condition, bool expected);
 
-/* That one operand of `op` is `truth`, wherever the other is not. */
-static bool prove_either(kw_prover *p, MlirOperation op, bool truth, intptr_t side) {
+/* That one operand of `op` is `expected`, wherever the other is not. */
+static bool prove_either(kw_prover *p, MlirOperation op, bool expected, intptr_t side) {
     size_t facts = p->facts.count, guards = p->guards.count;
     p->loose = true;
-    assume(p, kw_operand(op, !side), !truth);
-    bool proved = prove(p, kw_operand(op, side), truth);
+    assume(p, kw_operand(op, !side), !expected);
+    bool proved = prove(p, kw_operand(op, side), expected);
     p->facts.count = facts;
     p->guards.count = proved ? p->guards.count : guards;
     return proved;
 }
 
-static bool prove(kw_prover *p, MlirValue condition, bool truth) {
+static bool prove(kw_prover *p, MlirValue condition, bool expected) {
     MlirOperation op = kw_definer(condition);
     int64_t constant;
     comparison c;
     if (kw_constant_int(condition, &constant))
-        return (constant != 0) == truth;
+        return (constant != 0) == expected;
     if (--p->steps < 0)
         return false;
     if (kw_symbolic_is_invariant(&p->symbolic, condition)) {
         kw_linear bit = kw_symbolic_value(&p->symbolic, condition); /* true is -1 */
-        return is_natural(p, truth ? excess((kw_linear){0}, bit, 1) : bit);
+        return is_natural(p, expected ? excess((kw_linear){0}, bit, 1) : bit);
     }
     if (is_negation(op))
-        return prove(p, kw_operand(op, 0), !truth);
-    if (kw_op_is(op, truth ? "arith.andi" : "arith.ori"))
-        return prove(p, kw_operand(op, 0), truth) && prove(p, kw_operand(op, 1), truth);
+        return prove(p, kw_operand(op, 0), !expected);
+    if (kw_op_is(op, expected ? "arith.andi" : "arith.ori"))
+        return prove(p, kw_operand(op, 0), expected) && prove(p, kw_operand(op, 1), expected);
     /* The second operand is the exception, on which a guard should not count. */
     if (kw_op_is(op, "arith.andi arith.ori"))
-        return prove_either(p, op, truth, 0) || (!has_loop(p) && prove_either(p, op, truth, 1));
-    return read_comparison(p, op, truth, &c) && prove_comparison(p, &c);
+        return prove_either(p, op, expected, 0) ||
+               (!has_loop(p) && prove_either(p, op, expected, 1));
+    return read_comparison(p, op, expected, &c) && prove_comparison(p, &c);
 }
 
 bool kw_prove(kw_prover *p, MlirValue condition, MlirBlock block) {

@@ -35,10 +35,11 @@ static kw_error *set_llvm_options(kw_unit *unit, kw_names options) {
         char *complaint = kw_bridge_set_llvm_options((const char *[]){"LLVM", word}, 2);
         if (!complaint)
             continue;
-        const char *guess = strstr(complaint, "Did you mean ");
+        const char *suggestion = strstr(complaint, "Did you mean ");
         if (strstr(complaint, "Unknown command line argument"))
             return kw_error_create(KW_ERROR_USAGE, "LLVM has no option %s%s%.*s", word,
-                                   guess ? ". " : "", guess ? (int)strcspn(guess, "\n") : 0, guess);
+                                   suggestion ? ". " : "",
+                                   suggestion ? (int)strcspn(suggestion, "\n") : 0, suggestion);
         return kw_error_create(KW_ERROR_USAGE, "LLVM's option %s has a bad value", word);
     }
     return NULL;

@@ -82,7 +82,7 @@ static const step steps[] = {
     {"refuse-unsupported", "tosa. shape. omp. gpu. sparse_tensor.coiterate",
      .run = kw_refuse_unsupported},
     {"normalize-taskloops", "omp.taskloop", .run = kw_normalize_taskloops},
-    {"rename-namesakes", "func.func", .run = kw_rename_namesakes},
+    {"rename-clashing-symbols", "func.func", .run = kw_rename_clashing_symbols},
     {"resolve-indirect-calls", "func.constant", .run = kw_resolve_indirect_calls},
     {"drop-mapped-layouts", NULL, KW_HAS_MAPPED_LAYOUTS, .run = kw_drop_mapped_layouts},
     {"legalize-source", "func.func", .legalize = KW_PHASE_SOURCE},

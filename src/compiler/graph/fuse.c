@@ -1,4 +1,4 @@
-/* Fusion. Each of its three steps grafts one nest's graph into another's, in place of a load.
+/* Fusion. Each of its three steps clones one nest's graph into another's, in place of a load.
  *
  * - A nest that only moves values (a fill, broadcast, transpose or conversion) is forwarded to all
  *   its readers, since doing it again costs no more than reading its result.
@@ -15,22 +15,22 @@ typedef struct fusion {
 } fusion;
 
 /* The copying of nodes from one nest to another, whose dimensions have other numbers. */
-typedef struct graft {
+typedef struct cloner {
     kw_arena *arena;
     const kw_nest *from;
     kw_nest *to;
     int renamed[KW_MAX_DIMS];
     int copies[KW_MAX_NODES]; /* each node's number in `to`, plus 1; 0 until it is there */
-} graft;
+} cloner;
 
-static graft start_graft(const fusion *f, const kw_nest *from, kw_nest *to) {
-    graft g = {f->arena, from, to};
+static cloner start_cloning(const fusion *f, const kw_nest *from, kw_nest *to) {
+    cloner g = {f->arena, from, to};
     KW_EACH_DIM (dim, KW_ALL_DIMS)
         g.renamed[dim] = dim;
     return g;
 }
 
-static int copy_node(graft *g, int number) {
+static int copy_node(cloner *g, int number) {
     if (number == KW_NONE)
         return KW_NONE;
     if (!g->copies[number]) {
@@ -48,7 +48,7 @@ static int copy_node(graft *g, int number) {
     return g->copies[number] - 1;
 }
 
-static kw_output copy_output(graft *g, kw_output output) {
+static kw_output copy_output(cloner *g, kw_output output) {
     output.access = kw_access_rename(g->arena, output.access, g->renamed);
     output.value = copy_node(g, output.value);
     output.start = copy_node(g, output.start);
@@ -148,7 +148,7 @@ static void drop_dead_stores(const fusion *f, size_t position) {
 }
 
 /* Rebuilds `reader` with its nodes after those that `own` has already been given. */
-static void append_reader(graft *own, kw_nest *reader) {
+static void append_reader(cloner *own, kw_nest *reader) {
     for (int i = 0; i < reader->output_count; i++)
         own->to->outputs[i] = copy_output(own, reader->outputs[i]);
     kw_vec_destroy(&reader->nodes);
@@ -182,7 +182,7 @@ static bool can_vectorize_along(const kw_nest *reader, const kw_node *load, int 
 
 /* A transposition is slow enough to be done only once, or where packing absorbs it, or where the
  * reader can be transposed with it. */
-static bool repeats_transposition(const fusion *f, const graft *g, const kw_nest *reader,
+static bool repeats_transposition(const fusion *f, const cloner *g, const kw_nest *reader,
                                   const kw_node *load) {
     int last = kw_access_last_dim(g->from->outputs[0].access);
     KW_EACH (node, &g->from->nodes) {
@@ -200,13 +200,13 @@ static void forward_into(const fusion *f, const kw_nest *producer, kw_nest *read
     const kw_output *moved = &producer->outputs[0];
     bool uniform = !producer->nodes.items[moved->value].dims;
     kw_nest merged = without_nodes(reader);
-    graft own = start_graft(f, reader, &merged);
+    cloner own = start_cloning(f, reader, &merged);
     size_t room = KW_MAX_NODES - reader->nodes.count;
     KW_EACH (node, &reader->nodes) {
         if (!node->access || node->access->view != moved->access->view ||
             producer->nodes.count > room)
             continue;
-        graft source = start_graft(f, producer, &merged);
+        cloner source = start_cloning(f, producer, &merged);
         if (uniform || (match_dims(moved->access, node->access, source.renamed) &&
                         !repeats_transposition(f, &source, reader, node))) {
             own.copies[node - reader->nodes.items] = copy_node(&source, moved->value) + 1;
@@ -257,7 +257,7 @@ static void sink(const fusion *f, size_t position) {
     if (!reader || !has_room(producer, reader) || kw_is_gemm(reader, f->narrow_bytes))
         return;
     kw_nest merged = without_nodes(reader);
-    graft source = start_graft(f, producer, &merged), own = start_graft(f, reader, &merged);
+    cloner source = start_cloning(f, producer, &merged), own = start_cloning(f, reader, &merged);
     if (!meet_pointwise(f, producer, reader, source.renamed))
         return;
     for (int i = 0; i < producer->output_count; i++) {
@@ -295,7 +295,7 @@ static void sum_in_place(kw_nest *nest) {
 
 static void attach_epilogue(const fusion *f, size_t position) {
     kw_nest *nest = f->nests[position], *reader = first_dependent(f, position);
-    graft g = start_graft(f, reader, nest);
+    cloner g = start_cloning(f, reader, nest);
     int renamed[KW_MAX_DIMS] = {0};
     if (!reader || reader->reductions || !has_room(nest, reader) ||
         !meet_pointwise(f, nest, reader, renamed))

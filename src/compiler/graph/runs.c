@@ -41,13 +41,13 @@ static bool is_negligible(const scheduler *s) {
 }
 
 /* Tells the plan's reader of each operation that is none of the first `kept` nests. */
-static void note_fates(const scheduler *s, const char *fate, size_t kept) {
+static void remark_on_removed(const scheduler *s, const char *outcome, size_t kept) {
     KW_EACH (op, &s->ops) {
         bool shown = !kw_stops_at(s->unit, "plan");
         for (size_t i = 0; i < kept && !shown; i++)
             shown = mlirLocationEqual(s->nests.items[i]->location, mlirOperationGetLocation(*op));
         if (!shown)
-            kw_remark(s->unit, kw_op_location(*op), "%s %s", kw_op_name(*op), fate);
+            kw_remark(s->unit, kw_op_location(*op), "%s %s", kw_op_name(*op), outcome);
     }
 }
 
@@ -64,7 +64,7 @@ static void replace_run(scheduler *s) {
     KW_EACH (view, &s->reader.views)
         kw_view_note_users(*view, &s->ops);
     s->consumer->replace(&(kw_nest_run){s->unit, s->reader.symbols, &b, &s->nests});
-    note_fates(s, "is fused away", s->nests.count);
+    remark_on_removed(s, "is fused away", s->nests.count);
     if (choice.op.ptr)
         kw_otherwise(&b, &choice);
     KW_EACH (op, &s->ops) {
@@ -79,7 +79,7 @@ static void replace_run(scheduler *s) {
 
 static void end_run(scheduler *s) {
     if (is_negligible(s))
-        note_fates(s, "is left to LLVM: it is small, or moves one block of memory", 0);
+        remark_on_removed(s, "is left to LLVM: it is small, or moves one block of memory", 0);
     else
         replace_run(s);
     s->ops.count = s->nests.count = s->reader.views.count = 0;

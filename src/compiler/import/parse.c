@@ -44,7 +44,7 @@ static const change changed_spellings[] = {
 };
 
 /* What the standard dialect held, with no prefix, went to these. */
-static const char *const heirs[] = {"arith", "memref", "cf", "func", "math"};
+static const char *const successor_dialects[] = {"arith", "memref", "cf", "func", "math"};
 
 static bool exists(MlirContext context, kw_span name) {
     kw_span rest = name, dialect = {0};
@@ -59,10 +59,11 @@ static const char *successor_of(kw_unit *unit, kw_span name) {
     for (size_t i = 0; i < KW_COUNT(renamed_operations); i++)
         if (kw_span_is(name, renamed_operations[i].old))
             return renamed_operations[i].now;
-    for (size_t i = 0; i < KW_COUNT(heirs); i++) {
-        const char *guess = kw_arena_format(&unit->arena, "%s.%.*s", heirs[i], KW_SPAN_ARGS(name));
-        if (exists(unit->context, kw_span_of(guess)))
-            return guess;
+    for (size_t i = 0; i < KW_COUNT(successor_dialects); i++) {
+        const char *candidate =
+            kw_arena_format(&unit->arena, "%s.%.*s", successor_dialects[i], KW_SPAN_ARGS(name));
+        if (exists(unit->context, kw_span_of(candidate)))
+            return candidate;
     }
     return NULL;
 }

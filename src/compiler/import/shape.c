@@ -79,7 +79,7 @@ static MlirValue is_valid(lowering *l, MlirValue value) {
     return kw_build_compare(&l->im->b, "ne", value, expand(l, "invalid", (kw_values){0}));
 }
 
-static MlirValue truth(lowering *l, bool holds) {
+static MlirValue build_bool(lowering *l, bool holds) {
     return kw_build_int(&l->im->b, mlirIntegerTypeGet(l->im->b.context, 1), holds);
 }
 
@@ -231,7 +231,7 @@ static MlirValue are_broadcastable(lowering *l) {
 }
 
 static MlirValue are_equal(lowering *l) {
-    MlirValue equal = truth(l, true);
+    MlirValue equal = build_bool(l, true);
     for (intptr_t i = 1; i < mlirOperationGetNumOperands(l->im->op); i++)
         equal = KW_OP(&l->im->b, "arith.andi", equal,
                       expand(l, "shape_eq", KW_VALUES(operand(l, 0), operand(l, i))));
@@ -239,7 +239,7 @@ static MlirValue are_equal(lowering *l) {
 }
 
 static MlirValue all_hold(lowering *l) {
-    MlirValue all = truth(l, true);
+    MlirValue all = build_bool(l, true);
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(l->im->op); i++)
         all = KW_OP(&l->im->b, "arith.andi", all, operand(l, i));
     return all;
@@ -252,7 +252,7 @@ static MlirValue constrain(lowering *l) {
         require(l, are_equal(l), "the shapes differ");
     else
         require(l, operand(l, 0), "the condition is false");
-    return truth(l, true);
+    return build_bool(l, true);
 }
 
 static MlirValue assume(lowering *l) {

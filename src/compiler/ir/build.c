@@ -144,10 +144,10 @@ MlirValue kw_build_compare(kw_builder *b, const char *predicate, MlirValue left,
     while (strcmp(predicates[floating][number], predicate) != 0)
         number++;
 
-    MlirType truth = kw_type_like(type, mlirIntegerTypeGet(b->context, 1));
+    MlirType result = kw_type_like(type, mlirIntegerTypeGet(b->context, 1));
     MlirAttribute code = mlirIntegerAttrGet(mlirIntegerTypeGet(b->context, 64), number);
     return KW_BUILD_VALUE(b, floating ? "arith.cmpf" : "arith.cmpi",
-                          .operands = KW_VALUES(left, right), .results = {&truth, 1},
+                          .operands = KW_VALUES(left, right), .results = {&result, 1},
                           .attributes = {{"predicate", code}});
 }
 

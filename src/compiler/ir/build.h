@@ -2,7 +2,7 @@
  *
  *     kw_builder b = kw_build_before(op);
  *     MlirValue sum = kw_build_same(&b, "arith.addi", KW_VALUES(x, kw_build_index(&b, 1)));
- *     KW_BUILD(&b, "memref.store", .operands = KW_VALUES(sum, cell));
+ *     KW_BUILD(&b, "memref.store", .operands = KW_VALUES(sum, memref));
  */
 #ifndef KW_COMPILER_IR_BUILD_H
 #define KW_COMPILER_IR_BUILD_H

@@ -103,8 +103,8 @@ static LLVMValueRef widen_index(kw_codegen *g, LLVMValueRef result, const kw_typ
 static LLVMValueRef address_in(kw_codegen *g, LLVMValueRef slots, size_t slot, size_t word) {
     LLVMTypeRef pointer = LLVMTypeOf(slots), i64 = LLVMInt64TypeInContext(g->context);
     LLVMValueRef index = LLVMConstInt(i64, slot, false), offset = LLVMConstInt(i64, word, false);
-    LLVMValueRef cell = LLVMBuildGEP2(g->builder, pointer, slots, &index, 1, "");
-    LLVMValueRef start = LLVMBuildLoad2(g->builder, pointer, cell, "");
+    LLVMValueRef entry_address = LLVMBuildGEP2(g->builder, pointer, slots, &index, 1, "");
+    LLVMValueRef start = LLVMBuildLoad2(g->builder, pointer, entry_address, "");
     return LLVMBuildGEP2(g->builder, i64, start, &offset, 1, "");
 }
 
@@ -211,8 +211,7 @@ kw_error *kw_wrap_entries(kw_codegen *g) {
     }
 
     KW_EACH (entry, &g->unit->entries) {
-        const char *renamed =
-            kw_arena_format(&g->unit->arena, KW_NAMESAKE_PREFIX "%s", entry->name);
+        const char *renamed = kw_arena_format(&g->unit->arena, KW_RENAMED_PREFIX "%s", entry->name);
         LLVMValueRef function = LLVMGetNamedFunction(g->module, renamed);
         if (!function)
             function = LLVMGetNamedFunction(g->module, entry->name);

@@ -17,7 +17,7 @@ kw_step kw_decompose_winograd;
 kw_step kw_lower_scans;
 
 /* Each of these has a file to itself. */
-kw_step kw_rename_namesakes;
+kw_step kw_rename_clashing_symbols;
 kw_step kw_keep_endless_loops;
 kw_step kw_drop_mapped_layouts;
 kw_step kw_lower_dma;

@@ -111,9 +111,9 @@ static bool replaces(kw_aliases *aliases, MlirOperation insertion, MlirValue wri
     }
 }
 
-/* Whether `op`, writing operand `written`, spoils its own operand `other` in the same buffer. */
-static bool spoils_operand(kw_aliases *aliases, MlirOperation op, intptr_t written,
-                           intptr_t other) {
+/* Whether `op`, writing operand `written`, clobbers its own operand `other` in the same buffer. */
+static bool clobbers_operand(kw_aliases *aliases, MlirOperation op, intptr_t written,
+                             intptr_t other) {
     if (other == written)
         return false;
     if (kw_result_over(op, other).ptr || kw_op_is(op, KW_TENSOR_LOOPS))
@@ -136,7 +136,7 @@ static verdict judge(kw_aliases *aliases, MlirValue tensor, MlirOperation op, in
         dead &= when == EARLIER;
         if (when == EARLIER || when == INSTEAD)
             continue;
-        if (user.ptr == op.ptr && spoils_operand(aliases, op, operand, position))
+        if (user.ptr == op.ptr && clobbers_operand(aliases, op, operand, position))
             return SPOILED;
         /* A loop has the buffers that it carries to itself. */
         if (user.ptr != op.ptr && kw_ancestor_in(user, mlirOperationGetBlock(op)).ptr == op.ptr)

@@ -1,5 +1,5 @@
-/* Which tensors may share a buffer, and which of them a write to it would spoil. The sets are built
- * in program order, so at each operation they hold the tensors that exist by then. */
+/* Which tensors may share a buffer, and which of them a write to it would clobber. The sets are
+ * built in program order, so at each operation they hold the tensors that exist by then. */
 #ifndef KW_COMPILER_MEMORY_ALIASES_H
 #define KW_COMPILER_MEMORY_ALIASES_H
 

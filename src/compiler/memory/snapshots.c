@@ -89,7 +89,7 @@ static bool may_write_restricted(MlirOperation op, MlirOperation read) {
     return !kw_attribute(read, "writable").ptr || kw_span_is(visibility, "private");
 }
 
-static bool may_spoil(kw_aliases *aliases, MlirOperation op, MlirOperation read) {
+static bool may_clobber(kw_aliases *aliases, MlirOperation op, MlirOperation read) {
     bool is_restrict = kw_attribute(read, "restrict").ptr;
     MlirValue buffer = kw_operand(read, 0);
     if (kw_op_is(op, "bufferization.materialize_in_destination") &&
@@ -125,7 +125,7 @@ void kw_snapshot_before_write(kw_aliases *aliases, kw_op_list *shared, MlirOpera
         return;
     size_t left = 0;
     KW_EACH (read, shared) {
-        if (may_spoil(aliases, op, *read) &&
+        if (may_clobber(aliases, op, *read) &&
             kw_is_buffer_live(aliases, mlirOperationGetResult(*read, 0), op))
             snapshot(aliases, *read);
         else

@@ -10,7 +10,7 @@
 void kw_sink_buffer_reads(MlirOperation module);
 
 /* Copies those of `shared`, the `to_tensor`s before `op` that still share their buffer, that `op`
- * may spoil, and takes them off the list. */
+ * may clobber, and takes them off the list. */
 void kw_snapshot_before_write(kw_aliases *aliases, kw_op_list *shared, MlirOperation op);
 
 #endif

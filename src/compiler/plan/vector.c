@@ -22,27 +22,27 @@ typedef struct traffic {
     kw_dims scattered; /* those along which a gather's indexes change */
 } traffic;
 
-typedef struct survey {
+typedef struct analysis {
     const kw_domain *domain;
     kw_vector_loop *plan;
     KW_VEC(traffic) moves;
     int work;  /* instructions at each point */
     int lanes; /* of the widest type, in one register */
     bool reorderable;
-} survey;
+} analysis;
 
-static int64_t length(const survey *s, int dim) {
+static int64_t length(const analysis *s, int dim) {
     return s->domain->ranges[dim].likely;
 }
 
-static double volume(const survey *s, kw_dims dims) {
+static double volume(const analysis *s, kw_dims dims) {
     double product = 1;
     KW_EACH_DIM (dim, dims)
         product *= (double)length(s, dim);
     return product;
 }
 
-static void note_move(survey *s, const kw_addressing *array, bool store) {
+static void note_move(analysis *s, const kw_addressing *array, bool store) {
     bool inside = false;
     KW_EACH_DIM (dim, s->plan->reductions)
         inside |= array->likely[dim] != 0;
@@ -50,14 +50,14 @@ static void note_move(survey *s, const kw_addressing *array, bool store) {
                 (traffic){array, store, inside ? 1 : 1 / volume(s, s->plan->reductions)});
 }
 
-static void note_gather(survey *s, const kw_node *node, const kw_addressing *array) {
+static void note_gather(analysis *s, const kw_node *node, const kw_addressing *array) {
     traffic move = {array, .share = 1, .table = true};
     for (int i = 0; i < node->operand_count; i++)
         move.scattered |= s->domain->nest->nodes.items[node->operands[i]].dims;
     kw_vec_push(&s->moves, move);
 }
 
-static void take_survey(survey *s) {
+static void analyze_loop(analysis *s) {
     const kw_domain *domain = s->domain;
     kw_vector_loop *plan = s->plan;
     s->reorderable = true;
@@ -95,7 +95,7 @@ static void take_survey(survey *s) {
 }
 
 /* The dimension along which a load that is scattered `along` is contiguous, or KW_NONE. */
-static int transposable(const survey *s, const traffic *move, int along) {
+static int transposable(const analysis *s, const traffic *move, int along) {
     if (move->store || move->table || s->plan->reductions || llabs(move->array->likely[along]) <= 2)
         return KW_NONE;
     KW_EACH_DIM (dim, s->plan->dims)
@@ -105,7 +105,7 @@ static int transposable(const survey *s, const traffic *move, int along) {
 }
 
 /* The short dimension that fills the gaps between an array's elements `along`, or KW_NONE. */
-static int interleaved(const survey *s, const traffic *move, int along) {
+static int interleaved(const analysis *s, const traffic *move, int along) {
     if (move->table || s->plan->reductions)
         return KW_NONE;
     KW_EACH_DIM (dim, s->plan->dims & ~KW_DIM(along)) {
@@ -118,7 +118,7 @@ static int interleaved(const survey *s, const traffic *move, int along) {
 }
 
 /* Instructions for each point, were the lanes to lie along `dim`. */
-static double cost_along(const survey *s, int dim) {
+static double cost_along(const analysis *s, int dim) {
     double used = (double)length(s, dim) / ceil((double)length(s, dim) / s->lanes);
     double cost = (s->work + 1) / used;
     bool reduces = s->plan->reductions & KW_DIM(dim);
@@ -138,7 +138,7 @@ static double cost_along(const survey *s, int dim) {
     return cost + (reduces ? 8 * s->plan->reduction_count / volume(s, s->plan->reductions) : 0);
 }
 
-static void choose_lanes(survey *s) {
+static void choose_lanes(analysis *s) {
     kw_vector_loop *plan = s->plan;
     double best = INFINITY;
     KW_EACH_DIM (dim, s->reorderable ? plan->dims : plan->dims & ~plan->reductions)
@@ -153,7 +153,7 @@ static void choose_lanes(survey *s) {
         plan->narrow /= 2;
 }
 
-static bool choose_interleaving(survey *s) {
+static bool choose_interleaving(analysis *s) {
     kw_vector_loop *plan = s->plan;
     KW_EACH (move, &s->moves) {
         if ((plan->across = interleaved(s, move, plan->along)) == KW_NONE)
@@ -166,7 +166,7 @@ static bool choose_interleaving(survey *s) {
     return false;
 }
 
-static bool choose_square(survey *s) {
+static bool choose_square(analysis *s) {
     kw_vector_loop *plan = s->plan;
     KW_EACH (move, &s->moves) {
         if ((plan->across = transposable(s, move, plan->along)) == KW_NONE)
@@ -189,7 +189,7 @@ static bool choose_square(survey *s) {
 
 /* Long rows come from memory faster side by side. Rows gain more if they share a vector that each
  * would load inside a reduction, and most if that is of the largest array. */
-static void choose_rows(survey *s) {
+static void choose_rows(analysis *s) {
     kw_vector_loop *plan = s->plan;
     if (!plan->reductions || s->work > LIGHT_BODY || plan->reduction_count > 1)
         return;
@@ -216,7 +216,7 @@ static void choose_rows(survey *s) {
 
 /* Where the rows share one operand and each has its own of the other, a second dimension that
  * shares those makes a tile of dot products, which loads little for each multiplication. */
-static void choose_columns(survey *s) {
+static void choose_columns(analysis *s) {
     kw_vector_loop *plan = s->plan;
     if (plan->across == KW_NONE || !(plan->reductions & KW_DIM(plan->along)))
         return;
@@ -234,7 +234,7 @@ static void choose_columns(survey *s) {
 }
 
 /* Several registers at once hide the latency of sums and of long formulas. */
-static void choose_width(survey *s) {
+static void choose_width(analysis *s) {
     kw_vector_loop *plan = s->plan;
     int registers = plan->columns > 1 ? 1 : plan->rows > 2 || plan->reduction_count > 2 ? 2 : 4;
     KW_EACH (move, &s->moves) {
@@ -248,7 +248,7 @@ static void choose_width(survey *s) {
 }
 
 /* Going down a long column of a wide array defeats the prefetchers, so a few rows go at a time. */
-static void choose_reduction_blocks(survey *s) {
+static void choose_reduction_blocks(analysis *s) {
     kw_vector_loop *plan = s->plan;
     if ((plan->reductions & KW_DIM(plan->along)) || length(s, plan->along) <= plan->wide ||
         volume(s, plan->reductions) <= SHORT_REDUCTION)
@@ -261,14 +261,14 @@ static void choose_reduction_blocks(survey *s) {
         }
 }
 
-static double distance(const survey *s, int dim) {
+static double distance(const analysis *s, int dim) {
     double total = 0;
     KW_EACH (move, &s->moves)
         total += move->share * fabs((double)move->array->likely[dim]);
     return total;
 }
 
-static void order_outer_loops(survey *s) {
+static void order_outer_loops(analysis *s) {
     kw_vector_loop *plan = s->plan;
     KW_EACH_DIM (dim, plan->dims & ~plan->reductions) {
         if (dim == plan->along || dim == plan->across || dim == plan->beside)
@@ -285,8 +285,8 @@ static void plan_loop(const kw_domain *domain, kw_dims dims, kw_vector_loop *pla
     plan->rows = plan->columns = 1;
     KW_EACH_DIM (dim, dims)
         plan->dims |= kw_is(domain->ranges[dim].count, 1) ? 0 : KW_DIM(dim);
-    survey s = {domain, plan};
-    take_survey(&s);
+    analysis s = {domain, plan};
+    analyze_loop(&s);
     choose_lanes(&s);
     if (plan->along != KW_NONE && !choose_interleaving(&s) && !choose_square(&s)) {
         choose_rows(&s);

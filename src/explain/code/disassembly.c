@@ -24,7 +24,7 @@ static void want(const kw_disassembly *disassembly, kw_function_body *body, work
 /* Compilers name what they outline after its function: "f.cold", "f._omp_fn.0", "f.product". */
 static bool belongs_to(const char *symbol, const char *name) {
     kw_span rest = kw_span_of(symbol);
-    kw_span_skip(&rest, KW_NAMESAKE_PREFIX);
+    kw_span_skip(&rest, KW_RENAMED_PREFIX);
     return strcmp(symbol, name) == 0 ||
            (kw_span_skip(&rest, name) && (rest.size == 0 || rest.data[0] == '.'));
 }
@@ -43,16 +43,16 @@ static bool demangles_to(const kw_disassembly *disassembly, const char *symbol, 
 }
 
 static kw_error *refuse_name(const kw_disassembly *disassembly, const char *name) {
-    kw_suggestion guess = {name};
+    kw_suggestion suggestion = {name};
     kw_text names = {0};
     KW_EACH (routine, &disassembly->binary.routines) {
-        kw_suggestion_offer(&guess, routine->name);
+        kw_suggestion_offer(&suggestion, routine->name);
         if (*routine->name && disassembly->binary.routines.count <= MOST_NAMES_LISTED)
             kw_text_printf(&names, "%s%s", names.size ? ", " : "; there is ", routine->name);
     }
-    if (guess.nearest) {
+    if (suggestion.nearest) {
         names.size = 0;
-        kw_text_printf(&names, "; did you mean '%s'?", guess.nearest);
+        kw_text_printf(&names, "; did you mean '%s'?", suggestion.nearest);
     }
     kw_error *error = kw_error_create(KW_ERROR_NOT_FOUND, "no function is named '%s'%s", name,
                                       kw_text_string(&names));

@@ -16,23 +16,23 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { PATIENCE_SECONDS = 30, FREQUENCY = 4000, MOST_SPOTS = 1 << 16, LONGEST_TEXT = 1024 };
+enum { PATIENCE_SECONDS = 30, FREQUENCY = 4000, MOST_HOTSPOTS = 1 << 16, LONGEST_TEXT = 1024 };
 
 static const double default_seconds = 0.5;
 
-typedef struct spot {
+typedef struct hotspot {
     uint64_t address;
     double share;
     bool in_callee;
-} spot;
+} hotspot;
 
 typedef struct findings {
     kw_trial trial;
     bool profiled, counted;
     kw_error_kind error_kind; /* or 0 */
     char entry[LONGEST_TEXT], message[LONGEST_TEXT];
-    size_t spot_count;
-    spot spots[MOST_SPOTS];
+    size_t hotspot_count;
+    hotspot hotspots[MOST_HOTSPOTS];
     kw_loop_counts tallies[];
 } findings;
 
@@ -116,12 +116,13 @@ static kw_error *call_once(child *c) {
     return NULL;
 }
 
-static void keep_spots(child *c, const kw_hotspots *spots, bool in_callee) {
+static void keep_hotspots(child *c, const kw_hotspots *hotspots, bool in_callee) {
     findings *found = c->found;
     uintptr_t base = kw_module_code(c->module)->base;
-    KW_EACH (hot, spots)
-        if (found->spot_count < MOST_SPOTS)
-            found->spots[found->spot_count++] = (spot){hot->address - base, hot->share, in_callee};
+    KW_EACH (hot, hotspots)
+        if (found->hotspot_count < MOST_HOTSPOTS)
+            found->hotspots[found->hotspot_count++] =
+                (hotspot){hot->address - base, hot->share, in_callee};
 }
 
 /* The profile's time is that of a typical call, and the fastest call is the least disturbed. */
@@ -131,8 +132,8 @@ static kw_error *profile(child *c, double seconds) {
     kw_profile *taken;
     KW_TRY(kw_function_profile(c->function, c->arguments, count,
                                &(kw_profile_options){seconds, FREQUENCY}, &taken));
-    keep_spots(c, &taken->instructions, false);
-    keep_spots(c, &taken->library_calls, true);
+    keep_hotspots(c, &taken->instructions, false);
+    keep_hotspots(c, &taken->library_calls, true);
     trial->samples = taken->samples;
     trial->threads = KW_MAX(taken->threads, 1);
     trial->seconds_per_call = taken->seconds_per_call;
@@ -192,11 +193,11 @@ static kw_error *read_findings(findings *found, int signal, kw_disassembly *disa
     if (!found->profiled)
         return kw_error_create(KW_ERROR_FAULT, "it ended its process");
 
-    for (size_t i = 0; i < KW_MIN(found->spot_count, MOST_SPOTS); i++) {
-        kw_code_step *step = kw_disassembly_step_at(disassembly, found->spots[i].address);
+    for (size_t i = 0; i < KW_MIN(found->hotspot_count, MOST_HOTSPOTS); i++) {
+        kw_code_step *step = kw_disassembly_step_at(disassembly, found->hotspots[i].address);
         if (step)
-            *(found->spots[i].in_callee ? &step->callee_share : &step->share) +=
-                found->spots[i].share;
+            *(found->hotspots[i].in_callee ? &step->callee_share : &step->share) +=
+                found->hotspots[i].share;
     }
     *trial = found->trial;
     trial->entry = kw_arena_string(arena, kw_span_of(found->entry));

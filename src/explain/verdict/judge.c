@@ -8,7 +8,7 @@
 static const double much_slower = 1.5;
 
 /* In cycles. */
-static const double cost_of_a_wrong_guess = 25;
+static const double misprediction_cycles = 25;
 static const double cost_of_entry = 50; /* a mispredicted exit, and filling the pipeline again */
 
 static double core_cycles(const kw_diagnosis *v) {
@@ -72,7 +72,7 @@ static kw_bound find_bound(const kw_diagnosis *v) {
     double between_entries = loop->kind == KW_LOOP_OUTER ? 1 : loop->trips;
     if (between_entries > 0 && excess * between_entries < cost_of_entry)
         return KW_BOUND_OVERHEAD;
-    if (loop->branches && !loop->stride && excess < cost_of_a_wrong_guess)
+    if (loop->branches && !loop->stride && excess < misprediction_cycles)
         return KW_BOUND_BRANCHES;
     return may_wait_for_memory(v) ? KW_BOUND_MEMORY : KW_BOUND_CORE;
 }

@@ -19,7 +19,7 @@ enum { LEAST_WIDTH = 4, MOST_WIDTH = 6 };
 /* AMD's clocks step by tens of ticks, and reading a counter is a system call. */
 enum { FINE_GRAIN = 4, FINE_WINDOW = 1400, COARSE_GRAIN = 40, COARSE_WINDOW = 6000 };
 
-/* This leaves room for the wrong guess that may end a loop. */
+/* This leaves room for the mispredicted branch that may end a loop. */
 static const double most_doubt = 0.04;
 
 static int open_counter(void) {

@@ -21,12 +21,12 @@
 #include <unistd.h>
 
 enum {
-    RUN_TICKS = 4000, /* so that a wrong guess at the end of a loop hardly counts */
+    RUN_TICKS = 4000, /* so that a misprediction at the end of a loop hardly counts */
     LEAST_ITERATIONS = 16,
     LEAST_PIECES = 128,
     MOST_NEW_PAGES = 4,
     LOOP_PIECES = 384,         /* that any micro-op cache delivers without a hitch */
-    UNROLLED_BYTES = 10 << 10, /* so that both runs fit the instruction cache beside the sweep */
+    UNROLLED_BYTES = 10 << 10, /* so that both runs fit the instruction cache beside the flush */
     LEAST_LAPS = 3,
     BURST = 8, /* samples between two pauses */
     LEAST_SAMPLES = 8,
@@ -58,13 +58,13 @@ typedef struct timer {
 } timer;
 
 /* Two-byte no-ops that outnumber the entries of a micro-op cache, and so empty it. */
-__attribute__((noinline)) static void sweep(void) {
+__attribute__((noinline)) static void flush_micro_op_cache(void) {
     __asm__ volatile(".fill 7168, 2, 0x9066");
 }
 
 static double time_run(const timer *t, unsigned slot) {
     if (t->program->shape == KW_SHAPE_UNROLLED)
-        sweep();
+        flush_micro_op_cache();
     double start = kw_gauges_now(&t->gauges);
     for (size_t i = 0; i < t->repeats; i++) {
         kw_sandbox_run(slot, t->program, t->runs[slot].trips);
@@ -110,7 +110,7 @@ static double least_ticks(const timer *t, unsigned slot) {
 }
 
 /* Doubles the long run until it is long enough, or until it walks out of the cache. A loop that is
- * then still too short for the clock is repeated. Unrolled code cannot be: it needs its sweep. */
+ * then still too short for the clock is repeated. Unrolled code cannot be: it needs its flush. */
 static void size_runs(timer *t, double wanted) {
     kw_sandbox_reset(t->program, &t->setup);
     t->repeats = 1;

@@ -54,7 +54,7 @@ static inline void wake_accesses(kw_sim_state *machine, const kw_inflight *inst)
 
 /* Retirement only compares cycles, so the end of execution is in the calendar only if it is heard.
  */
-static void announce_end(kw_sim_state *machine, kw_inflight *inst) {
+static void schedule_end(kw_sim_state *machine, kw_inflight *inst) {
     if (inst->done_at == machine->now)
         KW_NOTIFY(machine, kw_cursor_of(inst), KW_SIM_EXECUTED);
     else
@@ -79,7 +79,7 @@ static void issue(kw_sim_state *machine, kw_inflight *inst) {
         machine, kw_cursor_of(inst), KW_SIM_ISSUED,
         .issued = {ports->taken, blame ? blame->delays : NULL, ports->taken_count, delay_count});
     if (KW_RARELY(machine->heard & KW_SIM_EXECUTED))
-        announce_end(machine, inst);
+        schedule_end(machine, inst);
 
     wake_readers(machine, inst);
     if (inst->group)

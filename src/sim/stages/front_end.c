@@ -1,5 +1,5 @@
 /* A front end that delivers instructions at an even pace, into a queue that lets it run ahead while
- * dispatch is stalled. models/front_end.c works that pace out from the block's bytes. */
+ * dispatch is stalled. hardware/passes/front_end.c works that pace out from the block's bytes. */
 #include "sim/stages/stages.h"
 
 /* Parts of a cycle. The usual paces are whole numbers of them, so that runs turn periodic. */

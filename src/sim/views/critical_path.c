@@ -1,6 +1,6 @@
 /* The path runs through three copies of the block. An edge within an iteration joins two places in
  * the middle copy; one that the loop carries leads into that copy, and again out of it. Every edge
- * then points forwards, so one sweep finds the costliest way to each place. */
+ * then points forwards, so one pass finds the costliest way to each place. */
 #include "sim/views/critical_path.h"
 
 #include "base/bits.h"
@@ -85,7 +85,7 @@ static place *lay_out(const kw_delay_graph *graph, uint64_t iterations) {
 }
 
 /* Breadth first, which decides between ways of equal cost. */
-static void sweep(place *places, size_t count, kw_arena *arena) {
+static void find_longest_paths(place *places, size_t count, kw_arena *arena) {
     place **queue = kw_arena_alloc(arena, count, sizeof *queue), **end = queue;
     for (size_t i = 0; i < count; i++)
         if (!places[i].unvisited_predecessors)
@@ -109,7 +109,7 @@ void kw_delay_graph_trace(const kw_delay_graph *graph, uint64_t iterations,
                           kw_bottlenecks *result) {
     size_t count = 3 * graph->block_size;
     place *places = lay_out(graph, iterations);
-    sweep(places, count, graph->totals.arena);
+    find_longest_paths(places, count, graph->totals.arena);
     const place *last = places;
     for (size_t i = 1; i < count; i++)
         last = places[i].cost > last->cost ? &places[i] : last;

@@ -48,9 +48,9 @@ void kw_json_real(kw_json *json, const char *key, double real) {
         *comma = '.';
 }
 
-void kw_json_bool(kw_json *json, const char *key, bool truth) {
+void kw_json_bool(kw_json *json, const char *key, bool value) {
     start_item(json, key);
-    kw_put(json->page, truth ? "true" : "false");
+    kw_put(json->page, value ? "true" : "false");
 }
 
 /* The length of the UTF-8 character that starts the text, or 0 if none does. */

@@ -19,7 +19,7 @@ void kw_json_close(kw_json *json, char bracket);
 
 void kw_json_count(kw_json *json, const char *key, uint64_t count);
 void kw_json_real(kw_json *json, const char *key, double real);
-void kw_json_bool(kw_json *json, const char *key, bool truth);
+void kw_json_bool(kw_json *json, const char *key, bool value);
 
 /* Bytes that are not UTF-8 become U+FFFD. */
 void kw_json_string(kw_json *json, const char *key, kw_span text);

@@ -115,9 +115,9 @@ static MlirValue index_as_float(kw_builder *b, MlirValue index, MlirType type) {
                              type);
 }
 
-/* exp(turn * i * j * k / length), for `count` values of j and `length` of k. */
+/* exp(full_angle * i * j * k / length), for `count` values of j and `length` of k. */
 static complex_tensor twiddles(kw_importer *im, MlirType type, MlirValue count, MlirValue length,
-                               double turn) {
+                               double full_angle) {
     kw_builder *b = &im->b;
     kw_generic generic = {.outputs = {{kw_tensor_empty(im, type, KW_VALUES(count, length))},
                                       {kw_tensor_empty(im, type, KW_VALUES(count, length))}}};
@@ -126,7 +126,7 @@ static complex_tensor twiddles(kw_importer *im, MlirType type, MlirValue count, 
     MlirValue part =
         KW_OP(b, "arith.divf", index_as_float(b, KW_OP(b, "arith.remui", steps, length), type),
               index_as_float(b, length, type));
-    MlirValue angle = KW_OP(b, "arith.mulf", part, kw_build_float(b, type, turn));
+    MlirValue angle = KW_OP(b, "arith.mulf", part, kw_build_float(b, type, full_angle));
     kw_end_generic(im, &generic,
                    KW_VALUES(KW_OP(b, "math.cos", angle), KW_OP(b, "math.sin", angle)));
     return (complex_tensor){generic.outputs[0].tensor, generic.outputs[1].tensor};
@@ -134,10 +134,10 @@ static complex_tensor twiddles(kw_importer *im, MlirType type, MlirValue count, 
 
 /* The first `count` terms of the discrete Fourier transform along dimension 1 or 2. */
 static complex_tensor fourier(kw_importer *im, complex_tensor x, size_t axis, MlirValue count,
-                              double turn) {
+                              double full_angle) {
     kw_builder *b = &im->b;
     MlirType type = x.real.element;
-    complex_tensor w = twiddles(im, type, count, x.real.sizes.items[axis], turn);
+    complex_tensor w = twiddles(im, type, count, x.real.sizes.items[axis], full_angle);
     MlirValue *sizes = kw_import_values(im, 3, x.real.sizes), zero = kw_tosa_zero(im, type);
     sizes[axis] = count;
     const char *of_x = axis == 1 ? "d0, d3, d2" : "d0, d1, d3",
@@ -171,8 +171,8 @@ static void lower_fft(kw_importer *im) {
     MlirValue height = x.real.sizes.items[1], width = x.real.sizes.items[2];
     if (is_real)
         width = kw_size_add(im, kw_size_floor_div(im, width, kw_size(im, 2)), kw_size(im, 1));
-    double turn = !is_real && kw_import_number(im, "inverse") ? 2 * M_PI : -2 * M_PI;
-    x = fourier(im, fourier(im, x, 2, width, turn), 1, height, turn);
+    double full_angle = !is_real && kw_import_number(im, "inverse") ? 2 * M_PI : -2 * M_PI;
+    x = fourier(im, fourier(im, x, 2, width, full_angle), 1, height, full_angle);
     kw_tensor_replace(im, 0, kw_tosa_convert(im, x.real, result));
     kw_tensor_replace(im, 1, kw_tosa_convert(im, x.imaginary, result));
 }

@@ -20,13 +20,13 @@ static bool is_library_name(kw_span name) {
     return false;
 }
 
-kw_error *kw_rename_namesakes(kw_unit *unit) {
+kw_error *kw_rename_clashing_symbols(kw_unit *unit) {
     KW_EACH_OP (op, kw_body(unit->module)) {
         kw_span name = kw_string_attribute(op, "sym_name");
         if (!kw_op_is(op, "func.func") || !kw_body(op).ptr || !is_library_name(name))
             continue;
         MlirStringRef symbol =
-            kw_ref(kw_arena_format(&unit->arena, KW_NAMESAKE_PREFIX "%.*s", KW_SPAN_ARGS(name)));
+            kw_ref(kw_arena_format(&unit->arena, KW_RENAMED_PREFIX "%.*s", KW_SPAN_ARGS(name)));
         mlirSymbolTableReplaceAllSymbolUses((MlirStringRef){name.data, name.size}, symbol,
                                             unit->module);
         mlirOperationSetAttributeByName(op, kw_ref("sym_name"),
