@@ -132,3 +132,21 @@ def test_the_sign_bit_of_a_bf16(level):
       return %r : i16
     }"""
     assert kernwright.compile(source, level=level).main(-1.5, 2.0, True) == -0x8000
+
+
+def test_a_tensor_grows_in_a_loop_beside_a_sparse_one():
+    source = """!sparse = tensor<1xi32, #sparse_tensor.encoding<{map = (i) -> (i : compressed)}>>
+    func.func @main(%a: tensor<1xi32>, %count: index) -> tensor<?xi32> {
+      %s = sparse_tensor.convert %a : tensor<1xi32> to !sparse
+      %d = sparse_tensor.convert %s : !sparse to tensor<1xi32>
+      bufferization.dealloc_tensor %s : !sparse
+      %first = tensor.cast %d : tensor<1xi32> to tensor<?xi32>
+      %zero = arith.constant 0 : index
+      %one = arith.constant 1 : index
+      %r = scf.for %i = %zero to %count step %one iter_args(%t = %first) -> tensor<?xi32> {
+        %u = tensor.concat dim(0) %a, %t : (tensor<1xi32>, tensor<?xi32>) -> tensor<?xi32>
+        scf.yield %u : tensor<?xi32>
+      }
+      return %r : tensor<?xi32>
+    }"""
+    assert kernwright.compile(source, level=0).main(np.int32([7]), 2).tolist() == [7] * 3

@@ -47,7 +47,6 @@ static const workaround workarounds[] = {
     {"nsw_constants", 140328, .see = "ir/simplify.c"},
     {"index_cmp_of_sub", 216042, .see = "ir/simplify.c"},
     {"while_forwards_twice", 219456, .see = "ir/simplify.c"},
-    {"growing_loop", UNREPORTED, .see = "ir/simplify.c"},
     {"broadcast_then_shape_cast", 190230, .see = "ir/simplify.c"},
 
     /* arith, index, math and complex */
@@ -111,6 +110,7 @@ static const workaround workarounds[] = {
      kw_has_dynamic_result},
     {"unreachable_block", UNREPORTED, "func.func scf.execute_region", KW_PHASE_LOOPS,
      .passes = "simplify", .when = kw_has_unreachable_block},
+    {"growing_loop", UNREPORTED, "scf.for", .blocks = "ForOpTensorCastFolder"},
     {"parallel_assign", UNREPORTED, "affine.parallel", KW_PHASE_SOURCE,
      kw_legalize_affine_reduction},
     {"affine_sum", 181613, .see = "../bridge/rewrites.cpp"},
