@@ -155,6 +155,7 @@ static const workaround workarounds[] = {
     {"sparse_relu", 218097, .see = "memory/sparse.c"},
     {"sampled_matmul", UNREPORTED, .see = "memory/sparse.c"},
     {"sparse_entry_also_called", UNREPORTED, .see = "memory/sparse_entries.c"},
+    {"sparse_index_reordered", UNREPORTED, .see = "memory/sparse.c"},
     {"sparse_select_to_dense", UNREPORTED, .see = "memory/sparse.c"},
     {"converted_producer", UNREPORTED, "sparse_tensor.convert", .blocks = "FoldConvertIntoProducer",
      kw_converts_unsuitable_producer},

@@ -1,13 +1,16 @@
 #include "compiler/memory/sparse.h"
 
+#include "compiler/checks/loops.h"
 #include "compiler/ir/passes.h"
 #include "compiler/memory/effects.h"
 
+#include <mlir-c/AffineExpr.h>
 #include <mlir-c/AffineMap.h>
 #include <mlir-c/Dialect/Linalg.h>
 #include <mlir-c/Dialect/SparseTensor.h>
 
 #define SUMS "arith.addf arith.addi complex.add arith.ori arith.xori"
+#define RESHAPES "tensor.reshape tensor.expand_shape tensor.collapse_shape"
 #define DIFFERENCES "arith.subf arith.subi complex.sub"
 #define OTHER_REDUCTIONS                                                                           \
     "arith.andi arith.muli arith.mulf arith.minimumf arith.minsi arith.minui arith.maximumf "      \
@@ -23,11 +26,33 @@
          "math.tanh complex.mul complex.div complex.neg complex.abs complex.sqrt complex.expm1 "   \
          "complex.log1p complex.sin complex.tanh complex.re complex.im complex.constant linalg."
 
-static bool has_sparse_operand(MlirOperation op) {
+static bool has_operand(MlirOperation op, bool (*matches)(MlirType)) {
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
-        if (kw_is_sparse(kw_operand_type(op, i)))
+        if (matches(kw_operand_type(op, i)))
             return true;
     return false;
+}
+
+/* Whether a tensor can lack entries. */
+static bool is_compressed(MlirType type) {
+    MlirAttribute encoding =
+        kw_is_sparse(type) ? mlirRankedTensorTypeGetEncoding(type) : (MlirAttribute){0};
+    for (intptr_t i = 0; encoding.ptr && i < mlirSparseTensorEncodingGetLvlRank(encoding); i++)
+        if (mlirSparseTensorEncodingAttrGetLvlFmt(encoding, i) != MLIR_SPARSE_TENSOR_LEVEL_DENSE)
+            return true;
+    return false;
+}
+
+static bool has_blocks(MlirType type) {
+    return kw_is_sparse(type) && !mlirAffineMapIsPermutation(kw_level_map(type));
+}
+
+static bool has_reordered_levels(MlirType type) {
+    return kw_is_sparse(type) && !mlirAffineMapIsIdentity(kw_level_map(type));
+}
+
+static bool is_dense_by_encoding(MlirType type) {
+    return kw_is_sparse(type) && !is_compressed(type);
 }
 
 /* An element is usually read in a loop, so its tensor is converted where it is made. */
@@ -76,13 +101,22 @@ static MlirAffineMap indexing_map(MlirOperation generic, intptr_t operand) {
         mlirArrayAttrGetElement(mlirLinalgGetIndexingMapsAttribute(generic), operand));
 }
 
+/* Whether the sparsifier surely leaves the loops as they are. */
+static bool keeps_loops(MlirOperation generic) {
+    bool in_order = true;
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(generic); i++)
+        in_order &= mlirAffineMapIsIdentity(indexing_map(generic, i));
+    return (in_order || mlirAffineMapGetNumDims(indexing_map(generic, 0)) == 1) &&
+           !has_operand(generic, has_reordered_levels);
+}
+
 /* Whether skipping the points where the inputs have no entry leaves the output right. */
 static bool may_skip_points(MlirOperation op) {
     intptr_t output = mlirOperationGetNumOperands(op) - 1;
     MlirValue old = mlirBlockGetArgument(kw_body(op), output);
     bool visits_once = mlirAffineMapIsPermutation(indexing_map(op, output));
     MlirOpOperand use = mlirValueGetFirstUse(old);
-    if (!use.ptr || (visits_once && kw_is_sparse(kw_operand_type(op, output))))
+    if (!use.ptr || (visits_once && is_compressed(kw_operand_type(op, output))))
         return visits_once;
 
     MlirOperation update = kw_definer(kw_operand(mlirBlockGetTerminator(kw_body(op)), 0));
@@ -93,55 +127,115 @@ static bool may_skip_points(MlirOperation op) {
     /* MLIR has a reduction of one tensor to a scalar visit the zeros too. */
     return kw_op_is(update, SUMS) ||
            (kw_op_is(update, OTHER_REDUCTIONS) && output == 1 && !visits_once &&
-            mlirShapedTypeGetRank(kw_operand_type(op, 1)) == 0 &&
+            !has_operand(op, has_blocks) && mlirShapedTypeGetRank(kw_operand_type(op, 1)) == 0 &&
             mlirValueEqual(kw_operand(update, 1 - mlirOpOperandGetOperandNumber(use)),
                            mlirBlockGetArgument(kw_body(op), 0)));
 }
 
-/* Blocks can be walked only by plain loops, each used once. */
+/* Blocks can be walked only by plain loops, each used once, and not be summed into. */
 static bool has_unwalkable_blocks(MlirOperation op) {
+    intptr_t output = mlirOperationGetNumOperands(op) - 1;
+    if (has_blocks(kw_operand_type(op, output)) &&
+        !mlirAffineMapIsPermutation(indexing_map(op, output)))
+        return true;
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
-        if (kw_is_sparse(kw_operand_type(op, i)) &&
-            !mlirAffineMapIsPermutation(kw_level_map(kw_operand_type(op, i))) &&
+        if (has_blocks(kw_operand_type(op, i)) &&
             !mlirAffineMapIsProjectedPermutation(indexing_map(op, i)))
             return true;
     return false;
 }
 
-/* The sparsifier crashes on a choice that is the same at every point. */
-static bool selects_by_scalar(MlirOperation generic, MlirOperation op) {
+/* The sparsifier crashes on a choice that is the same at every point, that is computed among
+ * several inputs, or that may come from a tensor with an encoding of dense levels. */
+static bool is_unsafe_select(MlirOperation generic, MlirOperation op) {
     if (!kw_op_is(op, "arith.select"))
         return false;
+    if (has_operand(generic, is_dense_by_encoding))
+        return true;
     MlirValue condition = kw_operand(op, 0);
     if (kw_definer(condition).ptr)
-        return mlirOperationGetBlock(kw_definer(condition)).ptr != kw_body(generic).ptr;
+        return mlirOperationGetBlock(kw_definer(condition)).ptr != kw_body(generic).ptr ||
+               mlirOperationGetNumOperands(generic) > 2;
     return kw_owner(condition).ptr != generic.ptr ||
            !kw_is_tensor(kw_operand(generic, mlirBlockArgumentGetArgNumber(condition)));
+}
+
+/* It also crashes on a sparse input that the result does not need. */
+static bool has_unused_input(MlirOperation op) {
+    intptr_t inputs = mlirOperationGetNumOperands(op) - 1;
+    for (intptr_t i = 0; i < inputs && inputs > 1; i++)
+        if (kw_is_sparse(kw_operand_type(op, i)) &&
+            !mlirValueGetFirstUse(mlirBlockGetArgument(kw_body(op), i)).ptr)
+            return true;
+    return false;
+}
+
+/* The kinds of tensor that a value in a body is computed from, as bits. */
+enum {
+    FROM_WHOLE = 1,
+    FROM_BROADCAST = 2,
+    FROM_SPARSE = 4,
+    FROM_DENSE_LEVELS = 8,
+    FROM_OUTPUT = 16
+};
+
+static uintptr_t sources_of(const kw_map *sources, MlirValue value) {
+    return (uintptr_t)kw_map_get(sources, value.ptr);
+}
+
+static uintptr_t kind_of_operand(MlirOperation generic, intptr_t operand) {
+    MlirType type = kw_operand_type(generic, operand);
+    if (operand == mlirOperationGetNumOperands(generic) - 1)
+        return FROM_OUTPUT;
+    if (!mlirTypeIsARankedTensor(type) || !mlirShapedTypeGetRank(type))
+        return 0;
+    return (mlirAffineMapIsPermutation(indexing_map(generic, operand)) ? FROM_WHOLE
+                                                                       : FROM_BROADCAST) |
+           (is_compressed(type)  ? FROM_SPARSE
+            : kw_is_sparse(type) ? FROM_DENSE_LEVELS
+                                 : 0);
+}
+
+/* And on a sum, or the like, of a sparse term and one that is only broadcast or has an encoding of
+ * dense levels. */
+static bool has_uneven_union(MlirOperation generic) {
+    kw_map sources = {0};
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(generic); i++)
+        kw_map_put(&sources, mlirBlockGetArgument(kw_body(generic), i).ptr,
+                   (void *)kind_of_operand(generic, i));
+    bool found = false;
+    KW_EACH_OP (op, kw_body(generic)) {
+        uintptr_t all = kw_op_is(op, "linalg.index") && !keeps_loops(generic) ? FROM_BROADCAST : 0;
+        bool uneven = false;
+        for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
+            uintptr_t term = sources_of(&sources, kw_operand(op, i));
+            uneven |= (term & (FROM_WHOLE | FROM_BROADCAST)) == FROM_BROADCAST ||
+                      term & FROM_DENSE_LEVELS;
+            all |= term;
+        }
+        found |= uneven && (all & (FROM_SPARSE | FROM_OUTPUT)) == FROM_SPARSE &&
+                 kw_op_is(op, SUMS " " DIFFERENCES " arith.cmpi arith.cmpf");
+        if (mlirOperationGetNumResults(op))
+            kw_map_put(&sources, mlirOperationGetResult(op, 0).ptr, (void *)all);
+    }
+    kw_map_destroy(&sources);
+    return found;
 }
 
 static bool suits_sparsifier(MlirOperation op, MlirType output) {
     if (!kw_op_is(op, "linalg.generic") || mlirOperationGetNumResults(op) != 1)
         return false;
     KW_EACH_OP (inner, kw_body(op))
-        if (holds_for_zeros(inner) || selects_by_scalar(op, inner) ||
-            (kw_is_sparse(output) && !kw_op_is(inner, MODELLED)))
+        if (holds_for_zeros(inner) || is_unsafe_select(op, inner) ||
+            ((kw_is_sparse(output) || has_operand(op, has_blocks)) && !kw_op_is(inner, MODELLED)))
             return false;
-    return may_skip_points(op) && !has_unwalkable_blocks(op);
+    return may_skip_points(op) && !has_unwalkable_blocks(op) && !has_unused_input(op) &&
+           !has_uneven_union(op);
 }
 
 /* Such a body says itself what happens to absent entries, which a dense copy does not have. */
 static bool has_semiring(MlirOperation op) {
     return kw_contains(op, "sparse_tensor.");
-}
-
-/* Whether a tensor can lack entries. */
-static bool is_compressed(MlirType type) {
-    MlirAttribute encoding =
-        kw_is_sparse(type) ? mlirRankedTensorTypeGetEncoding(type) : (MlirAttribute){0};
-    for (intptr_t i = 0; encoding.ptr && i < mlirSparseTensorEncodingGetLvlRank(encoding); i++)
-        if (mlirSparseTensorEncodingAttrGetLvlFmt(encoding, i) != MLIR_SPARSE_TENSOR_LEVEL_DENSE)
-            return true;
-    return false;
 }
 
 /* An empty sparse tensor is zero, where an empty dense one is undefined. */
@@ -190,7 +284,7 @@ static void prepare_linalg(kw_unit *unit, MlirOperation op) {
     intptr_t last = mlirOperationGetNumOperands(op) - 1;
     MlirValue output = kw_operand(op, last);
     kw_builder b = kw_build_before(op);
-    if (!has_sparse_operand(op)) {
+    if (!has_operand(op, kw_is_sparse)) {
         /* MLIR fuses a product into the operation that samples it, and takes this form for granted.
          */
         if (kw_op_is(kw_definer(output), "arith.constant") && kw_result_over(op, last).ptr)
@@ -216,18 +310,88 @@ static bool is_fusable_pad(MlirOperation pad) {
     return true;
 }
 
+/* The C API cannot ask an encoding for its slices. */
+static bool is_slice(MlirType type) {
+    kw_text text = {0};
+    mlirTypePrint(type, kw_append_ref, &text);
+    bool found = strstr(kw_text_string(&text), "<slice(");
+    kw_text_destroy(&text);
+    return found;
+}
+
 /* Of the operations of the tensor dialect, MLIR has few for sparse tensors. Its insertions only
  * append to a tensor that is being built. */
+static bool is_supported_access(MlirOperation op) {
+    MlirType source = kw_operand_type(op, 0), result = kw_result_type(op, 0);
+    if (kw_op_is(op, "tensor.insert"))
+        return !kw_op_is(kw_definer(kw_operand(op, 1)),
+                         "sparse_tensor.convert sparse_tensor.assemble linalg.");
+    if (!kw_is_sparse(source) || !kw_is_sparse(result))
+        return false;
+    if (kw_op_is(op, RESHAPES))
+        return !has_reordered_levels(source) && !has_reordered_levels(result);
+    return kw_op_is(op, "tensor.pad") ? is_fusable_pad(op)
+                                      : kw_op_is(op, "tensor.extract_slice") && is_slice(result);
+}
+
 static void prepare_access(kw_unit *unit, MlirOperation op) {
-    if (!has_sparse_operand(op))
-        return;
-    bool supported =
-        kw_op_is(op, "tensor.insert")
-            ? !kw_op_is(kw_definer(kw_operand(op, 1)),
-                        "sparse_tensor.convert sparse_tensor.assemble linalg.")
-            : !kw_op_is(op, "tensor.insert_slice") && kw_is_sparse(kw_result_type(op, 0));
-    if (!supported || (kw_op_is(op, "tensor.pad") && !is_fusable_pad(op)))
+    if ((has_operand(op, kw_is_sparse) || kw_is_sparse(kw_result_type(op, 0))) &&
+        !is_supported_access(op))
         densify(unit, op);
+}
+
+/* The numbers from 0, one for each round of a loop. */
+static MlirValue build_iota(kw_builder *b, MlirOperation generic, intptr_t loop) {
+    MlirValue shaped;
+    intptr_t dimension;
+    if (!kw_find_loop_extent(generic, loop, &shaped, &dimension))
+        return (MlirValue){0};
+    int64_t length = mlirShapedTypeGetDimSize(mlirValueGetType(shaped), dimension);
+    MlirType index = mlirIndexTypeGet(b->context);
+    MlirValue size = kw_build_dim(b, shaped, dimension);
+    MlirOperation iota = KW_BUILD(
+        b, "tensor.generate", {&size, mlirShapedTypeIsDynamicSize(length)},
+        KW_TYPES(mlirRankedTensorTypeGet(1, &length, index, mlirAttributeGetNull())), .regions = 1);
+    kw_builder body = kw_build_at_end(kw_add_block(iota, 0, KW_TYPES(index)), b->location);
+    KW_BUILD(&body, "tensor.yield", KW_VALUES(mlirBlockGetArgument(body.block, 0)));
+    return mlirOperationGetResult(iota, 0);
+}
+
+/* Gives the argument of the body that takes its elements. */
+static MlirValue append_input(kw_unit *unit, MlirOperation generic, MlirValue input,
+                              MlirAffineMap map) {
+    int32_t outputs = mlirOperationGetNumResults(generic),
+            inputs = mlirOperationGetNumOperands(generic) - outputs, count = inputs + 1 + outputs;
+    MlirValue *operands = kw_arena_alloc(&unit->arena, count, sizeof *operands);
+    MlirAttribute *maps = kw_arena_alloc(&unit->arena, count, sizeof *maps);
+    for (int32_t i = 0; i < count; i++) {
+        operands[i] = i == inputs ? input : kw_operand(generic, i - (i > inputs));
+        maps[i] = mlirAffineMapAttrGet(i == inputs ? map : indexing_map(generic, i - (i > inputs)));
+    }
+    mlirOperationSetOperands(generic, count, operands);
+    mlirOperationSetAttributeByName(generic, kw_ref("indexing_maps"),
+                                    mlirArrayAttrGet(unit->context, count, maps));
+    mlirOperationSetAttributeByName(
+        generic, kw_ref("operandSegmentSizes"),
+        mlirDenseI32ArrayGet(unit->context, 2, (int32_t[]){inputs + 1, outputs}));
+    return mlirBlockInsertArgument(kw_body(generic), inputs, kw_element_of(mlirValueGetType(input)),
+                                   mlirOperationGetLocation(generic));
+}
+
+/* The sparsifier reorders and splits loops, and leaves each `linalg.index` as it was. So where it
+ * may, the index is read from one more input. */
+static void replace_indexes(kw_unit *unit, MlirOperation generic) {
+    intptr_t loops = mlirAffineMapGetNumDims(indexing_map(generic, 0));
+    kw_op_list indexes = kw_collect(generic, "linalg.index");
+    KW_EACH (index, &indexes) {
+        intptr_t loop = mlirIntegerAttrGetValueInt(kw_attribute(*index, "dim"));
+        MlirValue iota = build_iota((kw_builder[]){kw_build_before(generic)}, generic, loop);
+        MlirAffineExpr along = mlirAffineDimExprGet(unit->context, loop);
+        MlirAffineMap map = mlirAffineMapGet(unit->context, loops, 0, 1, &along);
+        if (iota.ptr)
+            kw_replace(*index, KW_VALUES(append_input(unit, generic, iota, map)));
+    }
+    kw_vec_destroy(&indexes);
 }
 
 /* Whether `op` only multiplies its output's entries, or the like, and so adds none. */
@@ -264,9 +428,10 @@ kw_error *kw_prepare_sparse_tensors(kw_unit *unit) {
     /* The source's own are told apart from the sparsifier's by coming first. */
     if (kw_contains(unit->module, "memref.realloc"))
         KW_TRY(kw_run_passes(unit, unit->module, "expand-realloc"));
-    kw_op_list ops = kw_collect(
-        unit->module, "linalg. sparse_tensor.select tensor.extract tensor.insert "
-                      "tensor.extract_slice tensor.insert_slice tensor.pad tensor.concat");
+    kw_op_list ops =
+        kw_collect(unit->module,
+                   "linalg. sparse_tensor.select tensor.extract tensor.insert "
+                   "tensor.extract_slice tensor.insert_slice tensor.pad tensor.concat " RESHAPES);
     KW_EACH (op, &ops) {
         if (kw_op_is(*op, "sparse_tensor.select"))
             replace_select(*op);
@@ -279,8 +444,11 @@ kw_error *kw_prepare_sparse_tensors(kw_unit *unit) {
     KW_TRY(kw_run_passes(unit, unit->module,
                          "func.func(empty-tensor-to-alloc-tensor), pre-sparsification-rewrite"));
     ops = kw_collect(unit->module, "linalg.generic");
-    KW_EACH (op, &ops)
+    KW_EACH (op, &ops) {
         prepare_output(unit, *op);
+        if (has_operand(*op, kw_is_sparse) && !keeps_loops(*op))
+            replace_indexes(unit, *op);
+    }
     kw_vec_destroy(&ops);
     return kw_run_passes(unit, unit->module, "func.func(empty-tensor-to-alloc-tensor)");
 }
@@ -293,7 +461,7 @@ static kw_error *densify_leftovers(kw_unit *unit) {
                 KW_ERROR_INPUT, kw_op_location(*op),
                 "this linalg.generic has no order of loops, or no form, that the sparsifier can "
                 "use; convert its operands to another encoding, or split it");
-        if (has_sparse_operand(*op))
+        if (has_operand(*op, kw_is_sparse))
             densify(unit, *op);
     }
     kw_vec_destroy(&ops);

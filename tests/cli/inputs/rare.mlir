@@ -1,6 +1,13 @@
 !t = tensor<6xi32>
 !m = memref<6xi32>
 #csr = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>
+#csc = #sparse_tensor.encoding<{map = (i, j) -> (j : dense, i : compressed)}>
+#full = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : dense)}>
+#blocks = #sparse_tensor.encoding<{map = (i, j) ->
+    (i floordiv 2 : dense, j floordiv 2 : compressed, i mod 2 : dense, j mod 2 : dense)}>
+#id = affine_map<(i, j) -> (i, j)>
+#each = {indexing_maps = [#id, #id, #id], iterator_types = ["parallel", "parallel"]}
+!q = tensor<4x4xi32>
 
 // -----
 // A restricted tensor is returned, and its buffer then changes.
@@ -160,4 +167,58 @@ func.func @main(%a: !t, %right: i1) -> tensor<2x?xi32> {
   %shape = arith.select %right, %good, %bad : tensor<2xi32>
   %r = tensor.reshape %a(%shape) : (!t, tensor<2xi32>) -> tensor<2x?xi32>
   return %r : tensor<2x?xi32>
+}
+
+// -----
+// Sparse tensors are sliced, joined and reshaped.
+func.func @main(%a: !q) -> tensor<2x8xi32> {
+  %shape = arith.constant dense<[2, 8]> : tensor<2xindex>
+  %s = sparse_tensor.convert %a : !q to tensor<4x4xi32, #csr>
+  %half = tensor.extract_slice %s[1, 0] [2, 4] [1, 1] : tensor<4x4xi32, #csr> to tensor<2x4xi32, #csr>
+  %both = tensor.concat dim(0) %half, %half
+      : (tensor<2x4xi32, #csr>, tensor<2x4xi32, #csr>) -> tensor<4x4xi32, #csr>
+  %wide = tensor.reshape %both(%shape) : (tensor<4x4xi32, #csr>, tensor<2xindex>) -> tensor<2x8xi32, #csc>
+  %r = sparse_tensor.convert %wide : tensor<2x8xi32, #csc> to tensor<2x8xi32>
+  return %r : tensor<2x8xi32>
+}
+
+// -----
+// A sparse vector is added to each row of a sparse matrix.
+#vector = #sparse_tensor.encoding<{map = (i) -> (i : compressed)}>
+func.func @main(%a: !q, %b: tensor<4xi32>) -> !q {
+  %matrix = sparse_tensor.convert %a : !q to tensor<4x4xi32, #csr>
+  %row = sparse_tensor.convert %b : tensor<4xi32> to tensor<4xi32, #vector>
+  %r = linalg.generic {indexing_maps = [#id, affine_map<(i, j) -> (j)>, #id],
+                       iterator_types = ["parallel", "parallel"]}
+      ins(%matrix, %row : tensor<4x4xi32, #csr>, tensor<4xi32, #vector>) outs(%a : !q) {
+  ^bb0(%x: i32, %y: i32, %old: i32):
+    %sum = arith.addi %x, %y : i32
+    linalg.yield %sum : i32
+  } -> !q
+  return %r : !q
+}
+
+// -----
+// Blocks meet a maximum, a sparse input is unused, and a full output is scaled.
+func.func @main(%a: !q, %b: !q) -> (!q, !q, !q) {
+  %zeros = arith.constant dense<0> : !q
+  %holes = arith.maxsi %a, %zeros : !q
+  %blocks = sparse_tensor.convert %holes : !q to tensor<4x4xi32, #blocks>
+  %rows = sparse_tensor.convert %holes : !q to tensor<4x4xi32, #csr>
+  %columns = sparse_tensor.convert %b : !q to tensor<4x4xi32, #csc>
+  %full = sparse_tensor.convert %b : !q to tensor<4x4xi32, #full>
+  %most = linalg.max ins(%blocks, %b : tensor<4x4xi32, #blocks>, !q) outs(%b : !q) -> !q
+  %second = linalg.generic #each ins(%rows, %columns : tensor<4x4xi32, #csr>, tensor<4x4xi32, #csc>)
+      outs(%b : !q) {
+  ^bb0(%x: i32, %y: i32, %old: i32):
+    linalg.yield %y : i32
+  } -> !q
+  %scaled = linalg.generic #each ins(%rows, %b : tensor<4x4xi32, #csr>, !q)
+      outs(%full : tensor<4x4xi32, #full>) {
+  ^bb0(%x: i32, %y: i32, %old: i32):
+    %product = arith.muli %old, %x : i32
+    linalg.yield %product : i32
+  } -> tensor<4x4xi32, #full>
+  %r = sparse_tensor.convert %scaled : tensor<4x4xi32, #full> to !q
+  return %most, %second, %r : !q, !q, !q
 }

@@ -1,5 +1,7 @@
 // in: int32([[1, 2], [3, 4]])
 // want: [[2, 4], [6, 8]]
+// passes: convert-vector-to-llvm
+// shows: vector.load
 func.func @main(%m: memref<2x2xi32>) {
   %zero = arith.constant 0 : index
   %v = vector.load %m[%zero, %zero] : memref<2x2xi32>, vector<2x2xi32>

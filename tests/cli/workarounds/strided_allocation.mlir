@@ -1,5 +1,7 @@
 // in: 4; 5
 // want: 5
+// passes: expand-strided-metadata, finalize-memref-to-llvm
+// shows: memref.alloc
 !sparse = memref<?x4xf32, strided<[100, 2], offset: 7>>
 func.func @main(%rows: index, %x: f32) -> f32 {
   %m = memref.alloc(%rows) : !sparse
