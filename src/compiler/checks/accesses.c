@@ -30,10 +30,8 @@ const MlirValue *kw_access_indices(kw_checker *c, MlirOperation access, MlirValu
     intptr_t first = kw_op_is(access, VALUE_COMES_FIRST) + 1;
     *shaped = kw_operand(access, first - 1);
     bool affine = kw_op_is(access, "affine.");
-    MlirAffineMap map =
-        affine ? mlirAffineMapAttrGetValue(kw_attribute(access, "map")) : (MlirAffineMap){0};
-    intptr_t rank = mlirShapedTypeGetRank(mlirValueGetType(*shaped)),
-             count = affine ? mlirAffineMapGetNumInputs(map) : rank;
+    MlirAffineMap map = affine ? kw_map_attribute(access, "map") : (MlirAffineMap){0};
+    intptr_t rank = kw_rank_of(*shaped), count = affine ? mlirAffineMapGetNumInputs(map) : rank;
     MlirValue *operands = kw_check_list(c, count), *indices = kw_check_list(c, rank);
     for (intptr_t i = 0; i < count; i++)
         operands[i] = kw_operand(access, first + i);
@@ -52,7 +50,7 @@ const MlirValue *kw_access_indices(kw_checker *c, MlirOperation access, MlirValu
 void kw_check_scalar_access(kw_checker *c) {
     MlirValue shaped;
     const MlirValue *indices = kw_access_indices(c, c->op, &shaped);
-    for (intptr_t i = 0; i < mlirShapedTypeGetRank(mlirValueGetType(shaped)); i++)
+    for (intptr_t i = 0; i < kw_rank_of(shaped); i++)
         kw_require_index(c, shaped, i, indices[i], KW_NO_VALUE);
 }
 
@@ -93,8 +91,7 @@ static MlirValue reduce(kw_checker *c, const char *kind, MlirValue vector, intpt
 
 static MlirValue none_of(kw_checker *c, MlirValue mask) {
     MlirValue any = reduce(c, "or", mask, -1);
-    return kw_build_same(&c->b, "arith.xori",
-                         KW_VALUES(any, kw_build_int(&c->b, mlirValueGetType(any), 1)));
+    return kw_apply(&c->b, "arith.xori", any, kw_build_int(&c->b, mlirValueGetType(any), 1));
 }
 
 static MlirValue splat(kw_checker *c, MlirValue scalar, MlirValue like) {
@@ -105,12 +102,10 @@ static MlirValue splat(kw_checker *c, MlirValue scalar, MlirValue like) {
 static void require_lanes(kw_checker *c, const char *what, MlirValue start, MlirValue offsets,
                           MlirValue size, MlirValue mask) {
     kw_builder *b = &c->b;
-    MlirValue indices =
-        kw_build_same(b, "arith.addi", KW_VALUES(splat(c, start, offsets), offsets));
+    MlirValue indices = kw_apply(b, "arith.addi", splat(c, start, offsets), offsets);
     MlirValue bad =
         kw_check_and(c, mask, kw_build_compare(b, "uge", indices, splat(c, size, offsets)));
-    indices = kw_build_same(b, "arith.select",
-                            KW_VALUES(bad, indices, kw_build_int(b, mlirValueGetType(indices), 0)));
+    indices = kw_select(b, bad, indices, kw_build_int(b, mlirValueGetType(indices), 0));
     kw_build_require(c->unit, b, none_of(c, bad), KW_RT_OUT_OF_BOUNDS, what,
                      KW_VALUES(reduce(c, "maxui", indices, -1), size));
 }
@@ -131,7 +126,7 @@ static bool shorten_to_mask(kw_checker *c, footprint *f) {
             bool all = n == mlirShapedTypeGetDimSize(mlirValueGetType(f->mask), s->axis);
             set = all ? s->length : kw_check_index(c, n);
         }
-        s->length = kw_build_same(&c->b, "arith.minsi", KW_VALUES(set, s->length));
+        s->length = kw_apply(&c->b, "arith.minsi", set, s->length);
     }
     return true;
 }
@@ -194,8 +189,7 @@ static void check_lanes(kw_checker *c, const footprint *f) {
         MlirValue steps = kw_build_typed(b, "vector.step", type, (kw_values){0}),
                   mask = reduce(c, "or", f->mask, s->axis);
         if (s->padded) {
-            MlirValue at =
-                kw_build_same(b, "arith.addi", KW_VALUES(splat(c, f->starts[i], steps), steps));
+            MlirValue at = kw_apply(b, "arith.addi", splat(c, f->starts[i], steps), steps);
             mask = kw_check_and(c, mask, kw_build_compare(b, "slt", at, kw_build_int(b, type, 0)));
         }
         require_lanes(c, kw_arena_format(&c->unit->arena, "dimension %td", i), f->starts[i], steps,
@@ -207,14 +201,14 @@ static void check_lanes(kw_checker *c, const footprint *f) {
 static void check_footprint(kw_checker *c, footprint *f) {
     if (!f->mask.ptr || shorten_to_mask(c, f))
         check_box(c, f);
-    else if (f->rank && mlirShapedTypeGetRank(mlirValueGetType(f->mask)))
+    else if (f->rank && kw_rank_of(f->mask))
         check_lanes(c, f);
 }
 
 static footprint start_footprint(kw_checker *c) {
     footprint f = {0};
     f.starts = kw_access_indices(c, c->op, &f.shaped);
-    f.rank = mlirShapedTypeGetRank(mlirValueGetType(f.shaped));
+    f.rank = kw_rank_of(f.shaped);
     f.spans = kw_arena_alloc(&c->unit->arena, f.rank, sizeof *f.spans);
     return f;
 }
@@ -226,13 +220,13 @@ static MlirValue enclosing_mask(MlirOperation op) {
 
 /* An expanding load or a compressing store touches as many elements as its mask has lanes set. */
 static void check_packed(kw_checker *c, footprint *f) {
-    MlirType counts = kw_type_like(mlirValueGetType(f->mask), mlirIntegerTypeGet(c->b.context, 32));
+    MlirType counts = kw_type_like(mlirValueGetType(f->mask), kw_int_type(&c->b, 32));
     MlirValue count =
         reduce(c, "add", kw_build_typed(&c->b, "arith.extui", counts, KW_VALUES(f->mask)), -1);
     span *last = &f->spans[f->rank - 1];
     count =
         kw_build_typed(&c->b, "arith.index_cast", mlirValueGetType(last->length), KW_VALUES(count));
-    last->length = kw_build_same(&c->b, "arith.minsi", KW_VALUES(count, last->length));
+    last->length = kw_apply(&c->b, "arith.minsi", count, last->length);
     check_box(c, f);
 }
 
@@ -266,7 +260,7 @@ void kw_check_transfer(kw_checker *c) {
     footprint f = start_footprint(c);
     MlirType vector = kw_op_is(c->op, "vector.transfer_read") ? kw_result_type(c->op, 0)
                                                               : kw_operand_type(c->op, 0);
-    MlirAffineMap map = mlirAffineMapAttrGetValue(kw_attribute(c->op, "permutation_map"));
+    MlirAffineMap map = kw_map_attribute(c->op, "permutation_map");
     MlirAttribute claims = kw_attribute(c->op, "in_bounds");
     for (intptr_t axis = 0; axis < mlirAffineMapGetNumResults(map); axis++) {
         MlirAffineExpr along = mlirAffineMapGetResult(map, axis);
@@ -278,7 +272,7 @@ void kw_check_transfer(kw_checker *c) {
     intptr_t axes = 0;
     for (intptr_t i = 0; i < f.rank; i++)
         f.spans[i].axis = f.spans[i].length.ptr ? axes++ : 0;
-    bool own_mask = mlirDenseI32ArrayGetElement(kw_attribute(c->op, "operandSegmentSizes"), 3);
+    bool own_mask = kw_segment_size(c->op, 3);
     if (axes)
         f.mask = own_mask ? kw_operand(c->op, mlirOperationGetNumOperands(c->op) - 1)
                           : enclosing_mask(c->op);
@@ -333,8 +327,8 @@ static void forbid_writes(kw_checker *c, MlirValue buffer) {
             forbid_writes(c, mlirOperationGetResult(user, 0));
         } else if (surely_writes(user, buffer)) {
             kw_builder b = kw_build_before_statement(user);
-            kw_build_require(c->unit, &b, kw_build_int(&b, mlirIntegerTypeGet(b.context, 1), 0),
-                             KW_RT_OTHER, "this writes to a constant global", (kw_values){0});
+            kw_build_require(c->unit, &b, kw_build_int(&b, kw_int_type(&b, 1), 0), KW_RT_OTHER,
+                             "this writes to a constant global", (kw_values){0});
         }
     }
 }

@@ -4,8 +4,7 @@
 #include "compiler/checks/checks.h"
 
 kw_error *kw_lower_assertions(kw_unit *unit) {
-    kw_op_list ops = kw_collect(unit->module, "cf.assert");
-    KW_EACH (op, &ops) {
+    KW_EACH_UNDER (op, unit->module, "cf.assert") {
         if (kw_runs_on_device(*op) && !unit->on_vulkan)
             continue;
         kw_builder b = kw_build_before(*op);
@@ -14,7 +13,6 @@ kw_error *kw_lower_assertions(kw_unit *unit) {
                          (kw_values){0});
         mlirOperationDestroy(*op);
     }
-    kw_vec_destroy(&ops);
     return NULL;
 }
 
@@ -30,7 +28,7 @@ static void check_allocation(kw_unit *unit, MlirOperation op) {
         return;
 
     kw_builder b = kw_build_before(op);
-    MlirType i64 = mlirIntegerTypeGet(b.context, 64), f64 = mlirF64TypeGet(b.context);
+    MlirType i64 = kw_int_type(&b, 64), f64 = mlirF64TypeGet(b.context);
     MlirValue bytes = kw_build_float(&b, f64, known);
     intptr_t next = kw_op_is(op, "memref.realloc");
     for (intptr_t i = 0; i < mlirShapedTypeGetRank(type); i++) {
@@ -39,7 +37,7 @@ static void check_allocation(kw_unit *unit, MlirOperation op) {
         MlirValue size =
             kw_build_typed(&b, "arith.index_cast", i64, KW_VALUES(kw_operand(op, next++)));
         size = kw_build_typed(&b, "arith.uitofp", f64, KW_VALUES(size));
-        bytes = kw_build_same(&b, "arith.mulf", KW_VALUES(bytes, size));
+        bytes = kw_apply(&b, "arith.mulf", bytes, size);
     }
     MlirValue fits = kw_build_compare(&b, "olt", bytes, kw_build_float(&b, f64, most_bytes));
     kw_build_require(unit, &b, fits, KW_RT_ASSERTION,
@@ -47,10 +45,8 @@ static void check_allocation(kw_unit *unit, MlirOperation op) {
 }
 
 kw_error *kw_check_allocation_sizes(kw_unit *unit) {
-    kw_op_list ops = kw_collect(unit->module, "memref.alloc memref.alloca memref.realloc");
-    KW_EACH (op, &ops)
+    KW_EACH_UNDER (op, unit->module, "memref.alloc memref.alloca memref.realloc")
         if (!kw_runs_on_device(*op))
             check_allocation(unit, *op);
-    kw_vec_destroy(&ops);
     return NULL;
 }

@@ -5,10 +5,10 @@
  * the box is empty. A schedule may therefore lift it out of any loop. */
 #include "compiler/checks/checks.h"
 #include "compiler/checks/loops.h"
+#include "compiler/ir/ops.h"
 #include "compiler/ir/require.h"
 
 #include <mlir-c/AffineMap.h>
-#include <mlir-c/Dialect/Linalg.h>
 
 static MlirValue extent_of(kw_builder *b, MlirOperation linalg, intptr_t loop) {
     MlirValue shaped;
@@ -19,13 +19,13 @@ static MlirValue extent_of(kw_builder *b, MlirOperation linalg, intptr_t loop) {
 
 /* Null where the box is known to have points. */
 static MlirValue is_empty(kw_builder *b, MlirOperation linalg) {
-    MlirAttribute first = mlirArrayAttrGetElement(mlirLinalgGetIndexingMapsAttribute(linalg), 0);
+    MlirAffineMap first = kw_indexing_map(linalg, 0);
     MlirValue least = {0};
-    for (intptr_t i = 0; i < mlirAffineMapGetNumDims(mlirAffineMapAttrGetValue(first)); i++) {
+    for (intptr_t i = 0; i < mlirAffineMapGetNumDims(first); i++) {
         MlirValue extent = extent_of(b, linalg, i);
         int64_t known;
         if (!kw_constant_int(extent, &known) || known == 0)
-            least = least.ptr ? kw_build_same(b, "arith.minsi", KW_VALUES(least, extent)) : extent;
+            least = least.ptr ? kw_apply(b, "arith.minsi", least, extent) : extent;
     }
     return least.ptr ? kw_build_compare(b, "sle", least, kw_build_index(b, 0)) : least;
 }
@@ -43,7 +43,7 @@ static void lift(MlirOperation linalg, MlirValue value) {
 static void move_out(kw_builder *b, MlirOperation requirement, MlirValue holds) {
     MlirValue empty = is_empty(b, b->before);
     if (empty.ptr)
-        holds = kw_build_same(b, "arith.ori", KW_VALUES(holds, empty));
+        holds = kw_apply(b, "arith.ori", holds, empty);
     mlirOperationSetOperand(requirement, KW_REQUIRE_CONDITION, holds);
     mlirOperationMoveBefore(requirement, b->before);
 }
@@ -67,7 +67,7 @@ static void hoist(kw_symbolic *s, MlirOperation requirement) {
     if (!kw_is_index_check(requirement) || !kw_symbolic_is_invariant(s, size))
         return;
     if (kw_op_is(kw_definer(index), "linalg.index")) {
-        intptr_t loop = mlirIntegerAttrGetValueInt(kw_attribute(kw_definer(index), "dim"));
+        intptr_t loop = kw_int_attribute(kw_definer(index), "dim");
         mlirOperationSetOperand(requirement, KW_REQUIRE_A, size);
         move_out(&b, requirement, kw_build_compare(&b, "ule", extent_of(&b, linalg, loop), size));
         return;
@@ -75,8 +75,7 @@ static void hoist(kw_symbolic *s, MlirOperation requirement) {
     MlirValue empty = is_empty(&b, linalg);
     if (!empty.ptr)
         return;
-    MlirValue limit =
-        kw_build_same(&b, "arith.select", KW_VALUES(empty, kw_build_index(&b, -1), size));
+    MlirValue limit = kw_select(&b, empty, kw_build_index(&b, -1), size);
     b = kw_build_before(requirement);
     mlirOperationSetOperand(requirement, KW_REQUIRE_B, limit);
     mlirOperationSetOperand(requirement, KW_REQUIRE_CONDITION,
@@ -84,14 +83,12 @@ static void hoist(kw_symbolic *s, MlirOperation requirement) {
 }
 
 kw_error *kw_hoist_checks_from_linalg(kw_unit *unit) {
-    kw_op_list ops = kw_collect(unit->module, "linalg.generic linalg.map linalg.reduce");
-    KW_EACH (linalg, &ops) {
+    KW_EACH_UNDER (linalg, unit->module, "linalg.generic linalg.map linalg.reduce") {
         kw_symbolic s = {*linalg};
         KW_EACH_OP (op, kw_body(*linalg))
             if (kw_is_requirement(op))
                 hoist(&s, op);
         kw_symbolic_destroy(&s);
     }
-    kw_vec_destroy(&ops);
     return NULL;
 }

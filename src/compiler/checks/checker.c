@@ -12,7 +12,7 @@ MlirValue kw_check_add(kw_checker *c, MlirValue x, MlirValue y) {
     both &= kw_constant_int(y, &right);
     if (both)
         return kw_check_index(c, (int64_t)((uint64_t)left + (uint64_t)right));
-    return !left ? y : !right ? x : kw_build_same(&c->b, "arith.addi", KW_VALUES(x, y));
+    return !left ? y : !right ? x : kw_apply(&c->b, "arith.addi", x, y);
 }
 
 MlirValue kw_check_offset(kw_checker *c, MlirValue x, int64_t constant) {
@@ -25,7 +25,7 @@ MlirValue kw_check_multiply(kw_checker *c, MlirValue x, MlirValue y) {
     both &= kw_constant_int(y, &right);
     if (both)
         return kw_check_index(c, (int64_t)((uint64_t)left * (uint64_t)right));
-    return left == 1 ? y : right == 1 ? x : kw_build_same(&c->b, "arith.muli", KW_VALUES(x, y));
+    return left == 1 ? y : right == 1 ? x : kw_apply(&c->b, "arith.muli", x, y);
 }
 
 MlirValue kw_check_compare(kw_checker *c, MlirValue x, const char *predicate, int64_t constant) {
@@ -33,7 +33,7 @@ MlirValue kw_check_compare(kw_checker *c, MlirValue x, const char *predicate, in
 }
 
 static MlirValue join(kw_checker *c, const char *name, MlirValue x, MlirValue y) {
-    return !x.ptr ? y : !y.ptr ? x : kw_build_same(&c->b, name, KW_VALUES(x, y));
+    return !x.ptr ? y : !y.ptr ? x : kw_apply(&c->b, name, x, y);
 }
 
 MlirValue kw_check_or(kw_checker *c, MlirValue x, MlirValue y) {
@@ -60,9 +60,8 @@ MlirValue kw_check_count(kw_checker *c, MlirValue shaped) {
     MlirValue rank = kw_build_typed(&c->b, memref ? "memref.rank" : "tensor.rank",
                                     mlirValueGetType(one), KW_VALUES(shaped));
     kw_scope loop = kw_open_for(&c->b, rank, one, (kw_carried){&count, 1});
-    count = kw_check_multiply(c, count,
-                              kw_build_same(&c->b, memref ? "memref.dim" : "tensor.dim",
-                                            KW_VALUES(shaped, loop.index.value)));
+    count = kw_check_multiply(
+        c, count, kw_apply(&c->b, memref ? "memref.dim" : "tensor.dim", shaped, loop.index.value));
     kw_close(&c->b, &loop);
     return count;
 }

@@ -4,6 +4,7 @@
 #define KW_COMPILER_CHECKS_CHECKER_H
 
 #include "compiler/checks/prover.h"
+#include "compiler/ir/ops.h"
 #include "compiler/ir/require.h"
 
 typedef struct kw_checker {

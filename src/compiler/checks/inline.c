@@ -29,18 +29,14 @@ kw_error *kw_inline_checked_calls(kw_unit *unit) {
     if (unit->options->unchecked || unit->options->level == KW_O0)
         return NULL;
     MlirSymbolTable symbols = mlirSymbolTableCreate(unit->module);
-    kw_op_list calls = kw_collect(unit->module, "func.call");
-    KW_EACH (call, &calls) {
+    KW_EACH_UNDER (call, unit->module, "func.call") {
         if (kw_is_requirement(*call) || kw_attribute(*call, "no_inline").ptr ||
             !kw_enclosing(*call, KW_LOOPS).ptr)
             continue;
-        kw_span name = kw_string_attribute(*call, "callee");
-        MlirOperation callee =
-            mlirSymbolTableLookup(symbols, (MlirStringRef){name.data, name.size});
+        MlirOperation callee = kw_named_by(symbols, *call, "callee");
         if (repays_inlining(callee))
             kw_inline_call(*call, mlirOperationClone(callee));
     }
-    kw_vec_destroy(&calls);
     mlirSymbolTableDestroy(symbols);
     return NULL;
 }

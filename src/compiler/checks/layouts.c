@@ -83,7 +83,7 @@ static layout layout_of(kw_checker *c, MlirValue memref) {
 }
 
 static MlirValue is_empty(kw_checker *c, const layout *l) {
-    MlirValue empty = kw_build_int(&c->b, mlirIntegerTypeGet(c->b.context, 1), 0);
+    MlirValue empty = kw_build_int(&c->b, kw_int_type(&c->b, 1), 0);
     for (intptr_t i = 0; i < l->rank; i++)
         empty = kw_check_or(c, empty, kw_check_compare(c, l->sizes[i], "sle", 0));
     return empty;
@@ -94,10 +94,8 @@ static extent extent_of(kw_checker *c, const layout *l) {
     MlirValue zero = kw_check_index(c, 0);
     for (intptr_t i = 0; i < l->rank; i++) {
         MlirValue reach = kw_require_product(c, kw_check_offset(c, l->sizes[i], -1), l->strides[i]);
-        MlirValue first =
-            kw_check_add(c, e.first, kw_build_same(&c->b, "arith.minsi", KW_VALUES(reach, zero)));
-        MlirValue last =
-            kw_check_add(c, e.last, kw_build_same(&c->b, "arith.maxsi", KW_VALUES(reach, zero)));
+        MlirValue first = kw_check_add(c, e.first, kw_apply(&c->b, "arith.minsi", reach, zero));
+        MlirValue last = kw_check_add(c, e.last, kw_apply(&c->b, "arith.maxsi", reach, zero));
         kw_require_that(c,
                         kw_check_and(c, kw_build_compare(&c->b, "sle", first, e.first),
                                      kw_build_compare(&c->b, "sge", last, e.last)),
@@ -125,10 +123,9 @@ static backing visible_backing(kw_checker *c, MlirValue memref) {
         return (backing){kw_check_index(c, 0), kw_check_count(c, memref)};
     layout l = layout_of(c, memref);
     extent e = extent_of(c, &l);
-    MlirValue zero = kw_check_index(c, 0),
-              start = kw_build_same(&c->b, "arith.minsi", KW_VALUES(e.first, zero)),
+    MlirValue zero = kw_check_index(c, 0), start = kw_apply(&c->b, "arith.minsi", e.first, zero),
               size = kw_check_offset(c, subtract(c, e.last, start), 1);
-    return (backing){start, kw_build_same(&c->b, "arith.select", KW_VALUES(e.empty, zero, size))};
+    return (backing){start, kw_select(&c->b, e.empty, zero, size)};
 }
 
 static backing backing_of(kw_checker *c, MlirValue memref);
@@ -167,9 +164,8 @@ static void add_backing_parameters(kw_checker *c, MlirOperation function) {
         types[inputs + 2 + i] = mlirFunctionTypeGetResult(old, i);
     MlirType type =
         mlirFunctionTypeGet(c->b.context, inputs + 2, types, outputs, types + inputs + 2);
-    mlirOperationSetAttributeByName(function, kw_ref("function_type"), mlirTypeAttrGet(type));
-    mlirOperationSetAttributeByName(function, kw_ref("arg_attrs"),
-                                    mlirArrayAttrGet(c->b.context, inputs + 2, each));
+    kw_set_attribute(function, "function_type", mlirTypeAttrGet(type));
+    kw_set_attribute(function, "arg_attrs", mlirArrayAttrGet(c->b.context, inputs + 2, each));
 }
 
 /* Gives a function two more arguments, in which each of its calls says what is behind `argument`. A
@@ -361,9 +357,7 @@ void kw_check_collapse(kw_checker *c) {
              i--) {
             MlirValue stride = l.strides[i];
             if (wanted.ptr) {
-                stride =
-                    kw_build_same(&c->b, "arith.select",
-                                  KW_VALUES(kw_check_compare(c, later, "eq", 1), stride, wanted));
+                stride = kw_select(&c->b, kw_check_compare(c, later, "eq", 1), stride, wanted);
                 require_stride(c, &l, i, stride);
             }
             wanted = kw_check_multiply(c, stride, l.sizes[i]);
@@ -376,7 +370,7 @@ void kw_check_collapse(kw_checker *c) {
 void kw_check_alignment(kw_checker *c) {
     MlirValue memref = kw_operand(c->op, 0);
     MlirType type = mlirValueGetType(memref);
-    int64_t alignment = mlirIntegerAttrGetValueInt(kw_attribute(c->op, "alignment"));
+    int64_t alignment = kw_int_attribute(c->op, "alignment");
     MlirOperation origin = kw_definer(memref);
     if (kw_runs_on_device(c->op) || !is_strided(c, type))
         return;
@@ -384,9 +378,7 @@ void kw_check_alignment(kw_checker *c) {
         MlirAttribute own = kw_attribute(origin, "alignment");
         if (own.ptr ? mlirIntegerAttrGetValueInt(own) < alignment
                     : alignment > kw_element_bytes(kw_element_of(type)))
-            mlirOperationSetAttributeByName(
-                origin, kw_ref("alignment"),
-                mlirIntegerAttrGet(mlirIntegerTypeGet(c->b.context, 64), alignment));
+            kw_set_attribute(origin, "alignment", kw_integer(&c->b, 64, alignment));
         return;
     }
     layout l = layout_of(c, memref);
@@ -399,6 +391,6 @@ void kw_check_alignment(kw_checker *c) {
         kw_arena_format(&c->unit->arena,
                         "memref.assume_alignment does not hold: the address modulo %lld",
                         (long long)alignment),
-        kw_build_same(&c->b, "arith.andi", KW_VALUES(address, kw_check_index(c, alignment - 1))),
+        kw_apply(&c->b, "arith.andi", address, kw_check_index(c, alignment - 1)),
         kw_check_index(c, 0), is_empty(c, &l));
 }

@@ -1,5 +1,6 @@
 #include "compiler/checks/loops.h"
 
+#include "compiler/ir/ops.h"
 #include "compiler/ir/require.h"
 
 #include <mlir-c/Dialect/Linalg.h>
@@ -7,7 +8,7 @@
 enum { LONGEST_TRACE = 48 };
 
 static MlirOperation last_op(MlirOperation op, intptr_t region) {
-    return mlirBlockGetTerminator(mlirRegionGetFirstBlock(mlirOperationGetRegion(op, region)));
+    return mlirBlockGetTerminator(kw_first_block(op, region));
 }
 
 /* What a `for` loop carries in position `which`: before it, within it, and to the next round. */
@@ -115,15 +116,11 @@ static kw_linear affine_bound(kw_symbolic *s, MlirOperation loop, intptr_t first
     return kw_symbolic_extreme(s, loop, first, map, begin, end, upper);
 }
 
-static MlirAffineMap map_of(MlirOperation op, const char *name) {
-    return mlirAffineMapAttrGetValue(kw_attribute(op, name));
-}
-
 static kw_linear read_affine_loop(kw_symbolic *s, MlirValue value, MlirOperation loop,
                                   intptr_t which) {
     bool parallel = kw_op_is(loop, "affine.parallel");
-    MlirAffineMap lower = map_of(loop, parallel ? "lowerBoundsMap" : "lowerBoundMap"),
-                  upper = map_of(loop, parallel ? "upperBoundsMap" : "upperBoundMap");
+    MlirAffineMap lower = kw_map_attribute(loop, parallel ? "lowerBoundsMap" : "lowerBoundMap"),
+                  upper = kw_map_attribute(loop, parallel ? "upperBoundsMap" : "upperBoundMap");
     MlirAttribute step = parallel ? mlirArrayAttrGetElement(kw_attribute(loop, "steps"), which)
                                   : kw_attribute(loop, "step");
     kw_linear from =
@@ -172,7 +169,7 @@ static kw_linear read_while(kw_symbolic *s, MlirValue value, MlirOperation loop,
         return KW_LINEAR_UNKNOWN;
     kw_linear first = kw_symbolic_value(s, kw_operand(loop, position));
     /* A limit that changes might have let an earlier step overflow. */
-    if (step != 1 && !kw_is_outside(kw_operand(test, 1), loop))
+    if (step != 1 && kw_is_inside(kw_operand(test, 1), loop))
         return KW_LINEAR_UNKNOWN;
     return induction(s, value, first, kw_symbolic_value(s, kw_operand(test, 1)),
                      kw_linear_constant(step));
@@ -216,7 +213,7 @@ bool kw_find_loop_extent(MlirOperation linalg, intptr_t loop, MlirValue *shaped,
 
 kw_linear kw_read_linalg_index(kw_symbolic *s, MlirValue value, MlirOperation op) {
     MlirValue shaped;
-    intptr_t dimension, loop = mlirIntegerAttrGetValueInt(kw_attribute(op, "dim"));
+    intptr_t dimension, loop = kw_int_attribute(op, "dim");
     if (!kw_find_loop_extent(mlirOperationGetParentOperation(op), loop, &shaped, &dimension))
         return KW_LINEAR_UNKNOWN;
     return count_up_to(s, value, kw_symbolic_size(s, shaped, dimension));

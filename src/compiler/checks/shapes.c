@@ -4,10 +4,6 @@
 
 #include "compiler/ir/control.h"
 
-static intptr_t rank_of(MlirValue shaped) {
-    return mlirShapedTypeGetRank(mlirValueGetType(shaped));
-}
-
 static void require_size(kw_checker *c, MlirValue size) {
     kw_require_that(c, kw_check_compare(c, size, "sge", 0), "has a negative size");
 }
@@ -34,13 +30,13 @@ void kw_check_slice(kw_checker *c) {
     const MlirValue *sizes = kw_build_mixed(&c->b, &c->unit->arena, c->op, "static_sizes", &next);
     const MlirValue *strides =
         kw_build_mixed(&c->b, &c->unit->arena, c->op, "static_strides", &next);
-    for (intptr_t i = 0; i < rank_of(whole); i++) {
+    for (intptr_t i = 0; i < kw_rank_of(whole); i++) {
         int64_t size = 0;
         require_size(c, sizes[i]);
         if (!kw_constant_int(sizes[i], &size) || size <= 0)
             empty = kw_check_or(c, empty, kw_check_compare(c, sizes[i], "sle", 0));
     }
-    for (intptr_t i = 0; i < rank_of(whole); i++) {
+    for (intptr_t i = 0; i < kw_rank_of(whole); i++) {
         kw_require_index(c, whole, i, offsets[i], empty);
         MlirValue reach = kw_require_product(c, kw_check_offset(c, sizes[i], -1), strides[i]);
         kw_require_index(c, whole, i, kw_check_add(c, offsets[i], reach), empty);
@@ -51,7 +47,7 @@ void kw_check_dim(kw_checker *c) {
     MlirValue shaped = kw_operand(c->op, 0), which = kw_operand(c->op, 1);
     MlirValue rank =
         mlirShapedTypeHasRank(mlirValueGetType(shaped))
-            ? kw_check_index(c, rank_of(shaped))
+            ? kw_check_index(c, kw_rank_of(shaped))
             : kw_build_typed(&c->b, kw_op_is(c->op, "memref.") ? "memref.rank" : "tensor.rank",
                              mlirValueGetType(which), KW_VALUES(shaped));
     MlirValue valid = kw_build_compare(&c->b, "ult", which, rank);
@@ -59,9 +55,7 @@ void kw_check_dim(kw_checker *c) {
         return;
     kw_require_below(c, "a shape", which, rank, KW_NO_VALUE);
     /* MLIR's passes give up on a wrong constant, even in code that never runs. */
-    mlirOperationSetOperand(
-        c->op, 1,
-        kw_build_same(&c->b, "arith.select", KW_VALUES(valid, which, kw_check_index(c, 0))));
+    mlirOperationSetOperand(c->op, 1, kw_select(&c->b, valid, which, kw_check_index(c, 0)));
 }
 
 void kw_check_new_sizes(kw_checker *c) {
@@ -131,7 +125,7 @@ void kw_check_pad(kw_checker *c) {
     intptr_t next = 1;
     const MlirValue *low = kw_build_mixed(&c->b, &c->unit->arena, c->op, "static_low", &next);
     const MlirValue *high = kw_build_mixed(&c->b, &c->unit->arena, c->op, "static_high", &next);
-    for (intptr_t i = 0; i < rank_of(source); i++) {
+    for (intptr_t i = 0; i < kw_rank_of(source); i++) {
         kw_require_that(c,
                         kw_check_and(c, kw_check_compare(c, low[i], "sge", 0),
                                      kw_check_compare(c, high[i], "sge", 0)),
@@ -143,8 +137,8 @@ void kw_check_pad(kw_checker *c) {
 
 /* sizes.c compares the operands with each other. */
 void kw_check_concat(kw_checker *c) {
-    intptr_t joined = mlirIntegerAttrGetValueInt(kw_attribute(c->op, "dim"));
-    for (intptr_t i = 0; i < rank_of(kw_operand(c->op, 0)); i++) {
+    intptr_t joined = kw_int_attribute(c->op, "dim");
+    for (intptr_t i = 0; i < kw_rank_of(kw_operand(c->op, 0)); i++) {
         MlirValue size = kw_build_dim(&c->b, kw_operand(c->op, 0), i);
         for (intptr_t j = 1; i == joined && j < mlirOperationGetNumOperands(c->op); j++)
             size = require_sum(c, size, kw_build_dim(&c->b, kw_operand(c->op, j), i));
@@ -156,10 +150,10 @@ void kw_check_concat(kw_checker *c) {
 void kw_check_pack(kw_checker *c) {
     kw_builder *b = &c->b;
     bool packs = kw_op_is(c->op, "linalg.pack");
-    bool pads = packs && mlirDenseI32ArrayGetElement(kw_attribute(c->op, "operandSegmentSizes"), 2);
+    bool pads = packs && kw_segment_size(c->op, 2);
     MlirValue plain = kw_operand(c->op, !packs), packed = kw_operand(c->op, packs);
     const char *whose = packs ? "destination" : "source";
-    intptr_t rank = rank_of(plain), next = 2 + pads;
+    intptr_t rank = kw_rank_of(plain), next = 2 + pads;
     const MlirValue *tiles = kw_build_mixed(b, &c->unit->arena, c->op, "static_inner_tiles", &next);
     MlirAttribute tiled = kw_attribute(c->op, "inner_dims_pos"),
                   order = kw_attribute(c->op, "outer_dims_perm");
@@ -176,12 +170,10 @@ void kw_check_pack(kw_checker *c) {
         MlirValue size = kw_build_dim(b, plain, i), tile = tile_along[i],
                   count = kw_build_dim(b, packed, outer), unless = KW_NO_VALUE;
         if (tile.ptr && packs && !pads)
-            kw_require_that(c,
-                            kw_check_compare(
-                                c, kw_build_same(b, "arith.remui", KW_VALUES(size, tile)), "eq", 0),
+            kw_require_that(c, kw_check_compare(c, kw_apply(b, "arith.remui", size, tile), "eq", 0),
                             "needs a padding value, since a tile does not divide its dimension");
         if (tile.ptr)
-            size = kw_build_same(b, "arith.ceildivui", KW_VALUES(size, tile));
+            size = kw_apply(b, "arith.ceildivui", size, tile);
         if (tile.ptr && !packs)
             unless = kw_build_compare(b, "sgt", count, size);
         kw_require_equal(c, describe(c, outer, whose), count, size, unless);

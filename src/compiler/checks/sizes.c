@@ -6,6 +6,7 @@
 #include "compiler/checks/checks.h"
 #include "compiler/ir/control.h"
 #include "compiler/ir/map.h"
+#include "compiler/ir/ops.h"
 #include "compiler/ir/passes.h"
 #include "compiler/ir/require.h"
 
@@ -35,7 +36,7 @@ static bool is_dynamic(const checker *c, axis at) {
 }
 
 static origin origin_of(const checker *c, axis at) {
-    MlirValue operand = mlirOperationGetOperand(c->op, at.operand);
+    MlirValue operand = kw_operand(c->op, at.operand);
     const origin *known = kw_map_get(c->origins, operand.ptr);
     return known && is_dynamic(c, at) ? known[at.dimension] : (origin){operand, at.dimension};
 }
@@ -44,7 +45,7 @@ static void note_origin(checker *c, intptr_t result, intptr_t dimension, axis at
     MlirValue value = mlirOperationGetResult(c->op, result);
     origin *all = kw_map_get(c->origins, value.ptr);
     if (!all) {
-        intptr_t rank = mlirShapedTypeGetRank(mlirValueGetType(value));
+        intptr_t rank = kw_rank_of(value);
         all = kw_arena_alloc(&c->unit->arena, rank, sizeof *all);
         kw_map_put(c->origins, value.ptr, all);
         while (rank--)
@@ -108,12 +109,12 @@ static void require_extreme(checker *c, axis at, MlirAffineExpr index, const axi
     kw_scope *scopes = kw_arena_alloc(&c->unit->arena, count, sizeof *scopes);
     for (size_t i = 0; i < count; i++) {
         MlirValue length = size_of(c, loops[i]);
-        shortest = kw_build_same(b, "arith.minsi", KW_VALUES(shortest, length));
+        shortest = kw_apply(b, "arith.minsi", shortest, length);
         trend way = trend_of(index, (intptr_t)i);
         if (way == MIXED)
             scopes[i] = kw_open_for(b, length, one, KW_NOTHING);
         point[i] = way == MIXED     ? scopes[i].index.value
-                   : way == extreme ? kw_build_same(b, "arith.subi", KW_VALUES(length, one))
+                   : way == extreme ? kw_apply(b, "arith.subi", length, one)
                                     : zero;
     }
     MlirAffineMap map = mlirAffineMapGet(b->context, count, 0, 1, &index);
@@ -122,8 +123,8 @@ static void require_extreme(checker *c, axis at, MlirAffineExpr index, const axi
                                      .attributes = {{"map", mlirAffineMapAttrGet(map)}});
     MlirValue inside = kw_build_compare(b, "ult", reach, size);
     MlirValue empty = kw_build_compare(b, "eq", shortest, zero);
-    kw_build_require(c->unit, b, kw_build_same(b, "arith.ori", KW_VALUES(inside, empty)),
-                     KW_RT_OUT_OF_BOUNDS, describe(c, at), KW_VALUES(reach, size));
+    kw_build_require(c->unit, b, kw_apply(b, "arith.ori", inside, empty), KW_RT_OUT_OF_BOUNDS,
+                     describe(c, at), KW_VALUES(reach, size));
     kw_close_all(b, scopes, (int)count);
 }
 
@@ -196,8 +197,8 @@ static void check_elementwise(checker *c) {
 static void shorten_dim(checker *c) {
     int64_t dimension;
     MlirType type = kw_operand_type(c->op, 0);
-    if (kw_map_get(c->origins, mlirOperationGetOperand(c->op, 0).ptr) &&
-        kw_constant_int(mlirOperationGetOperand(c->op, 1), &dimension) && dimension >= 0 &&
+    if (kw_map_get(c->origins, kw_operand(c->op, 0).ptr) &&
+        kw_constant_int(kw_operand(c->op, 1), &dimension) && dimension >= 0 &&
         dimension < mlirShapedTypeGetRank(type))
         kw_replace(c->op, KW_VALUES(size_of(c, (axis){0, dimension})));
 }
@@ -216,8 +217,8 @@ static void check_unranked_copy(checker *c) {
     kw_scope loop = kw_open_for(b, rank, kw_build_index(b, 1), KW_NOTHING);
     for (intptr_t i = 0; i < 2; i++)
         sizes[i] =
-            kw_build_same(b, kw_is_memref(kw_operand_type(c->op, i)) ? "memref.dim" : "tensor.dim",
-                          KW_VALUES(kw_operand(c->op, i), loop.index.value));
+            kw_apply(b, kw_is_memref(kw_operand_type(c->op, i)) ? "memref.dim" : "tensor.dim",
+                     kw_operand(c->op, i), loop.index.value);
     require_equal(c, "a size of the copy's destination", sizes[1], sizes[0]);
     kw_close(b, &loop);
 }
@@ -254,12 +255,11 @@ static void check_cast(checker *c) {
 
 /* The dynamic sizes of the slice are those of the inserted tensor, in order. */
 static void check_insertion(checker *c) {
-    MlirAttribute segments = kw_attribute(c->op, "operandSegmentSizes");
-    intptr_t next = 2 + mlirDenseI32ArrayGetElement(segments, 2);
+    intptr_t next = 2 + kw_segment_size(c->op, 2);
     for (axis at = {0}; at.dimension < mlirShapedTypeGetRank(kw_operand_type(c->op, 0));
          at.dimension++)
         if (is_dynamic(c, at))
-            require_size(c, at, mlirOperationGetOperand(c->op, next++));
+            require_size(c, at, kw_operand(c->op, next++));
 }
 
 /* Each dimension splits into a group whose sizes multiply to its own. */
@@ -273,9 +273,9 @@ static void check_expansion(checker *c) {
             mlirArrayAttrGetNumElements(mlirArrayAttrGetElement(groups, at.dimension));
         while (members--) {
             int64_t size = mlirDenseI64ArrayGetElement(sizes, next_size++);
-            MlirValue factor = size == KW_DYNAMIC ? mlirOperationGetOperand(c->op, next_operand++)
+            MlirValue factor = size == KW_DYNAMIC ? kw_operand(c->op, next_operand++)
                                                   : kw_build_index(&c->b, size);
-            product = kw_build_same(&c->b, "arith.muli", KW_VALUES(product, factor));
+            product = kw_apply(&c->b, "arith.muli", product, factor);
         }
         if (is_dynamic(c, at))
             require_size(c, at, product);
@@ -309,21 +309,17 @@ kw_error *kw_simplify_checks(kw_unit *unit) {
     if (unit->sites.count == 0)
         return NULL;
     KW_TRY(kw_run_passes(unit, unit->module, "resolve-shaped-type-result-dims, cse"));
-    kw_op_list calls = kw_collect(unit->module, "func.call");
-    KW_EACH (call, &calls) {
+    KW_EACH_UNDER (call, unit->module, "func.call") {
         int64_t holds = 0;
-        if (kw_is_requirement(*call) &&
-            kw_constant_int(mlirOperationGetOperand(*call, 0), &holds) && holds)
+        if (kw_is_requirement(*call) && kw_constant_int(kw_operand(*call, 0), &holds) && holds)
             mlirOperationDestroy(*call);
     }
-    kw_vec_destroy(&calls);
     return NULL;
 }
 
 kw_error *kw_check_sizes(kw_unit *unit) {
     kw_map origins = {0};
-    kw_op_list ops = kw_collect(unit->module, NULL);
-    KW_EACH (op, &ops) {
+    KW_EACH_UNDER (op, unit->module, NULL) {
         bool applies = (has_dynamic_operand(*op) || kw_op_is(*op, "linalg.generic")) &&
                        (unit->on_vulkan || !kw_runs_on_device(*op));
         size_t i = applies ? 0 : KW_COUNT(checks);
@@ -332,7 +328,6 @@ kw_error *kw_check_sizes(kw_unit *unit) {
         if (i < KW_COUNT(checks))
             checks[i].check(&(checker){unit, kw_build_before_statement(*op), *op, &origins});
     }
-    kw_vec_destroy(&ops);
     kw_map_destroy(&origins);
     return NULL;
 }

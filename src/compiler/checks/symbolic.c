@@ -1,6 +1,7 @@
 #include "compiler/checks/symbolic.h"
 
 #include "compiler/checks/loops.h"
+#include "compiler/ir/ops.h"
 
 enum { DEEPEST = 48 };
 
@@ -21,10 +22,6 @@ void kw_symbolic_destroy(kw_symbolic *s) {
     kw_map_destroy(&s->invariance);
 }
 
-bool kw_is_outside(MlirValue value, MlirOperation loop) {
-    return kw_ancestor_in(kw_owner(value), mlirOperationGetBlock(loop)).ptr != loop.ptr;
-}
-
 static bool is_size_query(MlirOperation op, int64_t *dimension) {
     return kw_op_is(op, "memref.dim tensor.dim") && mlirShapedTypeHasRank(kw_operand_type(op, 0)) &&
            kw_constant_int(kw_operand(op, 1), dimension) && *dimension >= 0 &&
@@ -32,7 +29,7 @@ static bool is_size_query(MlirOperation op, int64_t *dimension) {
 }
 
 bool kw_symbolic_is_invariant(kw_symbolic *s, MlirValue value) {
-    if (!s->loop.ptr || kw_is_outside(value, s->loop))
+    if (!s->loop.ptr || !kw_is_inside(value, s->loop))
         return s->loop.ptr;
     const bool *known = kw_map_get(&s->invariance, value.ptr);
     if (known)
@@ -89,7 +86,7 @@ kw_linear kw_symbolic_value(kw_symbolic *s, MlirValue value) {
 static MlirValue size_operand(MlirValue shaped, intptr_t dimension) {
     MlirOperation op = kw_definer(shaped);
     intptr_t position = 0, dynamic = 0;
-    for (intptr_t i = 0; i < mlirShapedTypeGetRank(mlirValueGetType(shaped)); i++) {
+    for (intptr_t i = 0; i < kw_rank_of(shaped); i++) {
         dynamic += mlirShapedTypeIsDynamicDim(mlirValueGetType(shaped), i);
         position += i < dimension && mlirShapedTypeIsDynamicDim(mlirValueGetType(shaped), i);
     }
@@ -97,10 +94,9 @@ static MlirValue size_operand(MlirValue shaped, intptr_t dimension) {
         return kw_operand(op, position);
     if (!kw_op_is(op, "memref.subview memref.reinterpret_cast tensor.extract_slice"))
         return (MlirValue){0};
-    MlirAttribute segments = kw_attribute(op, "operandSegmentSizes");
-    if (mlirDenseI32ArrayGetElement(segments, 2) != dynamic)
+    if (kw_segment_size(op, 2) != dynamic)
         return (MlirValue){0};
-    return kw_operand(op, 1 + mlirDenseI32ArrayGetElement(segments, 1) + position);
+    return kw_operand(op, 1 + kw_segment_size(op, 1) + position);
 }
 
 kw_linear kw_symbolic_size(kw_symbolic *s, MlirValue shaped, intptr_t dimension) {
@@ -288,7 +284,7 @@ static kw_linear read_delinearized(kw_symbolic *s, MlirValue value, MlirOperatio
 }
 
 static kw_linear read_linearized(kw_symbolic *s, MlirOperation op) {
-    intptr_t count = mlirDenseI32ArrayGetElement(kw_attribute(op, "operandSegmentSizes"), 0);
+    intptr_t count = kw_segment_size(op, 0);
     kw_linear sum = {0};
     for (intptr_t i = 0; i < count; i++) {
         kw_linear index = kw_symbolic_value(s, kw_operand(op, i));
@@ -306,8 +302,8 @@ static kw_linear read_result(kw_symbolic *s, MlirValue value, MlirOperation op) 
     if (kw_op_is(op, "arith.extui arith.index_castui index.castu"))
         return read_cast(s, value, kw_operand(op, 0), false);
     if (kw_op_is(op, "affine.apply affine.min affine.max"))
-        return kw_symbolic_extreme(s, op, 0, mlirAffineMapAttrGetValue(kw_attribute(op, "map")), 0,
-                                   0, kw_op_is(op, "affine.min"));
+        return kw_symbolic_extreme(s, op, 0, kw_map_attribute(op, "map"), 0, 0,
+                                   kw_op_is(op, "affine.min"));
     if (kw_op_is(op, "affine.delinearize_index"))
         return read_delinearized(s, value, op);
     if (kw_op_is(op, "affine.linearize_index"))

@@ -40,8 +40,6 @@ kw_linear kw_symbolic_affine(kw_symbolic *s, MlirAffineExpr expression, kw_affin
 kw_linear kw_symbolic_extreme(kw_symbolic *s, MlirOperation op, intptr_t first, MlirAffineMap map,
                               intptr_t begin, intptr_t end, bool least);
 
-bool kw_is_outside(MlirValue value, MlirOperation loop);
-
 /* Whether the value is from outside the loop, or from operations that may be repeated there. */
 bool kw_symbolic_is_invariant(kw_symbolic *s, MlirValue value);
 

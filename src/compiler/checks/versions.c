@@ -10,6 +10,7 @@
 #include "compiler/checks/checks.h"
 #include "compiler/checks/loops.h"
 #include "compiler/checks/prover.h"
+#include "compiler/ir/ops.h"
 #include "compiler/ir/require.h"
 
 /* A loop of more operations leaves the versions to the loops inside it. */
@@ -28,7 +29,7 @@ static MlirValue emit_form(emitter *e, const kw_linear *form);
 /* Repeats an invariant computation before the loop. */
 static MlirValue repeat(emitter *e, MlirValue value) {
     MlirOperation op = kw_owner(value);
-    if (kw_is_outside(value, e->loop))
+    if (!kw_is_inside(value, e->loop))
         return value;
     if (!kw_map_get(&e->made, value.ptr)) {
         MlirOperation copy = mlirOperationClone(op);
@@ -62,7 +63,7 @@ static MlirValue emit_constant(emitter *e, kw_int128 constant) {
     MlirValue high = kw_build_int(&e->b, e->narrow, (int64_t)(constant >> 64));
     high = kw_build_same(&e->b, "arith.shli",
                          KW_VALUES(convert(e, "arith.extui", e->wide, high), emit_constant(e, 64)));
-    return kw_build_same(&e->b, "arith.ori", KW_VALUES(high, low));
+    return kw_apply(&e->b, "arith.ori", high, low);
 }
 
 /* Where an operand is out of its range, another guard fails, so any harmless result will do. */
@@ -71,19 +72,19 @@ static MlirValue emit_operation(emitter *e, kw_atom_kind kind, MlirValue x, Mlir
     if (kind == KW_ATOM_WRAPPED)
         return x;
     if (kind == KW_ATOM_POWER) {
-        x = kw_build_same(b, "arith.andi", KW_VALUES(x, emit_constant(e, 63)));
-        return kw_build_same(b, "arith.shli", KW_VALUES(emit_constant(e, 1), x));
+        x = kw_apply(b, "arith.andi", x, emit_constant(e, 63));
+        return kw_apply(b, "arith.shli", emit_constant(e, 1), x);
     }
     if (kind == KW_ATOM_QUOTIENT) {
         x = convert(e, "arith.trunci", e->narrow, x);
         y = convert(e, "arith.trunci", e->narrow, y);
-        y = kw_build_same(b, "arith.maxsi", KW_VALUES(y, kw_build_int(b, e->narrow, 1)));
-        return widen(e, kw_build_same(b, "arith.floordivsi", KW_VALUES(x, y)));
+        y = kw_apply(b, "arith.maxsi", y, kw_build_int(b, e->narrow, 1));
+        return widen(e, kw_apply(b, "arith.floordivsi", x, y));
     }
     const char *name = kind == KW_ATOM_PRODUCT ? "arith.muli"
                        : kind == KW_ATOM_MIN   ? "arith.minsi"
                                                : "arith.maxsi";
-    return kw_build_same(b, name, KW_VALUES(x, y));
+    return kw_apply(b, name, x, y);
 }
 
 static MlirValue emit_atom(emitter *e, const kw_atom *atom) {
@@ -108,10 +109,8 @@ static MlirValue emit_form(emitter *e, const kw_linear *form) {
          term++) {
         MlirValue part = emit_atom(e, term->atom);
         if (llabs(term->factor) != 1)
-            part = kw_build_same(&e->b, "arith.muli",
-                                 KW_VALUES(part, emit_constant(e, llabs(term->factor))));
-        sum = kw_build_same(&e->b, term->factor < 0 ? "arith.subi" : "arith.addi",
-                            KW_VALUES(sum, part));
+            part = kw_apply(&e->b, "arith.muli", part, emit_constant(e, llabs(term->factor)));
+        sum = kw_apply(&e->b, term->factor < 0 ? "arith.subi" : "arith.addi", sum, part);
     }
     return sum;
 }
@@ -133,18 +132,16 @@ static void drop_implied(kw_linear_list *guards) {
 
 static MlirValue emit_guards(MlirOperation loop, kw_linear_list *guards) {
     kw_builder b = kw_build_before(loop);
-    emitter e = {b, loop, mlirIntegerTypeGet(b.context, 64), mlirIntegerTypeGet(b.context, 128)};
-    MlirValue all = kw_build_int(&e.b, mlirIntegerTypeGet(b.context, 1), 1),
-              zero = emit_constant(&e, 0);
+    emitter e = {b, loop, kw_int_type(&b, 64), kw_int_type(&b, 128)};
+    MlirValue all = kw_build_int(&e.b, kw_int_type(&b, 1), 1), zero = emit_constant(&e, 0);
     drop_implied(guards);
     KW_EACH (guard, guards) {
         MlirValue holds = kw_build_compare(&e.b, "sge", emit_form(&e, guard), zero);
-        all = kw_build_same(&e.b, "arith.andi", KW_VALUES(all, holds));
+        all = kw_apply(&e.b, "arith.andi", all, holds);
     }
     kw_map_destroy(&e.made);
     /* The version without checks then has the first claim on registers. */
-    return kw_build_same(&e.b, "llvm.intr.expect",
-                         KW_VALUES(all, kw_build_int(&e.b, mlirValueGetType(all), 1)));
+    return kw_apply(&e.b, "llvm.intr.expect", all, kw_build_int(&e.b, mlirValueGetType(all), 1));
 }
 
 /* Gives the copy that keeps the requirements. */
@@ -175,12 +172,9 @@ static MlirOperation make_versions(MlirOperation loop, MlirValue condition, kw_a
 /* For a version that runs only on its way to a failure. LLVM spends little time on a loop of calls.
  */
 static void keep_requirements_as_calls(MlirOperation loop) {
-    kw_op_list calls = kw_collect(loop, "func.call");
-    KW_EACH (call, &calls)
+    KW_EACH_UNDER (call, loop, "func.call")
         if (kw_is_requirement(*call))
-            mlirOperationSetAttributeByName(*call, kw_ref("no_inline"),
-                                            mlirUnitAttrGet(mlirOperationGetContext(loop)));
-    kw_vec_destroy(&calls);
+            kw_set_attribute(*call, "no_inline", mlirUnitAttrGet(mlirOperationGetContext(loop)));
 }
 
 static bool is_conditional(MlirOperation op, MlirOperation loop) {
@@ -225,13 +219,10 @@ static bool hoist_from(kw_unit *unit, MlirOperation loop) {
 static void visit(kw_unit *unit, MlirOperation op) {
     if (kw_op_is(op, "gpu.") || (kw_op_is(op, KW_LOOPS) && !hoist_from(unit, op)))
         return;
-    for (intptr_t i = 0; i < mlirOperationGetNumRegions(op); i++) {
-        MlirBlock block = mlirRegionGetFirstBlock(mlirOperationGetRegion(op, i));
-        for (; block.ptr; block = mlirBlockGetNextInRegion(block))
-            KW_EACH_OP (inner, block)
-                if (mlirOperationGetNumRegions(inner))
-                    visit(unit, inner);
-    }
+    KW_EACH_BLOCK (block, op)
+        KW_EACH_OP (inner, block)
+            if (mlirOperationGetNumRegions(inner))
+                visit(unit, inner);
 }
 
 kw_error *kw_hoist_checks(kw_unit *unit) {

@@ -47,8 +47,7 @@ static _Noreturn void interpret_and_answer(observed_unit *job, kw_error *error) 
 /* Each operation of the source's schedule counts as a step: the schedule is cut short after it. */
 static void count_transforms(observed_unit *job) {
     kw_unit *unit = &job->unit;
-    kw_op_list sequences = kw_collect(unit->module, "transform.named_sequence");
-    KW_EACH (sequence, &sequences) {
+    KW_EACH_UNDER (sequence, unit->module, "transform.named_sequence") {
         if (!kw_span_is(kw_string_attribute(*sequence, "sym_name"), "__transform_main"))
             continue;
         MlirOperation end = mlirBlockGetTerminator(kw_body(*sequence));
@@ -69,7 +68,6 @@ static void count_transforms(observed_unit *job) {
         unit->observer = NULL;
         interpret_and_answer(job, kw_apply_own_schedule(unit));
     }
-    kw_vec_destroy(&sequences);
 }
 
 static void on_step(kw_unit *unit, const char *step) {

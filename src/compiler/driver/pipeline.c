@@ -52,8 +52,7 @@ static kw_error *run_callers_passes(kw_unit *unit) {
 
 /* A schedule that vectorizes without tiling makes these, and LLVM would take hours over them. */
 static kw_error *refuse_huge_vector(kw_unit *unit) {
-    kw_op_list ops = kw_collect(unit->module, NULL);
-    KW_EACH (op, &ops)
+    KW_EACH_UNDER (op, unit->module, NULL)
         for (intptr_t i = 0; i < mlirOperationGetNumResults(*op); i++)
             if (kw_is_huge_vector(kw_result_type(*op, i)))
                 return kw_error_create_at(KW_ERROR_LIMIT, kw_op_location(*op),

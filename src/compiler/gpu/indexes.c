@@ -179,7 +179,7 @@ static bool operands_within(analysis *a, MlirOperation op, range bounds) {
 }
 
 static bool compares_signed(MlirOperation op) {
-    int64_t predicate = mlirIntegerAttrGetValueInt(kw_attribute(op, "predicate"));
+    int64_t predicate = kw_int_attribute(op, "predicate");
     return predicate >= KW_SLT && predicate <= KW_SGE;
 }
 

@@ -43,9 +43,8 @@ unsigned kw_stored_size(MlirType element) {
 
 bool kw_is_partial_transfer(MlirOperation op) {
     return kw_op_is(op, "vector.transfer_read vector.transfer_write") &&
-           (mlirDenseI32ArrayGetElement(kw_attribute(op, "operandSegmentSizes"), 3) ||
-            !mlirAffineMapIsMinorIdentity(
-                mlirAffineMapAttrGetValue(kw_attribute(op, "permutation_map"))) ||
+           (kw_segment_size(op, 3) ||
+            !mlirAffineMapIsMinorIdentity(kw_map_attribute(op, "permutation_map")) ||
             !mlirArrayAttrGetNumElements(kw_attribute(op, "in_bounds")) ||
             !mlirBoolAttrGetValue(mlirArrayAttrGetElement(kw_attribute(op, "in_bounds"), 0)));
 }

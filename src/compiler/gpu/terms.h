@@ -39,7 +39,7 @@ static inline MlirValue kw_build_atomic_or(kw_builder *b, MlirValue bits, MlirVa
                                            MlirValue index) {
     return KW_BUILD_VALUE(b, "memref.atomic_rmw", KW_VALUES(bits, array, index),
                           KW_TYPES(mlirValueGetType(bits)),
-                          {{"kind", mlirIntegerAttrGet(kw_int_type(b, 64), KW_RMW_ORI)}});
+                          {{"kind", kw_integer(b, 64, KW_RMW_ORI)}});
 }
 
 /* The grid's x, y or z, by its number. */
@@ -57,14 +57,11 @@ static inline size_t kw_axis_of(MlirOperation op) {
 
 /* Whether the value is a float constant, the same in every lane, and which. */
 static inline bool kw_constant_float(MlirValue value, double *number) {
-    if (!kw_op_is(kw_definer(value), "arith.constant"))
+    MlirAttribute constant = kw_constant_element(value);
+    if (!constant.ptr || !mlirAttributeIsAFloat(constant))
         return false;
-    MlirAttribute constant = kw_attribute(kw_definer(value), "value");
-    if (mlirAttributeIsADenseElements(constant) && mlirDenseElementsAttrIsSplat(constant))
-        constant = mlirDenseElementsAttrGetSplatValue(constant);
-    if (mlirAttributeIsAFloat(constant))
-        *number = mlirFloatAttrGetValueDouble(constant);
-    return mlirAttributeIsAFloat(constant);
+    *number = mlirFloatAttrGetValueDouble(constant);
+    return true;
 }
 
 #endif

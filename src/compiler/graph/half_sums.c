@@ -4,6 +4,7 @@
 #include "compiler/graph/graph.h"
 
 #include "compiler/graph/read.h"
+#include "compiler/ir/types.h"
 
 #include <mlir-c/AffineMap.h>
 
@@ -48,25 +49,10 @@ static void widen_body(MlirOperation sum, MlirValue running, MlirType f32) {
     mlirValueSetType(mlirOperationGetResult(sum, 0), f32);
 }
 
-static MlirValue allocate_like(kw_arena *arena, kw_builder *b, MlirValue memref, MlirType element) {
-    MlirType like = mlirValueGetType(memref);
-    intptr_t rank = mlirShapedTypeGetRank(like);
-    int64_t *shape = kw_arena_alloc(arena, rank, sizeof *shape);
-    MlirValue *sizes = kw_arena_alloc(arena, rank, sizeof *sizes);
-    size_t dynamic = 0;
-    for (intptr_t axis = 0; axis < rank; axis++) {
-        shape[axis] = mlirShapedTypeGetDimSize(like, axis);
-        if (mlirShapedTypeIsDynamicDim(like, axis))
-            sizes[dynamic++] = kw_build_dim(b, memref, axis);
-    }
-    MlirType type = mlirMemRefTypeContiguousGet(element, rank, shape, (MlirAttribute){0});
-    return kw_allocate(b, type, (kw_values){sizes, dynamic});
-}
-
 /* Copies one memref to another of the same shape, through the operation `cast`. */
 static void convert(kw_arena *arena, kw_builder *b, const char *cast, MlirValue from,
                     MlirValue to) {
-    intptr_t rank = mlirShapedTypeGetRank(mlirValueGetType(from));
+    intptr_t rank = kw_rank_of(from);
     MlirAttribute map = mlirAffineMapAttrGet(mlirAffineMapMultiDimIdentityGet(b->context, rank));
     MlirAttribute *iterators = kw_arena_alloc(arena, rank, sizeof *iterators);
     for (intptr_t i = 0; i < rank; i++)
@@ -76,8 +62,7 @@ static void convert(kw_arena *arena, kw_builder *b, const char *cast, MlirValue 
                  .attributes = {{"indexing_maps",
                                  mlirArrayAttrGet(b->context, 2, (MlirAttribute[]){map, map})},
                                 {"iterator_types", mlirArrayAttrGet(b->context, rank, iterators)},
-                                {"operandSegmentSizes",
-                                 mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){1, 1})}},
+                                KW_SEGMENTS(b, 1, 1)},
                  .regions = 1);
     MlirType source = kw_lane_type(from);
     MlirType target = kw_lane_type(to);
@@ -99,7 +84,8 @@ static void widen_sums(kw_arena *arena, MlirOperation op) {
             continue;
         kw_builder before = kw_build_before(op), after = kw_build_after(op);
         MlirType f32 = mlirF32TypeGet(before.context);
-        MlirValue wide = allocate_like(arena, &before, result, f32);
+        MlirType type = kw_memref_like(mlirValueGetType(result), f32, (MlirAttribute){0});
+        MlirValue wide = kw_build_empty(&before, type, result);
         convert(arena, &before, "arith.extf", result, wide);
         mlirOperationSetOperand(op, i, wide);
         widen_body(sum, running, f32);

@@ -70,7 +70,7 @@ static bool is_running(const kw_nest *nest, int number, int output) {
 }
 
 static int predicate_of(const kw_node *node) {
-    return (int)mlirIntegerAttrGetValueInt(kw_attribute(node->op, "predicate"));
+    return (int)kw_int_attribute(node->op, "predicate");
 }
 
 /* The condition may also ask that the best so far is no NaN. */

@@ -26,11 +26,6 @@ bool kw_is_nest_op(MlirOperation op) {
             mlirOperationGetNumResults(op) == 0 && mlirLinalgGetIndexingMapsAttribute(op).ptr);
 }
 
-MlirAffineMap kw_indexing_map(MlirOperation op, intptr_t operand) {
-    MlirAttribute maps = mlirLinalgGetIndexingMapsAttribute(op);
-    return mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(maps, operand));
-}
-
 /* Vectors of other widths are packed differently from arrays of them. */
 static bool is_storable(MlirType type) {
     unsigned bits = kw_bits_of(type);
@@ -212,7 +207,7 @@ static int read_operand(reading *r, int operand) {
 
 static int read_index(kw_nest *nest, MlirOperation op) {
     MlirType type = kw_result_type(op, 0);
-    int dim = mlirIntegerAttrGetValueInt(kw_attribute(op, "dim"));
+    int dim = kw_int_attribute(op, "dim");
     if (kw_is(nest->extents[dim], 1))
         return add_constant(nest, type, mlirIntegerAttrGet(type, 0));
     return kw_nest_add(nest, (kw_node){KW_NODE_INDEX, type, .which = dim});

@@ -16,9 +16,6 @@ bool kw_can_outline(MlirOperation module, MlirOperation op);
 
 bool kw_is_nest_op(MlirOperation op);
 
-/* Of an operand of a linalg operation that has such maps. */
-MlirAffineMap kw_indexing_map(MlirOperation op, intptr_t operand);
-
 /* NULL if it was read, or else why it cannot be: "its body holds func.call". */
 const char *kw_read_nest(kw_nest_reader *reader, MlirOperation op, kw_nest **nest);
 

@@ -11,14 +11,6 @@ static MlirValue empty_like(kw_builder *b, MlirValue tensor) {
     return kw_build_empty(b, mlirValueGetType(tensor), tensor);
 }
 
-/* Whether `op` writes all of this destination and reads none of it. */
-static bool ignores(MlirOperation op, intptr_t operand) {
-    MlirBlock body = kw_body(op);
-    return mlirAffineMapIsPermutation(kw_indexing_map(op, operand)) &&
-           (operand >= mlirBlockGetNumArguments(body) ||
-            !mlirValueGetFirstUse(mlirBlockGetArgument(body, operand)).ptr);
-}
-
 /* A slice of a larger tensor, or a value that a loop carries, is chosen on purpose. */
 static bool is_incidental(MlirValue destination, MlirOperation user) {
     while (kw_op_is(kw_definer(destination), "linalg.") &&
@@ -38,8 +30,9 @@ static void renew_destination(MlirOperation op, intptr_t operand) {
     MlirValue destination = kw_operand(op, operand);
     MlirOperation origin = kw_definer(destination);
     kw_builder b = kw_build_before(op);
-    if (kw_op_is(origin, "tensor.empty") ? !kw_has_one_use(destination)
-                                         : ignores(op, operand) && is_incidental(destination, op)) {
+    if (kw_op_is(origin, "tensor.empty")
+            ? !kw_has_one_use(destination)
+            : kw_linalg_overwrites(op, operand) && is_incidental(destination, op)) {
         mlirOperationSetOperand(op, operand, empty_like(&b, destination));
     } else if (kw_op_is(origin, "linalg.fill linalg.broadcast") && !kw_has_one_use(destination)) {
         MlirOperation again = mlirOperationClone(origin);

@@ -110,20 +110,13 @@ bool kw_views_may_alias(const kw_memref_view *x, const kw_memref_view *y) {
            !is_newer(y->root, x->root);
 }
 
-MlirValue kw_allocate(kw_builder *b, MlirType type, kw_values sizes) {
-    const int32_t segments[] = {sizes.count, 0};
-    return KW_BUILD_VALUE(b, "memref.alloc", sizes, {&type, 1},
-                          {{"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, segments)},
-                           {"alignment", mlirIntegerAttrGet(kw_int_type(b, 64), KW_LINE)}});
-}
-
 kw_index kw_aligned_address(kw_builder *b, MlirValue memref) {
     return kw_index_from(b, kw_build_typed(b, "memref.extract_aligned_pointer_as_index",
                                            mlirIndexTypeGet(b->context), KW_VALUES(memref)));
 }
 
 kw_layout kw_view_layout(kw_builder *b, const kw_memref_view *view, MlirValue memref) {
-    intptr_t rank = mlirShapedTypeGetRank(mlirValueGetType(memref));
+    intptr_t rank = kw_rank_of(memref);
     MlirOperation descriptor = kw_build_metadata(b, memref);
 
     kw_index start = kw_aligned_address(b, memref);

@@ -5,7 +5,7 @@
 #include "compiler/ir/control.h"
 #include "compiler/ir/ops.h"
 
-enum { KW_MAX_DIMS = 12, KW_LINE = 64 /* bytes */ };
+enum { KW_MAX_DIMS = 12 };
 
 /* The operations that give another view of their first operand's memory. */
 #define KW_VIEW_OPS                                                                                \
@@ -45,9 +45,6 @@ void kw_view_note_users(kw_memref_view *view, const kw_op_list *ops);
 
 /* Whether views with different roots may still share memory, as two arguments may. */
 bool kw_views_may_alias(const kw_memref_view *x, const kw_memref_view *y);
-
-/* A `memref.alloc`, aligned to a cache line. */
-MlirValue kw_allocate(kw_builder *b, MlirType type, kw_values sizes);
 
 kw_index kw_aligned_address(kw_builder *b, MlirValue memref);
 

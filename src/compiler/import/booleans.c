@@ -1,7 +1,7 @@
 #include "compiler/import/booleans.h"
 
 #include "bridge/mlir.h"
-#include "compiler/ir/inspect.h"
+#include "compiler/ir/ops.h"
 
 #include <ctype.h>
 
@@ -70,20 +70,18 @@ static kw_error *pack_resource(MlirOperation op, const char *name) {
     int *flags = kw_alloc(count, sizeof *flags);
     for (size_t i = 0; i < count; i++)
         flags[i] = bytes.data[i] != 0;
-    mlirOperationSetAttributeByName(op, kw_ref(name),
-                                    mlirDenseElementsAttrBoolGet(type, (intptr_t)count, flags));
+    kw_set_attribute(op, name, mlirDenseElementsAttrBoolGet(type, (intptr_t)count, flags));
     free(flags);
     return NULL;
 }
 
 kw_error *kw_pack_boolean_resources(kw_unit *unit) {
     static const char *const names[] = {"value", "values", "initial_value"};
-    kw_op_list ops = kw_collect(unit->module, "arith.constant memref.global ml_program.global "
-                                              "tosa.const tosa.variable llvm.mlir.constant "
-                                              "llvm.mlir.global");
-    KW_EACH (op, &ops)
+    KW_EACH_UNDER (op, unit->module,
+                   "arith.constant memref.global ml_program.global "
+                   "tosa.const tosa.variable llvm.mlir.constant "
+                   "llvm.mlir.global")
         for (size_t i = 0; i < KW_COUNT(names); i++)
             KW_TRY(pack_resource(*op, names[i]));
-    kw_vec_destroy(&ops);
     return NULL;
 }

@@ -17,8 +17,7 @@ static bool only_changes_sign(MlirOperation cast) {
 
 /* Front ends that have lowered TOSA themselves leave these where a tensor is unsigned. */
 static void import_sign_casts(kw_importer *im) {
-    kw_op_list casts = kw_collect(im->unit->module, "builtin.unrealized_conversion_cast");
-    KW_EACH (cast, &casts) {
+    KW_EACH_UNDER (cast, im->unit->module, "builtin.unrealized_conversion_cast") {
         if (!only_changes_sign(*cast))
             continue;
         im->op = *cast;
@@ -30,7 +29,6 @@ static void import_sign_casts(kw_importer *im) {
         if (!im->error)
             mlirOperationDestroy(*cast);
     }
-    kw_vec_destroy(&casts);
 }
 
 /* Sizes, casts and transposes are made before it is known whether they will be used. */

@@ -8,8 +8,4 @@ void kw_import_quant(kw_importer *im);
 void kw_import_shape(kw_importer *im);
 void kw_import_tosa(kw_importer *im);
 
-/* Changes the type of every value, function and global. `convert` is given scalars' types and
- * tensors' elements, and returns those that it does not change. */
-void kw_convert_types(MlirOperation module, MlirType (*convert)(MlirType));
-
 #endif

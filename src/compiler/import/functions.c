@@ -2,7 +2,7 @@
  * cannot give its tensors buffers at all. So where every such value is made and used within the
  * module, it becomes a number, and each indirect call a choice among direct ones. */
 #include "compiler/import/import.h"
-#include "compiler/ir/build.h"
+#include "compiler/ir/ops.h"
 
 #define HANDS_ON_FUNCTIONS                                                                         \
     "func.constant func.call func.call_indirect func.return arith.select scf. cf. affine."
@@ -101,19 +101,10 @@ static bool has_candidate(MlirOperation call, const kw_op_list *constants) {
     return false;
 }
 
-static void retype_value(MlirValue value, MlirType number) {
-    if (mlirTypeIsAFunction(mlirValueGetType(value)))
-        mlirValueSetType(value, number);
-}
-
 static void retype(MlirOperation op, MlirType number) {
-    for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
-        retype_value(mlirOperationGetResult(op, i), number);
-    for (intptr_t i = 0; i < mlirOperationGetNumRegions(op); i++)
-        for (MlirBlock block = mlirRegionGetFirstBlock(mlirOperationGetRegion(op, i)); block.ptr;
-             block = mlirBlockGetNextInRegion(block))
-            for (intptr_t j = 0; j < mlirBlockGetNumArguments(block); j++)
-                retype_value(mlirBlockGetArgument(block, j), number);
+    KW_EACH_OF (value, kw_defined_values(op))
+        if (mlirTypeIsAFunction(mlirValueGetType(*value)))
+            mlirValueSetType(*value, number);
     if (!kw_op_is(op, "func.func") || !passes(signature_of(op), mlirTypeIsAFunction))
         return;
     type_list types = types_of(signature_of(op));
@@ -122,7 +113,7 @@ static void retype(MlirOperation op, MlirType number) {
     size_t inputs = mlirFunctionTypeGetNumInputs(signature_of(op));
     MlirType signature = mlirFunctionTypeGet(mlirTypeGetContext(number), inputs, types.items,
                                              types.count - inputs, types.items + inputs);
-    mlirOperationSetAttributeByName(op, kw_ref("function_type"), mlirTypeAttrGet(signature));
+    kw_set_attribute(op, "function_type", mlirTypeAttrGet(signature));
     kw_vec_destroy(&types);
 }
 

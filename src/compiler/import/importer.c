@@ -61,11 +61,6 @@ bool kw_size_is(MlirValue size, int64_t number) {
     return kw_constant_int(size, &actual) && actual == number;
 }
 
-bool kw_same_size(MlirValue a, MlirValue b) {
-    int64_t number;
-    return mlirValueEqual(a, b) || (kw_constant_int(a, &number) && kw_size_is(b, number));
-}
-
 static bool are_constants(MlirValue a, MlirValue b, int64_t *x, int64_t *y) {
     return kw_constant_int(a, x) && kw_constant_int(b, y);
 }
@@ -109,7 +104,7 @@ MlirValue kw_size_max(kw_importer *im, MlirValue a, MlirValue b) {
 }
 
 void kw_require_same_size(kw_importer *im, const char *what, MlirValue actual, MlirValue wanted) {
-    if (kw_same_size(actual, wanted))
+    if (kw_same_int(actual, wanted))
         return;
     int64_t x, y;
     if (are_constants(actual, wanted, &x, &y))
@@ -122,7 +117,7 @@ void kw_require_same_size(kw_importer *im, const char *what, MlirValue actual, M
 }
 
 void kw_require_at_most(kw_importer *im, MlirValue a, MlirValue b, const char *complaint) {
-    if (kw_same_size(a, b))
+    if (kw_same_int(a, b))
         return;
     int64_t x, y;
     if (!are_constants(a, b, &x, &y))

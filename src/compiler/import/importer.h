@@ -6,8 +6,8 @@
 #ifndef KW_COMPILER_IMPORT_IMPORTER_H
 #define KW_COMPILER_IMPORT_IMPORTER_H
 
-#include "compiler/ir/build.h"
 #include "compiler/ir/map.h"
+#include "compiler/ir/ops.h"
 #include "compiler/unit.h"
 
 typedef struct kw_importer {
@@ -38,9 +38,6 @@ bool kw_import_case_is(const kw_importer *im, const char *name, const char *want
 
 MlirValue kw_size(kw_importer *im, int64_t number);
 bool kw_size_is(MlirValue size, int64_t number);
-
-/* Whether two sizes are equal in every run. */
-bool kw_same_size(MlirValue a, MlirValue b);
 
 MlirValue kw_size_add(kw_importer *im, MlirValue a, MlirValue b);
 MlirValue kw_size_sub(kw_importer *im, MlirValue a, MlirValue b);

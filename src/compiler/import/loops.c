@@ -110,7 +110,7 @@ kw_tensor kw_end_generic(kw_importer *im, kw_generic *generic, kw_values yielded
 }
 
 MlirValue kw_generic_index(kw_importer *im, size_t loop) {
-    MlirAttribute dim = mlirIntegerAttrGet(mlirIntegerTypeGet(im->b.context, 64), loop);
+    MlirAttribute dim = kw_integer(&im->b, 64, loop);
     return KW_BUILD_VALUE(&im->b, "linalg.index",
                           .results = KW_TYPES(mlirIndexTypeGet(im->b.context)),
                           .attributes = {{"dim", dim}});
@@ -127,7 +127,7 @@ static MlirValue is_one(kw_importer *im, MlirValue size) {
 
 /* Not the larger of the two: one element is broadcast to none. */
 static MlirValue broadcast_size(kw_importer *im, MlirValue a, MlirValue b) {
-    if (kw_size_is(b, 1) || kw_same_size(a, b))
+    if (kw_size_is(b, 1) || kw_same_int(a, b))
         return a;
     if (kw_size_is(a, 1) || is_constant(b))
         return b;
@@ -154,7 +154,7 @@ kw_tensor kw_tensor_broadcast(kw_importer *im, kw_tensor tensor, const MlirValue
     size_t rank = tensor.sizes.count;
     MlirValue *sizes = kw_import_values(im, rank, tensor.sizes), fits = {0};
     for (size_t i = 0; i < rank; i++) {
-        if (kw_size_is(sizes[i], 1) || kw_same_size(sizes[i], wanted[i]))
+        if (kw_size_is(sizes[i], 1) || kw_same_int(sizes[i], wanted[i]))
             continue;
         const char *what =
             kw_arena_format(&im->unit->arena, "dimension %zu of operand %zu", i, operand + 1);

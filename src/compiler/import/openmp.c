@@ -25,7 +25,7 @@ static void normalize(MlirOperation taskloop, MlirOperation nest) {
     MlirValue first = kw_operand(nest, 0), step = kw_operand(nest, 2);
     MlirValue one = kw_build_int(&b, mlirValueGetType(first), 1);
     mlirOperationSetOperands(nest, 3, (MlirValue[]){one, count_rounds(&b, nest), one});
-    mlirOperationSetAttributeByName(nest, kw_ref("loop_inclusive"), mlirUnitAttrGet(b.context));
+    kw_set_attribute(nest, "loop_inclusive", mlirUnitAttrGet(b.context));
 
     b = kw_build_at_start(kw_body(nest), b.location);
     MlirValue round = mlirBlockGetArgument(b.block, 0);
@@ -35,14 +35,12 @@ static void normalize(MlirOperation taskloop, MlirOperation nest) {
 }
 
 kw_error *kw_normalize_taskloops(kw_unit *unit) {
-    kw_op_list nests = kw_collect(unit->module, "omp.loop_nest");
-    KW_EACH (nest, &nests) {
+    KW_EACH_UNDER (nest, unit->module, "omp.loop_nest") {
         MlirOperation wrapper = mlirOperationGetParentOperation(*nest);
         if (kw_op_is(wrapper, "omp.simd"))
             wrapper = mlirOperationGetParentOperation(wrapper);
         if (kw_op_is(wrapper, "omp.taskloop") && mlirOperationGetNumOperands(*nest) == 3)
             normalize(wrapper, *nest);
     }
-    kw_vec_destroy(&nests);
     return NULL;
 }

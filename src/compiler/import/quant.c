@@ -3,6 +3,7 @@
 #include "compiler/import/dialects.h"
 #include "compiler/import/loops.h"
 #include "compiler/import/scalars.h"
+#include "compiler/ir/types.h"
 
 #include <inttypes.h>
 #include <mlir-c/Dialect/Quant.h>

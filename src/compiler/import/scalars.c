@@ -9,48 +9,38 @@ bool kw_is_unsigned_type(MlirType type) {
     return mlirTypeIsAInteger(type) && mlirIntegerTypeIsUnsigned(type);
 }
 
-unsigned kw_element_width(MlirType type) {
-    type = kw_element_of(type);
-    return mlirTypeIsAFloat(type) ? mlirFloatTypeGetWidth(type) : mlirIntegerTypeGetWidth(type);
-}
-
 MlirType kw_signless_type(MlirType scalar) {
     return mlirTypeIsAInteger(scalar)
-               ? mlirIntegerTypeGet(mlirTypeGetContext(scalar), kw_element_width(scalar))
+               ? mlirIntegerTypeGet(mlirTypeGetContext(scalar), kw_element_bits(scalar))
                : scalar;
 }
 
 MlirType kw_working_type(MlirType scalar) {
-    return mlirTypeIsAFloat(scalar) && kw_element_width(scalar) < 32
+    return mlirTypeIsAFloat(scalar) && kw_element_bits(scalar) < 32
                ? mlirF32TypeGet(mlirTypeGetContext(scalar))
                : scalar;
 }
 
-static MlirValue convert_by(kw_builder *b, const char *name, MlirValue x, MlirType type) {
-    return mlirTypeEqual(type, mlirValueGetType(x)) ? x
-                                                    : kw_build_typed(b, name, type, KW_VALUES(x));
-}
-
 MlirValue kw_change_sign(kw_builder *b, MlirValue x, MlirType type) {
-    return convert_by(b, "builtin.unrealized_conversion_cast", x, type);
+    return kw_convert(b, "builtin.unrealized_conversion_cast", type, x);
 }
 
 MlirValue kw_convert_scalar(kw_builder *b, MlirValue x, bool is_unsigned, MlirType type) {
     MlirType from = mlirValueGetType(x);
     if (mlirTypeEqual(from, type))
         return x;
-    bool narrows = kw_element_width(type) < kw_element_width(from);
+    bool narrows = kw_element_bits(type) < kw_element_bits(from);
     if (mlirTypeIsAFloat(from)) {
-        if (kw_element_width(type) != kw_element_width(from))
-            return convert_by(b, narrows ? "arith.truncf" : "arith.extf", x, type);
-        x = convert_by(b, "arith.extf", x, mlirF32TypeGet(b->context));
-        return convert_by(b, "arith.truncf", x, type);
+        if (kw_element_bits(type) != kw_element_bits(from))
+            return kw_convert(b, narrows ? "arith.truncf" : "arith.extf", type, x);
+        x = kw_convert(b, "arith.extf", mlirF32TypeGet(b->context), x);
+        return kw_convert(b, "arith.truncf", type, x);
     }
-    is_unsigned |= kw_element_width(from) == 1;
+    is_unsigned |= kw_element_bits(from) == 1;
     if (mlirTypeIsAFloat(type))
-        return convert_by(b, is_unsigned ? "arith.uitofp" : "arith.sitofp", x, type);
+        return kw_convert(b, is_unsigned ? "arith.uitofp" : "arith.sitofp", type, x);
     const char *extend = is_unsigned ? "arith.extui" : "arith.extsi";
-    return convert_by(b, narrows ? "arith.trunci" : extend, x, kw_type_like(from, type));
+    return kw_convert(b, narrows ? "arith.trunci" : extend, kw_type_like(from, type), x);
 }
 
 kw_integer_range kw_range_of_width(unsigned width, bool is_unsigned) {
@@ -86,7 +76,7 @@ MlirValue kw_round_to_integer(kw_builder *b, MlirValue x, kw_integer_range range
     MlirValue low = kw_build_float(b, real, least), high = kw_build_float(b, real, most);
     MlirValue held = KW_OP(b, "arith.select", kw_build_compare(b, "ogt", x, low), x, low);
     held = KW_OP(b, "arith.select", kw_build_compare(b, "olt", held, high), held, high);
-    MlirValue whole = convert_by(b, range.least < 0 ? "arith.fptosi" : "arith.fptoui", held, type);
+    MlirValue whole = kw_convert(b, range.least < 0 ? "arith.fptosi" : "arith.fptoui", type, held);
 
     /* A bound such as 2^31 - 1 is no float. */
     if (least != range.least)
@@ -100,7 +90,7 @@ MlirValue kw_round_to_integer(kw_builder *b, MlirValue x, kw_integer_range range
 
 MlirValue kw_apply_scale(kw_builder *b, MlirValue value, MlirValue multiplier, MlirValue shift,
                          bool rounds_twice) {
-    MlirType i64 = mlirIntegerTypeGet(b->context, 64);
+    MlirType i64 = kw_int_type(b, 64);
     MlirValue bits = kw_convert_scalar(b, shift, true, i64);
     MlirType wide = mlirValueGetType(bits);
     MlirValue zero = kw_build_int(b, wide, 0), one = kw_build_int(b, wide, 1);

@@ -3,11 +3,10 @@
 #ifndef KW_COMPILER_IMPORT_SCALARS_H
 #define KW_COMPILER_IMPORT_SCALARS_H
 
-#include "compiler/ir/build.h"
+#include "compiler/ir/ops.h"
 
 /* Of a scalar, or of a shaped type's elements. */
 bool kw_is_unsigned_type(MlirType type);
-unsigned kw_element_width(MlirType type);
 
 MlirType kw_signless_type(MlirType scalar);
 

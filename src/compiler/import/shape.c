@@ -6,6 +6,7 @@
 #include "compiler/import/tensors.h"
 #include "compiler/ir/passes.h"
 #include "compiler/ir/require.h"
+#include "compiler/ir/types.h"
 
 extern const char kw_embedded_shape_mlir[];
 
@@ -52,13 +53,11 @@ static kw_values expand_all(lowering *l, kw_builder *b, kw_span name, kw_values 
         if (!mlirTypeEqual(type, mlirValueGetType(values[i])))
             values[i] = kw_build_typed(b, "tensor.cast", type, KW_VALUES(values[i]));
     }
-    kw_op_list calls = kw_collect(copy, "func.call");
-    KW_EACH (call, &calls) {
+    KW_EACH_UNDER (call, copy, "func.call") {
         kw_builder inner = kw_build_before(*call);
         kw_replace(*call, expand_all(l, &inner, kw_string_attribute(*call, "callee"),
                                      kw_import_operands(l->im, *call)));
     }
-    kw_vec_destroy(&calls);
     kw_values results = kw_import_operands(
         l->im, kw_inline_block(b, kw_body(copy), (kw_values){values, arguments.count}));
     mlirOperationDestroy(copy);
@@ -80,7 +79,7 @@ static MlirValue is_valid(lowering *l, MlirValue value) {
 }
 
 static MlirValue build_bool(lowering *l, bool holds) {
-    return kw_build_int(&l->im->b, mlirIntegerTypeGet(l->im->b.context, 1), holds);
+    return kw_build_int(&l->im->b, kw_int_type(&l->im->b, 1), holds);
 }
 
 /* The source's own message comes before ours. */
@@ -109,9 +108,7 @@ static MlirValue constant(lowering *l) {
     MlirAttribute value = kw_attribute(op, kw_op_is(op, "shape.const_shape")  ? "shape"
                                            : kw_op_is(op, "shape.const_size") ? "value"
                                                                               : "passing");
-    return KW_BUILD_VALUE(&l->im->b, "arith.constant",
-                          .results = KW_TYPES(mlirAttributeGetType(value)),
-                          .attributes = {{"value", value}});
+    return kw_constant(&l->im->b, value);
 }
 
 static MlirValue from_sizes(lowering *l, kw_values sizes) {
@@ -344,10 +341,8 @@ static void lower(lowering *l) {
 
 /* Libraries of shape functions only describe other operations. */
 static void erase_libraries(MlirOperation module) {
-    kw_op_list libraries = kw_collect(module, "shape.function_library shape.func");
-    KW_EACH (library, &libraries)
+    KW_EACH_UNDER (library, module, "shape.function_library shape.func")
         mlirOperationDestroy(*library);
-    kw_vec_destroy(&libraries);
     mlirOperationRemoveAttributeByName(module, kw_ref("shape.lib"));
 }
 

@@ -127,9 +127,7 @@ MlirAttribute kw_tensor_constant(kw_tensor tensor) {
 }
 
 kw_tensor kw_tensor_from_constant(kw_importer *im, MlirAttribute elements) {
-    return kw_tensor_of(im, KW_BUILD_VALUE(&im->b, "arith.constant",
-                                           .results = KW_TYPES(mlirAttributeGetType(elements)),
-                                           .attributes = {{"value", elements}}));
+    return kw_tensor_of(im, kw_constant(&im->b, elements));
 }
 
 MlirValue kw_tensor_extract(kw_importer *im, kw_tensor tensor, kw_values indices) {
@@ -239,7 +237,7 @@ static void match_groups(kw_importer *im, grouping *a, grouping *b) {
         take_dimension(im, b, true);
         MlirValue *left = &a->products.items[a->products.count - 1],
                   *right = &b->products.items[b->products.count - 1];
-        while (!(matched = kw_same_size(*left, *right))) {
+        while (!(matched = kw_same_int(*left, *right))) {
             int64_t x = INT64_MAX, y = INT64_MAX;
             bool knows_left = kw_constant_int(*left, &x), knows_right = kw_constant_int(*right, &y);
             grouping *smaller = x < y ? a : b;

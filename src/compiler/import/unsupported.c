@@ -49,13 +49,11 @@ static bool has_supported_form(MlirOperation op) {
 }
 
 kw_error *kw_refuse_unsupported(kw_unit *unit) {
-    kw_op_list ops = kw_collect(unit->module, "tosa. shape. omp. gpu. sparse_tensor.coiterate");
-    KW_EACH (op, &ops)
+    KW_EACH_UNDER (op, unit->module, "tosa. shape. omp. gpu. sparse_tensor.coiterate")
         for (size_t i = 0; i < KW_COUNT(unsupported); i++)
             if (kw_op_is(*op, unsupported[i].names) && !has_supported_form(*op))
                 return kw_error_create_at(KW_ERROR_UNSUPPORTED, kw_op_location(*op),
                                           "%s is not supported; %s", kw_op_name(*op),
                                           unsupported[i].advice);
-    kw_vec_destroy(&ops);
     return NULL;
 }

@@ -1,7 +1,7 @@
 # Building and reading MLIR.
 target_sources(compiler PRIVATE
-  build.c census.c control.c flow.c index.c inspect.c map.c ops.c passes.c require.c
-  simplify.c ../../bridge/mlir.cpp ../../bridge/rewrites.cpp
+  build.c census.c combiners.c control.c flow.c index.c inspect.c map.c ops.c passes.c
+  require.c simplify.c types.c ../../bridge/mlir.cpp ../../bridge/rewrites.cpp
 )
 
 # bridge/rewrites.cpp stands between MLIR's passes and the functions that apply a folder or pattern.

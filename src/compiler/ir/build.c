@@ -92,13 +92,20 @@ MlirValue kw_build_dim(kw_builder *b, MlirValue shaped, intptr_t dimension) {
                          KW_VALUES(shaped, index));
 }
 
+MlirValue kw_allocate(kw_builder *b, MlirType type, kw_values sizes) {
+    return KW_BUILD_VALUE(
+        b, "memref.alloc", sizes, {&type, 1},
+        {KW_SEGMENTS(b, sizes.count, 0), {"alignment", kw_integer(b, 64, KW_LINE)}});
+}
+
 MlirValue kw_build_empty(kw_builder *b, MlirType type, MlirValue like) {
     kw_value_list sizes = {0};
     for (intptr_t i = 0; i < mlirShapedTypeGetRank(type); i++)
         if (mlirShapedTypeIsDynamicDim(type, i))
             kw_vec_push(&sizes, kw_build_dim(b, like, i));
-    MlirValue empty =
-        kw_build_typed(b, "tensor.empty", type, (kw_values){sizes.items, sizes.count});
+    kw_values dynamic = {sizes.items, sizes.count};
+    MlirValue empty = kw_is_memref(type) ? kw_allocate(b, type, dynamic)
+                                         : kw_build_typed(b, "tensor.empty", type, dynamic);
     kw_vec_destroy(&sizes);
     return empty;
 }
@@ -134,7 +141,7 @@ static const char *const predicates[2][KW_F_TRUE + 1] = {
 
 const char *kw_predicate_name(MlirOperation comparison) {
     return predicates[kw_op_is(comparison, "arith.cmpf")]
-                     [mlirIntegerAttrGetValueInt(kw_attribute(comparison, "predicate"))];
+                     [kw_int_attribute(comparison, "predicate")];
 }
 
 MlirValue kw_build_compare(kw_builder *b, const char *predicate, MlirValue left, MlirValue right) {
@@ -145,7 +152,7 @@ MlirValue kw_build_compare(kw_builder *b, const char *predicate, MlirValue left,
         number++;
 
     MlirType result = kw_type_like(type, mlirIntegerTypeGet(b->context, 1));
-    MlirAttribute code = mlirIntegerAttrGet(mlirIntegerTypeGet(b->context, 64), number);
+    MlirAttribute code = kw_integer(b, 64, number);
     return KW_BUILD_VALUE(b, floating ? "arith.cmpf" : "arith.cmpi",
                           .operands = KW_VALUES(left, right), .results = {&result, 1},
                           .attributes = {{"predicate", code}});
@@ -253,13 +260,9 @@ void kw_replace(MlirOperation op, kw_values values) {
 
 static MlirWalkResult set_location(MlirOperation op, void *location) {
     mlirOperationSetLocation(op, *(MlirLocation *)location);
-    for (intptr_t i = 0; i < mlirOperationGetNumRegions(op); i++) {
-        MlirBlock block = mlirRegionGetFirstBlock(mlirOperationGetRegion(op, i));
-        for (; block.ptr; block = mlirBlockGetNextInRegion(block))
-            for (intptr_t j = 0; j < mlirBlockGetNumArguments(block); j++)
-                mlirBlockArgumentSetLocation(mlirBlockGetArgument(block, j),
-                                             *(MlirLocation *)location);
-    }
+    KW_EACH_BLOCK (block, op)
+        for (intptr_t i = 0; i < mlirBlockGetNumArguments(block); i++)
+            mlirBlockArgumentSetLocation(mlirBlockGetArgument(block, i), *(MlirLocation *)location);
     return MlirWalkResultAdvance;
 }
 

@@ -54,6 +54,16 @@ MlirOperation kw_build(kw_builder *b, const kw_op_form *form);
 #define KW_BUILD(b, ...) kw_build((b), &(kw_op_form){.name = __VA_ARGS__})
 #define KW_BUILD_VALUE(b, ...) mlirOperationGetResult(KW_BUILD(b, __VA_ARGS__), 0)
 
+/* Among a form's attributes: how many operands are in each of its groups. */
+#define KW_SEGMENTS(b, ...)                                                                        \
+    {"operandSegmentSizes",                                                                        \
+     mlirDenseI32ArrayGet((b)->context, KW_COUNT(((int32_t[]){__VA_ARGS__})),                      \
+                          (int32_t[]){__VA_ARGS__})}
+
+static inline MlirAttribute kw_integer(const kw_builder *b, unsigned bits, int64_t value) {
+    return mlirIntegerAttrGet(mlirIntegerTypeGet(b->context, bits), value);
+}
+
 /* Places an operation that is in no block, such as a clone. */
 void kw_build_insert(kw_builder *b, MlirOperation op);
 
@@ -72,8 +82,12 @@ MlirValue kw_build_float(kw_builder *b, MlirType type, double value);
 /* The size of a tensor's or memref's dimension: a constant where it is static. */
 MlirValue kw_build_dim(kw_builder *b, MlirValue shaped, intptr_t dimension);
 
-/* A `tensor.empty` of `type`, whose dynamic sizes are those of `like`. */
+/* An unwritten tensor or new buffer of `type`, whose dynamic sizes are those of `like`. */
 MlirValue kw_build_empty(kw_builder *b, MlirType type, MlirValue like);
+
+/* A `memref.alloc` of `type`, aligned to a cache line, with these dynamic sizes. */
+enum { KW_LINE = 64 /* bytes */ };
+MlirValue kw_allocate(kw_builder *b, MlirType type, kw_values sizes);
 
 /* `arith.cmpi` or `arith.cmpf`, by the predicate's name: "slt", "oeq". */
 MlirValue kw_build_compare(kw_builder *b, const char *predicate, MlirValue left, MlirValue right);

@@ -1,5 +1,7 @@
 #include "compiler/ir/inspect.h"
 
+#include <mlir-c/Dialect/Linalg.h>
+
 #include <mlir-c/Dialect/SparseTensor.h>
 
 void kw_append_ref(MlirStringRef string, void *text) {
@@ -110,6 +112,44 @@ bool kw_constant_int(MlirValue value, int64_t *number) {
     return true;
 }
 
+bool kw_same_int(MlirValue x, MlirValue y) {
+    int64_t left, right;
+    return x.ptr == y.ptr ||
+           (kw_constant_int(x, &left) && kw_constant_int(y, &right) && left == right);
+}
+
+MlirAttribute kw_constant_element(MlirValue value) {
+    if (!kw_op_is(kw_definer(value), "arith.constant"))
+        return (MlirAttribute){0};
+    MlirAttribute constant = kw_attribute(kw_definer(value), "value");
+    bool splat = mlirAttributeIsADenseElements(constant) && mlirDenseElementsAttrIsSplat(constant);
+    return splat ? mlirDenseElementsAttrGetSplatValue(constant) : constant;
+}
+
+bool kw_any_operand(MlirOperation op, bool (*test)(MlirType)) {
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
+        if (test(kw_operand_type(op, i)))
+            return true;
+    return false;
+}
+
+bool kw_any_result(MlirOperation op, bool (*test)(MlirType)) {
+    for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
+        if (test(kw_result_type(op, i)))
+            return true;
+    return false;
+}
+
+kw_value_list kw_defined_values(MlirOperation op) {
+    kw_value_list values = {0};
+    for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
+        kw_vec_push(&values, mlirOperationGetResult(op, i));
+    KW_EACH_BLOCK (block, op)
+        for (intptr_t i = 0; i < mlirBlockGetNumArguments(block); i++)
+            kw_vec_push(&values, mlirBlockGetArgument(block, i));
+    return values;
+}
+
 MlirAttribute kw_attribute(MlirOperation op, const char *name) {
     return mlirOperationGetAttributeByName(op, kw_ref(name));
 }
@@ -186,4 +226,23 @@ kw_location kw_op_location(MlirOperation op) {
     for (; op.ptr && !found.line; op = mlirOperationGetParentOperation(op))
         found = kw_location_of(mlirOperationGetLocation(op));
     return found;
+}
+
+MlirAffineMap kw_indexing_map(MlirOperation op, intptr_t operand) {
+    MlirAttribute maps =
+        kw_op_is(op, "linalg.") ? mlirLinalgGetIndexingMapsAttribute(op) : mlirAttributeGetNull();
+    if (!maps.ptr || operand >= mlirArrayAttrGetNumElements(maps))
+        return (MlirAffineMap){0};
+    return mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(maps, operand));
+}
+
+/* An output that is indexed by anything but a permutation keeps the elements that no point writes:
+ * all of them, if a reduction is empty. */
+bool kw_linalg_overwrites(MlirOperation op, intptr_t operand) {
+    MlirAffineMap map = kw_indexing_map(op, operand);
+    if (!map.ptr || !mlirAffineMapIsPermutation(map))
+        return false;
+    MlirBlock body = kw_body(op);
+    return operand >= mlirBlockGetNumArguments(body) ||
+           !mlirValueGetFirstUse(mlirBlockGetArgument(body, operand)).ptr;
 }

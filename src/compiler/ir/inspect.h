@@ -19,6 +19,15 @@ typedef KW_VEC(MlirValue) kw_value_list;
     for (MlirOperation(op) = mlirBlockGetFirstOperation(block), next_##op;                         \
          (op).ptr && (next_##op = mlirOperationGetNextInBlock(op), true); (op) = next_##op)
 
+/* As KW_EACH, over what kw_collect gives. */
+#define KW_EACH_UNDER(op, root, names) KW_EACH_OF (op, kw_collect(root, names))
+
+#define KW_EACH_BLOCK(block, op)                                                                   \
+    for (intptr_t block##_region = 0; block##_region < mlirOperationGetNumRegions(op);             \
+         block##_region++)                                                                         \
+        for (MlirBlock(block) = kw_first_block(op, block##_region); (block).ptr;                   \
+             (block) = mlirBlockGetNextInRegion(block))
+
 #define KW_EACH_USE(use, value)                                                                    \
     for (MlirOpOperand(use) = mlirValueGetFirstUse(value); (use).ptr;                              \
          (use) = mlirOpOperandGetNextUse(use))
@@ -58,6 +67,10 @@ MlirOperation kw_ancestor_in(MlirOperation op, MlirBlock block);
 /* The first block of the first region; null for a function that is only declared. */
 MlirBlock kw_body(MlirOperation op);
 
+static inline MlirBlock kw_first_block(MlirOperation op, intptr_t region) {
+    return mlirRegionGetFirstBlock(mlirOperationGetRegion(op, region));
+}
+
 /* Null for a block's argument. */
 MlirOperation kw_definer(MlirValue value);
 
@@ -67,11 +80,31 @@ MlirOperation kw_owner(MlirValue value);
 /* Whether the value is a scalar integer constant, and which. */
 bool kw_constant_int(MlirValue value, int64_t *number);
 
+/* Whether two integers are one value, or equal constants. */
+bool kw_same_int(MlirValue x, MlirValue y);
+
+/* A constant's attribute, and for a splat that of its element; null for any other value. */
+MlirAttribute kw_constant_element(MlirValue value);
+
 /* Null when the operation has none of that name. */
 MlirAttribute kw_attribute(MlirOperation op, const char *name);
 
 /* The text of a string or symbol attribute, such as "sym_name" or "callee"; empty when absent. */
 kw_span kw_string_attribute(MlirOperation op, const char *name);
+
+/* The values of attributes that are present. */
+static inline int64_t kw_int_attribute(MlirOperation op, const char *name) {
+    return mlirIntegerAttrGetValueInt(kw_attribute(op, name));
+}
+
+static inline MlirAffineMap kw_map_attribute(MlirOperation op, const char *name) {
+    return mlirAffineMapAttrGetValue(kw_attribute(op, name));
+}
+
+/* How many operands are in one of `op`'s groups of them. */
+static inline int32_t kw_segment_size(MlirOperation op, intptr_t group) {
+    return mlirDenseI32ArrayGetElement(kw_attribute(op, "operandSegmentSizes"), group);
+}
 
 static inline MlirValue kw_operand(MlirOperation op, intptr_t index) {
     return mlirOperationGetOperand(op, index);
@@ -84,6 +117,17 @@ static inline MlirType kw_operand_type(MlirOperation op, intptr_t index) {
 static inline MlirType kw_result_type(MlirOperation op, intptr_t index) {
     return mlirValueGetType(mlirOperationGetResult(op, index));
 }
+
+static inline intptr_t kw_rank_of(MlirValue shaped) {
+    return mlirShapedTypeGetRank(mlirValueGetType(shaped));
+}
+
+/* Whether the type of any operand, or of any result, passes a test. */
+bool kw_any_operand(MlirOperation op, bool (*test)(MlirType));
+bool kw_any_result(MlirOperation op, bool (*test)(MlirType));
+
+/* The results of `op`, and the arguments of its blocks. */
+kw_value_list kw_defined_values(MlirOperation op);
 
 /* A shaped type's element, or else the type itself. */
 MlirType kw_element_of(MlirType type);
@@ -101,6 +145,16 @@ bool kw_lacks_strides(MlirType type);
 bool kw_is_tiny_float(MlirType type);
 
 bool kw_is_sparse(MlirType type);
+
+static inline bool kw_is_scalable(MlirType type) {
+    return mlirTypeIsAVector(type) && mlirVectorTypeIsScalable(type);
+}
+
+/* Null for any but a linalg operation that has indexing maps. */
+MlirAffineMap kw_indexing_map(MlirOperation op, intptr_t operand);
+
+/* Whether a linalg operation writes all of this output and reads none of it. */
+bool kw_linalg_overwrites(MlirOperation op, intptr_t operand);
 
 /* The file and line behind a location, however it is wrapped. */
 kw_location kw_location_of(MlirLocation location);

@@ -9,16 +9,6 @@
     "arith.divsi arith.divui arith.remsi arith.remui arith.ceildivsi arith.ceildivui "             \
     "arith.floordivsi"
 
-/* As KW_EACH, over what kw_collect gives. */
-#define KW_EACH_UNDER(op, root, names) KW_EACH_OF (op, kw_collect(root, names))
-
-#define KW_EACH_BLOCK(block, op)                                                                   \
-    for (intptr_t block##_region = 0; block##_region < mlirOperationGetNumRegions(op);             \
-         block##_region++)                                                                         \
-        for (MlirBlock(block) =                                                                    \
-                 mlirRegionGetFirstBlock(mlirOperationGetRegion(op, block##_region));              \
-             (block).ptr; (block) = mlirBlockGetNextInRegion(block))
-
 static inline bool kw_has_one_use(MlirValue value) {
     MlirOpOperand first = mlirValueGetFirstUse(value);
     return first.ptr && !mlirOpOperandGetNextUse(first).ptr;
@@ -43,6 +33,12 @@ static inline void kw_set_attribute(MlirOperation op, const char *name, MlirAttr
 
 /* Of an integer, an index or a float; 0 for any other type. */
 unsigned kw_bits_of(MlirType scalar);
+
+/* Of a type's element, with 64 for any that is no integer or float. */
+static inline unsigned kw_element_bits(MlirType type) {
+    MlirType element = kw_element_of(type);
+    return mlirTypeIsAInteger(element) || mlirTypeIsAFloat(element) ? kw_bits_of(element) : 64;
+}
 
 static inline int kw_bytes_of(MlirType scalar) {
     return (int)(kw_bits_of(scalar) + 7) / 8;
@@ -112,9 +108,7 @@ static inline MlirType kw_integers_like(MlirType type, unsigned bits) {
 
 /* A `memref.alloc` or `memref.alloca` of static size. */
 static inline MlirValue kw_build_alloc(kw_builder *b, const char *name, MlirType type) {
-    MlirAttribute segments = mlirDenseI32ArrayGet(b->context, 2, (int32_t[2]){0});
-    return KW_BUILD_VALUE(b, name, .results = {&type, 1},
-                          .attributes = {{"operandSegmentSizes", segments}});
+    return KW_BUILD_VALUE(b, name, .results = {&type, 1}, .attributes = {KW_SEGMENTS(b, 0, 0)});
 }
 
 /* Between f32 and bf16, by their bits. The rounding is to the nearest, and ties to even. */

@@ -4,7 +4,6 @@
 #include "bridge/rewrites.h"
 #include "compiler/answer.h"
 #include "compiler/ir/inspect.h"
-#include "compiler/ir/simplify.h"
 
 #include <mlir-c/Diagnostics.h>
 #include <mlir-c/Dialect/LLVM.h>

@@ -9,6 +9,9 @@
 /* Gives the unit its context, in which every dialect loads on first use. */
 void kw_open_context(kw_unit *unit);
 
+/* The pass `simplify`, which our pipelines run where others would run `canonicalize`. */
+void kw_register_simplify(void);
+
 /* Parses text or bytecode. Text must have a NUL after its end. */
 kw_error *kw_parse_module(kw_unit *unit, kw_source source, MlirOperation *module);
 

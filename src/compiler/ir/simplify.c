@@ -1,7 +1,7 @@
 /* `simplify` folds, erases dead code, and applies those of MLIR's canonicalization patterns that
  * are listed here. A pattern is listed because a later step reads the form that it leaves: static
  * shapes, composed views, no empty control flow. Arithmetic is left to LLVM. */
-#include "compiler/ir/simplify.h"
+#include "compiler/ir/passes.h"
 
 #include "bridge/rewrites.h"
 #include "compiler/ir/inspect.h"

@@ -5,6 +5,7 @@
 #include "compiler/lower/steps.h"
 
 #include "compiler/ir/map.h"
+#include "compiler/ir/ops.h"
 #include "compiler/ir/require.h"
 
 /* A linalg body is pure by definition, and on a device a requirement is not free. */
@@ -17,14 +18,13 @@ static void add_effect(kw_unit *unit, MlirOperation terminator) {
     if (is_exempt(unit, terminator))
         return;
     kw_builder b = kw_build_before(terminator);
-    MlirValue holds = kw_build_int(&b, mlirIntegerTypeGet(b.context, 1), 1);
+    MlirValue holds = kw_build_int(&b, kw_int_type(&b, 1), 1);
     kw_build_require(unit, &b, holds, KW_RT_OTHER, NULL, (kw_values){0});
 }
 
 kw_error *kw_keep_endless_loops(kw_unit *unit) {
     kw_map visited = {0};
-    kw_op_list terminators = kw_collect(unit->module, "scf.condition cf.br cf.cond_br cf.switch");
-    KW_EACH (terminator, &terminators) {
+    KW_EACH_UNDER (terminator, unit->module, "scf.condition cf.br cf.cond_br cf.switch") {
         /* Blocks come in order, and every cycle has an edge that does not lead forward. */
         MlirBlock block = mlirOperationGetBlock(*terminator);
         kw_map_put(&visited, block.ptr, block.ptr);
@@ -34,7 +34,6 @@ kw_error *kw_keep_endless_loops(kw_unit *unit) {
         if (repeats)
             add_effect(unit, *terminator);
     }
-    kw_vec_destroy(&terminators);
     kw_map_destroy(&visited);
     return NULL;
 }

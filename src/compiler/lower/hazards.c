@@ -13,10 +13,6 @@ static MlirOperation producer(MlirOperation op, intptr_t operand) {
     return kw_definer(kw_operand(op, operand));
 }
 
-static MlirAffineMap map_of(MlirOperation op, const char *name) {
-    return mlirAffineMapAttrGetValue(kw_attribute(op, name));
-}
-
 bool kw_has_dynamic_result(MlirOperation op) {
     for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
         if (mlirTypeIsATensor(kw_result_type(op, i)) &&
@@ -69,13 +65,7 @@ bool kw_has_variable_divisor(MlirOperation op) {
 }
 
 bool kw_has_scalable_vector(MlirOperation op) {
-    intptr_t operands = mlirOperationGetNumOperands(op);
-    for (intptr_t i = 0; i < operands + mlirOperationGetNumResults(op); i++) {
-        MlirType type = i < operands ? kw_operand_type(op, i) : kw_result_type(op, i - operands);
-        if (mlirTypeIsAVector(type) && mlirVectorTypeIsScalable(type))
-            return true;
-    }
-    return false;
+    return kw_any_operand(op, kw_is_scalable) || kw_any_result(op, kw_is_scalable);
 }
 
 /* Whether the expression divides or takes a remainder: by anything, or else by a variable. */
@@ -97,7 +87,7 @@ bool kw_has_unsafe_affine_map(MlirOperation op) {
     for (size_t i = 0; i < KW_COUNT(names); i++) {
         if (!kw_attribute(op, names[i]).ptr)
             continue;
-        MlirAffineMap map = map_of(op, names[i]);
+        MlirAffineMap map = kw_map_attribute(op, names[i]);
         for (intptr_t j = 0; j < mlirAffineMapGetNumResults(map); j++) {
             MlirAffineExpr e = mlirAffineMapGetResult(map, j);
             if (divides(e, in_loop || !mlirAffineExprIsPureAffine(e)))
@@ -116,10 +106,8 @@ bool kw_has_unsafe_affine_map(MlirOperation op) {
 
 /* Bufferization, and our steps for vectors and DMA, know these only in other dialects. */
 bool kw_holds_back_other_steps(MlirOperation op) {
-    for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
-        if (mlirTypeIsATensor(kw_result_type(op, i)))
-            return true;
-    return kw_op_is(op, "affine.dma_start affine.vector_load affine.vector_store");
+    return kw_any_result(op, mlirTypeIsATensor) ||
+           kw_op_is(op, "affine.dma_start affine.vector_load affine.vector_store");
 }
 
 /* A result has the sizes of its `outs` operand. MLIR puts the loops' extents through the indexing
@@ -153,9 +141,8 @@ bool kw_keeps_unit_size(MlirOperation op) {
     for (intptr_t i = 0; i < mlirShapedTypeGetRank(part); i++)
         if (mlirShapedTypeGetDimSize(part, i) == 1)
             return true;
-    MlirAttribute segments = kw_attribute(op, "operandSegmentSizes");
-    intptr_t first = 1 + inserts + mlirDenseI32ArrayGetElement(segments, 1 + inserts);
-    for (intptr_t i = 0; i < mlirDenseI32ArrayGetElement(segments, 2 + inserts); i++) {
+    intptr_t first = 1 + inserts + kw_segment_size(op, 1 + inserts);
+    for (intptr_t i = 0; i < kw_segment_size(op, 2 + inserts); i++) {
         int64_t size;
         if (kw_constant_int(kw_operand(op, first + i), &size) && size == 1)
             return true;
@@ -189,9 +176,9 @@ bool kw_reads_inserted_slice(MlirOperation op) {
 }
 
 static bool is_plain_transfer(MlirOperation op) {
-    return !mlirDenseI32ArrayGetElement(kw_attribute(op, "operandSegmentSizes"), 3) &&
+    return !kw_segment_size(op, 3) &&
            !kw_op_is(mlirOperationGetParentOperation(op), "vector.mask") &&
-           mlirAffineMapIsMinorIdentity(map_of(op, "permutation_map"));
+           mlirAffineMapIsMinorIdentity(kw_map_attribute(op, "permutation_map"));
 }
 
 /* A transfer on a tensor is folded with the transfers that lead to it, as if none had a mask. */

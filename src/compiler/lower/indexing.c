@@ -1,6 +1,6 @@
 /* Tensor operations that only move elements, and that MLIR defines but cannot lower. Each becomes a
  * `linalg.generic` over one tensor, whose body works out its partner's indices. */
-#include "compiler/ir/build.h"
+#include "compiler/ir/ops.h"
 #include "compiler/lower/steps.h"
 
 typedef struct rewrite {
@@ -9,31 +9,23 @@ typedef struct rewrite {
     MlirOperation op;
 } rewrite;
 
-static intptr_t rank_of(MlirValue tensor) {
-    return mlirShapedTypeGetRank(mlirValueGetType(tensor));
-}
-
-static MlirType element_of(MlirValue tensor) {
-    return kw_element_of(mlirValueGetType(tensor));
-}
-
 /* Room for a tensor and its indices, as `tensor.extract` takes them. */
 static MlirValue *new_access(rewrite *r, MlirValue tensor) {
-    MlirValue *access = kw_arena_alloc(&r->unit->arena, rank_of(tensor) + 1, sizeof *access);
+    MlirValue *access = kw_arena_alloc(&r->unit->arena, kw_rank_of(tensor) + 1, sizeof *access);
     access[0] = tensor;
     return access;
 }
 
 static MlirValue extract(rewrite *r, const MlirValue *access) {
-    return kw_build_typed(&r->b, "tensor.extract", element_of(access[0]),
-                          (kw_values){access, rank_of(access[0]) + 1});
+    return kw_build_typed(&r->b, "tensor.extract", kw_lane_type(access[0]),
+                          (kw_values){access, kw_rank_of(access[0]) + 1});
 }
 
 /* Replaces the operation by a tensor like `destination`, and moves into the body that gives each
  * element. Returns that element's indices. */
 static const MlirValue *generate(rewrite *r, MlirValue destination) {
     kw_builder *b = &r->b;
-    intptr_t rank = rank_of(destination);
+    intptr_t rank = kw_rank_of(destination);
     MlirAttribute map = mlirAffineMapAttrGet(mlirAffineMapMultiDimIdentityGet(b->context, rank));
     MlirAttribute *iterators = kw_arena_alloc(&r->unit->arena, rank, sizeof *iterators);
     for (intptr_t i = 0; i < rank; i++)
@@ -42,17 +34,18 @@ static const MlirValue *generate(rewrite *r, MlirValue destination) {
         b, "linalg.generic", KW_VALUES(destination), KW_TYPES(mlirValueGetType(destination)),
         {{"indexing_maps", mlirArrayAttrGet(b->context, 1, &map)},
          {"iterator_types", mlirArrayAttrGet(b->context, rank, iterators)},
-         {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){0, 1})}},
+         KW_SEGMENTS(b, 0, 1)},
         .regions = 1);
     mlirValueReplaceAllUsesOfWith(mlirOperationGetResult(r->op, 0),
                                   mlirOperationGetResult(generic, 0));
 
-    *b = kw_build_at_end(kw_add_block(generic, 0, KW_TYPES(element_of(destination))), b->location);
+    *b =
+        kw_build_at_end(kw_add_block(generic, 0, KW_TYPES(kw_lane_type(destination))), b->location);
     MlirValue *indices = kw_arena_alloc(&r->unit->arena, rank, sizeof *indices);
     for (intptr_t i = 0; i < rank; i++)
-        indices[i] = KW_BUILD_VALUE(
-            b, "linalg.index", .results = KW_TYPES(mlirIndexTypeGet(b->context)),
-            .attributes = {{"dim", mlirIntegerAttrGet(mlirIntegerTypeGet(b->context, 64), i)}});
+        indices[i] =
+            KW_BUILD_VALUE(b, "linalg.index", .results = KW_TYPES(mlirIndexTypeGet(b->context)),
+                           .attributes = {{"dim", kw_integer(b, 64, i)}});
     return indices;
 }
 
@@ -67,7 +60,7 @@ typedef struct packing {
 } packing;
 
 static packing packing_of(MlirOperation op, intptr_t plain) {
-    return (packing){mlirOperationGetOperand(op, plain), mlirOperationGetOperand(op, !plain),
+    return (packing){kw_operand(op, plain), kw_operand(op, !plain),
                      kw_attribute(op, "inner_dims_pos"), kw_attribute(op, "outer_dims_perm")};
 }
 
@@ -80,41 +73,38 @@ static intptr_t plain_dimension(const packing *p, intptr_t outer) {
 static void lower_pack(rewrite *r) {
     kw_builder *b = &r->b;
     packing p = packing_of(r->op, 0);
-    intptr_t rank = rank_of(p.plain);
+    intptr_t rank = kw_rank_of(p.plain);
     const MlirValue *at = generate(r, p.packed);
     MlirValue *access = new_access(r, p.plain), *index = access + 1;
     for (intptr_t i = 0; i < rank; i++)
         index[plain_dimension(&p, i)] = at[i];
 
-    MlirValue inside = kw_build_int(b, mlirIntegerTypeGet(b->context, 1), 1);
+    MlirValue inside = kw_build_int(b, kw_int_type(b, 1), 1);
     for (intptr_t i = 0; i < mlirDenseArrayGetNumElements(p.tiled); i++) {
         int64_t d = mlirDenseI64ArrayGetElement(p.tiled, i);
-        MlirValue start = kw_build_same(b, "arith.muli",
-                                        KW_VALUES(index[d], kw_build_dim(b, p.packed, rank + i)));
-        MlirValue position = kw_build_same(b, "arith.addi", KW_VALUES(start, at[rank + i]));
+        MlirValue start = kw_apply(b, "arith.muli", index[d], kw_build_dim(b, p.packed, rank + i));
+        MlirValue position = kw_apply(b, "arith.addi", start, at[rank + i]);
         MlirValue fits = kw_build_compare(b, "ult", position, kw_build_dim(b, p.plain, d));
-        inside = kw_build_same(b, "arith.andi", KW_VALUES(inside, fits));
-        index[d] =
-            kw_build_same(b, "arith.select", KW_VALUES(fits, position, kw_build_index(b, 0)));
+        inside = kw_apply(b, "arith.andi", inside, fits);
+        index[d] = kw_select(b, fits, position, kw_build_index(b, 0));
     }
     MlirValue element = extract(r, access);
-    if (mlirDenseI32ArrayGetElement(kw_attribute(r->op, "operandSegmentSizes"), 2))
-        element = kw_build_same(b, "arith.select",
-                                KW_VALUES(inside, element, mlirOperationGetOperand(r->op, 2)));
+    if (kw_segment_size(r->op, 2))
+        element = kw_select(b, inside, element, kw_operand(r->op, 2));
     yield(r, element);
 }
 
 static void lower_unpack(rewrite *r) {
     kw_builder *b = &r->b;
     packing p = packing_of(r->op, 1);
-    intptr_t rank = rank_of(p.plain);
+    intptr_t rank = kw_rank_of(p.plain);
     MlirValue *outer = kw_arena_copy(&r->unit->arena, generate(r, p.plain), rank, sizeof *outer);
     MlirValue *access = new_access(r, p.packed), *index = access + 1;
     for (intptr_t i = 0; i < mlirDenseArrayGetNumElements(p.tiled); i++) {
         int64_t d = mlirDenseI64ArrayGetElement(p.tiled, i);
         MlirValue tile = kw_build_dim(b, p.packed, rank + i);
-        index[rank + i] = kw_build_same(b, "arith.remui", KW_VALUES(outer[d], tile));
-        outer[d] = kw_build_same(b, "arith.divui", KW_VALUES(outer[d], tile));
+        index[rank + i] = kw_apply(b, "arith.remui", outer[d], tile);
+        outer[d] = kw_apply(b, "arith.divui", outer[d], tile);
     }
     for (intptr_t i = 0; i < rank; i++)
         index[i] = outer[plain_dimension(&p, i)];
@@ -138,17 +128,18 @@ static intptr_t position_in(MlirAttribute list, int64_t value) {
 }
 
 static bool keeps_picked(const slicing *s) {
-    return mlirShapedTypeGetRank(s->slices) == rank_of(s->coordinates) - 1 + rank_of(s->whole);
+    return mlirShapedTypeGetRank(s->slices) ==
+           kw_rank_of(s->coordinates) - 1 + kw_rank_of(s->whole);
 }
 
 /* The element of the whole that stands at `at` among the slices. */
 static MlirValue *locate(rewrite *r, const slicing *s, const MlirValue *at) {
     MlirType index = mlirIndexTypeGet(r->b.context);
-    intptr_t batch = rank_of(s->coordinates) - 1;
+    intptr_t batch = kw_rank_of(s->coordinates) - 1;
     MlirValue *lookup = new_access(r, s->coordinates), *access = new_access(r, s->whole);
     memcpy(lookup + 1, at, batch * sizeof *at);
     at += batch;
-    for (intptr_t d = 0; d < rank_of(s->whole); d++) {
+    for (intptr_t d = 0; d < kw_rank_of(s->whole); d++) {
         intptr_t position = position_in(s->picked, d);
         if (position < 0) {
             access[1 + d] = *at++;
@@ -157,7 +148,7 @@ static MlirValue *locate(rewrite *r, const slicing *s, const MlirValue *at) {
         at += keeps_picked(s);
         lookup[1 + batch] = kw_build_index(&r->b, position);
         access[1 + d] = extract(r, lookup);
-        if (!mlirTypeIsAIndex(element_of(s->coordinates)))
+        if (!mlirTypeIsAIndex(kw_lane_type(s->coordinates)))
             access[1 + d] =
                 kw_build_typed(&r->b, "arith.index_cast", index, KW_VALUES(access[1 + d]));
     }
@@ -165,14 +156,14 @@ static MlirValue *locate(rewrite *r, const slicing *s, const MlirValue *at) {
 }
 
 static void lower_gather(rewrite *r) {
-    slicing s = {mlirOperationGetOperand(r->op, 0), mlirOperationGetOperand(r->op, 1),
-                 kw_attribute(r->op, "gather_dims"), kw_result_type(r->op, 0)};
+    slicing s = {kw_operand(r->op, 0), kw_operand(r->op, 1), kw_attribute(r->op, "gather_dims"),
+                 kw_result_type(r->op, 0)};
     kw_value_list sizes = {0};
     intptr_t next = 0;
-    for (intptr_t d = 0; d < rank_of(s.coordinates) - 1; d++)
+    for (intptr_t d = 0; d < kw_rank_of(s.coordinates) - 1; d++)
         if (mlirShapedTypeIsDynamicDim(s.slices, next++))
             kw_vec_push(&sizes, kw_build_dim(&r->b, s.coordinates, d));
-    for (intptr_t d = 0; d < rank_of(s.whole); d++)
+    for (intptr_t d = 0; d < kw_rank_of(s.whole); d++)
         if ((keeps_picked(&s) || position_in(s.picked, d) < 0) &&
             mlirShapedTypeIsDynamicDim(s.slices, next++))
             kw_vec_push(&sizes, kw_build_dim(&r->b, s.whole, d));
@@ -186,8 +177,8 @@ static void lower_gather(rewrite *r) {
 static MlirValue scatter_from(rewrite *r, slicing s, MlirValue *element, intptr_t dimension) {
     kw_builder *b = &r->b;
     MlirType type = mlirValueGetType(s.whole);
-    if (dimension == rank_of(element[0])) {
-        intptr_t count = rank_of(s.whole) + 2;
+    if (dimension == kw_rank_of(element[0])) {
+        intptr_t count = kw_rank_of(s.whole) + 2;
         MlirValue *operands = kw_arena_alloc(&r->unit->arena, count, sizeof *operands);
         operands[0] = extract(r, element);
         memcpy(operands + 1, locate(r, &s, element + 1), (count - 1) * sizeof *operands);
@@ -206,23 +197,21 @@ static MlirValue scatter_from(rewrite *r, slicing s, MlirValue *element, intptr_
 }
 
 static void lower_scatter(rewrite *r) {
-    slicing s = {mlirOperationGetOperand(r->op, 1), mlirOperationGetOperand(r->op, 2),
-                 kw_attribute(r->op, "scatter_dims"), kw_operand_type(r->op, 0)};
-    MlirValue result = scatter_from(r, s, new_access(r, mlirOperationGetOperand(r->op, 0)), 0);
+    slicing s = {kw_operand(r->op, 1), kw_operand(r->op, 2), kw_attribute(r->op, "scatter_dims"),
+                 kw_operand_type(r->op, 0)};
+    MlirValue result = scatter_from(r, s, new_access(r, kw_operand(r->op, 0)), 0);
     mlirValueReplaceAllUsesOfWith(mlirOperationGetResult(r->op, 0), result);
 }
 
 /* MLIR decomposes the others. It has no zero of a complex type to pad with. */
 static bool lacks_decomposition(MlirOperation op) {
     return position_in(kw_attribute(op, "static_inner_tiles"), KW_DYNAMIC) >= 0 ||
-           mlirTypeIsAComplex(element_of(kw_operand(op, 0)));
+           mlirTypeIsAComplex(kw_lane_type(kw_operand(op, 0)));
 }
 
 kw_error *kw_lower_indexing(kw_unit *unit) {
     mlirContextGetOrLoadDialect(unit->context, kw_ref("linalg"));
-    kw_op_list ops =
-        kw_collect(unit->module, "tensor.gather tensor.scatter linalg.pack linalg.unpack");
-    KW_EACH (op, &ops) {
+    KW_EACH_UNDER (op, unit->module, "tensor.gather tensor.scatter linalg.pack linalg.unpack") {
         rewrite r = {unit, kw_build_before(*op), *op};
         if (kw_op_is(*op, "tensor."))
             (kw_op_is(*op, "tensor.gather") ? lower_gather : lower_scatter)(&r);
@@ -232,6 +221,5 @@ kw_error *kw_lower_indexing(kw_unit *unit) {
             continue;
         mlirOperationDestroy(*op);
     }
-    kw_vec_destroy(&ops);
     return NULL;
 }

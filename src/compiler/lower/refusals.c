@@ -2,10 +2,6 @@
 
 #include "compiler/ir/inspect.h"
 
-static bool is_scalable(MlirType type) {
-    return mlirTypeIsAVector(type) && mlirVectorTypeIsScalable(type);
-}
-
 static bool has_several_dimensions(MlirType type) {
     return mlirTypeIsAVector(type) && mlirShapedTypeGetRank(type) > 1;
 }
@@ -39,7 +35,7 @@ static const struct {
 } causes[] = {
     {has_named_memory_space, "leave out the memory space, or give it as a number"},
     {is_rare_float, "compute in f32 or f64, between arith.extf and arith.truncf"},
-    {is_scalable, "use a vector of fixed size"},
+    {kw_is_scalable, "use a vector of fixed size"},
     {is_unranked, "cast it to a known rank first"},
     {has_several_dimensions, "use vectors of one dimension, with vector.shape_cast"},
     {has_own_layout, "use a buffer with the plain layout, or one with static strides"},

@@ -2,6 +2,7 @@
  * dropping whatever they cannot reach. An `llvm.func` is described later, from its LLVM IR. */
 #include "compiler/entries.h"
 #include "compiler/ir/flow.h"
+#include "compiler/ir/ops.h"
 #include "compiler/ir/passes.h"
 #include "compiler/lower/steps.h"
 #include "compiler/memory/sparse_entries.h"
@@ -120,8 +121,8 @@ static void protect_tensor_arguments(kw_unit *unit, MlirOperation function,
         kw_vec_destroy(&own);
     }
     if (entry->argument_count)
-        mlirOperationSetAttributeByName(function, kw_ref("arg_attrs"),
-                                        mlirArrayAttrGet(context, entry->argument_count, all));
+        kw_set_attribute(function, "arg_attrs",
+                         mlirArrayAttrGet(context, entry->argument_count, all));
 }
 
 static kw_error *read_signature(kw_unit *unit, const kw_call_graph *graph, MlirOperation function,

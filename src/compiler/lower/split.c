@@ -30,7 +30,7 @@ typedef struct part {
 static size_t weight_of(MlirOperation op) {
     size_t arms = 0;
     for (intptr_t i = 0; kw_op_is(op, "scf.if") && i < 2; i++) {
-        MlirBlock arm = mlirRegionGetFirstBlock(mlirOperationGetRegion(op, i));
+        MlirBlock arm = kw_first_block(op, i);
         if (arm.ptr)
             KW_EACH_OP (inner, arm)
                 arms += weight_of(inner);
@@ -68,8 +68,7 @@ static MlirValue import(part *p, MlirValue value) {
 }
 
 static void find_arguments_and_results(part *p) {
-    kw_op_list ops = kw_collect(p->function, NULL);
-    KW_EACH (op, &ops) {
+    KW_EACH_UNDER (op, p->function, NULL) {
         for (intptr_t i = 0; i < mlirOperationGetNumOperands(*op); i++)
             if (!is_inside(p, kw_owner(kw_operand(*op, i))))
                 mlirOperationSetOperand(*op, i, import(p, kw_operand(*op, i)));
@@ -81,7 +80,6 @@ static void find_arguments_and_results(part *p) {
                 kw_vec_push(&p->results, mlirOperationGetResult(*op, i));
         }
     }
-    kw_vec_destroy(&ops);
 }
 
 static kw_types types_of(kw_unit *unit, const kw_value_list *values) {
@@ -95,7 +93,7 @@ static void call_part(kw_unit *unit, const part *p, kw_builder *site) {
     kw_types given = types_of(unit, &p->arguments), got = types_of(unit, &p->results);
     MlirType type =
         mlirFunctionTypeGet(site->context, given.count, given.items, got.count, got.items);
-    mlirOperationSetAttributeByName(p->function, kw_ref("function_type"), mlirTypeAttrGet(type));
+    kw_set_attribute(p->function, "function_type", mlirTypeAttrGet(type));
     MlirStringRef name = mlirStringAttrGetValue(kw_attribute(p->function, "sym_name"));
     MlirOperation call = KW_BUILD(site, "func.call", {p->arguments.items, p->arguments.count}, got,
                                   {{"callee", mlirFlatSymbolRefAttrGet(site->context, name)}});
@@ -116,8 +114,7 @@ static void move_out(kw_unit *unit, MlirSymbolTable symbols, const kw_op_list *o
     kw_builder site = kw_build_after(ops->items[ops->count - 1]);
     part p = {kw_add_function(symbols, &site, "part", (kw_types){0})};
     p.body = kw_body(p.function);
-    mlirOperationSetAttributeByName(p.function, kw_ref("passthrough"),
-                                    kw_parse_attribute(site.context, "[\"noinline\"]"));
+    kw_set_attribute(p.function, "passthrough", kw_parse_attribute(site.context, "[\"noinline\"]"));
     KW_EACH (op, ops) {
         mlirOperationRemoveFromParent(*op);
         mlirBlockAppendOwnedOperation(p.body, *op);
@@ -155,8 +152,7 @@ static void split_block(kw_unit *unit, MlirSymbolTable symbols, MlirBlock block)
 
 kw_error *kw_split_functions(kw_unit *unit) {
     MlirSymbolTable symbols = mlirSymbolTableCreate(unit->module);
-    kw_op_list holders = kw_collect(unit->module, "func.func scf.for");
-    KW_EACH (holder, &holders) {
+    KW_EACH_UNDER (holder, unit->module, "func.func scf.for") {
         size_t loops = 0;
         if (kw_body(*holder).ptr)
             KW_EACH_OP (op, kw_body(*holder))
@@ -165,7 +161,6 @@ kw_error *kw_split_functions(kw_unit *unit) {
             kw_can_outline(unit->module, mlirBlockGetTerminator(kw_body(*holder))))
             split_block(unit, symbols, kw_body(*holder));
     }
-    kw_vec_destroy(&holders);
     mlirSymbolTableDestroy(symbols);
     return NULL;
 }

@@ -1,6 +1,6 @@
 /* A kernel may well be called @tanh, and use math.tanh, which lowers to a call to C's tanh. Such a
  * function takes another symbol, or it would call itself. */
-#include "compiler/ir/inspect.h"
+#include "compiler/ir/ops.h"
 #include "compiler/lower/steps.h"
 
 /* What lowering and code generation may call; most also with an `f` at the end. */
@@ -29,8 +29,7 @@ kw_error *kw_rename_clashing_symbols(kw_unit *unit) {
             kw_ref(kw_arena_format(&unit->arena, KW_RENAMED_PREFIX "%.*s", KW_SPAN_ARGS(name)));
         mlirSymbolTableReplaceAllSymbolUses((MlirStringRef){name.data, name.size}, symbol,
                                             unit->module);
-        mlirOperationSetAttributeByName(op, kw_ref("sym_name"),
-                                        mlirStringAttrGet(unit->context, symbol));
+        kw_set_attribute(op, "sym_name", mlirStringAttrGet(unit->context, symbol));
     }
     return NULL;
 }

@@ -11,10 +11,8 @@ kw_error *kw_apply_own_schedule(kw_unit *unit) {
     if (passes && strstr(passes, "transform-interpreter"))
         return NULL;
     bool has_entry = false;
-    kw_op_list sequences = kw_collect(unit->module, "transform.named_sequence");
-    KW_EACH (sequence, &sequences)
+    KW_EACH_UNDER (sequence, unit->module, "transform.named_sequence")
         has_entry |= kw_span_is(kw_string_attribute(*sequence, "sym_name"), "__transform_main");
-    kw_vec_destroy(&sequences);
     if (!has_entry) {
         kw_remark(unit, (kw_location){unit->name},
                   "the schedule has no @__transform_main, so it was not applied");

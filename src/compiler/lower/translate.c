@@ -49,7 +49,7 @@ static bool may_be_constant(MlirValue value, int depth) {
     if (!op.ptr || kw_op_is(op, "llvm.load llvm.call"))
         return false;
     for (intptr_t i = 0; depth > 0 && i < mlirOperationGetNumOperands(op); i++)
-        if (!may_be_constant(mlirOperationGetOperand(op, i), depth - 1))
+        if (!may_be_constant(kw_operand(op, i), depth - 1))
             return false;
     return true;
 }
@@ -58,16 +58,14 @@ static bool may_be_constant(MlirValue value, int depth) {
  */
 static void keep_divisions(kw_unit *unit) {
     enum { DEPTH = 8 };
-    kw_op_list divisions = kw_collect(unit->module, "llvm.sdiv llvm.udiv llvm.srem llvm.urem");
-    KW_EACH (op, &divisions) {
-        MlirValue dividend = mlirOperationGetOperand(*op, 0);
+    KW_EACH_UNDER (op, unit->module, "llvm.sdiv llvm.udiv llvm.srem llvm.urem") {
+        MlirValue dividend = kw_operand(*op, 0);
         if (!kw_enclosing(*op, "llvm.func").ptr || !may_be_constant(dividend, DEPTH) ||
-            !may_be_constant(mlirOperationGetOperand(*op, 1), DEPTH))
+            !may_be_constant(kw_operand(*op, 1), DEPTH))
             continue;
         kw_builder b = kw_build_before(*op);
         mlirOperationSetOperand(*op, 0, kw_build_same(&b, "llvm.freeze", KW_VALUES(dividend)));
     }
-    kw_vec_destroy(&divisions);
 }
 
 static kw_error *explain_rejection(kw_unit *unit) {

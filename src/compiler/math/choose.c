@@ -3,6 +3,7 @@
 #include "compiler/math/math.h"
 
 #include "compiler/ir/map.h"
+#include "compiler/ir/ops.h"
 #include "compiler/ir/require.h"
 #include "compiler/math/functions.h"
 #include "target/target.h"
@@ -11,12 +12,10 @@
 static double constant_exponent(MlirValue exponent) {
     MlirOperation op = kw_definer(exponent);
     if (kw_op_is(op, "vector.broadcast arith.sitofp"))
-        return constant_exponent(mlirOperationGetOperand(op, 0));
-    if (!kw_op_is(op, "arith.constant"))
+        return constant_exponent(kw_operand(op, 0));
+    MlirAttribute value = kw_constant_element(exponent);
+    if (!value.ptr)
         return 0;
-    MlirAttribute value = kw_attribute(op, "value");
-    if (mlirAttributeIsADenseElements(value) && mlirDenseElementsAttrIsSplat(value))
-        value = mlirDenseElementsAttrGetSplatValue(value);
     if (mlirAttributeIsAFloat(value))
         return mlirFloatAttrGetValueDouble(value);
     return mlirAttributeIsAInteger(value) ? (double)mlirIntegerAttrGetValueInt(value) : 0;
@@ -24,13 +23,13 @@ static double constant_exponent(MlirValue exponent) {
 
 /* Squares and cubes, as in norms and GELU, are products. */
 static bool multiply_out(MlirOperation op) {
-    double exponent = constant_exponent(mlirOperationGetOperand(op, 1));
+    double exponent = constant_exponent(kw_operand(op, 1));
     if (exponent != 2 && exponent != 3)
         return false;
     kw_builder b = kw_build_before(op);
-    MlirValue base = mlirOperationGetOperand(op, 0), power = base;
+    MlirValue base = kw_operand(op, 0), power = base;
     for (int i = 1; i < (int)exponent; i++)
-        power = kw_build_same(&b, "arith.mulf", KW_VALUES(power, base));
+        power = kw_apply(&b, "arith.mulf", power, base);
     kw_replace(op, KW_VALUES(power));
     return true;
 }
@@ -67,8 +66,7 @@ static bool pays(const kw_unit *unit, MlirOperation op, const kw_math_function *
 
 kw_error *kw_choose_inline_math(kw_unit *unit) {
     kw_map suffixes = {0};
-    kw_op_list ops = kw_collect(unit->module, "math.");
-    KW_EACH (op, &ops) {
+    KW_EACH_UNDER (op, unit->module, "math.") {
         if (kw_runs_on_device(*op) || (kw_op_is(*op, "math.powf math.fpowi") && multiply_out(*op)))
             continue;
         if (kw_op_is(*op, "math.fpowi")) {
@@ -86,14 +84,12 @@ kw_error *kw_choose_inline_math(kw_unit *unit) {
         const char *callee = kw_arena_format(&unit->arena, KW_MATH_PREFIX "%s.%s", function->name,
                                              (const char *)kw_map_get(&suffixes, type.ptr));
         size_t count = mlirOperationGetNumOperands(*op);
-        MlirValue operands[] = {mlirOperationGetOperand(*op, 0),
-                                mlirOperationGetOperand(*op, count - 1)};
+        MlirValue operands[] = {kw_operand(*op, 0), kw_operand(*op, count - 1)};
         kw_builder b = kw_build_before(*op);
         MlirOperation call =
             kw_build_call(&b, callee, (kw_values){operands, count}, KW_TYPES(type));
         kw_replace(*op, KW_VALUES(mlirOperationGetResult(call, 0)));
     }
-    kw_vec_destroy(&ops);
     kw_map_destroy(&suffixes);
     return NULL;
 }

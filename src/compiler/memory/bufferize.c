@@ -4,6 +4,7 @@
 
 #include "bridge/bufferize.h"
 #include "compiler/ir/census.h"
+#include "compiler/ir/ops.h"
 #include "compiler/ir/passes.h"
 #include "compiler/memory/memory.h"
 #include "compiler/memory/snapshots.h"
@@ -20,8 +21,7 @@ static bool mentions_tensor(MlirType type) {
 
 /* MLIR has no rewriting for these. A task may still use the tensors around it. */
 static kw_error *refuse_unsupported(const kw_unit *unit) {
-    kw_op_list ops = kw_collect(unit->module, "async. func.call_indirect func.constant");
-    KW_EACH (op, &ops) {
+    KW_EACH_UNDER (op, unit->module, "async. func.call_indirect func.constant") {
         bool passes = false;
         for (intptr_t i = 0; i < mlirOperationGetNumOperands(*op); i++)
             passes |= mentions_tensor(kw_operand_type(*op, i));
@@ -34,7 +34,6 @@ static kw_error *refuse_unsupported(const kw_unit *unit) {
                 "before and bufferization.to_tensor after",
                 kw_op_name(*op));
     }
-    kw_vec_destroy(&ops);
     return NULL;
 }
 
@@ -51,12 +50,11 @@ static kw_error *rewrite_operations(kw_unit *unit) {
         if (!kw_op_is(op, "memref.global") || !value.ptr || kw_attribute(op, "constant").ptr)
             continue;
         kw_vec_push(&variables, (variable){op, value});
-        mlirOperationSetAttributeByName(op, kw_ref("initial_value"),
-                                        mlirUnitAttrGet(unit->context));
+        kw_set_attribute(op, "initial_value", mlirUnitAttrGet(unit->context));
     }
     bool rewritten = kw_bridge_bufferize_in_place(unit->module);
     KW_EACH (hidden, &variables)
-        mlirOperationSetAttributeByName(hidden->global, kw_ref("initial_value"), hidden->value);
+        kw_set_attribute(hidden->global, "initial_value", hidden->value);
     kw_vec_destroy(&variables);
     return rewritten ? NULL : kw_take_diagnostic(unit, "the tensors cannot be given buffers");
 }

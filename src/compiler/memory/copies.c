@@ -5,6 +5,7 @@
  * cannot see round, keep a rule instead: each tensor that they carry has a writable buffer that no
  * other shares. */
 #include "compiler/ir/flow.h"
+#include "compiler/ir/ops.h"
 #include "compiler/memory/bufferize.h"
 #include "compiler/memory/snapshots.h"
 
@@ -143,19 +144,12 @@ static void make_exclusive(const scope *s, MlirOperation end, size_t floor) {
 
 static void visit_block(scope s, MlirBlock block);
 
-static MlirBlock block_of(MlirOperation op, intptr_t region) {
-    return mlirRegionGetFirstBlock(mlirOperationGetRegion(op, region));
-}
-
 /* The blocks of a control-flow graph may run in any order, so each writes only its own tensors. */
 static void visit_regions(scope s, MlirOperation op) {
-    for (intptr_t i = 0; i < mlirOperationGetNumRegions(op); i++) {
-        for (MlirBlock block = block_of(op, i); block.ptr;
-             block = mlirBlockGetNextInRegion(block)) {
-            visit_block(s, block);
-            if (mlirBlockGetNextInRegion(block).ptr)
-                s.floor = s.aliases->set_count;
-        }
+    KW_EACH_BLOCK (block, op) {
+        visit_block(s, block);
+        if (mlirBlockGetNextInRegion(block).ptr)
+            s.floor = s.aliases->set_count;
     }
 }
 
@@ -203,7 +197,8 @@ static void visit_loop(const scope *s, MlirOperation loop) {
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(loop); i++)
         if (kw_is_tensor(kw_operand(loop, i)))
             prepare_write(s, loop, i, true);
-    MlirBlock first = kw_body(loop), last = block_of(loop, mlirOperationGetNumRegions(loop) - 1);
+    MlirBlock first = kw_body(loop),
+              last = kw_first_block(loop, mlirOperationGetNumRegions(loop) - 1);
     MlirOperation test = visit_loop_body(*s, first), back = test;
     if (last.ptr != first.ptr) {
         back = visit_loop_body(*s, last);
@@ -238,11 +233,10 @@ static void add_choice(const scope *s, MlirValue result, MlirValue choice) {
 /* The operations that leave `op`'s regions. For kw_vec_destroy. */
 static kw_op_list exits_of(MlirOperation op) {
     kw_op_list exits = {0};
-    for (intptr_t i = 0; i < mlirOperationGetNumRegions(op); i++)
-        for (MlirBlock block = block_of(op, i); block.ptr; block = mlirBlockGetNextInRegion(block))
-            if (kw_op_is(mlirBlockGetTerminator(block),
-                         "scf.yield vector.yield memref.alloca_scope.return func.return"))
-                kw_vec_push(&exits, mlirBlockGetTerminator(block));
+    KW_EACH_BLOCK (block, op)
+        if (kw_op_is(mlirBlockGetTerminator(block),
+                     "scf.yield vector.yield memref.alloca_scope.return func.return"))
+            kw_vec_push(&exits, mlirBlockGetTerminator(block));
     return exits;
 }
 
@@ -372,13 +366,8 @@ static void visit_unknown_call(const scope *s, MlirOperation call, MlirOperation
     }
 }
 
-static MlirOperation find_symbol(const scope *s, MlirOperation user, const char *attribute) {
-    kw_span name = kw_string_attribute(user, attribute);
-    return mlirSymbolTableLookup(s->all->symbols, (MlirStringRef){name.data, name.size});
-}
-
 static void visit_call(const scope *s, MlirOperation call) {
-    MlirOperation callee = find_symbol(s, call, "callee");
+    MlirOperation callee = kw_named_by(s->all->symbols, call, "callee");
     if (!callee.ptr)
         return;
     if (kw_body(callee).ptr)
@@ -445,8 +434,9 @@ static void visit_operand(const scope *s, MlirOperation op, intptr_t i) {
 
 static bool is_constant_global(const scope *s, MlirValue buffer) {
     MlirOperation origin = kw_definer(kw_view_root(buffer));
-    MlirOperation global =
-        kw_op_is(origin, "memref.get_global") ? find_symbol(s, origin, "name") : (MlirOperation){0};
+    MlirOperation global = kw_op_is(origin, "memref.get_global")
+                               ? kw_named_by(s->all->symbols, origin, "name")
+                               : (MlirOperation){0};
     return global.ptr && kw_attribute(global, "constant").ptr;
 }
 

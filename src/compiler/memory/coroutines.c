@@ -1,6 +1,6 @@
 /* MLIR takes the frames of async tasks from libc, and a call that fails never resumes them to their
  * end. Here they come from the runtime instead, which frees them with the call. */
-#include "compiler/ir/build.h"
+#include "compiler/ir/ops.h"
 #include "compiler/memory/memory.h"
 
 typedef struct callee {
@@ -9,8 +9,7 @@ typedef struct callee {
 } callee;
 
 static void redirect(kw_unit *unit, MlirOperation call, callee *to) {
-    mlirOperationSetAttributeByName(call, kw_ref("callee"),
-                                    mlirFlatSymbolRefAttrGet(unit->context, kw_ref(to->name)));
+    kw_set_attribute(call, "callee", mlirFlatSymbolRefAttrGet(unit->context, kw_ref(to->name)));
     if (to->declared)
         return;
     to->declared = true;

@@ -1,6 +1,6 @@
 /* Writes the frees and reference counts that ownership.c plans. The runtime frees whatever is left
  * when a call ends or fails (runtime/abi.h). */
-#include "compiler/ir/build.h"
+#include "compiler/ir/ops.h"
 #include "compiler/ir/passes.h"
 #include "compiler/ir/require.h"
 #include "compiler/memory/memory.h"
@@ -15,7 +15,7 @@ static MlirValue address_of(kw_builder *b, const kw_ownership *plan, MlirValue b
     if (!plan->has_shifted_views)
         return kw_build_typed(b, "memref.extract_aligned_pointer_as_index", index,
                               KW_VALUES(buffer));
-    MlirValue address = kw_build_typed(b, "llvm.ptrtoint", mlirIntegerTypeGet(b->context, 64),
+    MlirValue address = kw_build_typed(b, "llvm.ptrtoint", kw_int_type(b, 64),
                                        KW_VALUES(kw_build_allocated_pointer(b, buffer)));
     return kw_build_typed(b, "arith.index_cast", index, KW_VALUES(address));
 }
@@ -23,7 +23,7 @@ static MlirValue address_of(kw_builder *b, const kw_ownership *plan, MlirValue b
 /* Gives whether that was the last reference. */
 static MlirValue build_release(kw_builder *b, const kw_ownership *plan, MlirValue buffer) {
     MlirOperation call = kw_build_call(b, "kw_rt_release", KW_VALUES(address_of(b, plan, buffer)),
-                                       KW_TYPES(mlirIntegerTypeGet(b->context, 1)));
+                                       KW_TYPES(kw_int_type(b, 1)));
     return mlirOperationGetResult(call, 0);
 }
 
@@ -38,8 +38,7 @@ static void free_if_last(kw_builder *b, const kw_ownership *plan, MlirValue buff
 /* References are counted by address, so a memref that stands for no value yet needs a definite one.
  */
 static void replace_poison(MlirOperation module) {
-    kw_op_list poisons = kw_collect(module, "ub.poison");
-    KW_EACH (op, &poisons) {
+    KW_EACH_UNDER (op, module, "ub.poison") {
         MlirType type = kw_result_type(*op, 0), ranked = type;
         if (!kw_is_memref(type) || kw_runs_on_device(*op))
             continue;
@@ -53,7 +52,6 @@ static void replace_poison(MlirOperation module) {
             null = kw_build_typed(&b, "memref.cast", type, KW_VALUES(null));
         kw_replace(*op, KW_VALUES(null));
     }
-    kw_vec_destroy(&poisons);
 }
 
 static bool fits_stack(const kw_flow *flow) {
@@ -78,8 +76,7 @@ static void move_to_stack(MlirOperation op) {
     MlirAttribute alignment = kw_attribute(op, "alignment");
     MlirValue local = KW_BUILD_VALUE(
         &b, "memref.alloca", .results = KW_TYPES(kw_result_type(op, 0)),
-        .attributes = {{"operandSegmentSizes", mlirDenseI32ArrayGet(b.context, 2, (int32_t[2]){0})},
-                       {alignment.ptr ? "alignment" : NULL, alignment}});
+        .attributes = {KW_SEGMENTS(&b, 0, 0), {alignment.ptr ? "alignment" : NULL, alignment}});
     kw_replace(op, KW_VALUES(local));
 }
 
@@ -112,7 +109,7 @@ static MlirOperation separate_from_callers(kw_unit *unit, const kw_call_graph *g
                                 {"function_type", signature}});
     mlirRegionTakeBody(mlirOperationGetRegion(inner, 0), mlirOperationGetRegion(entry, 0));
     KW_EACH (call, kw_callers(graph, entry))
-        mlirOperationSetAttributeByName(*call, kw_ref("callee"), callee);
+        kw_set_attribute(*call, "callee", callee);
 
     MlirType type = mlirTypeAttrGetValue(signature);
     b = kw_build_at_end(kw_add_block(entry, 0, (kw_types){0}), b.location);

@@ -35,7 +35,7 @@ static bool hoist_operands(MlirOperation op, intptr_t first, MlirOperation write
 }
 
 static bool may_touch_memory(MlirOperation op) {
-    return kw_takes_memref(op) ||
+    return kw_any_operand(op, kw_is_memref) ||
            (kw_op_is(op, "func.call func.call_indirect") && !kw_is_requirement(op));
 }
 
@@ -71,8 +71,7 @@ static MlirValue build_slice(kw_builder *b, MlirOperation insertion) {
         kw_vec_push(&operands, kw_operand(insertion, i));
     int32_t segments[4];
     for (intptr_t i = 0; i < 4; i++)
-        segments[i] =
-            mlirDenseI32ArrayGetElement(kw_attribute(insertion, "operandSegmentSizes"), i + 1);
+        segments[i] = kw_segment_size(insertion, i + 1);
     MlirValue slice =
         KW_BUILD_VALUE(b, "tensor.extract_slice", {operands.items, operands.count},
                        KW_TYPES(kw_operand_type(insertion, 0)),
@@ -100,9 +99,8 @@ static MlirValue build_place(kw_builder *b, MlirOperation insertion) {
 }
 
 void kw_forward_destinations(MlirOperation module) {
-    kw_op_list insertions =
-        kw_collect(module, KW_SLICE_INSERTIONS " bufferization.materialize_in_destination");
-    KW_EACH (insertion, &insertions) {
+    KW_EACH_UNDER (insertion, module,
+                   KW_SLICE_INSERTIONS " bufferization.materialize_in_destination") {
         MlirOperation end = kw_op_is(*insertion, "tensor.parallel_insert_slice")
                                 ? mlirOperationGetParentOperation(*insertion)
                                 : *insertion;
@@ -120,5 +118,4 @@ void kw_forward_destinations(MlirOperation module) {
         if (place.ptr)
             mlirOperationSetOperand(writer, operand, place);
     }
-    kw_vec_destroy(&insertions);
 }

@@ -1,7 +1,8 @@
 #include "compiler/memory/effects.h"
 
+#include "compiler/ir/types.h"
+
 #include <mlir-c/AffineMap.h>
-#include <mlir-c/Dialect/Linalg.h>
 #include <mlir-c/Dialect/SparseTensor.h>
 
 /* Operations with one result, and the operand that they write it over. */
@@ -50,32 +51,12 @@ bool kw_is_reshape(MlirOperation op) {
                         "sparse_tensor.load sparse_tensor.reinterpret_map");
 }
 
-/* Null for an operation that has no indexing maps. */
-static MlirAffineMap indexing_map(MlirOperation op, intptr_t operand) {
-    MlirAttribute maps =
-        kw_op_is(op, "linalg.") ? mlirLinalgGetIndexingMapsAttribute(op) : mlirAttributeGetNull();
-    if (!maps.ptr || operand >= mlirArrayAttrGetNumElements(maps))
-        return (MlirAffineMap){0};
-    return mlirAffineMapAttrGetValue(mlirArrayAttrGetElement(maps, operand));
-}
-
-/* An output that is indexed by anything but a permutation keeps the elements that no point writes:
- * all of them, if a reduction is empty. */
-static bool linalg_overwrites(MlirOperation op, intptr_t operand) {
-    MlirAffineMap map = indexing_map(op, operand);
-    if (!map.ptr || !mlirAffineMapIsPermutation(map))
-        return false;
-    MlirBlock body = kw_body(op);
-    return operand >= mlirBlockGetNumArguments(body) ||
-           !mlirValueGetFirstUse(mlirBlockGetArgument(body, operand)).ptr;
-}
-
 static bool transfer_overwrites(MlirOperation op) {
     MlirType vector = kw_operand_type(op, 0), tensor = kw_operand_type(op, 1);
     intptr_t rank = mlirShapedTypeGetRank(tensor);
     if (mlirOperationGetNumOperands(op) != 2 + rank || mlirShapedTypeGetRank(vector) != rank ||
         kw_op_is(mlirOperationGetParentOperation(op), "vector.mask") ||
-        !mlirAffineMapIsIdentity(mlirAffineMapAttrGetValue(kw_attribute(op, "permutation_map"))))
+        !mlirAffineMapIsIdentity(kw_map_attribute(op, "permutation_map")))
         return false;
     for (intptr_t i = 0; i < rank; i++) {
         int64_t index;
@@ -99,7 +80,7 @@ bool kw_reads_elements(MlirOperation op, intptr_t operand) {
     if (kw_op_is(op, "vector.transfer_write"))
         return !transfer_overwrites(op);
     return !kw_op_is(op, "bufferization.materialize_in_destination") &&
-           !linalg_overwrites(op, operand);
+           !kw_linalg_overwrites(op, operand);
 }
 
 bool kw_has_reader(MlirValue tensor) {
@@ -114,17 +95,10 @@ bool kw_is_elementwise(MlirOperation op, intptr_t input, intptr_t output) {
         return false;
     if (kw_op_is(op, "bufferization.materialize_in_destination"))
         return true;
-    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
-        if (kw_is_sparse(kw_operand_type(op, i)))
-            return false;
-    MlirAffineMap from = indexing_map(op, input), to = indexing_map(op, output);
+    if (kw_any_operand(op, kw_is_sparse))
+        return false;
+    MlirAffineMap from = kw_indexing_map(op, input), to = kw_indexing_map(op, output);
     return from.ptr && to.ptr && mlirAffineMapIsIdentity(from) && mlirAffineMapIsIdentity(to);
-}
-
-static bool is_same_index(MlirValue x, MlirValue y) {
-    int64_t left, right;
-    return mlirValueEqual(x, y) ||
-           (kw_constant_int(x, &left) && kw_constant_int(y, &right) && left == right);
 }
 
 bool kw_restores_slice(MlirOperation insertion, MlirOperation extraction) {
@@ -138,7 +112,7 @@ bool kw_restores_slice(MlirOperation insertion, MlirOperation extraction) {
                                 kw_attribute(extraction, lists[i])))
             return false;
     for (intptr_t i = 1; i < mlirOperationGetNumOperands(extraction); i++)
-        if (!is_same_index(kw_operand(extraction, i), kw_operand(insertion, i + 1)))
+        if (!kw_same_int(kw_operand(extraction, i), kw_operand(insertion, i + 1)))
             return false;
     return true;
 }
@@ -160,17 +134,9 @@ bool kw_may_repeat_elements(MlirOperation op) {
     return false;
 }
 
-bool kw_takes_memref(MlirOperation op) {
-    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
-        if (kw_is_memref(kw_operand_type(op, i)))
-            return true;
-    return false;
-}
-
 bool kw_is_allocation(MlirOperation op) {
     return kw_op_is(op, "tensor.empty") ||
-           (kw_op_is(op, "bufferization.alloc_tensor") &&
-            !mlirDenseI32ArrayGetElement(kw_attribute(op, "operandSegmentSizes"), 1));
+           (kw_op_is(op, "bufferization.alloc_tensor") && !kw_segment_size(op, 1));
 }
 
 MlirValue kw_build_converted(kw_builder *b, MlirValue tensor, MlirType type) {
@@ -178,13 +144,7 @@ MlirValue kw_build_converted(kw_builder *b, MlirValue tensor, MlirType type) {
 }
 
 MlirType kw_dense_type(MlirType sparse) {
-    KW_VEC(int64_t) shape = {0};
-    for (intptr_t i = 0; i < mlirShapedTypeGetRank(sparse); i++)
-        kw_vec_push(&shape, mlirShapedTypeGetDimSize(sparse, i));
-    MlirType dense = mlirRankedTensorTypeGet(shape.count, shape.items, kw_element_of(sparse),
-                                             mlirAttributeGetNull());
-    kw_vec_destroy(&shape);
-    return dense;
+    return kw_tensor_like(sparse, kw_element_of(sparse), (MlirAttribute){0});
 }
 
 MlirAffineMap kw_level_map(MlirType sparse) {

@@ -34,8 +34,6 @@ bool kw_restores_slice(MlirOperation insertion, MlirOperation extraction);
 /* Whether `op` takes a slice with a stride that may be 0, and so has many elements in one place. */
 bool kw_may_repeat_elements(MlirOperation op);
 
-bool kw_takes_memref(MlirOperation op);
-
 /* Whether `op` makes a tensor and gives it no elements. */
 bool kw_is_allocation(MlirOperation op);
 

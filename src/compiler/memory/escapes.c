@@ -1,6 +1,6 @@
 #include "compiler/memory/escapes.h"
 
-#include "compiler/ir/build.h"
+#include "compiler/ir/ops.h"
 #include "compiler/memory/memory.h"
 
 #include <mlir-c/Dialect/LLVM.h>
@@ -14,19 +14,17 @@ static void mark_keepers(const kw_call_graph *graph, MlirValue buffer) {
     KW_EACH (use, &flow.uses) {
         MlirOperation user = mlirOpOperandGetOwner(*use);
         if (kw_is_foreign_call(graph, user) || kw_takes_address(user))
-            mlirOperationSetAttributeByName(user, kw_ref(KEEPS),
-                                            mlirUnitAttrGet(mlirOperationGetContext(user)));
+            kw_set_attribute(user, KEEPS, mlirUnitAttrGet(mlirOperationGetContext(user)));
     }
     kw_flow_destroy(&flow);
 }
 
 kw_error *kw_mark_own_buffers(kw_unit *unit) {
     kw_call_graph graph = kw_call_graph_of(unit->module);
-    kw_op_list ops =
-        kw_collect(unit->module, "memref.alloc memref.realloc bufferization.dealloc_tensor ptr. "
-                                 "memref.extract_aligned_pointer_as_index "
-                                 "builtin.unrealized_conversion_cast");
-    KW_EACH (op, &ops) {
+    KW_EACH_UNDER (op, unit->module,
+                   "memref.alloc memref.realloc bufferization.dealloc_tensor ptr. "
+                   "memref.extract_aligned_pointer_as_index "
+                   "builtin.unrealized_conversion_cast") {
         /* Which buffer a tensor gets is our choice, and so is when that is freed. */
         if (kw_op_is(*op, "bufferization.dealloc_tensor"))
             mlirOperationDestroy(*op);
@@ -35,7 +33,6 @@ kw_error *kw_mark_own_buffers(kw_unit *unit) {
         else if (mlirOperationGetNumOperands(*op) && kw_is_memref(kw_operand_type(*op, 0)))
             unit->takes_addresses |= kw_takes_address(*op);
     }
-    kw_vec_destroy(&ops);
     return NULL;
 }
 
@@ -106,8 +103,7 @@ static void build_keep(MlirValue buffer) {
 
 kw_flow_list kw_find_managed_buffers(kw_unit *unit, const kw_call_graph *graph) {
     kw_flow_list managed = {0};
-    kw_op_list allocations = kw_collect(unit->module, "memref.alloc");
-    KW_EACH (op, &allocations) {
+    KW_EACH_UNDER (op, unit->module, "memref.alloc") {
         MlirOperation function = kw_enclosing(*op, "func.func async.func llvm.func");
         if (!function.ptr || kw_attribute(function, KW_BORROWS).ptr)
             continue;
@@ -124,6 +120,5 @@ kw_flow_list kw_find_managed_buffers(kw_unit *unit, const kw_call_graph *graph) 
         else
             kw_vec_push(&managed, flow);
     }
-    kw_vec_destroy(&allocations);
     return managed;
 }

@@ -1,6 +1,7 @@
 /* With `--check`, requires of each access and each free that the source has not freed the buffer
  * already. The runtime knows which it has (runtime/quarantine.h). */
 #include "compiler/ir/flow.h"
+#include "compiler/ir/ops.h"
 #include "compiler/ir/require.h"
 #include "compiler/memory/memory.h"
 
@@ -69,8 +70,8 @@ static MlirValue build_is_allocated(checker *c, MlirOperation op, MlirValue buff
     kw_builder b = kw_build_before(before);
     MlirValue address = kw_build_typed(&b, "memref.extract_aligned_pointer_as_index",
                                        mlirIndexTypeGet(b.context), KW_VALUES(buffer));
-    MlirOperation call = kw_build_call(&b, "kw_rt_is_allocated", KW_VALUES(address),
-                                       KW_TYPES(mlirIntegerTypeGet(b.context, 1)));
+    MlirOperation call =
+        kw_build_call(&b, "kw_rt_is_allocated", KW_VALUES(address), KW_TYPES(kw_int_type(&b, 1)));
     kw_vec_push(&c->queries, (query){buffer, mlirOperationGetResult(call, 0), before});
     return mlirOperationGetResult(call, 0);
 }

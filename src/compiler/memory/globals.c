@@ -1,8 +1,9 @@
 /* The `ml_program` dialect. A global that is never stored to becomes constants, and any other a
  * `memref.global` that each load takes a snapshot of (snapshots.h). */
-#include "compiler/ir/build.h"
 #include "compiler/ir/map.h"
+#include "compiler/ir/ops.h"
 #include "compiler/ir/passes.h"
+#include "compiler/ir/types.h"
 #include "compiler/memory/memory.h"
 
 #define LOADS "ml_program.global_load ml_program.global_load_const ml_program.global_load_graph"
@@ -32,8 +33,7 @@ static void become_return(MlirOperation op) {
 
 /* A graph's operations may come in any order, and a function's may not. */
 static kw_error *require_order(MlirOperation subgraph) {
-    kw_op_list ops = kw_collect(subgraph, NULL);
-    KW_EACH (op, &ops) {
+    KW_EACH_UNDER (op, subgraph, NULL) {
         for (intptr_t i = 0; i < mlirOperationGetNumOperands(*op); i++) {
             MlirOperation definer = kw_definer(kw_operand(*op, i));
             if (definer.ptr && !mlirOperationIsBeforeInBlock(
@@ -44,14 +44,13 @@ static kw_error *require_order(MlirOperation subgraph) {
                                           kw_op_name(*op));
         }
     }
-    kw_vec_destroy(&ops);
     return NULL;
 }
 
 kw_error *kw_lower_ml_functions(kw_unit *unit) {
-    kw_op_list ops = kw_collect(unit->module, "ml_program.func ml_program.subgraph "
-                                              "ml_program.return ml_program.output");
-    KW_EACH (op, &ops) {
+    KW_EACH_UNDER (op, unit->module,
+                   "ml_program.func ml_program.subgraph "
+                   "ml_program.return ml_program.output") {
         if (kw_op_is(*op, "ml_program.subgraph"))
             KW_TRY(require_order(*op));
         if (mlirOperationGetNumRegions(*op))
@@ -59,7 +58,6 @@ kw_error *kw_lower_ml_functions(kw_unit *unit) {
         else
             become_return(*op);
     }
-    kw_vec_destroy(&ops);
     return NULL;
 }
 
@@ -69,14 +67,8 @@ static MlirType type_of(MlirOperation global) {
 
 static MlirType buffer_type(MlirOperation global) {
     MlirType type = type_of(global);
-    bool is_tensor = mlirTypeIsATensor(type);
-    KW_VEC(int64_t) shape = {0};
-    for (intptr_t i = 0; is_tensor && i < mlirShapedTypeGetRank(type); i++)
-        kw_vec_push(&shape, mlirShapedTypeGetDimSize(type, i));
-    MlirType buffer = mlirMemRefTypeContiguousGet(is_tensor ? kw_element_of(type) : type,
-                                                  shape.count, shape.items, (MlirAttribute){0});
-    kw_vec_destroy(&shape);
-    return buffer;
+    return mlirTypeIsATensor(type) ? kw_memref_like(type, kw_element_of(type), (MlirAttribute){0})
+                                   : mlirMemRefTypeContiguousGet(type, 0, NULL, (MlirAttribute){0});
 }
 
 static bool is_number(MlirType type) {
@@ -110,13 +102,12 @@ static void build_buffer(MlirOperation global) {
     else if (is_number(type_of(global)))
         value = mlirDenseElementsAttrSplatGet(
             mlirRankedTensorTypeGet(0, NULL, type_of(global), mlirAttributeGetNull()), value);
-    KW_BUILD(
-        &b, "memref.global",
-        .attributes = {{"sym_name", kw_attribute(global, "sym_name")},
-                       {"sym_visibility", mlirStringAttrGet(b.context, kw_ref("private"))},
-                       {"type", mlirTypeAttrGet(buffer_type(global))},
-                       {"initial_value", value},
-                       {"alignment", mlirIntegerAttrGet(mlirIntegerTypeGet(b.context, 64), 64)}});
+    KW_BUILD(&b, "memref.global",
+             .attributes = {{"sym_name", kw_attribute(global, "sym_name")},
+                            {"sym_visibility", mlirStringAttrGet(b.context, kw_ref("private"))},
+                            {"type", mlirTypeAttrGet(buffer_type(global))},
+                            {"initial_value", value},
+                            {"alignment", kw_integer(&b, 64, 64)}});
 }
 
 static MlirValue build_address(kw_builder *b, MlirOperation global) {
@@ -132,9 +123,7 @@ static MlirValue build_load(kw_builder *b, MlirOperation global, bool is_constan
         return kw_build_typed(b, is_number(type) ? "memref.load" : "bufferization.to_tensor", type,
                               KW_VALUES(build_address(b, global)));
     MlirAttribute value = kw_attribute(global, "value");
-    MlirValue constant =
-        KW_BUILD_VALUE(b, "arith.constant", .results = KW_TYPES(mlirAttributeGetType(value)),
-                       .attributes = {{"value", value}});
+    MlirValue constant = kw_constant(b, value);
     return mlirTypeEqual(mlirValueGetType(constant), type)
                ? constant
                : kw_build_typed(b, "tensor.cast", type, KW_VALUES(constant));
@@ -165,8 +154,7 @@ static void lower_access(MlirOperation op, MlirOperation global, bool is_constan
 }
 
 static kw_error *erase_tokens(const kw_unit *unit) {
-    kw_op_list tokens = kw_collect(unit->module, "ml_program.token");
-    KW_EACH (token, &tokens) {
+    KW_EACH_UNDER (token, unit->module, "ml_program.token") {
         MlirOpOperand use = mlirValueGetFirstUse(mlirOperationGetResult(*token, 0));
         if (use.ptr)
             return kw_error_create_at(KW_ERROR_INPUT, kw_op_location(mlirOpOperandGetOwner(use)),
@@ -175,7 +163,6 @@ static kw_error *erase_tokens(const kw_unit *unit) {
                                       kw_op_name(mlirOpOperandGetOwner(use)));
         mlirOperationDestroy(*token);
     }
-    kw_vec_destroy(&tokens);
     return NULL;
 }
 

@@ -1,25 +1,13 @@
 /* The source's own operations that would let one buffer be written under another name. */
 #include "compiler/ir/flow.h"
+#include "compiler/ir/ops.h"
 #include "compiler/ir/require.h"
+#include "compiler/ir/types.h"
 #include "compiler/memory/memory.h"
 
 static MlirValue build_buffer_like(kw_builder *b, MlirValue shaped, MlirAttribute space) {
     MlirType type = mlirValueGetType(shaped);
-    KW_VEC(int64_t) shape = {0};
-    kw_value_list sizes = {0};
-    for (intptr_t i = 0; i < mlirShapedTypeGetRank(type); i++) {
-        kw_vec_push(&shape, mlirShapedTypeGetDimSize(type, i));
-        if (mlirShapedTypeIsDynamicDim(type, i))
-            kw_vec_push(&sizes, kw_build_dim(b, shaped, i));
-    }
-    MlirValue buffer = KW_BUILD_VALUE(
-        b, "memref.alloc", {sizes.items, sizes.count},
-        KW_TYPES(mlirMemRefTypeContiguousGet(kw_element_of(type), shape.count, shape.items, space)),
-        {{"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){sizes.count, 0})},
-         {"alignment", mlirIntegerAttrGet(mlirIntegerTypeGet(b->context, 64), 64)}});
-    kw_vec_destroy(&shape);
-    kw_vec_destroy(&sizes);
-    return buffer;
+    return kw_build_empty(b, kw_memref_like(type, kw_element_of(type), space), shaped);
 }
 
 /* To MLIR `to_buffer` is pure, so two that are written would be merged, and their loads folded.
@@ -39,7 +27,7 @@ static void separate_from_tensor(const kw_call_graph *graph, MlirOperation op) {
     kw_builder b = kw_build_before(op);
     MlirAttribute yes = mlirUnitAttrGet(b.context);
     if (!changes) {
-        mlirOperationSetAttributeByName(op, kw_ref("read_only"), yes);
+        kw_set_attribute(op, "read_only", yes);
         return;
     }
     bool may_be_written =
@@ -122,13 +110,11 @@ static void separate_copy(const kw_call_graph *graph, MlirOperation op) {
 
 kw_error *kw_separate_buffers(kw_unit *unit) {
     kw_call_graph graph = kw_call_graph_of(unit->module);
-    kw_op_list ops = kw_collect(unit->module, "bufferization.to_buffer memref.copy");
-    KW_EACH (op, &ops) {
+    KW_EACH_UNDER (op, unit->module, "bufferization.to_buffer memref.copy") {
         if (kw_op_is(*op, "memref.copy"))
             separate_copy(&graph, *op);
         else
             separate_from_tensor(&graph, *op);
     }
-    kw_vec_destroy(&ops);
     return NULL;
 }

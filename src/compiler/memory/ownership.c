@@ -153,7 +153,7 @@ static void end_in_block(planner *p, const lifetime *life, MlirBlock block) {
         /* Its receiver releases it. */
     } else if (may_move_inside(p, life, last)) {
         for (intptr_t i = 0; i < mlirOperationGetNumRegions(last); i++)
-            end_in_region(p, life, mlirRegionGetFirstBlock(mlirOperationGetRegion(last, i)));
+            end_in_region(p, life, kw_first_block(last, i));
     } else if (last.ptr != end.ptr) {
         release(p, life, life->addressed ? end : mlirOperationGetNextInBlock(last));
     } else if (!mlirOperationGetNumRegions(end)) {
@@ -292,8 +292,7 @@ static MlirOpOperand use_of(MlirOperation op, intptr_t position) {
 /* An owner always holds a reference, so it needs one of a buffer that is not managed too. */
 static use_list find_handovers(planner *p, MlirOperation module) {
     use_list handovers = {0};
-    kw_op_list ops = kw_collect(module, NULL);
-    KW_EACH (op, &ops) {
+    KW_EACH_UNDER (op, module, NULL) {
         for (intptr_t i = 0; i < mlirOperationGetNumOperands(*op); i++) {
             uintptr_t wanted = kw_is_memref(kw_operand_type(*op, i)) && may_forward(*op)
                                    ? count_wanted(p, *op, i)
@@ -305,7 +304,6 @@ static use_list find_handovers(planner *p, MlirOperation module) {
             kw_vec_push(&handovers, use);
         }
     }
-    kw_vec_destroy(&ops);
     return handovers;
 }
 
@@ -340,8 +338,7 @@ kw_ownership kw_plan_ownership(MlirOperation module, const kw_call_graph *graph,
         KW_EACH (alias, &flow->aliases)
             if (kw_map_add(&p.plan.managed, alias->ptr))
                 kw_vec_push(&values, *alias);
-    kw_op_list regions = kw_collect(module, "scf.execute_region");
-    KW_EACH (op, &regions)
+    KW_EACH_UNDER (op, module, "scf.execute_region")
         split_region(&p, mlirOperationGetRegion(*op, 0));
     KW_EACH (value, &values)
         split_region(&p, mlirBlockGetParentRegion(block_of(*value)));
@@ -353,7 +350,6 @@ kw_ownership kw_plan_ownership(MlirOperation module, const kw_call_graph *graph,
         retain_for(&p, *use);
     find_counted(&p, managed);
     kw_vec_destroy(&handovers);
-    kw_vec_destroy(&regions);
     kw_vec_destroy(&values);
     return p.plan;
 }

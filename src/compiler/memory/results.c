@@ -34,10 +34,8 @@ static void bypass_result(const bypass *p, MlirOperation function, MlirOperation
 static void visit(bypass *p, MlirOperation function) {
     if (!kw_op_is(function, "func.func") || !kw_map_add(&p->visited, function.ptr))
         return;
-    kw_op_list calls = kw_collect(function, "func.call");
-    KW_EACH (call, &calls)
+    KW_EACH_UNDER (call, function, "func.call")
         visit(p, kw_callee(p->graph, *call));
-    kw_vec_destroy(&calls);
     MlirBlock body = kw_body(function);
     if (!body.ptr || mlirBlockGetNextInRegion(body).ptr || !kw_callers(p->graph, function)->count)
         return;
@@ -48,12 +46,10 @@ static void visit(bypass *p, MlirOperation function) {
 
 void kw_bypass_returned_arguments(const kw_unit *unit, const kw_call_graph *graph) {
     bypass p = {unit, graph};
-    kw_op_list addresses = kw_collect(unit->module, "func.constant");
-    KW_EACH (op, &addresses)
+    KW_EACH_UNDER (op, unit->module, "func.constant")
         kw_map_add(&p.address_taken, kw_string_attribute(*op, "value").data);
     KW_EACH_OP (op, kw_body(unit->module))
         visit(&p, op);
-    kw_vec_destroy(&addresses);
     kw_map_destroy(&p.address_taken);
     kw_map_destroy(&p.visited);
 }

@@ -2,6 +2,7 @@
 
 #include "bridge/mlir.h"
 #include "compiler/ir/flow.h"
+#include "compiler/ir/ops.h"
 #include "compiler/ir/require.h"
 
 #define FREES "memref.dealloc memref.realloc"
@@ -42,8 +43,7 @@ static void sink(MlirOperation read) {
             continue;
         }
         kw_builder b = kw_build_before(*user);
-        kw_replace(*user, KW_VALUES(kw_build_same(&b, "memref.dim",
-                                                  KW_VALUES(buffer, kw_operand(*user, 1)))));
+        kw_replace(*user, KW_VALUES(kw_apply(&b, "memref.dim", buffer, kw_operand(*user, 1))));
     }
     kw_vec_destroy(&users);
     MlirOperation next = mlirOperationGetNextInBlock(read);
@@ -53,11 +53,9 @@ static void sink(MlirOperation read) {
 }
 
 void kw_sink_buffer_reads(MlirOperation module) {
-    kw_op_list reads = kw_collect(module, "bufferization.to_tensor");
-    KW_EACH (read, &reads)
+    KW_EACH_UNDER (read, module, "bufferization.to_tensor")
         if (kw_attribute(*read, "restrict").ptr || is_untouched_before(kw_operand(*read, 0), *read))
             sink(*read);
-    kw_vec_destroy(&reads);
 }
 
 static bool may_change_operand(MlirOperation op, intptr_t position) {
@@ -121,7 +119,7 @@ static void snapshot(kw_aliases *aliases, MlirOperation read) {
 }
 
 void kw_snapshot_before_write(kw_aliases *aliases, kw_op_list *shared, MlirOperation op) {
-    if (!shared->count || (!kw_takes_memref(op) && !may_write_anything(op)))
+    if (!shared->count || (!kw_any_operand(op, kw_is_memref) && !may_write_anything(op)))
         return;
     size_t left = 0;
     KW_EACH (read, shared) {

@@ -104,13 +104,11 @@ kw_error *kw_wrap_sparse_entries(kw_unit *unit, const kw_op_list *entries) {
                                             unit->module);
     }
     KW_TRY(add_wrappers(unit));
-    kw_op_list ops = kw_collect(unit->module, "sparse_tensor.assemble sparse_tensor.coordinates");
-    KW_EACH (op, &ops) {
+    KW_EACH_UNDER (op, unit->module, "sparse_tensor.assemble sparse_tensor.coordinates") {
         if (kw_op_is(*op, "sparse_tensor.assemble"))
             split_into_rows(*op);
         else
             return_all_levels(*op);
     }
-    kw_vec_destroy(&ops);
     return kw_verify(unit, unit->module);
 }

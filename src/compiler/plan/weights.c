@@ -110,7 +110,7 @@ static MlirValue add_global(MlirSymbolTable symbols, kw_builder *b, MlirType ele
                        {"initial_value", mlirDenseElementsAttrRawBufferGet(
                                              tensor, count * kw_bytes_of(element), bytes)},
                        {"constant", mlirUnitAttrGet(b->context)},
-                       {"alignment", mlirIntegerAttrGet(kw_int_type(b, 64), KW_LINE)}});
+                       {"alignment", kw_integer(b, 64, KW_LINE)}});
     MlirStringRef name = mlirStringAttrGetValue(mlirSymbolTableInsert(symbols, global));
     return KW_BUILD_VALUE(b, "memref.get_global", .results = {&type, 1},
                           .attributes = {{"name", mlirFlatSymbolRefAttrGet(b->context, name)}});

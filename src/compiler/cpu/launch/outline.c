@@ -90,9 +90,7 @@ static MlirType lowered_type(MlirType type, size_t *slots) {
 }
 
 static MlirValue recast(kw_builder *b, MlirValue value, MlirType type) {
-    if (mlirTypeEqual(mlirValueGetType(value), type))
-        return value;
-    return kw_build_typed(b, "builtin.unrealized_conversion_cast", type, KW_VALUES(value));
+    return kw_convert(b, "builtin.unrealized_conversion_cast", type, value);
 }
 
 MlirValue kw_to_task(kw_outline *outline, MlirValue value) {
@@ -133,7 +131,7 @@ MlirValue kw_stack_space(kw_builder *b, int64_t bytes) {
     return KW_BUILD_VALUE(b, "llvm.alloca", KW_VALUES(kw_value_of(b, kw_known(bytes))),
                           KW_TYPES(pointer_of(b)),
                           {{"elem_type", mlirTypeAttrGet(kw_int_type(b, 8))},
-                           {"alignment", mlirIntegerAttrGet(kw_int_type(b, 64), KW_LINE)}});
+                           {"alignment", kw_integer(b, 64, KW_LINE)}});
 }
 
 void kw_outline_launch(kw_outline *outline, kw_index tiles, kw_index workers) {

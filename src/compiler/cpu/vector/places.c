@@ -46,25 +46,22 @@ MlirValue kw_address(kw_builder *b, const kw_place *place, const kw_index *at) {
     return pointer;
 }
 
-static MlirAttribute integer_attribute(const kw_builder *b, unsigned bits, int64_t value) {
-    return mlirIntegerAttrGet(kw_int_type(b, bits), value);
-}
-
 MlirValue kw_peek(kw_builder *b, MlirValue pointer, MlirType type, int alignment) {
     return KW_BUILD_VALUE(b, "llvm.load", KW_VALUES(pointer), {&type, 1},
-                          {{"alignment", integer_attribute(b, 64, alignment)}});
+                          {{"alignment", kw_integer(b, 64, alignment)}});
 }
 
 void kw_poke(kw_builder *b, MlirValue pointer, MlirValue value, int alignment) {
     KW_BUILD(b, "llvm.store", KW_VALUES(value, pointer),
-             .attributes = {{"alignment", integer_attribute(b, 64, alignment)}});
+             .attributes = {{"alignment", kw_integer(b, 64, alignment)}});
 }
 
 void kw_prefetch(kw_builder *b, MlirValue pointer) {
+    enum { FOR_READING = 0, KEEP_IN_L2 = 2, DATA_CACHE = 1 };
     KW_BUILD(b, "llvm.intr.prefetch", KW_VALUES(pointer),
-             .attributes = {{"rw", integer_attribute(b, 32, 0)},
-                            {"hint", integer_attribute(b, 32, 2)},
-                            {"cache", integer_attribute(b, 32, 1)}});
+             .attributes = {{"rw", kw_integer(b, 32, FOR_READING)},
+                            {"hint", kw_integer(b, 32, KEEP_IN_L2)},
+                            {"cache", kw_integer(b, 32, DATA_CACHE)}});
 }
 
 /* One vector on its way to or from memory. */
@@ -111,8 +108,7 @@ static MlirValue load_masked(kw_builder *b, MlirValue pointers, MlirValue mask,
         b, gathers ? "llvm.intr.masked.gather" : "llvm.intr.masked.load",
         .operands = KW_VALUES(pointers, mask, otherwise),
         .results = KW_TYPES(mlirValueGetType(otherwise)),
-        .attributes = {
-            {"alignment", integer_attribute(b, 32, kw_bytes_of(kw_lane_type(otherwise)))}});
+        .attributes = {{"alignment", kw_integer(b, 32, kw_bytes_of(kw_lane_type(otherwise)))}});
 }
 
 MlirValue kw_load_masked(kw_builder *b, const kw_place *place, MlirValue pointer, MlirValue offsets,
@@ -182,7 +178,7 @@ static void store_contiguous(kw_builder *b, const transfer *t, MlirValue vector)
     else
         KW_BUILD(b, "llvm.intr.masked.store",
                  KW_VALUES(vector, t->pointer, kw_lane_mask(b, t->lanes)),
-                 .attributes = {{"alignment", integer_attribute(b, 32, t->bytes)}});
+                 .attributes = {{"alignment", kw_integer(b, 32, t->bytes)}});
 }
 
 /* Backwards, so that the last lane in use overwrites what the unused ones left in its place. */

@@ -102,11 +102,10 @@ MlirValue kw_multiply_add(kw_builder *b, MlirValue x, MlirValue y, MlirValue sum
 
 MlirOperation kw_build_intrinsic(kw_builder *b, const char *name, kw_values operands,
                                  kw_types results) {
-    const int32_t segments[] = {operands.count, 0};
     return KW_BUILD(b, "llvm.call_intrinsic", operands, results,
                     {{"intrin", mlirStringAttrGet(b->context, kw_ref(name))},
                      {"op_bundle_sizes", mlirDenseI32ArrayGet(b->context, 0, NULL)},
-                     {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, segments)}});
+                     KW_SEGMENTS(b, operands.count, 0)});
 }
 
 MlirValue kw_interleave(kw_builder *b, const MlirValue *vectors, int count) {

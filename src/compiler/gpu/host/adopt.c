@@ -18,19 +18,14 @@ static kw_value_list without_tokens(MlirOperation op) {
 }
 
 static MlirValue allocate(kw_builder *b, MlirOperation op, kw_values operands) {
-    MlirAttribute segments = kw_attribute(op, "operandSegmentSizes");
-    const int32_t counts[] = {mlirDenseI32ArrayGetElement(segments, 1),
-                              mlirDenseI32ArrayGetElement(segments, 2)};
     return KW_BUILD_VALUE(b, "memref.alloc", operands, KW_TYPES(kw_result_type(op, 0)),
-                          {{"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, counts)}});
+                          {KW_SEGMENTS(b, kw_segment_size(op, 1), kw_segment_size(op, 2))});
 }
 
 static void fill(kw_builder *b, MlirValue buffer, MlirValue value) {
     MlirType type = mlirValueGetType(value);
-    MlirOperation op =
-        KW_BUILD(b, "linalg.fill", KW_VALUES(value, buffer), .regions = 1,
-                 .attributes = {
-                     {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, (int[]){1, 1})}});
+    MlirOperation op = KW_BUILD(b, "linalg.fill", KW_VALUES(value, buffer), .regions = 1,
+                                .attributes = {KW_SEGMENTS(b, 1, 1)});
     MlirBlock body = kw_add_block(op, 0, KW_TYPES(type, type));
     kw_builder inside = kw_build_at_end(body, b->location);
     KW_BUILD(&inside, "linalg.yield", KW_VALUES(mlirBlockGetArgument(body, 0)));

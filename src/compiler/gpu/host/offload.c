@@ -29,7 +29,7 @@ typedef struct offloader {
 static intptr_t first_operand(MlirOperation launch, intptr_t group) {
     intptr_t first = 0;
     while (group--)
-        first += mlirDenseI32ArrayGetElement(kw_attribute(launch, "operandSegmentSizes"), group);
+        first += kw_segment_size(launch, group);
     return first;
 }
 
@@ -205,11 +205,10 @@ static void separate_inner_calls(const offloader *o) {
 static void open_session(MlirOperation entry, size_t offload_size) {
     kw_builder b = kw_build_at_start(kw_body(entry), mlirOperationGetLocation(entry));
     MlirValue size = kw_build_int(&b, kw_int_type(&b, 64), offload_size);
-    KW_BUILD(
-        &b, "llvm.call", KW_VALUES(size),
-        .attributes = {{"callee", mlirFlatSymbolRefAttrGet(b.context, kw_ref("kw.enter"))},
-                       {"operandSegmentSizes", mlirDenseI32ArrayGet(b.context, 2, (int[]){1, 0})},
-                       {"op_bundle_sizes", mlirDenseI32ArrayGet(b.context, 0, NULL)}});
+    KW_BUILD(&b, "llvm.call", KW_VALUES(size),
+             .attributes = {{"callee", mlirFlatSymbolRefAttrGet(b.context, kw_ref("kw.enter"))},
+                            KW_SEGMENTS(&b, 1, 0),
+                            {"op_bundle_sizes", mlirDenseI32ArrayGet(b.context, 0, NULL)}});
     KW_EACH_UNDER (ret, entry, "func.return") {
         b = kw_build_before(*ret);
         call(&b, "kw_vk_leave", (kw_values){0});

@@ -26,7 +26,7 @@ void kw_point_move(kw_builder *b, kw_gpu_point *point, const kw_flat_dims *line,
 static size_t locate(kw_builder *b, const kw_gpu_point *point, const kw_access *access,
                      MlirValue *operands) {
     const kw_memref_view *view = access->view;
-    size_t count = 1 + mlirShapedTypeGetRank(mlirValueGetType(view->memref));
+    size_t count = 1 + kw_rank_of(view->memref);
     operands[0] = view->memref;
     for (size_t i = 1; i < count; i++)
         operands[i] = kw_build_index(b, 0);

@@ -114,7 +114,7 @@ static void quotient(kw_builder *b, MlirOperation op) {
 }
 
 static void constant_comparison(kw_builder *b, MlirOperation op) {
-    int64_t predicate = mlirIntegerAttrGetValueInt(kw_attribute(op, "predicate"));
+    int64_t predicate = kw_int_attribute(op, "predicate");
     if (predicate == KW_F_FALSE || predicate == KW_F_TRUE)
         finish(op, kw_build_int(b, kw_result_type(op, 0), predicate == KW_F_TRUE));
 }

@@ -1,35 +1,9 @@
 /* What threads do together that MLIR's conversion cannot say in Vulkan's SPIR-V: reductions across
  * a workgroup or a vector, and atomic updates that it has no instruction for. */
 #include "compiler/gpu/legalize/kernel.h"
+#include "compiler/ir/combiners.h"
 
 #define SWAP "kw.compare_and_swap"
-
-const char *kw_combiner_name(MlirOperation reduction) {
-    static const char *const combiners[][3] = {
-        {"add", "arith.addi", "arith.addf"},
-        {"mul", "arith.muli", "arith.mulf"},
-        {"minui", "arith.minui"},
-        {"minsi", "arith.minsi"},
-        {"maxui", "arith.maxui"},
-        {"maxsi", "arith.maxsi"},
-        {"and", "arith.andi"},
-        {"or", "arith.ori"},
-        {"xor", "arith.xori"},
-        {"minnumf", NULL, "arith.minnumf"},
-        {"maxnumf", NULL, "arith.maxnumf"},
-        {"minimumf", NULL, "arith.minimumf"},
-        {"maximumf", NULL, "arith.maximumf"},
-    };
-    bool of_lanes = kw_op_is(reduction, "vector.reduction");
-    MlirAttribute kind = kw_attribute(reduction, of_lanes ? "kind" : "op");
-    for (size_t i = 0; kind.ptr && i < KW_COUNT(combiners); i++)
-        if (mlirAttributeEqual(
-                kind, kw_parse_attribute(mlirAttributeGetContext(kind), "%s%s>",
-                                         of_lanes ? "#vector.kind<" : "#gpu<all_reduce_op ",
-                                         combiners[i][0])))
-            return combiners[i][1 + mlirTypeIsAFloat(kw_element_of(kw_result_type(reduction, 0)))];
-    return NULL;
-}
 
 /* Every thread joins all the threads' values, in order. */
 static void lower_reduction(const kw_gpu_kernel *kernel, MlirOperation op) {
@@ -57,8 +31,8 @@ static void lower_reduction(const kw_gpu_kernel *kernel, MlirOperation op) {
     kw_scope loop = kw_open_index_loop(&b, others, 1, (kw_carried){&total, 1});
     kw_values pair =
         KW_VALUES(total, kw_load_flat(&b, shared, kw_shifted(&b, loop.index.value, 1)));
-    if (kw_combiner_name(op))
-        total = kw_build_same(&b, kw_combiner_name(op), pair);
+    if (kw_attribute(op, "op").ptr)
+        total = kw_build_same(&b, kw_combiner_name(kw_reduction_kind(op)), pair);
     else
         total = kw_operand(kw_inline_block(&b, kw_body(op), pair), 0);
     kw_close(&b, &loop);
@@ -72,7 +46,8 @@ static void reduce_lanes(MlirOperation op) {
     MlirValue total = mlirOperationGetNumOperands(op) > 1 ? kw_operand(op, 1) : (MlirValue){0};
     for (int64_t i = 0; i < mlirShapedTypeGetDimSize(kw_operand_type(op, 0), 0); i++) {
         MlirValue lane = kw_lane(&b, kw_operand(op, 0), i);
-        total = total.ptr ? kw_apply(&b, kw_combiner_name(op), total, lane) : lane;
+        total =
+            total.ptr ? kw_apply(&b, kw_combiner_name(kw_reduction_kind(op)), total, lane) : lane;
     }
     kw_replace(op, KW_VALUES(total));
 }
@@ -107,7 +82,7 @@ static const char *const updates[KW_ATOMIC_KIND_COUNT] = {
     [KW_RMW_MULI] = "arith.muli",       [KW_RMW_XORI] = "arith.xori"};
 
 static size_t kind_of(MlirOperation atomic) {
-    return mlirIntegerAttrGetValueInt(kw_attribute(atomic, "kind")) % KW_ATOMIC_KIND_COUNT;
+    return kw_int_attribute(atomic, "kind") % KW_ATOMIC_KIND_COUNT;
 }
 
 bool kw_needs_swap_loop(MlirOperation atomic) {

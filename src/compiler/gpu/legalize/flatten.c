@@ -320,13 +320,6 @@ static kw_error *place_global(kw_gpu_kernel *kernel, MlirOperation op) {
     return NULL;
 }
 
-static bool takes_memref(MlirOperation op) {
-    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
-        if (kw_is_memref(kw_operand_type(op, i)))
-            return true;
-    return false;
-}
-
 kw_error *kw_kernel_flatten(kw_gpu_kernel *kernel) {
     kw_op_list ops = kw_collect(kernel->function, NULL), views = {0};
     KW_EACH (op, &ops) {
@@ -339,7 +332,7 @@ kw_error *kw_kernel_flatten(kw_gpu_kernel *kernel) {
             KW_TRY(allocate(kernel, mlirOperationGetResult(*op, 0)));
         else if (kw_op_is(*op, "memref.get_global"))
             KW_TRY(place_global(kernel, *op));
-        else if (takes_memref(*op))
+        else if (kw_any_operand(*op, kw_is_memref))
             KW_TRY(rewrite_op(kernel, *op));
     }
     while (views.count)

@@ -70,9 +70,6 @@ MlirValue kw_build_running_test(const kw_gpu_kernel *kernel, kw_builder *b);
 /* arithmetic.c: a number, in such a way that no driver knows what it is. */
 MlirValue kw_build_opaque(kw_builder *b, MlirValue x);
 
-/* collectives.c: the `arith` operation that a reduction names, or NULL if it has a region. */
-const char *kw_combiner_name(MlirOperation reduction);
-
 /* flatten.c: the type of a flat array. `count` may be KW_DYNAMIC. */
 MlirType kw_flat_type(const kw_gpu_kernel *kernel, MlirType element, int64_t count,
                       const char *storage_class);

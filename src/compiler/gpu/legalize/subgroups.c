@@ -1,5 +1,6 @@
 /* What the threads of a subgroup do together. */
 #include "compiler/gpu/legalize/kernel.h"
+#include "compiler/ir/combiners.h"
 #include "compiler/ir/require.h"
 
 static MlirValue ask(kw_builder *b, const char *name) {
@@ -17,7 +18,7 @@ static void require_lanes(const kw_gpu_kernel *kernel, kw_builder *b, MlirValue 
 }
 
 static MlirValue word_attribute(kw_builder *b, MlirOperation op, const char *name) {
-    return kw_build_int(b, kw_int_type(b, 32), mlirIntegerAttrGetValueInt(kw_attribute(op, name)));
+    return kw_build_int(b, kw_int_type(b, 32), kw_int_attribute(op, name));
 }
 
 static bool has_mode(MlirOperation shuffle, const char *mode) {
@@ -118,11 +119,11 @@ static void lower_reduction(const kw_gpu_kernel *kernel, MlirOperation op) {
     kw_builder b = kw_build_before(op);
     if (kw_attribute(op, "cluster_size").ptr)
         require_lanes(kernel, &b, word_attribute(&b, op, "cluster_size"));
-    const char *combiner = kw_combiner_name(op);
+    const char *combiner = kw_combiner_name(kw_reduction_kind(op));
     bool nan_wins = !strcmp(combiner, "arith.maximumf") || !strcmp(combiner, "arith.minimumf");
     if (nan_wins || !strcmp(combiner, "arith.maxnumf") || !strcmp(combiner, "arith.minnumf"))
         reduce_as_integers(op, strstr(combiner, "max"), nan_wins);
-    else if (mlirIntegerAttrGetValueInt(kw_attribute(op, "cluster_stride")) == 1)
+    else if (kw_int_attribute(op, "cluster_stride") == 1)
         for (size_t i = 0; i < KW_COUNT(bitwise); i++)
             if (!strcmp(combiner, bitwise[i][0]))
                 reduce_bitwise(op, bitwise[i][1]);

@@ -173,11 +173,8 @@ static kw_error *settle(kw_gpu_kernel *kernel, MlirValue value) {
 }
 
 static kw_error *settle_values_of(kw_gpu_kernel *kernel, MlirOperation op) {
-    for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
-        KW_TRY(settle(kernel, mlirOperationGetResult(op, i)));
-    KW_EACH_BLOCK (block, op)
-        for (intptr_t i = 0; i < mlirBlockGetNumArguments(block); i++)
-            KW_TRY(settle(kernel, mlirBlockGetArgument(block, i)));
+    KW_EACH_OF (value, kw_defined_values(op))
+        KW_TRY(settle(kernel, *value));
     return NULL;
 }
 

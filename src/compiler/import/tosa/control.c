@@ -9,10 +9,6 @@ static MlirValue condition(kw_importer *im) {
     return kw_tensor_item(im, tensor);
 }
 
-static MlirBlock block_of(MlirOperation op, intptr_t region) {
-    return mlirRegionGetFirstBlock(mlirOperationGetRegion(op, region));
-}
-
 static MlirType argument_type(MlirBlock block, intptr_t index) {
     return mlirValueGetType(mlirBlockGetArgument(block, index));
 }
@@ -37,7 +33,7 @@ static void lower_if(kw_importer *im) {
     for (size_t i = 0; i < count; i++)
         types[i] = kw_result_type(im->op, i);
     for (intptr_t region = 0; region < 2; region++) {
-        MlirBlock block = block_of(im->op, region);
+        MlirBlock block = kw_first_block(im->op, region);
         for (intptr_t i = mlirBlockGetNumArguments(block); i--;) {
             mlirValueReplaceAllUsesOfWith(
                 mlirBlockGetArgument(block, i),
@@ -53,8 +49,9 @@ static void lower_while(kw_importer *im) {
     MlirType *types = kw_arena_alloc(&im->unit->arena, count, sizeof *types);
     MlirValue *first = kw_import_values(im, count, (kw_values){0});
     for (size_t i = 0; i < count; i++) {
-        first[i] = kw_tensor_cast(im, kw_operand(im->op, i), argument_type(block_of(im->op, 0), i));
-        types[i] = argument_type(block_of(im->op, 1), i);
+        first[i] =
+            kw_tensor_cast(im, kw_operand(im->op, i), argument_type(kw_first_block(im->op, 0), i));
+        types[i] = argument_type(kw_first_block(im->op, 1), i);
     }
     take_over(im, "scf.while", (kw_values){first, count}, types);
 }
@@ -66,7 +63,7 @@ static void lower_yield(kw_importer *im) {
         return;
     }
     bool in_loop = kw_op_is(holder, "scf.while");
-    bool tests = in_loop && mlirBlockEqual(im->b.block, block_of(holder, 0));
+    bool tests = in_loop && mlirBlockEqual(im->b.block, kw_first_block(holder, 0));
     size_t count = mlirOperationGetNumResults(holder);
     MlirValue *values = kw_import_values(im, tests + count, (kw_values){0});
     if (tests && !kw_rank_is_known(kw_operand(im->op, 0)))
@@ -117,11 +114,9 @@ static void lower_variable(kw_importer *im) {
 static void lower_access(kw_importer *im) {
     kw_span name = kw_string_attribute(im->op, "name");
     MlirType type = {0};
-    kw_op_list variables = kw_collect(im->unit->module, "tosa.variable");
-    KW_EACH (variable, &variables)
+    KW_EACH_UNDER (variable, im->unit->module, "tosa.variable")
         if (mlirAttributeEqual(kw_attribute(*variable, "sym_name"), kw_attribute(im->op, "name")))
             type = variable_type(im, *variable);
-    kw_vec_destroy(&variables);
     if (!type.ptr) {
         kw_import_refuse(im, "names @%.*s, which is no tosa.variable", KW_SPAN_ARGS(name));
         return;

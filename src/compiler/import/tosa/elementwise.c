@@ -15,20 +15,12 @@ static MlirValue convert(kw_importer *im, MlirValue x, MlirType type) {
     return kw_convert_scalar(&im->b, x, false, type);
 }
 
-static MlirType integers(const kw_importer *im, unsigned width) {
-    return mlirIntegerTypeGet(im->b.context, width);
-}
-
 static MlirType result_type(const kw_importer *im) {
     return kw_signless_type(kw_tosa_result_element(im));
 }
 
 static MlirValue item(kw_importer *im, intptr_t operand) {
     return kw_tensor_item(im, kw_tensor_operand(im, operand));
-}
-
-MlirValue kw_tosa_zero(kw_importer *im, MlirType type) {
-    return mlirTypeIsAFloat(type) ? kw_build_float(&im->b, type, 0) : kw_build_int(&im->b, type, 0);
 }
 
 MlirValue kw_tosa_add(kw_importer *im, MlirValue a, MlirValue b) {
@@ -42,7 +34,7 @@ MlirValue kw_tosa_multiply(kw_importer *im, MlirValue a, MlirValue b) {
 MlirValue kw_tosa_centered(kw_importer *im, MlirValue x, intptr_t zero_point, MlirType type) {
     if (is_float(x) != mlirTypeIsAFloat(type)) {
         kw_import_refuse(im, "mixes integers and floats; put a tosa.cast before it");
-        return kw_tosa_zero(im, type);
+        return kw_zeros(&im->b, type);
     }
     x = convert(im, x, type);
     if (is_float(x))
@@ -64,14 +56,14 @@ MlirValue kw_tosa_extremum(kw_importer *im, bool greater, MlirValue a, MlirValue
                                            {"arith.minnumf", "arith.maxnumf"},
                                            {"arith.andi", "arith.ori"}};
     size_t kind = is_float(a) ? 1 + ignores_nan(im) : 0;
-    return KW_OP(&im->b, names[kw_element_width(mlirValueGetType(a)) == 1 ? 3 : kind][greater], a,
+    return KW_OP(&im->b, names[kw_element_bits(mlirValueGetType(a)) == 1 ? 3 : kind][greater], a,
                  b);
 }
 
 MlirValue kw_tosa_extremum_identity(kw_importer *im, bool greater, MlirType type) {
     if (mlirTypeIsAFloat(type))
         return kw_build_float(&im->b, type, ignores_nan(im) ? NAN : greater ? -INFINITY : INFINITY);
-    kw_integer_range range = kw_range_of_width(kw_element_width(type), kw_element_width(type) == 1);
+    kw_integer_range range = kw_range_of_width(kw_element_bits(type), kw_element_bits(type) == 1);
     return kw_build_int(&im->b, type, (int64_t)(greater ? range.least : range.most));
 }
 
@@ -118,7 +110,7 @@ static MlirValue absolute(kw_importer *im, const MlirValue *x) {
     kw_builder *b = &im->b;
     if (is_float(x[0]))
         return KW_OP(b, "math.absf", x[0]);
-    return KW_OP(b, "arith.maxsi", x[0], KW_OP(b, "arith.subi", kw_tosa_zero(im, result), x[0]));
+    return KW_OP(b, "arith.maxsi", x[0], KW_OP(b, "arith.subi", kw_zeros(&im->b, result), x[0]));
 }
 
 static MlirValue invert(kw_importer *im, const MlirValue *x) {
@@ -131,8 +123,8 @@ static MlirValue negate(kw_importer *im, const MlirValue *x) {
     kw_builder *b = &im->b;
     if (is_float(x[0]))
         return KW_OP(b, "arith.negf", x[0]);
-    unsigned width = kw_element_width(result);
-    MlirType wide = integers(im, width <= 8 ? 16 : width <= 16 ? 32 : 64);
+    unsigned width = kw_element_bits(result);
+    MlirType wide = kw_int_type(&im->b, width <= 8 ? 16 : width <= 16 ? 32 : 64);
     MlirValue negated =
         KW_OP(b, "arith.subi", convert(im, item(im, 2), wide), kw_tosa_centered(im, x[0], 1, wide));
     return convert(im, kw_clamp_integer(b, negated, kw_range_of_width(width, false)), result);
@@ -163,17 +155,17 @@ static MlirValue compare(kw_importer *im, const MlirValue *x) {
     static const char *const predicates[][3] = {
         {"eq", "sgt", "sge"}, {"oeq", "ogt", "oge"}, {"eq", "ugt", "uge"}};
     size_t which = kw_op_is(im->op, "tosa.equal") ? 0 : kw_op_is(im->op, "tosa.greater") ? 1 : 2;
-    size_t kind = kw_element_width(mlirValueGetType(x[0])) == 1 ? 2 : is_float(x[0]);
+    size_t kind = kw_element_bits(mlirValueGetType(x[0])) == 1 ? 2 : is_float(x[0]);
     return kw_build_compare(&im->b, predicates[kind][which], x[0], x[1]);
 }
 
 static MlirValue cast(kw_importer *im, const MlirValue *x) {
     MlirType result = result_type(im);
     MlirType from = mlirValueGetType(x[0]);
-    unsigned width = kw_element_width(result);
+    unsigned width = kw_element_bits(result);
     if (width == 1)
         return kw_build_compare(&im->b, is_float(x[0]) ? "une" : "ne", x[0],
-                                kw_tosa_zero(im, from));
+                                kw_zeros(&im->b, from));
     if (!is_float(x[0]) || mlirTypeIsAFloat(result))
         return kw_convert_scalar(&im->b, x[0], kw_is_unsigned_type(kw_operand_type(im->op, 0)),
                                  result);
@@ -191,23 +183,23 @@ static MlirValue table_entry(kw_importer *im, MlirValue place, MlirType result) 
 static MlirValue look_up(kw_importer *im, const MlirValue *x) {
     MlirType result = result_type(im);
     kw_builder *b = &im->b;
-    MlirValue wide = convert(im, x[0], integers(im, 32));
-    if (kw_element_width(mlirValueGetType(x[0])) == 8)
+    MlirValue wide = convert(im, x[0], kw_int_type(&im->b, 32));
+    if (kw_element_bits(mlirValueGetType(x[0])) == 8)
         return table_entry(im, kw_tosa_add(im, wide, integer_like(im, wide, 128)), result);
     MlirValue seven = integer_like(im, wide, 7);
     MlirValue place =
         KW_OP(b, "arith.shrui", kw_tosa_add(im, wide, integer_like(im, wide, 32768)), seven);
     MlirValue fraction = KW_OP(b, "arith.andi", wide, integer_like(im, wide, 127));
-    MlirValue base = table_entry(im, place, integers(im, 32));
+    MlirValue base = table_entry(im, place, kw_int_type(&im->b, 32));
     MlirValue next =
-        table_entry(im, kw_tosa_add(im, place, integer_like(im, wide, 1)), integers(im, 32));
+        table_entry(im, kw_tosa_add(im, place, integer_like(im, wide, 1)), kw_int_type(&im->b, 32));
     MlirValue rise = kw_tosa_multiply(im, KW_OP(b, "arith.subi", next, base), fraction);
     return convert(im, kw_tosa_add(im, KW_OP(b, "arith.shli", base, seven), rise), result);
 }
 
 static kw_tensor table(kw_importer *im) {
     kw_tensor input = kw_tensor_operand(im, 0), entries = kw_tensor_operand(im, 1);
-    unsigned width = kw_element_width(input.element);
+    unsigned width = kw_element_bits(input.element);
     if (entries.sizes.count != 1 || (width != 8 && width != 16) ||
         mlirTypeIsAFloat(entries.element) || mlirTypeIsAFloat(kw_tosa_result_element(im))) {
         kw_import_refuse(im, "takes i8 or i16, and a table of rank 1");
@@ -245,9 +237,9 @@ static MlirValue rescale_element(kw_importer *im, const MlirValue *x) {
     bool from_unsigned =
         kw_import_number(im, "input_unsigned") || kw_is_unsigned_type(kw_operand_type(im->op, 0));
     bool to_unsigned = kw_import_number(im, "output_unsigned") || kw_is_unsigned_type(result);
-    unsigned from = kw_element_width(mlirValueGetType(x[0])), to = kw_element_width(result);
-    MlirType before = integers(im, from + from_unsigned > 32 ? 64 : 32),
-             after = integers(im, to + to_unsigned > 32 ? 64 : 32);
+    unsigned from = kw_element_bits(mlirValueGetType(x[0])), to = kw_element_bits(result);
+    MlirType before = kw_int_type(&im->b, from + from_unsigned > 32 ? 64 : 32),
+             after = kw_int_type(&im->b, to + to_unsigned > 32 ? 64 : 32);
 
     MlirValue value = KW_OP(b, "arith.subi", kw_convert_scalar(b, x[0], from_unsigned, before),
                             kw_convert_scalar(b, item(im, 3), from_unsigned, before));

@@ -36,7 +36,7 @@ static kw_tensor reshape(kw_importer *im) {
     multiply_sizes(im, input.sizes, &have, &have_dynamic);
     multiply_sizes(im, shape, &want, &want_dynamic);
     MlirValue ratio = kw_size_floor_div(im, have, kw_size_max(im, want, kw_size(im, 1)));
-    if (open && kw_size_is(want_dynamic, 1) && kw_same_size(kw_size_mul(im, ratio, want), have)) {
+    if (open && kw_size_is(want_dynamic, 1) && kw_same_int(kw_size_mul(im, ratio, want), have)) {
         /* So a dynamic batch stays the same value, and is known to need no broadcast. */
         *open = kw_size_mul(im, have_dynamic, ratio);
     } else {
@@ -75,7 +75,7 @@ static kw_tensor concatenate(kw_importer *im) {
         }
     }
     first.sizes.items = sizes;
-    MlirAttribute dim = mlirIntegerAttrGet(mlirIntegerTypeGet(im->b.context, 64), axis);
+    MlirAttribute dim = kw_integer(&im->b, 64, axis);
     first.value =
         KW_BUILD_VALUE(&im->b, "tensor.concat", {parts, count},
                        KW_TYPES(kw_tensor_type(im, first.element, first.sizes)), {{"dim", dim}});
@@ -159,7 +159,7 @@ static MlirAttribute transpose_constant(kw_importer *im, kw_tensor input, const 
                                         MlirType type) {
     MlirAttribute elements = kw_tensor_constant(input);
     MlirStringRef from = elements.ptr ? kw_bridge_raw_elements(elements) : (MlirStringRef){0};
-    size_t rank = input.sizes.count, bytes = kw_element_width(type) / 8, total = bytes;
+    size_t rank = input.sizes.count, bytes = kw_element_bits(type) / 8, total = bytes;
     size_t *steps = kw_arena_alloc(&im->unit->arena, 3 * rank, sizeof *steps),
            *sizes = steps + rank, *at = sizes + rank;
     if (!from.length)
@@ -168,7 +168,7 @@ static MlirAttribute transpose_constant(kw_importer *im, kw_tensor input, const 
         steps[places[i]] = total;
         total *= sizes[places[i]] = mlirShapedTypeGetDimSize(type, places[i]);
     }
-    if (from.length != total || kw_element_width(type) % 8)
+    if (from.length != total || kw_element_bits(type) % 8)
         return mlirAttributeGetNull();
 
     char *to = kw_alloc(total, 1);

@@ -33,7 +33,7 @@ static kw_tensor reduce(kw_importer *im) {
          greater = kw_op_is(im->op, "tosa.reduce_max tosa.reduce_any");
     bool is_float = mlirTypeIsAFloat(input.element);
     /* Some of the floats of eight bits have no infinity to start from. */
-    MlirType type = adds || multiplies || kw_element_width(input.element) < 16
+    MlirType type = adds || multiplies || kw_element_bits(input.element) < 16
                         ? kw_working_type(input.element)
                         : input.element;
     MlirValue first = !adds && !multiplies ? kw_tosa_extremum_identity(im, greater, type)
@@ -55,7 +55,7 @@ static kw_tensor reduce(kw_importer *im) {
 /* An integer that orders as the float does, with both zeros alike and NaN below all. */
 static MlirValue sort_key(kw_importer *im, MlirValue x, MlirType key) {
     kw_builder *b = &im->b;
-    MlirValue least = kw_tosa_extremum_identity(im, true, key), zero = kw_tosa_zero(im, key);
+    MlirValue least = kw_tosa_extremum_identity(im, true, key), zero = kw_zeros(&im->b, key);
     MlirValue bits = kw_build_typed(b, "arith.bitcast", key, KW_VALUES(x));
     MlirValue ordered = KW_OP(b, "arith.select", kw_build_compare(b, "slt", bits, zero),
                               KW_OP(b, "arith.subi", least, bits), bits);
@@ -71,17 +71,17 @@ static kw_tensor argmax(kw_importer *im) {
         return input;
     MlirType type = kw_working_type(input.element), place = kw_tosa_result_element(im);
     bool by_key = mlirTypeIsAFloat(type) && kw_import_case_is(im, "nan_mode", "IGNORE");
-    MlirType key = by_key ? mlirIntegerTypeGet(b->context, kw_element_width(type)) : type;
+    MlirType key = by_key ? kw_int_type(b, kw_element_bits(type)) : type;
 
     kw_generic generic =
         reduction(im, input, axis,
-                  KW_VALUES(kw_tosa_zero(im, place), kw_tosa_extremum_identity(im, true, key)));
+                  KW_VALUES(kw_zeros(&im->b, place), kw_tosa_extremum_identity(im, true, key)));
     MlirValue x = kw_convert_scalar(b, *generic.in, false, type), best = generic.out[1];
     x = by_key ? sort_key(im, x, key) : x;
     MlirValue wins = mlirTypeIsAFloat(key)
                          ? KW_OP(b, "arith.andi", kw_build_compare(b, "ugt", x, best),
                                  kw_build_compare(b, "ord", best, best))
-                         : kw_build_compare(b, kw_element_width(key) == 1 ? "ugt" : "sgt", x, best);
+                         : kw_build_compare(b, kw_element_bits(key) == 1 ? "ugt" : "sgt", x, best);
     MlirValue here =
         kw_build_typed(b, "arith.index_cast", place, KW_VALUES(kw_generic_index(im, axis)));
     return kw_end_generic(im, &generic,
@@ -97,7 +97,7 @@ static kw_tensor matmul(kw_importer *im) {
     kw_values sizes = KW_VALUES(a.sizes.items[0], a.sizes.items[1], b.sizes.items[2]);
     kw_generic generic = {"pppr",
                           {{a, "d0, d1, d3"}, {b, "d0, d3, d2"}},
-                          {{kw_tensor_fill(im, kw_tosa_zero(im, type), sizes)}}};
+                          {{kw_tensor_fill(im, kw_zeros(&im->b, type), sizes)}}};
     kw_begin_generic(im, &generic);
     MlirValue left = kw_tosa_centered(im, generic.in[0], 2, type),
               right = kw_tosa_centered(im, generic.in[1], 3, type);
@@ -110,7 +110,7 @@ typedef struct complex_tensor {
 } complex_tensor;
 
 static MlirValue index_as_float(kw_builder *b, MlirValue index, MlirType type) {
-    MlirType i64 = mlirIntegerTypeGet(b->context, 64);
+    MlirType i64 = kw_int_type(b, 64);
     return kw_convert_scalar(b, kw_build_typed(b, "arith.index_cast", i64, KW_VALUES(index)), false,
                              type);
 }
@@ -138,7 +138,7 @@ static complex_tensor fourier(kw_importer *im, complex_tensor x, size_t axis, Ml
     kw_builder *b = &im->b;
     MlirType type = x.real.element;
     complex_tensor w = twiddles(im, type, count, x.real.sizes.items[axis], full_angle);
-    MlirValue *sizes = kw_import_values(im, 3, x.real.sizes), zero = kw_tosa_zero(im, type);
+    MlirValue *sizes = kw_import_values(im, 3, x.real.sizes), zero = kw_zeros(&im->b, type);
     sizes[axis] = count;
     const char *of_x = axis == 1 ? "d0, d3, d2" : "d0, d1, d3",
                *of_w = axis == 1 ? "d1, d3" : "d2, d3";
@@ -163,7 +163,7 @@ static void lower_fft(kw_importer *im) {
     bool is_real = kw_op_is(im->op, "tosa.rfft2d");
     MlirType result = kw_tosa_result_element(im), type = kw_working_type(result);
     complex_tensor x = {kw_tosa_convert(im, kw_tensor_operand(im, 0), type)};
-    x.imaginary = is_real ? kw_tensor_fill(im, kw_tosa_zero(im, type), x.real.sizes)
+    x.imaginary = is_real ? kw_tensor_fill(im, kw_zeros(&im->b, type), x.real.sizes)
                           : kw_tosa_convert(im, kw_tensor_operand(im, 1), type);
     for (size_t i = 0; i < 3; i++)
         kw_require_same_size(im, "a dimension of the imaginary part", x.imaginary.sizes.items[i],

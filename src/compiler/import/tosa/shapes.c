@@ -83,8 +83,7 @@ static void lower_binary(kw_importer *im) {
 /* The number of bits that `size` takes. */
 static MlirValue bit_length(kw_importer *im, MlirValue size) {
     kw_builder *b = &im->b;
-    MlirValue bits =
-        kw_build_typed(b, "arith.index_cast", mlirIntegerTypeGet(b->context, 64), KW_VALUES(size));
+    MlirValue bits = kw_build_typed(b, "arith.index_cast", kw_int_type(b, 64), KW_VALUES(size));
     MlirValue spare = kw_build_typed(b, "arith.index_cast", mlirValueGetType(size),
                                      KW_VALUES(KW_OP(b, "math.ctlz", bits)));
     return kw_size_sub(im, kw_size(im, 64), spare);

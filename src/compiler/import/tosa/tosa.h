@@ -53,7 +53,6 @@ MlirValue kw_tosa_centered(kw_importer *im, MlirValue x, intptr_t zero_point, Ml
 MlirValue kw_tosa_extremum(kw_importer *im, bool greater, MlirValue a, MlirValue b);
 MlirValue kw_tosa_extremum_identity(kw_importer *im, bool greater, MlirType type);
 
-MlirValue kw_tosa_zero(kw_importer *im, MlirType type);
 MlirValue kw_tosa_add(kw_importer *im, MlirValue a, MlirValue b);
 MlirValue kw_tosa_multiply(kw_importer *im, MlirValue a, MlirValue b);
 

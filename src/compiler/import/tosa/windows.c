@@ -46,7 +46,7 @@ static MlirType accumulator_type(const kw_importer *im) {
 
 /* Padding stands for zero, so it is the zero point. */
 static MlirValue filler(kw_importer *im, kw_tensor image, intptr_t zero_point) {
-    return mlirTypeIsAFloat(image.element) ? kw_tosa_zero(im, image.element)
+    return mlirTypeIsAFloat(image.element) ? kw_zeros(&im->b, image.element)
                                            : kw_tensor_item(im, kw_tensor_operand(im, zero_point));
 }
 
@@ -173,7 +173,7 @@ static kw_tensor max_pool(kw_importer *im) {
     kw_tensor image = kw_tensor_operand(im, 0);
     MlirType element = image.element;
     /* Some of the floats of eight bits have no infinity to pad with. */
-    if (kw_element_width(element) < 16)
+    if (kw_element_bits(element) < 16)
         image = kw_tosa_convert(im, image, kw_working_type(element));
     MlirValue least = kw_tosa_extremum_identity(im, true, image.element);
     kw_generic generic = begin_pool(im, image, least, least);
@@ -182,8 +182,7 @@ static kw_tensor max_pool(kw_importer *im) {
 }
 
 static MlirValue as_i32(kw_builder *b, MlirValue index) {
-    return kw_build_typed(b, "arith.index_cast", mlirIntegerTypeGet(b->context, 32),
-                          KW_VALUES(index));
+    return kw_build_typed(b, "arith.index_cast", kw_int_type(b, 32), KW_VALUES(index));
 }
 
 /* How many rows, or columns, of this pixel's window are not padding. */
@@ -202,7 +201,7 @@ static MlirValue taps_inside(kw_importer *im, kw_tensor image, size_t axis) {
 /* The specification divides by multiplying with `reciprocal_scale(count)`. */
 static MlirValue integer_mean(kw_importer *im, MlirValue sum, MlirValue count, MlirType result) {
     kw_builder *b = &im->b;
-    MlirType i32 = mlirValueGetType(count), i64 = mlirIntegerTypeGet(b->context, 64);
+    MlirType i32 = mlirValueGetType(count), i64 = kw_int_type(b, 64);
     MlirValue spare = KW_OP(b, "math.ctlz", KW_OP(b, "arith.subi", count, kw_build_int(b, i32, 1)));
     MlirValue bits =
         kw_convert_scalar(b, KW_OP(b, "arith.subi", kw_build_int(b, i32, 32), spare), true, i64);
@@ -214,15 +213,14 @@ static MlirValue integer_mean(kw_importer *im, MlirValue sum, MlirValue count, M
     MlirValue zero_point = kw_tensor_item(im, kw_tensor_operand(im, 2));
     mean = kw_tosa_add(im, kw_convert_scalar(b, mean, false, i32),
                        kw_convert_scalar(b, zero_point, false, i32));
-    return kw_clamp_integer(b, mean,
-                            kw_range_of_width(KW_MIN(kw_element_width(result), 32), false));
+    return kw_clamp_integer(b, mean, kw_range_of_width(KW_MIN(kw_element_bits(result), 32), false));
 }
 
 static kw_tensor average_pool(kw_importer *im) {
     kw_builder *b = &im->b;
     kw_tensor image = kw_tensor_operand(im, 0);
     MlirType type = accumulator_type(im), result = kw_tosa_result_element(im);
-    kw_generic generic = begin_pool(im, image, filler(im, image, 1), kw_tosa_zero(im, type));
+    kw_generic generic = begin_pool(im, image, filler(im, image, 1), kw_zeros(&im->b, type));
     MlirValue sum = kw_tosa_add(im, *generic.out, kw_tosa_centered(im, *generic.in, 1, type));
     kw_tensor sums = kw_end_generic(im, &generic, KW_VALUES(sum));
 

@@ -145,8 +145,7 @@ static access access_of(MlirOperation op) {
 static bool is_flat_transfer(MlirOperation op, const access *a) {
     return mlirShapedTypeGetRank(a->vector) <= 1 && kw_is_memref(a->buffer) &&
            !mlirTypeIsAVector(kw_element_of(a->buffer)) &&
-           mlirAffineMapIsMinorIdentity(
-               mlirAffineMapAttrGetValue(kw_attribute(op, "permutation_map")));
+           mlirAffineMapIsMinorIdentity(kw_map_attribute(op, "permutation_map"));
 }
 
 /* Says with a mask which lanes of a transfer are in bounds, ahead of kw_legalize_mask_bounds. */
@@ -157,7 +156,7 @@ void kw_legalize_transfer_bounds(kw_builder *b, MlirOperation op) {
         return;
     MlirValue size = kw_build_dim(b, kw_operand(op, a.base), a.rank - 1);
     MlirValue room = kw_apply(b, "arith.subi", size, kw_operand(op, a.base + a.rank));
-    MlirType type = kw_type_like(a.vector, mlirIntegerTypeGet(b->context, 1));
+    MlirType type = kw_type_like(a.vector, kw_int_type(b, 1));
     MlirValue mask = kw_build_typed(b, "vector.create_mask", type, KW_VALUES(room));
     kw_legalize_mask_bounds((kw_builder[]){kw_build_before(kw_definer(mask))}, kw_definer(mask));
     if (a.mask.ptr)
@@ -177,7 +176,7 @@ typedef struct block {
 } block;
 
 static block block_of(MlirOperation op, const access *a) {
-    MlirAffineMap map = mlirAffineMapAttrGetValue(kw_attribute(op, "permutation_map"));
+    MlirAffineMap map = kw_map_attribute(op, "permutation_map");
     intptr_t rank = mlirAffineMapGetNumResults(map), sorted = 0;
     block k = {.shape = kw_arena_alloc(kw_scratch(), a->rank, sizeof *k.shape),
                .in_bounds = kw_arena_alloc(kw_scratch(), a->rank, sizeof *k.in_bounds),
@@ -225,21 +224,18 @@ void kw_legalize_permuted_transfer(kw_builder *b, MlirOperation op) {
     access a = access_of(op);
     if (!a.mask.ptr || !kw_is_memref(a.buffer) || mlirShapedTypeGetRank(a.vector) < 2 ||
         mlirVectorTypeIsScalable(a.vector) || mlirTypeIsAVector(kw_element_of(a.buffer)) ||
-        mlirAffineMapIsMinorIdentity(
-            mlirAffineMapAttrGetValue(kw_attribute(op, "permutation_map"))))
+        mlirAffineMapIsMinorIdentity(kw_map_attribute(op, "permutation_map")))
         return;
     block k = block_of(op, &a);
     if (k.rank == 0)
         return;
     MlirType type = mlirVectorTypeGet(k.rank, k.shape, kw_element_of(a.vector));
-    MlirValue mask =
-        kw_emit_reshape(b, kw_type_like(type, mlirIntegerTypeGet(b->context, 1)), a.mask);
+    MlirValue mask = kw_emit_reshape(b, kw_type_like(type, kw_int_type(b, 1)), a.mask);
     if (!a.loads)
         a.data = kw_emit_reshape(b, type, kw_emit_transpose(b, a.data, k.sorted));
     kw_values place = {operands_from(op, a.base), 1 + a.rank};
     MlirOperation plain = transfer(b, place, type, a.data, mask);
-    mlirOperationSetAttributeByName(plain, kw_ref("in_bounds"),
-                                    mlirArrayAttrGet(b->context, k.rank, k.in_bounds));
+    kw_set_attribute(plain, "in_bounds", mlirArrayAttrGet(b->context, k.rank, k.in_bounds));
     MlirValue loaded = a.loads ? arrange(b, &k, a.vector, result_of(plain)) : a.data;
     kw_replace(op, (kw_values){&loaded, a.loads});
 }

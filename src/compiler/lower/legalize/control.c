@@ -91,7 +91,7 @@ static void serialize_reduction(kw_builder *b, MlirOperation parallel, intptr_t 
     if (dimension == rank) {
         MlirOperation reduce = kw_inline_block(b, body, (kw_values){0});
         for (size_t i = 0; i < count; i++) {
-            MlirBlock combiner = mlirRegionGetFirstBlock(mlirOperationGetRegion(reduce, i));
+            MlirBlock combiner = kw_first_block(reduce, i);
             totals[i] = kw_operand(
                 kw_inline_block(b, combiner, KW_VALUES(totals[i], kw_operand(reduce, i))), 0);
         }
@@ -137,7 +137,7 @@ void kw_legalize_index_switch(kw_builder *b, MlirOperation op) {
     intptr_t count = mlirDenseArrayGetNumElements(cases);
     int64_t *numbers = kw_arena_alloc(kw_scratch(), count, sizeof *numbers), next = INT32_MIN;
     MlirValue given = kw_operand(op, 0);
-    MlirValue low = kw_emit_cast(b, "arith.index_cast", mlirIntegerTypeGet(b->context, 32), given);
+    MlirValue low = kw_emit_cast(b, "arith.index_cast", kw_int_type(b, 32), given);
     MlirValue fits = kw_build_compare(
         b, "eq", given, kw_emit_cast(b, "arith.index_cast", mlirValueGetType(given), low));
     int64_t otherwise = unused_case(cases, &next);
@@ -153,14 +153,13 @@ void kw_legalize_index_switch(kw_builder *b, MlirOperation op) {
         chosen = kw_select(b, meant, number, chosen);
     }
     mlirOperationSetOperand(op, 0, chosen);
-    mlirOperationSetAttributeByName(op, kw_ref("cases"),
-                                    mlirDenseI64ArrayGet(b->context, count, numbers));
+    kw_set_attribute(op, "cases", mlirDenseI64ArrayGet(b->context, count, numbers));
 }
 
 /* Lifting a switch to `scf` cuts its value to an index, so it switches on the case's number. */
 void kw_legalize_wide_switch(kw_builder *b, MlirOperation op) {
     MlirValue given = kw_operand(op, 0);
-    MlirType type = mlirValueGetType(given), i64 = mlirIntegerTypeGet(b->context, 64);
+    MlirType type = mlirValueGetType(given), i64 = kw_int_type(b, 64);
     MlirAttribute cases = kw_attribute(op, "case_values");
     if (!cases.ptr || kw_element_bits(type) <= 64)
         return;
@@ -175,8 +174,8 @@ void kw_legalize_wide_switch(kw_builder *b, MlirOperation op) {
                            kw_build_int(b, i64, numbers[i] = i), chosen);
     }
     mlirOperationSetOperand(op, 0, chosen);
-    mlirOperationSetAttributeByName(
-        op, kw_ref("case_values"),
+    kw_set_attribute(
+        op, "case_values",
         mlirDenseElementsAttrInt64Get(mlirVectorTypeGet(1, &count, i64), count, numbers));
 }
 
@@ -215,8 +214,8 @@ static MlirAttribute bound_of(MlirAffineMap all, MlirAttribute groups, intptr_t 
 /* An `affine.for` over one dimension of `parallel`, which carries `totals`. Its body is empty. */
 static MlirOperation build_loop(kw_builder *b, MlirOperation parallel, intptr_t dimension,
                                 kw_values totals) {
-    MlirAffineMap lower = mlirAffineMapAttrGetValue(kw_attribute(parallel, "lowerBoundsMap"));
-    MlirAffineMap upper = mlirAffineMapAttrGetValue(kw_attribute(parallel, "upperBoundsMap"));
+    MlirAffineMap lower = kw_map_attribute(parallel, "lowerBoundsMap");
+    MlirAffineMap upper = kw_map_attribute(parallel, "upperBoundsMap");
     size_t bounds = mlirOperationGetNumOperands(parallel);
     MlirValue *operands = kw_arena_alloc(kw_scratch(), bounds + totals.count, sizeof *operands);
     MlirType *types = kw_arena_alloc(kw_scratch(), 1 + totals.count, sizeof *types);
@@ -225,8 +224,6 @@ static MlirOperation build_loop(kw_builder *b, MlirOperation parallel, intptr_t 
         operands[i] = kw_operand(parallel, i);
     for (size_t i = 0; i < totals.count; i++)
         types[1 + i] = mlirValueGetType(operands[bounds + i] = totals.items[i]);
-    int32_t segments[] = {mlirAffineMapGetNumInputs(lower), mlirAffineMapGetNumInputs(upper),
-                          totals.count};
     int64_t step = mlirIntegerAttrGetValueInt(
         mlirArrayAttrGetElement(kw_attribute(parallel, "steps"), dimension));
     MlirOperation loop = KW_BUILD(
@@ -234,7 +231,8 @@ static MlirOperation build_loop(kw_builder *b, MlirOperation parallel, intptr_t 
         {{"lowerBoundMap", bound_of(lower, kw_attribute(parallel, "lowerBoundsGroups"), dimension)},
          {"upperBoundMap", bound_of(upper, kw_attribute(parallel, "upperBoundsGroups"), dimension)},
          {"step", mlirIntegerAttrGet(types[0], step)},
-         {"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 3, segments)}},
+         KW_SEGMENTS(b, mlirAffineMapGetNumInputs(lower), mlirAffineMapGetNumInputs(upper),
+                     totals.count)},
         .regions = 1);
     kw_add_block(loop, 0, (kw_types){types, 1 + totals.count});
     return loop;

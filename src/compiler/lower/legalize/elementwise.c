@@ -22,7 +22,7 @@ static void retype(MlirValue result, MlirType type, const char *cast) {
 static MlirValue to_i64(kw_builder *b, MlirValue value) {
     if (!mlirTypeIsAIndex(kw_element_of(mlirValueGetType(value))))
         return value;
-    return kw_emit_cast(b, "arith.index_cast", mlirIntegerTypeGet(b->context, 64), value);
+    return kw_emit_cast(b, "arith.index_cast", kw_int_type(b, 64), value);
 }
 
 void kw_legalize_index_math(kw_builder *b, MlirOperation op) {
@@ -30,8 +30,8 @@ void kw_legalize_index_math(kw_builder *b, MlirOperation op) {
     for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
         MlirType type = kw_result_type(op, i);
         if (mlirTypeIsAIndex(kw_element_of(type)))
-            retype(mlirOperationGetResult(op, i),
-                   kw_type_like(type, mlirIntegerTypeGet(b->context, 64)), "arith.index_cast");
+            retype(mlirOperationGetResult(op, i), kw_type_like(type, kw_int_type(b, 64)),
+                   "arith.index_cast");
     }
 }
 

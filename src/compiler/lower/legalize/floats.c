@@ -14,7 +14,7 @@ static MlirValue magnitude(kw_builder *b, MlirValue x) {
 }
 
 static MlirValue bits_of(kw_builder *b, MlirValue x) {
-    MlirType integer = mlirIntegerTypeGet(b->context, kw_element_bits(mlirValueGetType(x)));
+    MlirType integer = kw_int_type(b, kw_element_bits(mlirValueGetType(x)));
     return kw_emit_cast(b, "arith.bitcast", integer, x);
 }
 

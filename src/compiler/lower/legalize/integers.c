@@ -10,7 +10,7 @@ void kw_legalize_index_division(kw_builder *b, MlirOperation op) {
 
 /* No CPU multiplies atomically, and LLVM has no instruction for it. */
 void kw_legalize_atomic_product(kw_builder *b, MlirOperation op) {
-    kw_atomic_kind kind = mlirIntegerAttrGetValueInt(kw_attribute(op, "kind"));
+    kw_atomic_kind kind = kw_int_attribute(op, "kind");
     if (kind != KW_RMW_MULF && kind != KW_RMW_MULI)
         return;
     kw_value_list access = {0};

@@ -19,13 +19,8 @@ void kw_legalize_scaling(kw_builder *b, MlirOperation op) {
     scale = kw_emit_cast(b, "arith.extf", kw_element_of(mlirValueGetType(x)), scale);
     x = kw_emit_cast(b, "arith.truncf", result, kw_apply(b, "arith.divf", x, scale));
     if (kw_attribute(op, "roundingmode").ptr)
-        mlirOperationSetAttributeByName(kw_definer(x), kw_ref("roundingmode"),
-                                        kw_attribute(op, "roundingmode"));
+        kw_set_attribute(kw_definer(x), "roundingmode", kw_attribute(op, "roundingmode"));
     kw_replace(op, KW_VALUES(x));
-}
-
-static MlirValue with(kw_builder *b, const char *name, MlirValue x, int64_t constant) {
-    return kw_apply(b, name, x, kw_build_int(b, mlirValueGetType(x), constant));
 }
 
 /* Gives `otherwise`, or `bits` where `code` is `special`. */
@@ -38,34 +33,36 @@ static MlirValue except(kw_builder *b, MlirValue code, int64_t special, int64_t 
 
 /* Codes, and the bits of an f32, are i32. */
 static MlirValue decode_scale(kw_builder *b, MlirValue code) {
-    MlirValue bits = with(b, "arith.shli", code, FRACTION_BITS);
+    MlirValue bits = kw_with_number(b, "arith.shli", code, FRACTION_BITS);
     return except(b, code, 0, 1 << (FRACTION_BITS - 1),
                   except(b, code, UINT8_MAX, INT32_MAX, bits));
 }
 
 static MlirValue encode_scale(kw_builder *b, MlirValue bits) {
-    return with(b, "arith.shrui", bits, FRACTION_BITS);
+    return kw_with_number(b, "arith.shrui", bits, FRACTION_BITS);
 }
 
 static MlirValue decode_f4(kw_builder *b, MlirValue code) {
-    MlirValue size = with(b, "arith.andi", code, F4_SIGN - 1);
+    MlirValue size = kw_with_number(b, "arith.andi", code, F4_SIGN - 1);
     MlirValue bits =
-        with(b, "arith.shli", with(b, "arith.addi", size, 2 * (F32_BIAS - 1)), FRACTION_BITS - 1);
+        kw_with_number(b, "arith.shli", kw_with_number(b, "arith.addi", size, 2 * (F32_BIAS - 1)),
+                       FRACTION_BITS - 1);
     bits = except(b, size, 0, 0, except(b, size, 1, (F32_BIAS - 1) << FRACTION_BITS, bits));
-    MlirValue sign = with(b, "arith.shli", with(b, "arith.andi", code, F4_SIGN), 28);
+    MlirValue sign =
+        kw_with_number(b, "arith.shli", kw_with_number(b, "arith.andi", code, F4_SIGN), 28);
     return kw_apply(b, "arith.ori", bits, sign);
 }
 
 /* The code counts the midpoints that the magnitude has passed. A tie goes to the even code. */
 static MlirValue encode_f4(kw_builder *b, MlirValue x) {
     static const double midpoints[] = {0.25, 0.75, 1.25, 1.75, 2.5, 3.5, 5};
-    MlirType type = mlirValueGetType(x), i32 = mlirIntegerTypeGet(b->context, 32);
+    MlirType type = mlirValueGetType(x), i32 = kw_int_type(b, 32);
     MlirValue size = kw_build_same(b, "math.absf", KW_VALUES(x));
-    MlirValue bits =
-        kw_emit_cast(b, "arith.bitcast", mlirIntegerTypeGet(b->context, kw_element_bits(type)), x);
+    MlirValue bits = kw_emit_cast(b, "arith.bitcast", kw_int_type(b, kw_element_bits(type)), x);
     MlirValue negative =
         kw_build_compare(b, "slt", bits, kw_build_int(b, mlirValueGetType(bits), 0));
-    MlirValue code = with(b, "arith.muli", kw_emit_cast(b, "arith.extui", i32, negative), F4_SIGN);
+    MlirValue code =
+        kw_with_number(b, "arith.muli", kw_emit_cast(b, "arith.extui", i32, negative), F4_SIGN);
     for (size_t i = 0; i < KW_COUNT(midpoints); i++) {
         MlirValue passed =
             kw_build_compare(b, i % 2 ? "uge" : "ugt", size, kw_build_float(b, type, midpoints[i]));
@@ -89,10 +86,9 @@ void kw_legalize_microscaled_cast(kw_builder *b, MlirOperation op) {
     MlirType from = kw_element_of(mlirValueGetType(x)), to = kw_element_of(kw_result_type(op, 0));
     if (!is_microscaled(from) && !is_microscaled(to))
         return;
-    MlirType f32 = mlirF32TypeGet(b->context), i32 = mlirIntegerTypeGet(b->context, 32);
+    MlirType f32 = mlirF32TypeGet(b->context), i32 = kw_int_type(b, 32);
     if (is_microscaled(from)) {
-        x = kw_emit_cast(b, "arith.bitcast", mlirIntegerTypeGet(b->context, kw_element_bits(from)),
-                         x);
+        x = kw_emit_cast(b, "arith.bitcast", kw_int_type(b, kw_element_bits(from)), x);
         x = kw_emit_cast(b, "arith.extui", i32, x);
         x = mlirTypeIsAFloat4E2M1FN(from) ? decode_f4(b, x) : decode_scale(b, x);
         x = kw_emit_cast(b, "arith.bitcast", f32, x);
@@ -105,6 +101,6 @@ void kw_legalize_microscaled_cast(kw_builder *b, MlirOperation op) {
         x = resize(b, f32, x);
     x = mlirTypeIsAFloat4E2M1FN(to) ? encode_f4(b, x)
                                     : encode_scale(b, kw_emit_cast(b, "arith.bitcast", i32, x));
-    x = kw_emit_cast(b, "arith.trunci", mlirIntegerTypeGet(b->context, kw_element_bits(to)), x);
+    x = kw_emit_cast(b, "arith.trunci", kw_int_type(b, kw_element_bits(to)), x);
     kw_replace(op, KW_VALUES(kw_emit_cast(b, "arith.bitcast", to, x)));
 }

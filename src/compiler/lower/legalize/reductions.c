@@ -5,35 +5,13 @@
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/AffineMap.h>
 
-/* The attribute of a vector::CombiningKind has no reader in the C API, so it is told by its text.
- */
-static kw_atomic_kind kind_of(MlirOperation op) {
-    static const struct {
-        const char *name;
-        kw_atomic_kind kind;
-    } kinds[] = {
-        {"mul", KW_RMW_MULI},        {"minui", KW_RMW_MINU},        {"minsi", KW_RMW_MINS},
-        {"minnumf", KW_RMW_MINNUMF}, {"maxui", KW_RMW_MAXU},        {"maxsi", KW_RMW_MAXS},
-        {"maxnumf", KW_RMW_MAXNUMF}, {"and", KW_RMW_ANDI},          {"or", KW_RMW_ORI},
-        {"xor", KW_RMW_XORI},        {"minimumf", KW_RMW_MINIMUMF}, {"maximumf", KW_RMW_MAXIMUMF},
-    };
-    MlirAttribute given = kw_attribute(op, "kind");
-    kw_atomic_kind kind = KW_RMW_ADDI;
-    for (size_t i = 0; given.ptr && i < KW_COUNT(kinds); i++)
-        if (mlirAttributeEqual(given, kw_parse_attribute(mlirOperationGetContext(op),
-                                                         "#vector.kind<%s>", kinds[i].name)))
-            kind = kinds[i].kind;
-    if (!mlirTypeIsAFloat(kw_element_of(kw_result_type(op, 0))))
-        return kind;
-    return kind == KW_RMW_ADDI ? KW_RMW_ADDF : kind == KW_RMW_MULI ? KW_RMW_MULF : kind;
-}
-
 /* A lane that is masked off takes the identity, and the reduction leaves its mask. */
 void kw_legalize_masked_reduction(kw_builder *b, MlirOperation op) {
     MlirOperation reduction = mlirBlockGetFirstOperation(kw_body(op));
     if (!kw_op_is(reduction, "vector.reduction vector.multi_reduction"))
         return;
-    MlirValue identity = kw_emit_identity(b, kind_of(reduction), kw_operand_type(reduction, 0));
+    MlirValue identity =
+        kw_emit_identity(b, kw_reduction_kind(reduction), kw_operand_type(reduction, 0));
     mlirOperationSetOperand(reduction, 0,
                             kw_select(b, kw_operand(op, 0), kw_operand(reduction, 0), identity));
     mlirOperationMoveBefore(reduction, op);
@@ -42,7 +20,7 @@ void kw_legalize_masked_reduction(kw_builder *b, MlirOperation op) {
 
 /* MLIR starts a sum that has no accumulator at +0, and so never gives -0. */
 void kw_legalize_sum_of_floats(kw_builder *b, MlirOperation op) {
-    if (mlirOperationGetNumOperands(op) > 1 || kind_of(op) != KW_RMW_ADDF)
+    if (mlirOperationGetNumOperands(op) > 1 || kw_reduction_kind(op) != KW_RMW_ADDF)
         return;
     MlirValue start = kw_emit_identity(b, KW_RMW_ADDF, kw_result_type(op, 0));
     mlirOperationSetOperands(op, 2, (MlirValue[]){kw_operand(op, 0), start});
@@ -51,8 +29,8 @@ void kw_legalize_sum_of_floats(kw_builder *b, MlirOperation op) {
 /* With no dimension to reduce, each element still meets its accumulator. */
 void kw_legalize_empty_reduction(kw_builder *b, MlirOperation op) {
     if (mlirDenseArrayGetNumElements(kw_attribute(op, "reduction_dims")) == 0)
-        kw_replace(
-            op, KW_VALUES(kw_emit_combine(b, kind_of(op), kw_operand(op, 1), kw_operand(op, 0))));
+        kw_replace(op, KW_VALUES(kw_emit_combine(b, kw_reduction_kind(op), kw_operand(op, 1),
+                                                 kw_operand(op, 0))));
 }
 
 /* A contraction's loops, in the order of its result's dimensions and then its reductions. */
@@ -116,7 +94,7 @@ static void expand_contraction(kw_builder *b, MlirOperation op, MlirOperation wh
     if (whole.ptr != op.ptr) {
         MlirValue mask = spread(b, &l, kw_operand(whole, 0),
                                 mlirAffineMapMultiDimIdentityGet(b->context, l.count));
-        terms = kw_select(b, mask, terms, kw_emit_identity(b, kind_of(op), type));
+        terms = kw_select(b, mask, terms, kw_emit_identity(b, kw_reduction_kind(op), type));
     }
     int64_t *reduced = kw_arena_alloc(kw_scratch(), l.count - l.parallel, sizeof *reduced);
     for (intptr_t i = l.parallel; i < l.count; i++)
@@ -148,7 +126,8 @@ void kw_legalize_contraction(kw_builder *b, MlirOperation op) {
             return;
         scalable |= mlirVectorTypeIsScalable(type);
     }
-    bool plain = kind_of(op) == (floats ? KW_RMW_ADDF : KW_RMW_ADDI) && !mlirTypeIsAIndex(element);
+    bool plain =
+        kw_reduction_kind(op) == (floats ? KW_RMW_ADDF : KW_RMW_ADDI) && !mlirTypeIsAIndex(element);
     for (intptr_t loop = 0; loop < mlirAffineMapGetNumDims(map_of(op, 2)); loop++)
         plain &= axis_of(map_of(op, 2), loop) >= 0 ||
                  (axis_of(map_of(op, 0), loop) >= 0 && axis_of(map_of(op, 1), loop) >= 0);

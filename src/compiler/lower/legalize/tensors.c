@@ -1,4 +1,6 @@
 /* Operations on tensors, ahead of bufferization. */
+#include "compiler/ir/ops.h"
+#include "compiler/ir/types.h"
 #include "compiler/lower/legalize/legalize.h"
 
 #include <mlir-c/AffineMap.h>
@@ -27,11 +29,7 @@ void kw_legalize_buffer_softmax(kw_builder *b, MlirOperation op) {
     MlirType buffer = kw_operand_type(op, 0);
     if (!kw_is_memref(buffer))
         return;
-    KW_VEC(int64_t) shape = {0};
-    for (intptr_t i = 0; i < mlirShapedTypeGetRank(buffer); i++)
-        kw_vec_push(&shape, mlirShapedTypeGetDimSize(buffer, i));
-    MlirType type = mlirRankedTensorTypeGet(shape.count, shape.items, kw_element_of(buffer),
-                                            mlirAttributeGetNull());
+    MlirType type = kw_tensor_like(buffer, kw_element_of(buffer), (MlirAttribute){0});
     MlirAttribute yes = mlirUnitAttrGet(b->context);
     MlirValue input = KW_BUILD_VALUE(b, "bufferization.to_tensor", KW_VALUES(kw_operand(op, 0)),
                                      KW_TYPES(type), {{"restrict", yes}});
@@ -41,7 +39,6 @@ void kw_legalize_buffer_softmax(kw_builder *b, MlirOperation op) {
     KW_BUILD(b, "bufferization.materialize_in_destination", KW_VALUES(result, kw_operand(op, 1)),
              .attributes = {{"writable", yes}});
     mlirOperationDestroy(op);
-    kw_vec_destroy(&shape);
 }
 
 /* One condition chooses a whole tensor, with its sizes. MLIR would choose element by element. */
@@ -65,6 +62,5 @@ void kw_legalize_nested_index(kw_builder *b, MlirOperation op) {
     for (MlirOperation outer = op; (outer = kw_enclosing(outer, "linalg.")).ptr;)
         depth++;
     if (depth > 1)
-        mlirOperationSetAttributeByName(op, kw_ref("depth"),
-                                        mlirIntegerAttrGet(mlirIndexTypeGet(b->context), depth));
+        kw_set_attribute(op, "depth", mlirIntegerAttrGet(mlirIndexTypeGet(b->context), depth));
 }

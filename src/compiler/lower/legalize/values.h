@@ -2,16 +2,10 @@
 #ifndef KW_COMPILER_LOWER_LEGALIZE_VALUES_H
 #define KW_COMPILER_LOWER_LEGALIZE_VALUES_H
 
-#include "bridge/enums.h"
-#include "compiler/ir/ops.h"
+#include "compiler/ir/combiners.h"
 
 /* For the short arrays that building takes. It lasts as long as the job. */
 kw_arena *kw_scratch(void);
-
-MlirValue kw_emit_combine(kw_builder *b, kw_atomic_kind kind, MlirValue total, MlirValue term);
-
-/* The value of `type` that `kind` combines with any other to give that other. */
-MlirValue kw_emit_identity(kw_builder *b, kw_atomic_kind kind, MlirType type);
 
 /* Converts each element with the operation `cast`, unless it is an `element` already. */
 MlirValue kw_emit_cast(kw_builder *b, const char *cast, MlirType element, MlirValue value);
@@ -23,8 +17,6 @@ MlirValue kw_emit_flatten(kw_builder *b, MlirValue vector);
 /* Dimension `i` of the result is dimension `permutation[i]` of the vector. */
 MlirValue kw_emit_transpose(kw_builder *b, MlirValue vector, const int64_t *permutation);
 
-/* Of a type's element; an index has 64. */
-unsigned kw_element_bits(MlirType type);
 int64_t kw_vector_lanes(MlirType vector);
 
 /* Whether `bits` fill their place in an array: LLVM rounds that up to 1, 2, 4... bytes. */

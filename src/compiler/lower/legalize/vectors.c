@@ -33,8 +33,7 @@ void kw_legalize_dynamic_position(kw_builder *b, MlirOperation op) {
             {{"static_position",
               mlirDenseI64ArrayGet(b->context, position.count, position.items)}});
         MlirValue value = mlirOperationGetResult(tried, 0);
-        chosen =
-            kw_build_same(b, "arith.select", KW_VALUES(here, value, chosen.ptr ? chosen : value));
+        chosen = kw_select(b, here, value, chosen.ptr ? chosen : value);
         kw_legalize_dynamic_position((kw_builder[]){kw_build_before(tried)}, tried);
     }
     if (chosen.ptr)
@@ -50,7 +49,7 @@ static bool is_power_of_two(unsigned bits) {
 /* Bits `first` to `first + width` of a flat vector of integers. */
 static MlirValue bit_field(kw_builder *b, MlirValue vector, int64_t first, unsigned width) {
     unsigned lane_width = kw_element_bits(mlirValueGetType(vector));
-    MlirType wide = mlirIntegerTypeGet(b->context, KW_MAX(width, lane_width));
+    MlirType wide = kw_int_type(b, KW_MAX(width, lane_width));
     MlirValue field = kw_build_int(b, wide, 0);
     for (int64_t lane = first / lane_width; lane * lane_width < first + width; lane++) {
         int64_t shift = lane * lane_width - first;
@@ -59,7 +58,7 @@ static MlirValue bit_field(kw_builder *b, MlirValue vector, int64_t first, unsig
                         kw_build_int(b, wide, llabs(shift)));
         field = kw_apply(b, "arith.ori", field, part);
     }
-    return kw_emit_cast(b, "arith.trunci", mlirIntegerTypeGet(b->context, width), field);
+    return kw_emit_cast(b, "arith.trunci", kw_int_type(b, width), field);
 }
 
 /* LLVM folds a bitcast of constants as if one element's width divided the other's. */
@@ -69,7 +68,7 @@ void kw_legalize_odd_bitcast(kw_builder *b, MlirOperation op) {
     if (from == to || (is_power_of_two(from) && is_power_of_two(to)) ||
         mlirVectorTypeIsScalable(type))
         return;
-    MlirValue source = kw_emit_cast(b, "arith.bitcast", mlirIntegerTypeGet(b->context, from),
+    MlirValue source = kw_emit_cast(b, "arith.bitcast", kw_int_type(b, from),
                                     kw_emit_flatten(b, kw_operand(op, 0)));
     int64_t count = kw_vector_lanes(type);
     MlirValue *lanes = kw_arena_alloc(kw_scratch(), count, sizeof *lanes);

@@ -176,9 +176,8 @@ void kw_legalize_strided_allocation(kw_builder *b, MlirOperation op) {
                                                 &(int64_t){mlirShapedTypeGetDynamicSize()},
                                                 mlirMemRefTypeGetMemorySpace(type));
     MlirAttribute alignment = kw_attribute(op, "alignment");
-    MlirValue buffer = KW_BUILD_VALUE(
-        b, kw_op_name(op), KW_VALUES(reach), KW_TYPES(flat),
-        {{"operandSegmentSizes", mlirDenseI32ArrayGet(b->context, 2, (int32_t[]){1, 0})},
-         {alignment.ptr ? "alignment" : NULL, alignment}});
+    MlirValue buffer =
+        KW_BUILD_VALUE(b, kw_op_name(op), KW_VALUES(reach), KW_TYPES(flat),
+                       {KW_SEGMENTS(b, 1, 0), {alignment.ptr ? "alignment" : NULL, alignment}});
     kw_replace(op, KW_VALUES(reinterpret(b, type, buffer, numbers)));
 }
