@@ -266,12 +266,7 @@ kw_error *kw_npy_write(const char *const *paths, const kw_array *arrays, size_t 
         opened++;
     for (size_t i = 0; i < opened && !error; i++)
         error = write_array(&drafts[i], &arrays[i]);
-    for (size_t i = 0; i < opened; i++) {
-        if (error)
-            kw_draft_discard(&drafts[i]);
-        else
-            error = kw_draft_publish(&drafts[i]);
-    }
+    error = kw_drafts_finish(drafts, opened, error);
     free(drafts);
     return error;
 }

@@ -158,6 +158,16 @@ void kw_draft_discard(kw_draft *draft) {
     *draft = (kw_draft){.fd = -1};
 }
 
+kw_error *kw_drafts_finish(kw_draft *drafts, size_t count, kw_error *error) {
+    for (size_t i = 0; i < count; i++) {
+        if (error)
+            kw_draft_discard(&drafts[i]);
+        else
+            error = kw_draft_publish(&drafts[i]);
+    }
+    return error;
+}
+
 kw_error *kw_file_write(const char *path, unsigned mode, kw_span content) {
     kw_draft draft;
     KW_TRY(kw_draft_open(path, mode, &draft));

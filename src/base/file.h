@@ -35,6 +35,9 @@ kw_error *kw_draft_write(kw_draft *draft, const void *bytes, size_t size);
 kw_error *kw_draft_publish(kw_draft *draft);
 void kw_draft_discard(kw_draft *draft);
 
+/* Publishes drafts until there is an error, discards the rest, and gives that error. */
+kw_error *kw_drafts_finish(kw_draft *drafts, size_t count, kw_error *error);
+
 /* One draft, from open to publish. */
 kw_error *kw_file_write(const char *path, unsigned mode, kw_span content);
 

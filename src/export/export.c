@@ -52,13 +52,7 @@ static kw_error *write_files(const export *e) {
         if (!(error = kw_draft_open(e->paths[i], e->shared && i == 0 ? 0777 : 0666, &drafts[i])))
             error = kw_draft_write(&drafts[opened++], e->files[i].data, e->files[i].size);
     }
-    for (size_t i = 0; i < opened; i++) {
-        if (error)
-            kw_draft_discard(&drafts[i]);
-        else
-            error = kw_draft_publish(&drafts[i]);
-    }
-    return error;
+    return kw_drafts_finish(drafts, opened, error);
 }
 
 /* The header's name is ours, not the user's choice, so it may well be that of a file of theirs. */

@@ -110,12 +110,6 @@ static MlirValue subtract(kw_checker *c, MlirValue x, MlirValue y) {
     return kw_check_add(c, x, kw_check_multiply(c, y, kw_check_index(c, -1)));
 }
 
-static MlirValue base_of(MlirValue memref) {
-    while (kw_op_is(kw_definer(memref), SAME_BASE))
-        memref = kw_operand(kw_definer(memref), 0);
-    return memref;
-}
-
 /* The memory that a memref shows by itself. An unranked array that comes from outside is dense. */
 static backing visible_backing(kw_checker *c, MlirValue memref) {
     MlirType type = mlirValueGetType(memref);
@@ -200,7 +194,7 @@ static backing pass_backing(kw_checker *c, MlirValue argument, const kw_op_list 
 /* A reinterpretation counts from the start of the allocation, which is known as far back as the
  * views and the calls go. */
 static backing backing_of(kw_checker *c, MlirValue memref) {
-    memref = base_of(memref);
+    memref = kw_look_through(memref, SAME_BASE);
     const backing *known = kw_map_get(c->backings, memref.ptr);
     if (known)
         return *known;
@@ -276,7 +270,7 @@ void kw_check_reinterpretation(kw_checker *c) {
     l.strides = kw_build_mixed(&c->b, arena, c->op, "static_strides", &next);
     for (intptr_t i = 0; i < l.rank; i++)
         kw_require_that(c, kw_check_compare(c, l.sizes[i], "sge", 0), "has a negative size");
-    MlirValue base = base_of(kw_operand(c->op, 0));
+    MlirValue base = kw_look_through(kw_operand(c->op, 0), SAME_BASE);
     extent e = extent_of(c, &l);
     if (kw_prove(&c->prover, fits_in(c, e, visible_backing(c, base)), c->b.block))
         return;

@@ -77,6 +77,14 @@ MlirOperation kw_definer(MlirValue value);
 /* The same, but for a block's argument the operation that holds the block. */
 MlirOperation kw_owner(MlirValue value);
 
+/* Steps back from a result to the first operand, for as long as the operation has one of `names`.
+ */
+static inline MlirValue kw_look_through(MlirValue value, const char *names) {
+    while (kw_op_is(kw_definer(value), names))
+        value = mlirOperationGetOperand(kw_definer(value), 0);
+    return value;
+}
+
 /* Whether the value is a scalar integer constant, and which. */
 bool kw_constant_int(MlirValue value, int64_t *number);
 

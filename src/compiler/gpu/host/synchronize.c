@@ -43,19 +43,13 @@ kw_footprint kw_build_footprint(kw_builder *b, MlirValue memref) {
     return print;
 }
 
-static MlirValue root_of(MlirValue memref) {
-    while (kw_op_is(kw_definer(memref), VIEWS))
-        memref = kw_operand(kw_definer(memref), 0);
-    return memref;
-}
-
 static void notify(const synchronizer *a, kw_builder b, kw_vk_event event, MlirValue memref) {
     while (!mlirTypeIsAMemRef(mlirValueGetType(memref)) && kw_op_is(kw_definer(memref), VIEWS))
         memref = kw_operand(kw_definer(memref), 0);
     MlirType type = mlirValueGetType(memref);
     kw_extents extents;
     if (!kw_extents_of(type, &extents) || !kw_stored_size(kw_element_of(type)) ||
-        kw_map_get(&a->host_only, root_of(memref).ptr))
+        kw_map_get(&a->host_only, kw_look_through(memref, VIEWS).ptr))
         return;
     kw_footprint print = kw_build_footprint(&b, memref);
     kw_build_call(&b, "kw_vk_announce",
@@ -107,7 +101,7 @@ static void synchronize_lifetime(synchronizer *a, MlirOperation op, MlirSymbolTa
             notify(a, kw_build_before(op), KW_VK_EXPOSED, first);
     } else if (kw_op_is(op, "memref.extract_aligned_pointer_as_index")) {
         if (kw_takes_address(op))
-            notify(a, kw_build_before(op), KW_VK_EXPOSED, root_of(first));
+            notify(a, kw_build_before(op), KW_VK_EXPOSED, kw_look_through(first, VIEWS));
     } else if (first.ptr && kw_is_memref(mlirValueGetType(first)) &&
                kw_op_is(op, "memref.store affine.store builtin.unrealized_conversion_cast ptr.")) {
         notify(a, kw_build_before(op), KW_VK_EXPOSED, first);

@@ -74,8 +74,7 @@ static MlirValue whole_power(kw_builder *b, MlirValue x, MlirValue n) {
 /* A small whole power is a few products, and exact where they are. */
 static MlirValue real_power(kw_builder *b, const MlirValue *operands) {
     MlirValue x = operands[0], y = operands[1], plain = y;
-    while (kw_op_is(kw_definer(plain), "arith.extf"))
-        plain = kw_operand(kw_definer(plain), 0);
+    plain = kw_look_through(plain, "arith.extf");
     double n = 0;
     int64_t whole;
     if (!kw_constant_float(plain, &n) && kw_constant_int(plain, &whole))
