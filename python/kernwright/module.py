@@ -102,7 +102,7 @@ def _restore(built: bytes, source: bytes | None, name: bytes, options: dict[str,
         from .errors import UnsupportedError
 
     try:
-        return _create(built, source, name, options)
+        return _create(None if options.get("interpret") else built, source, name, options)
     except UnsupportedError:
         if source is None:
             raise

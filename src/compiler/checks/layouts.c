@@ -110,6 +110,45 @@ static MlirValue subtract(kw_checker *c, MlirValue x, MlirValue y) {
     return kw_check_add(c, x, kw_check_multiply(c, y, kw_check_index(c, -1)));
 }
 
+static MlirValue yielded(MlirOperation op, intptr_t region, intptr_t position) {
+    MlirBlock block = mlirRegionGetFirstBlock(mlirOperationGetRegion(op, region));
+    return kw_operand(mlirBlockGetTerminator(block), position);
+}
+
+/* Whether `memref` is a view of `*base` whichever way control goes. The first one found sets it. */
+static bool has_one_base(MlirValue memref, kw_map *seen, MlirValue *base) {
+    memref = kw_look_through(memref, SAME_BASE);
+    MlirOperation op = kw_owner(memref);
+    if (!kw_map_add(seen, memref.ptr))
+        return true;
+    intptr_t which = kw_definer(memref).ptr ? mlirOpResultGetResultNumber(memref)
+                                            : mlirBlockArgumentGetArgNumber(memref) - 1;
+    MlirValue one, other;
+    if (kw_op_is(op, "scf.for affine.for")) {
+        one = kw_operand(op,
+                         mlirOperationGetNumOperands(op) - mlirOperationGetNumResults(op) + which);
+        other = yielded(op, 0, which);
+    } else if (kw_op_is(op, "scf.if affine.if")) {
+        one = yielded(op, 0, which);
+        other = yielded(op, 1, which);
+    } else if (kw_op_is(op, "arith.select")) {
+        one = kw_operand(op, 1);
+        other = kw_operand(op, 2);
+    } else {
+        *base = base->ptr ? *base : memref;
+        return mlirValueEqual(*base, memref);
+    }
+    return has_one_base(one, seen, base) && has_one_base(other, seen, base);
+}
+
+static MlirValue base_of(MlirValue memref) {
+    kw_map seen = {0};
+    MlirValue base = {0};
+    bool is_one = has_one_base(memref, &seen, &base);
+    kw_map_destroy(&seen);
+    return is_one ? base : kw_look_through(memref, SAME_BASE);
+}
+
 /* The memory that a memref shows by itself. An unranked array that comes from outside is dense. */
 static backing visible_backing(kw_checker *c, MlirValue memref) {
     MlirType type = mlirValueGetType(memref);
@@ -192,9 +231,9 @@ static backing pass_backing(kw_checker *c, MlirValue argument, const kw_op_list 
 }
 
 /* A reinterpretation counts from the start of the allocation, which is known as far back as the
- * views and the calls go. */
+ * views, loops, branches and calls show it. */
 static backing backing_of(kw_checker *c, MlirValue memref) {
-    memref = kw_look_through(memref, SAME_BASE);
+    memref = base_of(memref);
     const backing *known = kw_map_get(c->backings, memref.ptr);
     if (known)
         return *known;
@@ -270,7 +309,7 @@ void kw_check_reinterpretation(kw_checker *c) {
     l.strides = kw_build_mixed(&c->b, arena, c->op, "static_strides", &next);
     for (intptr_t i = 0; i < l.rank; i++)
         kw_require_that(c, kw_check_compare(c, l.sizes[i], "sge", 0), "has a negative size");
-    MlirValue base = kw_look_through(kw_operand(c->op, 0), SAME_BASE);
+    MlirValue base = base_of(kw_operand(c->op, 0));
     extent e = extent_of(c, &l);
     if (kw_prove(&c->prover, fits_in(c, e, visible_backing(c, base)), c->b.block))
         return;

@@ -167,6 +167,7 @@ static const step steps[] = {
     {"affine-expand-index-ops", "affine.delinearize_index affine.linearize_index",
      .passes = "affine-expand-index-ops"},
     {"lower-affine", "affine.", .passes = "lower-affine"},
+    {"legalize-counters", "scf.for scf.parallel", .legalize = KW_PHASE_COUNTERS},
     {.stage = "loops"},
 
     /* And all of that becomes the LLVM dialect. */

@@ -85,7 +85,7 @@ static kw_error *explain_failure(kw_unit *unit) {
     kw_op_list ops = kw_collect(unit->module, NULL);
     MlirOperation culprit = {0};
     KW_EACH (op, &ops) {
-        if (kw_op_is(*op, "llvm. omp. builtin."))
+        if (kw_op_is(*op, "llvm. omp. builtin. arm_neon.intr. arm_sve.intr."))
             continue;
         if (!culprit.ptr || (kw_op_is(culprit, "func. arith.constant") && !kw_op_is(*op, "func.")))
             culprit = *op;

@@ -100,7 +100,7 @@ static const workaround workarounds[] = {
     /* scf and affine */
     {"parallel_sum_of_tensors", UNREPORTED, "scf.parallel", KW_PHASE_SOURCE,
      kw_legalize_tensor_reduction},
-    {"step_past_largest_index", UNREPORTED, "scf.for scf.parallel", KW_PHASE_LOOPS,
+    {"step_past_largest_index", UNREPORTED, "scf.for scf.parallel", KW_PHASE_COUNTERS,
      kw_legalize_last_step},
     {"wrapping_loop", UNREPORTED, "scf.for", KW_PHASE_SOURCE, kw_legalize_wrapping_loop},
     {"switch_on_large_index", 111589, "scf.index_switch", KW_PHASE_ELEMENTS,

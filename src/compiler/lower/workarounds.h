@@ -19,6 +19,7 @@ typedef enum kw_phase {
     KW_PHASE_ELEMENTS,  /* once arithmetic is on scalars and vectors alone */
     KW_PHASE_TRANSFERS, /* just before transfers are unrolled, once `vector.mask` is gone */
     KW_PHASE_LOOPS,     /* once linalg is loops, and transfers have one dimension */
+    KW_PHASE_COUNTERS,  /* all loops are scf's, and their checks have been hoisted */
     KW_PHASE_LLVM,      /* in the LLVM dialect */
 } kw_phase;
 

@@ -2,6 +2,7 @@
 
 #include "compiler/checks/loops.h"
 #include "compiler/ir/passes.h"
+#include "compiler/ir/require.h"
 #include "compiler/memory/effects.h"
 
 #include <mlir-c/AffineExpr.h>
@@ -468,6 +469,35 @@ static kw_error *densify_leftovers(kw_unit *unit) {
     return NULL;
 }
 
+static void require_fit(kw_unit *unit, MlirOperation cast) {
+    MlirType narrow = kw_result_type(cast, 0);
+    if (!mlirTypeIsAInteger(narrow) || mlirIntegerTypeGetWidth(narrow) > 32)
+        return;
+    kw_builder b = kw_build_before(cast);
+    MlirValue limit = kw_build_index(&b, INT64_C(1) << mlirIntegerTypeGetWidth(narrow));
+    kw_build_require(unit, &b, kw_build_compare(&b, "ult", kw_operand(cast, 0), limit), KW_RT_OTHER,
+                     "a sparse tensor has outgrown the posWidth or crdWidth of its encoding",
+                     (kw_values){0});
+}
+
+/* The casts that this pass adds cut each position and coordinate to the width that stores it. */
+static kw_error *lower_to_buffers(kw_unit *unit) {
+    static const char mark[] = "kw.given";
+    kw_op_list casts = kw_collect(unit->module, "arith.index_cast");
+    KW_EACH (cast, &casts)
+        mlirOperationSetAttributeByName(*cast, kw_ref(mark), mlirUnitAttrGet(unit->context));
+    kw_vec_destroy(&casts);
+    KW_TRY(kw_run_passes(
+        unit, unit->module,
+        "sparse-tensor-codegen{create-sparse-deallocs=false enable-buffer-initialization}"));
+    casts = kw_collect(unit->module, "arith.index_cast");
+    KW_EACH (cast, &casts)
+        if (!mlirOperationRemoveAttributeByName(*cast, kw_ref(mark)))
+            require_fit(unit, *cast);
+    kw_vec_destroy(&casts);
+    return NULL;
+}
+
 /* Nothing here frees a buffer, or moves code out of a loop: a tensor is no longer a value, once it
  * is known to be written in place. */
 kw_error *kw_lower_sparse_tensors(kw_unit *unit) {
@@ -479,10 +509,12 @@ kw_error *kw_lower_sparse_tensors(kw_unit *unit) {
                                "func.func(sparse-space-collapse, lower-sparse-iteration-to-scf)"
                              : "sparse-reinterpret-map, sparsification"));
     KW_TRY(densify_leftovers(unit));
-    return kw_run_passes(
+    KW_TRY(kw_run_passes(
         unit, unit->module,
         "func.func(stage-sparse-ops), lower-sparse-ops-to-foreach{enable-runtime-library=false},"
-        "sparse-reinterpret-map{scope=except-generic}, func.func(lower-sparse-foreach-to-scf),"
-        "sparse-tensor-codegen{create-sparse-deallocs=false enable-buffer-initialization},"
+        "sparse-reinterpret-map{scope=except-generic}, func.func(lower-sparse-foreach-to-scf)"));
+    KW_TRY(lower_to_buffers(unit));
+    return kw_run_passes(
+        unit, unit->module,
         "sparse-buffer-rewrite{enable-buffer-initialization}, expand-realloc{emit-deallocs=false}");
 }

@@ -222,3 +222,17 @@ func.func @main(%a: !q, %b: !q) -> (!q, !q, !q) {
   %r = sparse_tensor.convert %scaled : tensor<4x4xi32, #full> to !q
   return %most, %second, %r : !q, !q, !q
 }
+
+// -----
+// A loop moves a view of one element along its buffer.
+!cell = memref<1xi32, strided<[1], offset: ?>>
+func.func @main(%m: !m) -> i32 {
+  %c0 = arith.constant 0 : index
+  %first = memref.subview %m[%c0] [1] [1] : !m to !cell
+  %last = affine.for %i = 1 to 6 iter_args(%cell = %first) -> !cell {
+    %next = memref.reinterpret_cast %cell to offset: [%i], sizes: [1], strides: [1] : !cell to !cell
+    affine.yield %next : !cell
+  }
+  %v = memref.load %last[%c0] : !cell
+  return %v : i32
+}
