@@ -63,6 +63,7 @@ static MlirOperation dispatch(MlirOperation call, const kw_op_list *constants) {
     kw_value_list arguments = {0}, results = {0};
     type_list types = {0};
     KW_VEC(int64_t) numbers = {0};
+    kw_vec_reserve(&numbers, 1); /* has_candidate found at least one */
     for (intptr_t i = 1; i < mlirOperationGetNumOperands(call); i++)
         kw_vec_push(&arguments, kw_operand(call, i));
     for (intptr_t i = 0; i < mlirOperationGetNumResults(call); i++)
