@@ -74,12 +74,14 @@ static MlirOperation dispatch(MlirOperation call, const kw_op_list *constants) {
             kw_vec_push(&numbers, i);
 
     kw_builder b = kw_build_before(call);
-    MlirAttribute cases = mlirDenseI64ArrayGet(b.context, numbers.count - 1, numbers.items + 1);
+    MlirAttribute cases = mlirDenseI64ArrayGet(b.context, numbers.count - 1, numbers.items);
     MlirOperation choice =
         KW_BUILD(&b, "scf.index_switch", KW_VALUES(kw_operand(call, 0)), {types.items, types.count},
                  {{"cases", cases}}, .regions = numbers.count);
     for (size_t i = 0; i < numbers.count; i++) {
-        b = kw_build_at_end(kw_add_block(choice, i, (kw_types){0}), b.location);
+        /* The first region is the default, and takes the last number. */
+        b = kw_build_at_end(kw_add_block(choice, (i + 1) % numbers.count, (kw_types){0}),
+                            b.location);
         MlirOperation direct = KW_BUILD(
             &b, "func.call", {arguments.items, arguments.count}, {types.items, types.count},
             {{"callee", kw_attribute(constants->items[numbers.items[i]], "value")}});
