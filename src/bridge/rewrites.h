@@ -11,11 +11,12 @@ extern "C" {
 
 /* A pattern goes by the name of its class, without namespaces or template arguments. These names
  * stand for the other rewrites. */
-#define KW_UNNAMED "unnamed"            /* the patterns that are plain functions */
-#define KW_FOLDER "fold"                /* the operation's folder */
-#define KW_RESULT_SIZES "result-sizes"  /* a linalg operation's account of its results' sizes */
-#define KW_BLOCK_MERGING "merge-blocks" /* of like blocks under the operation that a pass runs on  \
-                                         */
+#define KW_UNNAMED "unnamed"           /* the patterns that are plain functions */
+#define KW_FOLDER "fold"               /* the operation's folder */
+#define KW_RESULT_SIZES "result-sizes" /* a linalg operation's account of its results' sizes */
+#define KW_BLOCK_MERGING                                                                           \
+    "merge-blocks" /* of like blocks under the operation that a pass runs on                       \
+                    */
 
 /* Asked before a folder or pattern is tried on `op`, in whichever pass or builder. */
 typedef bool kw_bridge_rewrite_filter(MlirOperation op, MlirStringRef pattern);

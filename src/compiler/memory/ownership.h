@@ -19,7 +19,7 @@ typedef struct kw_buffer_reference {
 typedef struct kw_ownership {
     KW_VEC(kw_buffer_reference) retains, releases; /* at one place, the retains come first */
     kw_map managed;                                /* values that may be a managed buffer */
-    kw_map counted; /* values whose buffer may have other references */
+    kw_map counted;         /* values whose buffer may have other references */
     bool has_shifted_views; /* some managed buffer is handed on as a `memref.view` */
 } kw_ownership;
 
