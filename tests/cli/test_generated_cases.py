@@ -150,3 +150,14 @@ def test_a_tensor_grows_in_a_loop_beside_a_sparse_one():
       return %r : tensor<?xi32>
     }"""
     assert kernwright.compile(source, level=0).main(np.int32([7]), 2).tolist() == [7] * 3
+
+
+def test_a_view_of_a_new_buffer_is_filled_after_it_became_a_tensor():
+    source = """func.func @main(%a: memref<2xi32>) -> tensor<?xi32> {
+      %buffer = memref.alloc() : memref<2xi32>
+      %view = memref.cast %buffer : memref<2xi32> to memref<?xi32>
+      %r = bufferization.to_tensor %view : memref<?xi32> to tensor<?xi32>
+      memref.copy %a, %buffer : memref<2xi32> to memref<2xi32>
+      return %r : tensor<?xi32>
+    }"""
+    assert kernwright.compile(source, level=0).main(np.int32([3, 4])).tolist() == [3, 4]

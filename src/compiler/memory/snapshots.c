@@ -11,17 +11,25 @@ static bool is_allocated_here(MlirValue root) {
     return kw_op_is(kw_definer(root), "memref.alloc memref.alloca");
 }
 
-static bool is_untouched_before(MlirValue buffer, MlirOperation read) {
-    MlirBlock block = mlirOperationGetBlock(read);
-    if (!is_allocated_here(buffer) || mlirOperationGetBlock(kw_definer(buffer)).ptr != block.ptr)
-        return false;
+/* Whether the buffer, or a view of it, may be read or written before `read` in that one's block. */
+static bool is_touched_before(MlirValue buffer, MlirOperation read) {
     KW_EACH_USE (use, buffer) {
-        MlirOperation user = kw_ancestor_in(mlirOpOperandGetOwner(use), block);
-        if (user.ptr && !kw_op_is(user, "memref.dim bufferization.to_tensor") &&
-            mlirOperationIsBeforeInBlock(user, read))
-            return false;
+        MlirOperation user =
+            kw_ancestor_in(mlirOpOperandGetOwner(use), mlirOperationGetBlock(read));
+        if (!user.ptr || kw_op_is(user, "memref.dim bufferization.to_tensor") ||
+            !mlirOperationIsBeforeInBlock(user, read))
+            continue;
+        if (!kw_is_view(user) || is_touched_before(mlirOperationGetResult(user, 0), read))
+            return true;
     }
-    return true;
+    return false;
+}
+
+static bool reads_fresh_buffer(MlirOperation read) {
+    MlirValue root = kw_view_root(kw_operand(read, 0));
+    return is_allocated_here(root) &&
+           mlirOperationGetBlock(kw_definer(root)).ptr == mlirOperationGetBlock(read).ptr &&
+           !is_touched_before(root, read);
 }
 
 /* Moves `*first` up to the operation of its block that is or holds `op`, if that is earlier. */
@@ -54,7 +62,7 @@ static void sink(MlirOperation read) {
 
 void kw_sink_buffer_reads(MlirOperation module) {
     KW_EACH_UNDER (read, module, "bufferization.to_tensor")
-        if (kw_attribute(*read, "restrict").ptr || is_untouched_before(kw_operand(*read, 0), *read))
+        if (kw_attribute(*read, "restrict").ptr || reads_fresh_buffer(*read))
             sink(*read);
 }
 
