@@ -212,6 +212,21 @@ bool kw_reads_unfusable_sum(MlirOperation op) {
     return false;
 }
 
+/* Whether an operand comes from an operation that reads its own destination. Fused into a reader
+ * with more loops, it would update each element several times. */
+bool kw_reads_update(MlirOperation op) {
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
+        MlirOperation update = producer(op, i);
+        if (!kw_op_is(update, "linalg.generic"))
+            continue;
+        intptr_t count = mlirOperationGetNumOperands(update);
+        for (intptr_t output = count - mlirOperationGetNumResults(update); output < count; output++)
+            if (mlirValueGetFirstUse(mlirBlockGetArgument(kw_body(update), output)).ptr)
+                return true;
+    }
+    return false;
+}
+
 /* A read is unrolled straight into the `vector.insert` that uses it, as if it were the value. */
 bool kw_is_destination_of_insert(MlirOperation op) {
     MlirOpOperand use = mlirValueGetFirstUse(mlirOperationGetResult(op, 0));

@@ -161,6 +161,7 @@ static const workaround workarounds[] = {
      kw_converts_unsuitable_producer},
     {"sampled_sum", UNREPORTED, "linalg.generic", .blocks = "FuseSparseMultiplyOverAdd",
      kw_reads_unfusable_sum},
+    {"fused_update", UNREPORTED, "linalg.generic", .blocks = "FuseElementwiseOps", kw_reads_update},
 
     /* memref */
     {"rank_reducing_slice", UNREPORTED, "memref.subview", KW_PHASE_LOOPS, kw_legalize_subview},
