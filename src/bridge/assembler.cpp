@@ -233,7 +233,7 @@ MCTargetOptions kw::target_options() {
     return has_option_flags ? mc::InitMCTargetOptionsFromFlags() : MCTargetOptions();
 }
 
-KW_API const kw_assembler kw_llvm_assembler = {
+KW_API constexpr kw_assembler kw_llvm_assembler = {
     kw::cpu_create,
     [](kw_mc_cpu *cpu) { delete cpu; },
     kw::related,

@@ -43,11 +43,12 @@ public:
     }
 
     ~DivisionGuard() {
-        pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+        if (sigismember(&mask, SIGFPE))
+            pthread_sigmask(SIG_SETMASK, &mask, nullptr);
         std::lock_guard locked(lock);
         struct sigaction now;
-        if (--users == 0 && sigaction(SIGFPE, nullptr, &now) == 0 && now.sa_sigaction == on_trap)
-            sigaction(SIGFPE, &previous, nullptr);
+        if (--users == 0 && sigaction(SIGFPE, &previous, &now) == 0 && now.sa_sigaction != on_trap)
+            sigaction(SIGFPE, &now, nullptr); /* the process has set its own meanwhile */
     }
 
     /* A child has none of the threads that were parsing. */

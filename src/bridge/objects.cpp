@@ -189,7 +189,7 @@ void locate(kw_mc_dwarf *dwarf, uint64_t address, void (*visit)(void *, const kw
 
 } // namespace
 
-KW_API const kw_mc_objects kw_llvm_objects = {
+KW_API constexpr kw_mc_objects kw_llvm_objects = {
     assemble,   disassemble,
     find_stubs, [](const char *name, kw_arena *arena) { return kw::keep(arena, demangle(name)); },
     dwarf_open, [](kw_mc_dwarf *dwarf) { delete dwarf; },

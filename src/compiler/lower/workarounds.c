@@ -94,6 +94,7 @@ static const workaround workarounds[] = {
      kw_legalize_complex_logarithm},
     {"complex_power_of_zero", UNREPORTED, "complex.pow", KW_PHASE_ELEMENTS,
      kw_legalize_complex_power},
+    {"complex_atan2", UNREPORTED, "complex.atan2", KW_PHASE_ELEMENTS, kw_legalize_complex_atan2},
     {"float_class", UNREPORTED, "math.isinf math.isnormal", KW_PHASE_LOOPS,
      kw_legalize_float_class},
 

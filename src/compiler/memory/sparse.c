@@ -97,17 +97,12 @@ static bool holds_for_zeros(MlirOperation op) {
                         "eq sle sge ule uge oeq oge ole ord ueq true");
 }
 
-static MlirAffineMap indexing_map(MlirOperation generic, intptr_t operand) {
-    return mlirAffineMapAttrGetValue(
-        mlirArrayAttrGetElement(mlirLinalgGetIndexingMapsAttribute(generic), operand));
-}
-
 /* Whether the sparsifier surely leaves the loops as they are. */
 static bool keeps_loops(MlirOperation generic) {
     bool in_order = true;
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(generic); i++)
-        in_order &= mlirAffineMapIsIdentity(indexing_map(generic, i));
-    return (in_order || mlirAffineMapGetNumDims(indexing_map(generic, 0)) == 1) &&
+        in_order &= mlirAffineMapIsIdentity(kw_indexing_map(generic, i));
+    return (in_order || mlirAffineMapGetNumDims(kw_indexing_map(generic, 0)) == 1) &&
            !has_operand(generic, has_reordered_levels);
 }
 
@@ -115,7 +110,7 @@ static bool keeps_loops(MlirOperation generic) {
 static bool may_skip_points(MlirOperation op) {
     intptr_t output = mlirOperationGetNumOperands(op) - 1;
     MlirValue old = mlirBlockGetArgument(kw_body(op), output);
-    bool visits_once = mlirAffineMapIsPermutation(indexing_map(op, output));
+    bool visits_once = mlirAffineMapIsPermutation(kw_indexing_map(op, output));
     MlirOpOperand use = mlirValueGetFirstUse(old);
     if (!use.ptr || (visits_once && is_compressed(kw_operand_type(op, output))))
         return visits_once;
@@ -137,11 +132,11 @@ static bool may_skip_points(MlirOperation op) {
 static bool has_unwalkable_blocks(MlirOperation op) {
     intptr_t output = mlirOperationGetNumOperands(op) - 1;
     if (has_blocks(kw_operand_type(op, output)) &&
-        !mlirAffineMapIsPermutation(indexing_map(op, output)))
+        !mlirAffineMapIsPermutation(kw_indexing_map(op, output)))
         return true;
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
         if (has_blocks(kw_operand_type(op, i)) &&
-            !mlirAffineMapIsProjectedPermutation(indexing_map(op, i)))
+            !mlirAffineMapIsProjectedPermutation(kw_indexing_map(op, i)))
             return true;
     return false;
 }
@@ -190,8 +185,8 @@ static uintptr_t kind_of_operand(MlirOperation generic, intptr_t operand) {
         return FROM_OUTPUT;
     if (!mlirTypeIsARankedTensor(type) || !mlirShapedTypeGetRank(type))
         return 0;
-    return (mlirAffineMapIsPermutation(indexing_map(generic, operand)) ? FROM_WHOLE
-                                                                       : FROM_BROADCAST) |
+    return (mlirAffineMapIsPermutation(kw_indexing_map(generic, operand)) ? FROM_WHOLE
+                                                                          : FROM_BROADCAST) |
            (is_compressed(type)  ? FROM_SPARSE
             : kw_is_sparse(type) ? FROM_DENSE_LEVELS
                                  : 0);
@@ -367,7 +362,8 @@ static MlirValue append_input(kw_unit *unit, MlirOperation generic, MlirValue in
     MlirAttribute *maps = kw_arena_alloc(&unit->arena, count, sizeof *maps);
     for (int32_t i = 0; i < count; i++) {
         operands[i] = i == inputs ? input : kw_operand(generic, i - (i > inputs));
-        maps[i] = mlirAffineMapAttrGet(i == inputs ? map : indexing_map(generic, i - (i > inputs)));
+        maps[i] =
+            mlirAffineMapAttrGet(i == inputs ? map : kw_indexing_map(generic, i - (i > inputs)));
     }
     mlirOperationSetOperands(generic, count, operands);
     mlirOperationSetAttributeByName(generic, kw_ref("indexing_maps"),
@@ -382,7 +378,7 @@ static MlirValue append_input(kw_unit *unit, MlirOperation generic, MlirValue in
 /* The sparsifier reorders and splits loops, and leaves each `linalg.index` as it was. So where it
  * may, the index is read from one more input. */
 static void replace_indexes(kw_unit *unit, MlirOperation generic) {
-    intptr_t loops = mlirAffineMapGetNumDims(indexing_map(generic, 0));
+    intptr_t loops = mlirAffineMapGetNumDims(kw_indexing_map(generic, 0));
     kw_op_list indexes = kw_collect(generic, "linalg.index");
     KW_EACH (index, &indexes) {
         intptr_t loop = mlirIntegerAttrGetValueInt(kw_attribute(*index, "dim"));
@@ -413,7 +409,7 @@ static void prepare_output(kw_unit *unit, MlirOperation op) {
         return;
     kw_builder b = kw_build_before(op);
     if (!mlirValueGetFirstUse(mlirBlockGetArgument(kw_body(op), last)).ptr &&
-        mlirAffineMapIsPermutation(indexing_map(op, last)))
+        mlirAffineMapIsPermutation(kw_indexing_map(op, last)))
         mlirOperationSetOperand(op, last, kw_build_empty(&b, mlirValueGetType(output), output));
     else if (!has_semiring(op) && !scales_output(op))
         densify(unit, op);

@@ -2,6 +2,8 @@
 #include "compiler/lower/legalize/legalize.h"
 #include "compiler/lower/legalize/values.h"
 
+#include <math.h>
+
 static MlirValue part_of(kw_builder *b, const char *name, MlirValue z) {
     return kw_build_typed(b, name, mlirComplexTypeGetElementType(mlirValueGetType(z)),
                           KW_VALUES(z));
@@ -75,6 +77,23 @@ void kw_legalize_complex_power(kw_builder *b, MlirOperation op) {
     MlirValue zero = kw_build_float(b, mlirValueGetType(re), 0);
     MlirValue power = kw_apply(b, "complex.pow", base, exponent);
     kw_replace(op, KW_VALUES(kw_select(b, vanishes, create(b, zero, zero), power)));
+}
+
+/* MLIR squares the operands, which overflows. Their common scale does not matter. */
+void kw_legalize_complex_atan2(kw_builder *b, MlirOperation op) {
+    MlirValue parts[4], largest = {0};
+    for (int i = 0; i < 4; i++) {
+        parts[i] = part_of(b, i % 2 ? "complex.im" : "complex.re", kw_operand(op, i / 2));
+        MlirValue size = apply(b, "math.absf", parts[i]);
+        largest = i ? kw_apply(b, "arith.maximumf", largest, size) : size;
+    }
+    MlirValue scales =
+        kw_apply(b, "arith.andi", is(b, largest, "ogt", 0), is(b, largest, "olt", INFINITY));
+    largest = kw_select(b, scales, largest, kw_build_float(b, mlirValueGetType(largest), 1));
+    for (int i = 0; i < 4; i++)
+        parts[i] = kw_apply(b, "arith.divf", parts[i], largest);
+    MlirValue y = create(b, parts[0], parts[1]), x = create(b, parts[2], parts[3]);
+    kw_replace(op, KW_VALUES(kw_apply(b, "complex.atan2", y, x)));
 }
 
 /* A complex number has the bits of a vector of its two parts. */

@@ -26,7 +26,7 @@ kw_legalization kw_legalize_scaling, kw_legalize_microscaled_cast;
 
 /* complex.c */
 kw_legalization kw_legalize_complex_sine, kw_legalize_complex_logarithm, kw_legalize_complex_power,
-    kw_legalize_complex_bitcast;
+    kw_legalize_complex_atan2, kw_legalize_complex_bitcast;
 
 /* integers.c */
 kw_legalization kw_legalize_index_division, kw_legalize_atomic_product;
