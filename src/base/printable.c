@@ -25,7 +25,10 @@ static bool is_control(uint32_t code) {
 
 void kw_make_printable(char *text, size_t size) {
     for (size_t at = 0, step; at < size; at += step) {
-        uint32_t code;
+        uint32_t code = (unsigned char)text[at];
+        step = 1;
+        if (code >= ' ' && code < 0x7f)
+            continue;
         step = decode((unsigned char *)text + at, size - at, &code);
         bool ends_line = code == '\r' && at + 1 < size && text[at + 1] == '\n';
         if (is_control(code) && !ends_line)
