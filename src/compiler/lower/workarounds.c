@@ -74,6 +74,7 @@ static const workaround workarounds[] = {
      kw_legalize_rounding_mode},
     {"integer_to_bf16", UNREPORTED, "arith.sitofp arith.uitofp", KW_PHASE_ELEMENTS,
      kw_legalize_integer_to_bf16},
+    {"bf16_fma", UNREPORTED, "math.fma", KW_PHASE_ELEMENTS, kw_legalize_bf16_fma},
     {"f4_rounding", UNREPORTED, "arith.extf arith.truncf", KW_PHASE_ELEMENTS,
      kw_legalize_microscaled_cast},
     {"fpowi_subnormal", UNREPORTED, .see = "math/choose.c"},

@@ -109,3 +109,25 @@ void kw_legalize_integer_to_bf16(kw_builder *b, MlirOperation op) {
     MlirValue both = kw_apply(b, "arith.ori", kw_apply(b, "arith.ori", x, sticky), low);
     mlirOperationSetOperand(op, 0, kw_apply(b, "arith.xori", both, low));
 }
+
+/* LLVM computes a bf16 fma in f32, which loses a tiny addend that would have broken a tie. One
+ * that is raised to a little under the product's last digit breaks it the same way. */
+void kw_legalize_bf16_fma(kw_builder *b, MlirOperation op) {
+    MlirType narrow = kw_result_type(op, 0);
+    if (!mlirTypeIsABF16(kw_element_of(narrow)))
+        return;
+    MlirType wide = kw_type_like(narrow, mlirF32TypeGet(b->context));
+    MlirValue x[3];
+    for (size_t i = 0; i < KW_COUNT(x); i++)
+        x[i] = kw_build_typed(b, "arith.extf", wide, KW_VALUES(kw_operand(op, (intptr_t)i)));
+    MlirValue product = magnitude(b, kw_apply(b, "arith.mulf", x[0], x[1]));
+    MlirValue least = kw_apply(b, "arith.mulf", product, kw_build_float(b, wide, 0x1p-20));
+    MlirValue tiny =
+        kw_apply(b, "arith.andi", kw_build_compare(b, "olt", magnitude(b, x[2]), least),
+                 kw_build_compare(b, "one", x[2], kw_build_float(b, wide, 0)));
+    MlirValue finite = kw_build_compare(b, "olt", least, kw_build_float(b, wide, INFINITY));
+    x[2] = kw_select(b, kw_apply(b, "arith.andi", tiny, finite),
+                     kw_apply(b, "math.copysign", least, x[2]), x[2]);
+    MlirValue sum = kw_build_same(b, "math.fma", (kw_values){x, KW_COUNT(x)});
+    kw_replace(op, KW_VALUES(kw_build_typed(b, "arith.truncf", narrow, KW_VALUES(sum))));
+}

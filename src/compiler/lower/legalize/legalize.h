@@ -19,7 +19,7 @@ kw_legalization kw_legalize_index_math, kw_legalize_tiny_float_math, kw_legalize
 
 /* floats.c */
 kw_legalization kw_legalize_clampf, kw_legalize_rounding_mode, kw_legalize_float_class,
-    kw_legalize_wide_extremum, kw_legalize_integer_to_bf16;
+    kw_legalize_wide_extremum, kw_legalize_integer_to_bf16, kw_legalize_bf16_fma;
 
 /* microscaling.c */
 kw_legalization kw_legalize_scaling, kw_legalize_microscaled_cast;
