@@ -161,3 +161,27 @@ def test_a_view_of_a_new_buffer_is_filled_after_it_became_a_tensor():
       return %r : tensor<?xi32>
     }"""
     assert kernwright.compile(source, level=0).main(np.int32([3, 4])).tolist() == [3, 4]
+
+
+@pytest.mark.parametrize("level", [0, 3])
+@pytest.mark.parametrize("whole", ["?x?", "4x5"])
+def test_the_corner_of_a_tensor_is_passed_and_returned(level, whole):
+    source = f"""!any = tensor<?x?xi32>
+    func.func private @twice(%a: !any) -> !any {{
+      %r = arith.addi %a, %a : !any
+      return %r : !any
+    }}
+    func.func private @corner(%a: tensor<{whole}xi32>, %n: index) -> !any {{
+      %r = tensor.extract_slice %a[0, 0] [%n, %n] [1, 1] : tensor<{whole}xi32> to !any
+      return %r : !any
+    }}
+    func.func @main(%a: tensor<{whole}xi32>, %n: index) -> (!any, !any) {{
+      %passed = tensor.extract_slice %a[0, 0] [%n, %n] [1, 1] : tensor<{whole}xi32> to !any
+      %x = call @twice(%passed) : (!any) -> !any
+      %returned = call @corner(%a, %n) : (tensor<{whole}xi32>, index) -> !any
+      %y = arith.muli %returned, %returned : !any
+      return %x, %y : !any, !any
+    }}"""
+    a = np.arange(20, dtype=np.int32).reshape(4, 5)
+    x, y = kernwright.compile(source, level=level).main(a, 3)
+    assert (x.tolist(), y.tolist()) == ((2 * a[:3, :3]).tolist(), (a[:3, :3] ** 2).tolist())

@@ -4,6 +4,7 @@
 
 #include "bridge/bufferize.h"
 #include "compiler/ir/census.h"
+#include "compiler/ir/map.h"
 #include "compiler/ir/ops.h"
 #include "compiler/ir/passes.h"
 #include "compiler/memory/memory.h"
@@ -59,6 +60,47 @@ static kw_error *rewrite_operations(kw_unit *unit) {
     return rewritten ? NULL : kw_take_diagnostic(unit, "the tensors cannot be given buffers");
 }
 
+/* Whether the cast takes rows that may have gaps between them for dense ones of a dynamic length.
+ */
+static bool assumes_dense_rows(MlirOperation cast) {
+    MlirType from = kw_operand_type(cast, 0), to = kw_result_type(cast, 0);
+    if (!mlirTypeIsAMemRef(from) || !mlirTypeIsAMemRef(to) || kw_has_plain_layout(from) ||
+        !kw_has_plain_layout(to))
+        return false;
+    for (intptr_t axis = 1; axis < mlirShapedTypeGetRank(to); axis++)
+        if (mlirShapedTypeIsDynamicDim(to, axis))
+            return true;
+    return false;
+}
+
+static void copy_instead(MlirOperation cast) {
+    kw_builder b = kw_build_before(cast);
+    MlirValue view = kw_operand(cast, 0);
+    MlirType type = kw_result_type(cast, 0);
+    kw_value_list sizes = {0};
+    for (intptr_t axis = 0; axis < mlirShapedTypeGetRank(type); axis++)
+        if (mlirShapedTypeIsDynamicDim(type, axis))
+            kw_vec_push(&sizes, kw_build_dim(&b, view, axis));
+    MlirValue dense = kw_allocate(&b, type, (kw_values){sizes.items, sizes.count});
+    KW_BUILD(&b, "memref.copy", KW_VALUES(view, dense));
+    kw_replace(cast, KW_VALUES(dense));
+    kw_vec_destroy(&sizes);
+}
+
+/* Where a dense buffer is wanted, as by a call, MLIR copies a slice unless their strides look
+ * alike. A dynamic stride looks like any other, so some of the casts that it makes are wrong. */
+static kw_error *rewrite_with_true_layouts(kw_unit *unit) {
+    kw_map from_source = {0};
+    KW_EACH_UNDER (cast, unit->module, "memref.cast")
+        kw_map_add(&from_source, cast->ptr);
+    KW_TRY(rewrite_operations(unit));
+    KW_EACH_UNDER (cast, unit->module, "memref.cast")
+        if (kw_map_add(&from_source, cast->ptr) && assumes_dense_rows(*cast))
+            copy_instead(*cast);
+    kw_map_destroy(&from_source);
+    return NULL;
+}
+
 kw_error *kw_bufferize(kw_unit *unit) {
     KW_TRY(refuse_unsupported(unit));
     kw_census census = {0};
@@ -77,7 +119,7 @@ kw_error *kw_bufferize(kw_unit *unit) {
     KW_TRY(kw_insert_tensor_copies(unit));
     if (sparse)
         KW_TRY(kw_lower_sparse_tensors(unit));
-    KW_TRY(rewrite_operations(unit));
+    KW_TRY(rewrite_with_true_layouts(unit));
     return sparse ? kw_run_passes(unit, unit->module, "sparse-storage-specifier-to-llvm, simplify")
                   : NULL;
 }
