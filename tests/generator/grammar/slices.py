@@ -28,7 +28,15 @@ def operand(s, dim):
     return s.known(dim.size) if dim.dynamic else dim.size
 
 
+def leading_slice(dice, dims):
+    """`x[:m, :n]`, whose type differs least from that of a whole array."""
+    sizes = [Dim(dice.randint(1, dim.size), dice.chance(0.7)) for dim in dims]
+    return Slice([Dim(0)] * len(dims), sizes, [Dim(1)] * len(dims), list(range(len(dims))))
+
+
 def some_slice(dice, dims):
+    if all(dim.size for dim in dims) and dice.chance(0.2):
+        return leading_slice(dice, dims)
     offsets, sizes, strides = [], [], []
     for dim in dims:
         stride, offset, size = 1, 0, dim
