@@ -185,3 +185,24 @@ def test_the_corner_of_a_tensor_is_passed_and_returned(level, whole):
     a = np.arange(20, dtype=np.int32).reshape(4, 5)
     x, y = kernwright.compile(source, level=level).main(a, 3)
     assert (x.tolist(), y.tolist()) == ((2 * a[:3, :3]).tolist(), (a[:3, :3] ** 2).tolist())
+
+
+@pytest.mark.parametrize("depth", [8, 16])
+def test_short_dot_products_of_unsigned_and_signed_bytes(depth):
+    rows, x = f"tensor<67x{depth}xi8>", f"tensor<{depth}xi8>"
+    source = f"""func.func @main(%a: {rows}, %x: {x}, %y: tensor<67xi32>) -> tensor<67xi32> {{
+      %r = linalg.generic {{iterator_types = ["parallel", "reduction"], indexing_maps = [
+          affine_map<(i, k) -> (i, k)>, affine_map<(i, k) -> (k)>, affine_map<(i, k) -> (i)>]}}
+          ins(%a, %x : {rows}, {x}) outs(%y : tensor<67xi32>) {{
+      ^bb0(%u: i8, %s: i8, %sum: i32):
+        %left = arith.extui %u : i8 to i32
+        %right = arith.extsi %s : i8 to i32
+        %term = arith.muli %left, %right : i32
+        %next = arith.addi %sum, %term : i32
+        linalg.yield %next : i32
+      }} -> tensor<67xi32>
+      return %r : tensor<67xi32>
+    }}"""
+    a, x = np.full((67, depth), 200, np.uint8), np.full(depth, -3, np.int8)
+    sums = kernwright.compile(source).main(a, x, np.zeros(67, np.int32))
+    assert sums.tolist() == [-600 * depth] * 67

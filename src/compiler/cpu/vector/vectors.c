@@ -57,6 +57,10 @@ MlirValue kw_fold_lanes(kw_builder *b, const char *name, MlirValue vector, int w
 }
 
 MlirValue kw_reduce_lanes(kw_builder *b, const char *name, MlirValue vector) {
+    /* LLVM makes `vpdpbusd` of a sum of byte products, and loses lanes if the vector narrows. */
+    MlirType type = mlirValueGetType(vector), lane = kw_element_of(type);
+    if (strcmp(name, "arith.addi") == 0 && mlirTypeIsAVector(type) && mlirTypeIsAInteger(lane))
+        return kw_build_typed(b, "llvm.intr.vector.reduce.add", lane, KW_VALUES(vector));
     return kw_lane(b, kw_fold_lanes(b, name, vector, 1), 0);
 }
 
