@@ -149,6 +149,7 @@ static const workaround workarounds[] = {
     {"callee_returns_value_and_slice", UNREPORTED, .see = "memory/copies.c"},
     {"loop_yields_one_value_twice", UNREPORTED, .see = "memory/copies.c"},
     {"constant_in_variable", UNREPORTED, .see = "memory/bufferize.c"},
+    {"slice_passed_as_dense", UNREPORTED, .see = "memory/bufferize.c"},
     {"slice_with_no_stride", UNREPORTED, .see = "memory/copies.c"},
     {"tensor_through_indirect_call", UNREPORTED, .see = "import/functions.c"},
     {"global_old_value", UNREPORTED, .see = "memory/globals.c"},
