@@ -52,3 +52,19 @@ def test_an_interpreted_module_pickles():
         "func.func @main(%x: i32) -> i32 { return %x : i32 }", interpret=True
     )
     assert pickle.loads(pickle.dumps(module)).main(3) == 3
+
+
+def test_a_read_is_inserted_into_a_vector_that_is_made_after_it():
+    verdict = kernwright.verify(
+        """func.func @f(%a: memref<2x3xi32>, %b: memref<2x2x3xi32>) {
+          %c0 = arith.constant 0 : index
+          %pad = arith.constant 0 : i32
+          %part = vector.transfer_read %a[%c0, %c0], %pad : memref<2x3xi32>, vector<2x3xi32>
+          %old = vector.transfer_read %b[%c0, %c0, %c0], %pad : memref<2x2x3xi32>, vector<2x2x3xi32>
+          %twice = arith.addi %old, %old : vector<2x2x3xi32>
+          %new = vector.insert %part, %twice[1] : vector<2x3xi32> into vector<2x2x3xi32>
+          vector.transfer_write %new, %b[%c0, %c0, %c0] : vector<2x2x3xi32>, memref<2x2x3xi32>
+          return
+        }"""
+    )
+    assert verdict.agrees, verdict.report

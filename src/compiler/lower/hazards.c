@@ -227,10 +227,20 @@ bool kw_reads_update(MlirOperation op) {
     return false;
 }
 
-/* A read is unrolled straight into the `vector.insert` that uses it, as if it were the value. */
-bool kw_is_destination_of_insert(MlirOperation op) {
+/* A read is unrolled straight into the `vector.insert` that uses it, as if it were the value, and
+ * as if the insert's other operands were there already. */
+bool kw_feeds_later_insert(MlirOperation op) {
     MlirOpOperand use = mlirValueGetFirstUse(mlirOperationGetResult(op, 0));
-    return use.ptr && !mlirOpOperandGetNextUse(use).ptr &&
-           kw_op_is(mlirOpOperandGetOwner(use), "vector.insert") &&
-           mlirOpOperandGetOperandNumber(use) == 1;
+    if (!use.ptr || mlirOpOperandGetNextUse(use).ptr ||
+        !kw_op_is(mlirOpOperandGetOwner(use), "vector.insert"))
+        return false;
+    MlirOperation insert = mlirOpOperandGetOwner(use);
+    MlirBlock block = mlirOperationGetBlock(op);
+    bool too_early = mlirOperationGetBlock(insert).ptr != block.ptr;
+    for (intptr_t i = 1; i < mlirOperationGetNumOperands(insert); i++) {
+        MlirOperation maker = kw_definer(kw_operand(insert, i));
+        too_early |= maker.ptr && mlirOperationGetBlock(maker).ptr == block.ptr &&
+                     !mlirOperationIsBeforeInBlock(maker, op);
+    }
+    return too_early;
 }

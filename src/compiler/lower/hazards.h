@@ -26,6 +26,6 @@ kw_hazard kw_reads_inserted_slice;
 kw_hazard kw_is_irregular_transfer;
 kw_hazard kw_reads_unfusable_sum;
 kw_hazard kw_reads_update;
-kw_hazard kw_is_destination_of_insert;
+kw_hazard kw_feeds_later_insert;
 
 #endif

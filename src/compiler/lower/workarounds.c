@@ -227,7 +227,7 @@ static const workaround workarounds[] = {
     {"masked_transfer_with_gap", UNREPORTED, TRANSFERS, KW_PHASE_TRANSFERS,
      kw_legalize_permuted_transfer},
     {"insert_into_transfer", UNREPORTED, "vector.transfer_read",
-     .blocks = "UnrollTransferReadConversion", kw_is_destination_of_insert},
+     .blocks = "UnrollTransferReadConversion", kw_feeds_later_insert},
     {"transfer_far_outside", UNREPORTED, TRANSFERS, KW_PHASE_LOOPS, kw_legalize_transfer_bounds},
     {"scattered_lanes", 210952, ACCESSES, KW_PHASE_LOOPS, kw_legalize_scattered_lanes},
     {"scattered_scalable_lanes", 210952, ACCESSES, KW_PHASE_LOOPS,
