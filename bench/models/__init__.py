@@ -1,0 +1,1 @@
+"""Public models, in the forms that Kernwright and its peers take."""
