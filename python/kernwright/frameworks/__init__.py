@@ -1,0 +1,1 @@
+"""What the adapters for JAX and PyTorch share. It imports neither."""
