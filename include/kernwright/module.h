@@ -47,6 +47,8 @@ typedef struct kw_module_options {
     /* Compile nothing: the reference interpreter runs each checked call, from fresh globals. Such a
      * call asks `gives_up` too, so `context` must outlive the module. */
     bool interpret;
+
+    kw_names weights; /* paths of .safetensors files, which supply the extern globals by name */
 } kw_module_options;
 
 /* Compiles the source, or finds it in the cache, then loads it and runs its constructors. */

@@ -39,6 +39,7 @@ typedef struct kw_compile_options {
     bool fast_math;        /* let floating point assume finite values and reorder freely */
     bool plain_loops;      /* lower linalg to its plain loops, with no schedule */
     bool unchecked;        /* leave out the checks of bounds */
+    const char *precision; /* "bf16" lets products round their f32 inputs; NULL or "f32" not */
 } kw_compile_options;
 
 #endif

@@ -24,6 +24,8 @@ class Options(TypedDict, total=False):
     check: bool  # add the checks that cost more, such as for freed memory
     unchecked: bool  # leave out the checks of bounds
     fast_math: bool
+    precision: str | None  # "bf16" lets products round their f32 inputs
+    weights: Path | Iterable[Path]  # .safetensors files that supply extern globals
     plain_loops: bool  # lower linalg to its plain loops, with no schedule
     interpret: bool  # compile nothing; the reference interpreter runs each call
     passes: str | None  # a pass pipeline in place of the default

@@ -25,7 +25,8 @@ typedef struct kw_unit {
     const char *name;                  /* of the source; never NULL */
     const char *folder;                /* that the name is relative to; never NULL */
     const kw_target *target;
-    bool on_vulkan; /* kernels go to a Vulkan device, and `target` runs the code around them */
+    bool on_vulkan;   /* kernels go to a Vulkan device, and `target` runs the code around them */
+    bool allows_bf16; /* --precision bf16: products may round their f32 inputs */
     kw_arena arena;
 
     /* Null for a source in LLVM IR. */

@@ -31,6 +31,7 @@ VALUES = {
     "passes": ("convert-to-llvm", ["--passes=convert-to-llvm"]),
     "target": ("llvm -mcpu=generic", ["--target", "llvm -mcpu=generic"]),
     "device": ("cpu", ["--device=cpu"]),
+    "precision": ("bf16", ["--precision=bf16"]),
     "llvm_options": (iter(["-unroll-count=4"]), ["--llvm-option=-unroll-count=4"]),
 }
 

@@ -68,6 +68,13 @@ static kw_error *read_device(const char *name, kw_unit *unit) {
     return NULL;
 }
 
+static kw_error *read_precision(const char *name, kw_unit *unit) {
+    unit->allows_bf16 = name && strcmp(name, "bf16") == 0;
+    if (name && !unit->allows_bf16 && strcmp(name, "f32") != 0)
+        return kw_error_create(KW_ERROR_USAGE, "there is no precision '%s'; say f32 or bf16", name);
+    return NULL;
+}
+
 kw_error *kw_compile_job(const kw_job *job, kw_text *output) {
     kw_target *target;
     KW_TRY(kw_target_create(job->options.target, &target));
@@ -86,6 +93,7 @@ kw_error *kw_compile_job(const kw_job *job, kw_text *output) {
     if (!only_optimizes) /* which must give what LLVM's opt gives */
         kw_keep_lines();
     KW_TRY(read_device(options.device, &unit));
+    KW_TRY(read_precision(options.precision, &unit));
     KW_TRY(set_llvm_options(&unit, info->llvm_options));
     KW_TRY(set_llvm_options(&unit, options.llvm_options));
 
