@@ -140,6 +140,8 @@ static const workaround workarounds[] = {
     {"unpack_one_tile", UNREPORTED, .see = "lower/rewrites.mlir"},
     {"tensor_bitcast", UNREPORTED, "tensor.bitcast", KW_PHASE_TENSORS, kw_legalize_tensor_bitcast},
     {"tensor_poison", UNREPORTED, "ub.poison", KW_PHASE_TENSORS, kw_legalize_tensor_poison},
+    {"collapse_of_nothing", UNREPORTED, "tensor.collapse_shape", KW_PHASE_TENSORS,
+     kw_legalize_empty_collapse},
     {"softmax_on_buffer", UNREPORTED, "linalg.softmax", KW_PHASE_TENSORS,
      kw_legalize_buffer_softmax},
     {"aliased_to_tensor", UNREPORTED, .see = "memory/snapshots.c"},

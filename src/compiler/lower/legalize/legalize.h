@@ -33,7 +33,7 @@ kw_legalization kw_legalize_index_division, kw_legalize_atomic_product;
 
 /* tensors.c */
 kw_legalization kw_legalize_tensor_bitcast, kw_legalize_tensor_poison, kw_legalize_buffer_softmax,
-    kw_legalize_tensor_select, kw_legalize_nested_index;
+    kw_legalize_tensor_select, kw_legalize_nested_index, kw_legalize_empty_collapse;
 
 /* views.c */
 kw_legalization kw_legalize_subview, kw_legalize_expansion, kw_legalize_collapse,

@@ -24,6 +24,32 @@ void kw_legalize_tensor_poison(kw_builder *b, MlirOperation op) {
     kw_vec_destroy(&sizes);
 }
 
+/* A dynamic size times a static 0 is dynamic in a tensor's type, but MLIR makes it 0 in a buffer's.
+ */
+void kw_legalize_empty_collapse(kw_builder *b, MlirOperation op) {
+    MlirType source = kw_operand_type(op, 0), type = kw_result_type(op, 0);
+    bool is_empty = false;
+    for (intptr_t axis = 0; axis < mlirShapedTypeGetRank(source); axis++)
+        is_empty |= mlirShapedTypeGetDimSize(source, axis) == 0;
+    if (!is_empty || kw_is_sparse(type))
+        return;
+    kw_value_list sizes = {0};
+    for (intptr_t axis = 0; axis < mlirShapedTypeGetRank(type); axis++) {
+        if (mlirShapedTypeIsStaticDim(type, axis))
+            continue;
+        MlirAttribute group = mlirArrayAttrGetElement(kw_attribute(op, "reassociation"), axis);
+        MlirValue size = kw_build_index(b, 1);
+        for (intptr_t i = 0; i < mlirArrayAttrGetNumElements(group); i++) {
+            int64_t part = mlirIntegerAttrGetValueInt(mlirArrayAttrGetElement(group, i));
+            size = kw_apply(b, "arith.muli", size, kw_build_dim(b, kw_operand(op, 0), part));
+        }
+        kw_vec_push(&sizes, size);
+    }
+    kw_replace(op, KW_VALUES(kw_build_typed(b, "tensor.empty", type,
+                                            (kw_values){sizes.items, sizes.count})));
+    kw_vec_destroy(&sizes);
+}
+
 /* Softmax decomposes on tensors alone. The result is copied out, so the buffers may overlap. */
 void kw_legalize_buffer_softmax(kw_builder *b, MlirOperation op) {
     MlirType buffer = kw_operand_type(op, 0);
