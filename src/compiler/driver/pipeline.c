@@ -12,6 +12,7 @@
 #include "compiler/lower/refusals.h"
 #include "compiler/lower/steps.h"
 #include "compiler/lower/translate.h"
+#include "compiler/lower/user_passes.h"
 #include "compiler/lower/workarounds.h"
 #include "compiler/math/math.h"
 #include "compiler/memory/memory.h"
@@ -39,15 +40,8 @@ typedef struct step {
     const char *stage;   /* or the name of the place that the lowering has reached */
 } step;
 
-static kw_error *run_callers_passes(kw_unit *unit) {
-    if (!unit->options->passes)
-        return NULL;
-    /* mlir-opt's -pass-pipeline names the module, where ours is implied. */
-    kw_span pipeline = kw_span_trim(kw_span_of(unit->options->passes)), inner = pipeline;
-    if (kw_span_skip(&inner, "builtin.module(") && pipeline.data[pipeline.size - 1] == ')')
-        pipeline = (kw_span){inner.data, inner.size - 1};
-    KW_TRY(kw_run_stock_passes(unit, kw_arena_string(&unit->arena, pipeline)));
-    return kw_verify(unit, unit->module);
+static kw_error *run_first_user_passes(kw_unit *unit) {
+    return kw_run_user_passes(unit, "input");
 }
 
 /* A schedule that vectorizes without tiling makes these, and LLVM would take hours over them. */
@@ -73,7 +67,7 @@ static const step steps[] = {
      .run = kw_lower_ml_functions},
     {"read-entries", .scope = EVERY_LOWERING, .run = kw_read_entries},
     {"transform schedule", "transform.", .scope = EVERY_LOWERING, .run = kw_apply_own_schedule},
-    {"--passes", .scope = EVERY_LOWERING, .run = run_callers_passes},
+    {"--passes", .scope = EVERY_LOWERING, .run = run_first_user_passes},
     {"erase-schedules", "transform.", .scope = EVERY_LOWERING, .run = kw_erase_schedules},
     {"drop-unreached", .scope = EVERY_LOWERING, .run = kw_drop_unreached},
     {"refuse-huge-vector", NULL, KW_HAS_HUGE_VECTORS, .scope = EVERY_LOWERING,
@@ -242,25 +236,21 @@ static kw_error *run_step(kw_unit *unit, const step *s) {
     return NULL;
 }
 
-kw_error *kw_lower(kw_unit *unit, kw_span source, LLVMContextRef context, LLVMModuleRef *module,
-                   kw_text *output) {
-    kw_open_context(unit);
-    kw_block_faulty_rewrites();
-    KW_TRY(kw_parse_source(unit, source));
-
+/* Up to the stage at which the job stops, if that is one of these. */
+static kw_error *run_steps(kw_unit *unit, bool *stopped) {
     kw_census census = {0};
     kw_census_take(unit->module, &census);
     bool by_default = !unit->options->passes;
-    for (const step *s = steps; s < steps + KW_COUNT(steps); s++) {
-        if (s->stage && kw_stops_at(unit, s->stage)) {
-            if (kw_stops_at(unit, "plan"))
-                kw_print_plan(unit, output);
-            else
-                mlirOperationPrint(unit->module, kw_append_ref, output);
-            return kw_verify(unit, unit->module);
-        }
-        if (s->stage)
+    for (const step *s = steps; s < steps + KW_COUNT(steps) && !*stopped; s++) {
+        if (s->stage) {
+            /* The user's passes for the input have a row, after the entries have been read. */
+            if (unit->options->passes && s != steps) {
+                KW_TRY(kw_run_user_passes(unit, s->stage));
+                kw_census_take(unit->module, &census);
+            }
+            *stopped = kw_stops_at(unit, s->stage);
             continue;
+        }
         if (!by_default && s->scope != EVERY_LOWERING)
             by_default = is_unfinished(&census);
         if ((by_default || s->scope == EVERY_LOWERING) && applies(unit, &census, s)) {
@@ -268,6 +258,28 @@ kw_error *kw_lower(kw_unit *unit, kw_span source, LLVMContextRef context, LLVMMo
             kw_census_take(unit->module, &census);
         }
     }
-    kw_begin_step(unit, "translate-to-llvm-ir");
-    return kw_translate(unit, context, module);
+    return NULL;
+}
+
+kw_error *kw_lower(kw_unit *unit, kw_span source, LLVMContextRef context, LLVMModuleRef *module,
+                   kw_text *output) {
+    kw_open_context(unit);
+    kw_block_faulty_rewrites();
+    KW_TRY(kw_parse_source(unit, source));
+
+    bool stopped = false;
+    if (kw_stops_at(unit, "passes")) {
+        kw_list_passes(unit, output);
+        return kw_with_last_listed(run_steps(unit, &stopped));
+    }
+    KW_TRY(run_steps(unit, &stopped));
+    if (!stopped) {
+        kw_begin_step(unit, "translate-to-llvm-ir");
+        return kw_translate(unit, context, module);
+    }
+    if (kw_stops_at(unit, "plan"))
+        kw_print_plan(unit, output);
+    else
+        mlirOperationPrint(unit->module, kw_append_ref, output);
+    return kw_verify(unit, unit->module);
 }
