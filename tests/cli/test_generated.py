@@ -21,6 +21,7 @@ CAMPAIGNS = {
     "scheduled": ("cpu", range(10_000, 10_150), MEDIUM),
     "packed": ("cpu", range(20_040, 20_060), LARGE),
     "threaded": ("cpu", range(30_046, 30_054), HUGE),
+    "loops": ("cpu", range(80_000, 80_100), None, "loops"),
     "verify": ("verify", range(40_000, 40_030), None),
     "valgrind": ("valgrind", range(50_000, 50_050), None),
     "vulkan": ("vulkan", range(60_000, 60_050), None),
@@ -31,8 +32,8 @@ if platform.machine() != "aarch64":
 
 @pytest.mark.parametrize("name", CAMPAIGNS)
 def test_programs_agree_with_the_interpreter(name, tmp_path):
-    mode, seeds, budget = CAMPAIGNS[name]
-    lines = list(Campaign(mode, BUILD, tmp_path, budget=budget).run(seeds))
+    mode, seeds, *choices = CAMPAIGNS[name]
+    lines = list(Campaign(mode, BUILD, tmp_path, True, *choices).run(seeds))
     assert summary(lines) == f"{len(seeds)} programs, 0 failed", f"the cases are in {tmp_path}"
 
 

@@ -24,12 +24,15 @@ def main():
     add("--jobs", type=int, default=1)
     add("--seconds", type=float, default=float("inf"), help="stop after about this long")
     add("--points", type=int, help="the most in one operation; by default few, and seldom many")
+    add("--family", help="draw on this module of the grammar alone, one statement a program")
     add("--no-shrink", action="store_true")
     add("--build", type=Path, default=BUILD, help="another build, to try in place of this one")
     options = parser.parse_args()
 
     build, shrinks = options.build.absolute(), not options.no_shrink
-    campaign = Campaign(options.mode, build, options.folder, shrinks, options.points)
+    campaign = Campaign(
+        options.mode, build, options.folder, shrinks, options.points, options.family
+    )
     lines, deadline = [], time.monotonic() + options.seconds
     for line in campaign.run(options.seeds, options.jobs):
         lines.append(line)

@@ -25,6 +25,7 @@ class Campaign:
     folder: Path  # for failing cases, and the record of finished batches
     shrinks: bool = True
     budget: int | None = None  # the most points in an operation, instead of a random choice
+    family: str | None = None  # the one module of the grammar to draw on
 
     @property
     def record(self):
@@ -37,7 +38,9 @@ class Campaign:
             self.mode == "vulkan",
             try_by_verify if self.mode == "verify" else try_batch,
         )
-        programs = [generate(seed, on_gpu, settings.dialects, self.budget) for seed in seeds]
+        programs = [
+            generate(seed, on_gpu, settings.dialects, self.budget, self.family) for seed in seeds
+        ]
         found = []
         with tempfile.TemporaryDirectory() as scratch:
             machine = Machine(self.build, runner, Path(scratch))

@@ -4,12 +4,33 @@ from ..dice import LARGE, TINY, Dice
 from ..ir import Function
 from ..program import Program
 from ..scope import Scope
-from . import control, faults, linalg, memrefs, scalars, sparse, state, tensors, tosa, vectors
+from . import (
+    control,
+    faults,
+    linalg,
+    loops,
+    memrefs,
+    scalars,
+    sparse,
+    state,
+    tensors,
+    tosa,
+    vectors,
+)
 from .rules import Rules
 
 # How often a program draws on each family. One that has few of them uses each several times, and
 # most faults need two or three statements that fit together.
-SHARES = {scalars: 5, tensors: 6, control: 7, linalg: 4, memrefs: 3, vectors: 4, state: 1}
+SHARES = {
+    scalars: 5,
+    tensors: 6,
+    control: 7,
+    linalg: 4,
+    memrefs: 3,
+    vectors: 4,
+    state: 1,
+    loops: 0.5,
+}
 
 
 def name_of(family):
@@ -33,15 +54,17 @@ def families_for(dice, dialects):
     }
 
 
-def generate(seed, on_gpu=False, dialects=(), budget=None):
-    """`dialects` may name "tosa" and "sparse", whose passes would slow a whole batch down."""
+def generate(seed, on_gpu=False, dialects=(), budget=None, family=None):
+    """`dialects` may name "tosa" and "sparse", whose passes would slow a whole batch down. With a
+    `family`, the program is one of its statements."""
     dice = Dice(seed, on_gpu, budget)
     program = Program(seed, Function(f"f{seed}", public=True), is_large=dice.budget >= LARGE)
-    families = families_for(dice, dialects)
+    families = {family: 1} if family else families_for(dice, dialects)
     if "linalg" in families and seed % 2 == 0:  # whose dynamic sizes take ten times the compile
         dice.dynamic_share = 0
     s = Scope(program, dice, Rules(families), program.entry)
-    s.statements(dice.choice([1, 2, 2, 3, 3, 4] if dice.budget == TINY else [1, 2, 2, 3]))
+    count = dice.choice([1, 2, 2, 3, 3, 4] if dice.budget == TINY else [1, 2, 2, 3])
+    s.statements(1 if family else count)
     if dice.chance(0.03):
         s.rules = Rules({name_of(faults): 1})
         s.statements(1)
