@@ -175,8 +175,8 @@ static bool could_be_dots(const kw_nest *nest, const kw_contraction *c) {
                     *rhs = nest->nodes.items[c->rhs].access;
     int k = __builtin_ctz(nest->reductions);
     return lhs && rhs && mlirTypeIsAFloat(c->type) && nest->reductions == KW_DIM(k) &&
-           kw_access_last_dim(lhs) == k && (kw_access_dims(rhs) & KW_DIM(k)) &&
-           kw_estimate_of(nest->extents[k]) >= 2 * KW_LONG_K &&
+           nest->outputs[0].combiner && kw_access_last_dim(lhs) == k &&
+           (kw_access_dims(rhs) & KW_DIM(k)) && kw_estimate_of(nest->extents[k]) >= 2 * KW_LONG_K &&
            kw_is_known(nest->extents[c->column]);
 }
 
@@ -204,8 +204,12 @@ void kw_match(kw_nest *nest) {
     if (!nest->reductions || !nest->output_count)
         return;
     for (int i = 0; i < nest->output_count; i++)
-        nest->outputs[i].combiner = match_combiner(nest, i);
-    nest->contraction.found = match_contraction(nest, &nest->contraction);
+        nest->outputs[i].combiner =
+            kw_output_is(nest, i, KW_IN_ORDER) ? NULL : match_combiner(nest, i);
+    /* A GEMM keeps the order along one reduction, but chooses its own among several. */
+    nest->contraction.found =
+        match_contraction(nest, &nest->contraction) &&
+        (!kw_output_is(nest, 0, KW_IN_ORDER) || __builtin_popcount(nest->reductions) == 1);
     kw_argmax argmax = {0};
     nest->argmax = match_argmax(nest, &argmax) ? argmax : (kw_argmax){0};
 }

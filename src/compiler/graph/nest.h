@@ -57,6 +57,14 @@ typedef struct kw_node {
     int operand_count, operands[3];
 } kw_node;
 
+/* Marks on the operation that ends a reduction's step, where that came from the source's own loops.
+ * With the first its terms keep their order, and with the second each product is rounded. */
+#define KW_IN_ORDER "kw.in_order"
+#define KW_UNFUSED "kw.unfused"
+
+/* Marks a linalg operation whose output is known to overlap none of its other operands. */
+#define KW_APART "kw.apart"
+
 /* An operation that may join a reduction's terms in any order. */
 typedef struct kw_combiner {
     const char *name;
@@ -120,6 +128,12 @@ typedef struct kw_accesses {
 /* What the node reads, if anything. */
 static inline const kw_access *kw_node_source(const kw_node *node) {
     return node->table ? node->table : node->access;
+}
+
+/* Whether an output's value comes from an operation with this mark. */
+static inline bool kw_output_is(const kw_nest *nest, int output, const char *mark) {
+    MlirOperation step = nest->nodes.items[nest->outputs[output].value].op;
+    return step.ptr && kw_attribute(step, mark).ptr;
 }
 
 /* The dimensions whose extent may be other than 1. */

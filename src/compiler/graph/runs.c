@@ -54,7 +54,10 @@ static void remark_on_removed(const scheduler *s, const char *outcome, size_t ke
 /* The operations themselves remain for the calls in which their arrays turn out to overlap. */
 static void replace_run(scheduler *s) {
     kw_builder b = kw_build_after(s->ops.items[s->ops.count - 1]);
-    kw_predicate apart = kw_build_apart(&b, &s->nests);
+    bool proved = true;
+    KW_EACH (op, &s->ops)
+        proved &= kw_attribute(*op, KW_APART).ptr != NULL;
+    kw_predicate apart = proved ? kw_known(1) : kw_build_apart(&b, &s->nests);
     if (s->consumer->refuses_overlap && s->ops.count == 1 && !kw_is(apart, 1)) {
         kw_build_require(s->unit, &b, kw_predicate_value(&b, apart), KW_RT_ASSERTION,
                          "the array that this writes must not overlap another", (kw_values){0});
