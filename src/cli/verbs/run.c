@@ -37,7 +37,7 @@ static const kw_flag flags[] = {
 static const kw_flag stage_flags[] = {
     {"emit", "STAGE", kw_flag_text, offsetof(run, stage),
      "input, tensors, buffers, plan, gpu, spirv, loops, llvm-dialect,\n"
-     "llvm, optimized, asm, object or shared"},
+     "passes, llvm, optimized, asm, object or shared"},
     {"o", "FILE", kw_flag_text, offsetof(run, stage_path),
      "where to write it; by default, standard output"},
     {0},
