@@ -39,7 +39,9 @@ def place_of(location: Any) -> Place:
 def first_diagnostic(error: Any) -> tuple[str, Place]:
     """What an `ir.MLIRError` has to say, and where."""
     for diagnostic in error.error_diagnostics:
-        return diagnostic.message, place_of(diagnostic.location)
+        # Only a location that is made from its attribute has the class of its kind.
+        location = diagnostic.location
+        return diagnostic.message, place_of(location.from_attr(location.attr, location.context))
     return error.message, NOWHERE
 
 
