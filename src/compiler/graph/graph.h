@@ -9,7 +9,10 @@
 
 #include "compiler/unit.h"
 
-/* Before bufferization: takes away the reshapes that would keep operations from fusing. */
+/* Before bufferization: puts the channels of images last, for as long as that pays. */
+kw_error *kw_choose_layouts(kw_unit *unit);
+
+/* Then: takes away the reshapes that would keep operations from fusing. */
 kw_error *kw_schedule_reshapes(kw_unit *unit);
 
 /* And then: gives each result a buffer of its own, for fusion to take away. */

@@ -3,10 +3,9 @@
  * temporary of f32, and is rounded once. Fusion takes the temporary away where it can. */
 #include "compiler/graph/graph.h"
 
+#include "compiler/graph/generic.h"
 #include "compiler/graph/read.h"
 #include "compiler/ir/types.h"
-
-#include <mlir-c/AffineMap.h>
 
 static bool is_used_elsewhere_in(MlirOperation op, MlirValue memref) {
     int uses = 0;
@@ -50,29 +49,16 @@ static void widen_body(MlirOperation sum, MlirValue running, MlirType f32) {
 }
 
 /* Copies one memref to another of the same shape, through the operation `cast`. */
-static void convert(kw_arena *arena, kw_builder *b, const char *cast, MlirValue from,
-                    MlirValue to) {
-    intptr_t rank = kw_rank_of(from);
-    MlirAttribute map = mlirAffineMapAttrGet(mlirAffineMapMultiDimIdentityGet(b->context, rank));
-    MlirAttribute *iterators = kw_arena_alloc(arena, rank, sizeof *iterators);
-    for (intptr_t i = 0; i < rank; i++)
-        iterators[i] = kw_parse_attribute(b->context, "#linalg.iterator_type<parallel>");
-    MlirOperation generic =
-        KW_BUILD(b, "linalg.generic", KW_VALUES(from, to),
-                 .attributes = {{"indexing_maps",
-                                 mlirArrayAttrGet(b->context, 2, (MlirAttribute[]){map, map})},
-                                {"iterator_types", mlirArrayAttrGet(b->context, rank, iterators)},
-                                KW_SEGMENTS(b, 1, 1)},
-                 .regions = 1);
-    MlirType source = kw_lane_type(from);
-    MlirType target = kw_lane_type(to);
-    MlirBlock body = kw_add_block(generic, 0, KW_TYPES(source, target));
-    kw_builder inside = kw_build_at_end(body, b->location);
-    MlirValue element = mlirBlockGetArgument(body, 0);
-    KW_BUILD(&inside, "linalg.yield", KW_VALUES(kw_convert(&inside, cast, target, element)));
+static void convert(kw_builder *b, const char *cast, MlirValue from, MlirValue to) {
+    MlirAffineMap map = mlirAffineMapMultiDimIdentityGet(b->context, kw_rank_of(from));
+    kw_builder inside =
+        kw_build_in_generic(kw_build_generic(b, KW_VALUES(from, to), (MlirAffineMap[]){map, map}, 1));
+    MlirValue element = mlirBlockGetArgument(inside.block, 0);
+    KW_BUILD(&inside, "linalg.yield",
+             KW_VALUES(kw_convert(&inside, cast, kw_lane_type(to), element)));
 }
 
-static void widen_sums(kw_arena *arena, MlirOperation op) {
+static void widen_sums(MlirOperation op) {
     MlirBlock body = kw_body(op);
     MlirOperation yield = mlirBlockGetTerminator(body);
     intptr_t outputs = mlirOperationGetNumOperands(yield);
@@ -86,16 +72,16 @@ static void widen_sums(kw_arena *arena, MlirOperation op) {
         MlirType f32 = mlirF32TypeGet(before.context);
         MlirType type = kw_memref_like(mlirValueGetType(result), f32, (MlirAttribute){0});
         MlirValue wide = kw_build_empty(&before, type, result);
-        convert(arena, &before, "arith.extf", result, wide);
+        convert(&before, "arith.extf", result, wide);
         mlirOperationSetOperand(op, i, wide);
         widen_body(sum, running, f32);
-        convert(arena, &after, "arith.truncf", wide, result);
+        convert(&after, "arith.truncf", wide, result);
     }
 }
 
 kw_error *kw_widen_half_sums(kw_unit *unit) {
     KW_EACH_UNDER (op, unit->module, "linalg.")
         if (kw_is_nest_op(*op) && kw_can_outline(unit->module, *op))
-            widen_sums(&unit->arena, *op);
+            widen_sums(*op);
     return NULL;
 }
