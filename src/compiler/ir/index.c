@@ -91,7 +91,13 @@ kw_index kw_max(kw_builder *b, kw_index x, kw_index y) {
 kw_index kw_divide(kw_builder *b, kw_index x, kw_index y) {
     if (both_known(x, y) && y.constant > 0)
         return kw_known(x.constant / y.constant);
-    return kw_is(y, 1) || kw_is(x, 0) ? x : apply(b, "arith.divui", x, y);
+    if (kw_is(y, 1) || kw_is(x, 0))
+        return x;
+    kw_index quotient = apply(b, "arith.divui", x, y);
+    if (b && !kw_is_known(y))
+        kw_set_attribute(kw_definer(quotient.value), KW_POSITIVE_DIVISOR,
+                         mlirUnitAttrGet(b->context));
+    return quotient;
 }
 
 kw_index kw_divide_up(kw_builder *b, kw_index x, kw_index y) {

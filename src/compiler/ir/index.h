@@ -64,6 +64,9 @@ kw_index kw_multiply(kw_builder *b, kw_index x, kw_index y);
 kw_index kw_min(kw_builder *b, kw_index x, kw_index y);
 kw_index kw_max(kw_builder *b, kw_index x, kw_index y);
 
+/* Marks a division that these make. Unlike one of the source's, it cannot fail. */
+#define KW_POSITIVE_DIVISOR "kw.positive_divisor"
+
 /* `x` is not negative, and `y` is positive. */
 kw_index kw_divide(kw_builder *b, kw_index x, kw_index y);
 kw_index kw_divide_up(kw_builder *b, kw_index x, kw_index y);
