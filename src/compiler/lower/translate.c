@@ -7,10 +7,17 @@
 #include <mlir-c/Dialect/LLVM.h>
 #include <mlir-c/Target/LLVMIR.h>
 
-/* The pass below crashes on a call site that has no line on one of its sides. */
+/* The pass below crashes on a call site that has no line on one of its sides, and takes a range of
+ * columns, such as JAX writes, for no line. */
 static MlirLocation without_blanks(MlirLocation location) {
-    if (!mlirLocationIsACallSite(location))
-        return location;
+    if (mlirLocationIsAName(location))
+        return without_blanks(mlirLocationNameGetChildLoc(location));
+    if (!mlirLocationIsACallSite(location)) {
+        kw_location at = kw_location_of(location);
+        return at.line ? mlirLocationFileLineColGet(mlirLocationGetContext(location),
+                                                    kw_ref(at.file), at.line, at.column)
+                       : location;
+    }
     MlirLocation callee = without_blanks(mlirLocationCallSiteGetCallee(location));
     MlirLocation caller = without_blanks(mlirLocationCallSiteGetCaller(location));
     if (!kw_location_of(callee).line)
@@ -18,9 +25,15 @@ static MlirLocation without_blanks(MlirLocation location) {
     return kw_location_of(caller).line ? mlirLocationCallSiteGet(callee, caller) : callee;
 }
 
+/* It also crashes on a call site outside any function, which the global for an inlined constant
+ * has. */
 static MlirWalkResult mend_location(MlirOperation op, void *unused) {
     (void)unused;
-    mlirOperationSetLocation(op, without_blanks(mlirOperationGetLocation(op)));
+    MlirLocation location = without_blanks(mlirOperationGetLocation(op));
+    while (mlirLocationIsACallSite(location) && !kw_op_is(op, "llvm.func") &&
+           !kw_enclosing(op, "llvm.func").ptr)
+        location = mlirLocationCallSiteGetCallee(location);
+    mlirOperationSetLocation(op, location);
     return MlirWalkResultAdvance;
 }
 
