@@ -27,13 +27,6 @@
          "math.tanh complex.mul complex.div complex.neg complex.abs complex.sqrt complex.expm1 "   \
          "complex.log1p complex.sin complex.tanh complex.re complex.im complex.constant linalg."
 
-static bool has_operand(MlirOperation op, bool (*matches)(MlirType)) {
-    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
-        if (matches(kw_operand_type(op, i)))
-            return true;
-    return false;
-}
-
 /* Whether a tensor can lack entries. */
 static bool is_compressed(MlirType type) {
     MlirAttribute encoding =
@@ -66,21 +59,18 @@ static kw_builder build_for_conversion(MlirOperation op) {
                : kw_build_at_start(mlirBlockArgumentGetOwner(tensor), mlirOperationGetLocation(op));
 }
 
-static void densify(kw_unit *unit, MlirOperation op) {
-    kw_remark(unit, kw_op_location(op),
-              "this operation runs on dense copies of its sparse tensors, since it cannot skip "
-              "their zeros");
+static void densify_those(MlirOperation op, bool (*matches)(MlirType)) {
     kw_builder before = build_for_conversion(op), after = kw_build_after(op);
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
         MlirType sparse = kw_operand_type(op, i);
-        if (kw_is_sparse(sparse))
+        if (matches(sparse))
             mlirOperationSetOperand(
                 op, i, kw_build_converted(&before, kw_operand(op, i), kw_dense_type(sparse)));
     }
     for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++) {
         MlirValue result = mlirOperationGetResult(op, i);
         MlirType sparse = mlirValueGetType(result);
-        if (!kw_is_sparse(sparse))
+        if (!matches(sparse))
             continue;
         mlirValueSetType(result, kw_dense_type(sparse));
         MlirValue converted = kw_build_converted(&after, result, sparse);
@@ -88,6 +78,13 @@ static void densify(kw_unit *unit, MlirOperation op) {
                                       (MlirOperation[]){kw_definer(converted)});
     }
     mlirOperationRemoveAttributeByName(op, kw_ref("sorted"));
+}
+
+static void densify(kw_unit *unit, MlirOperation op) {
+    kw_remark(unit, kw_op_location(op),
+              "this operation runs on dense copies of its sparse tensors, since it cannot skip "
+              "their zeros");
+    densify_those(op, kw_is_sparse);
 }
 
 /* The sparsifier takes a comparison to be false where it has no entries to compare. */
@@ -103,7 +100,7 @@ static bool keeps_loops(MlirOperation generic) {
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(generic); i++)
         in_order &= mlirAffineMapIsIdentity(kw_indexing_map(generic, i));
     return (in_order || mlirAffineMapGetNumDims(kw_indexing_map(generic, 0)) == 1) &&
-           !has_operand(generic, has_reordered_levels);
+           !kw_any_operand(generic, has_reordered_levels);
 }
 
 /* Whether skipping the points where the inputs have no entry leaves the output right. */
@@ -123,31 +120,56 @@ static bool may_skip_points(MlirOperation op) {
     /* MLIR has a reduction of one tensor to a scalar visit the zeros too. */
     return kw_op_is(update, SUMS) ||
            (kw_op_is(update, OTHER_REDUCTIONS) && output == 1 && !visits_once &&
-            !has_operand(op, has_blocks) && mlirShapedTypeGetRank(kw_operand_type(op, 1)) == 0 &&
+            !kw_any_operand(op, has_blocks) && mlirShapedTypeGetRank(kw_operand_type(op, 1)) == 0 &&
             mlirValueEqual(kw_operand(update, 1 - mlirOpOperandGetOperandNumber(use)),
                            mlirBlockGetArgument(kw_body(op), 0)));
 }
 
-/* Blocks can be walked only by plain loops, each used once, and not be summed into. */
+/* MLIR then folds the loop over the blocks away, and is left with maps that it cannot invert. */
+static bool is_one_block_across(MlirType type) {
+    MlirAffineMap levels = kw_level_map(type);
+    for (intptr_t i = 0; i < mlirAffineMapGetNumResults(levels); i++) {
+        MlirAffineExpr level = mlirAffineMapGetResult(levels, i);
+        if (mlirAffineExprIsAFloorDiv(level) &&
+            mlirShapedTypeGetDimSize(
+                type, mlirAffineDimExprGetPosition(mlirAffineBinaryOpExprGetLHS(level))) ==
+                mlirAffineConstantExprGetValue(mlirAffineBinaryOpExprGetRHS(level)))
+            return true;
+    }
+    return false;
+}
+
+static bool is_walked_alike(MlirOperation op, intptr_t one, intptr_t other) {
+    return mlirAffineMapEqual(kw_indexing_map(op, one), kw_indexing_map(op, other)) &&
+           mlirAffineMapEqual(kw_level_map(kw_operand_type(op, one)),
+                              kw_level_map(kw_operand_type(op, other)));
+}
+
+/* Blocks can be walked only by plain loops, each used once, and only beside blocks like them. They
+ * cannot be summed into. */
 static bool has_unwalkable_blocks(MlirOperation op) {
     intptr_t output = mlirOperationGetNumOperands(op) - 1;
     if (has_blocks(kw_operand_type(op, output)) &&
         !mlirAffineMapIsPermutation(kw_indexing_map(op, output)))
         return true;
-    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
-        if (has_blocks(kw_operand_type(op, i)) &&
-            !mlirAffineMapIsProjectedPermutation(kw_indexing_map(op, i)))
+    for (intptr_t i = 0; i <= output; i++) {
+        if (!has_blocks(kw_operand_type(op, i)))
+            continue;
+        if (!mlirAffineMapIsProjectedPermutation(kw_indexing_map(op, i)) ||
+            is_one_block_across(kw_operand_type(op, i)))
             return true;
+        for (intptr_t j = 0; j <= output; j++)
+            if (kw_is_sparse(kw_operand_type(op, j)) && !is_walked_alike(op, i, j))
+                return true;
+    }
     return false;
 }
 
-/* The sparsifier crashes on a choice that is the same at every point, that is computed among
- * several inputs, or that may come from a tensor with an encoding of dense levels. */
+/* The sparsifier crashes on a choice that is the same at every point, or that is computed among
+ * several inputs. */
 static bool is_unsafe_select(MlirOperation generic, MlirOperation op) {
     if (!kw_op_is(op, "arith.select"))
         return false;
-    if (has_operand(generic, is_dense_by_encoding))
-        return true;
     MlirValue condition = kw_operand(op, 0);
     if (kw_definer(condition).ptr)
         return mlirOperationGetBlock(kw_definer(condition)).ptr != kw_body(generic).ptr ||
@@ -167,13 +189,7 @@ static bool has_unused_input(MlirOperation op) {
 }
 
 /* The kinds of tensor that a value in a body is computed from, as bits. */
-enum {
-    FROM_WHOLE = 1,
-    FROM_BROADCAST = 2,
-    FROM_SPARSE = 4,
-    FROM_DENSE_LEVELS = 8,
-    FROM_OUTPUT = 16
-};
+enum { FROM_WHOLE = 1, FROM_BROADCAST = 2, FROM_SPARSE = 4, FROM_OUTPUT = 8 };
 
 static uintptr_t sources_of(const kw_map *sources, MlirValue value) {
     return (uintptr_t)kw_map_get(sources, value.ptr);
@@ -183,17 +199,15 @@ static uintptr_t kind_of_operand(MlirOperation generic, intptr_t operand) {
     MlirType type = kw_operand_type(generic, operand);
     if (operand == mlirOperationGetNumOperands(generic) - 1)
         return FROM_OUTPUT;
-    if (!mlirTypeIsARankedTensor(type) || !mlirShapedTypeGetRank(type))
+    if (!mlirTypeIsARankedTensor(type))
         return 0;
     return (mlirAffineMapIsPermutation(kw_indexing_map(generic, operand)) ? FROM_WHOLE
                                                                           : FROM_BROADCAST) |
-           (is_compressed(type)  ? FROM_SPARSE
-            : kw_is_sparse(type) ? FROM_DENSE_LEVELS
-                                 : 0);
+           (is_compressed(type) ? FROM_SPARSE : 0);
 }
 
-/* And on a sum, or the like, of a sparse term and one that is only broadcast or has an encoding of
- * dense levels. */
+/* And on a sum, or the like, of a sparse term and one that is only broadcast, or of blocks and
+ * anything dense. */
 static bool has_uneven_union(MlirOperation generic) {
     kw_map sources = {0};
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(generic); i++)
@@ -206,11 +220,13 @@ static bool has_uneven_union(MlirOperation generic) {
         for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
             uintptr_t term = sources_of(&sources, kw_operand(op, i));
             uneven |= (term & (FROM_WHOLE | FROM_BROADCAST)) == FROM_BROADCAST ||
-                      term & FROM_DENSE_LEVELS;
+                      (kw_any_operand(generic, has_blocks) && !(term & FROM_SPARSE));
             all |= term;
         }
         found |= uneven && (all & (FROM_SPARSE | FROM_OUTPUT)) == FROM_SPARSE &&
                  kw_op_is(op, SUMS " " DIFFERENCES " arith.cmpi arith.cmpf");
+        if (!all && !kw_op_is(op, "arith.constant linalg.index"))
+            all = FROM_BROADCAST;
         if (mlirOperationGetNumResults(op))
             kw_map_put(&sources, mlirOperationGetResult(op, 0).ptr, (void *)all);
     }
@@ -223,7 +239,8 @@ static bool suits_sparsifier(MlirOperation op, MlirType output) {
         return false;
     KW_EACH_OP (inner, kw_body(op))
         if (holds_for_zeros(inner) || is_unsafe_select(op, inner) ||
-            ((kw_is_sparse(output) || has_operand(op, has_blocks)) && !kw_op_is(inner, MODELLED)))
+            ((kw_is_sparse(output) || kw_any_operand(op, has_blocks)) &&
+             !kw_op_is(inner, MODELLED)))
             return false;
     return may_skip_points(op) && !has_unwalkable_blocks(op) && !has_unused_input(op) &&
            !has_uneven_union(op);
@@ -277,10 +294,14 @@ static void replace_select(MlirOperation select) {
 }
 
 static void prepare_linalg(kw_unit *unit, MlirOperation op) {
+    /* A tensor whose levels are all dense has no zeros to skip, and the sparsifier would skip some.
+     */
+    if (!has_semiring(op) && kw_any_operand(op, is_dense_by_encoding))
+        densify_those(op, is_dense_by_encoding);
     intptr_t last = mlirOperationGetNumOperands(op) - 1;
     MlirValue output = kw_operand(op, last);
     kw_builder b = kw_build_before(op);
-    if (!has_operand(op, kw_is_sparse)) {
+    if (!kw_any_operand(op, kw_is_sparse)) {
         /* MLIR fuses a product into the operation that samples it, and takes this form for granted.
          */
         if (kw_op_is(kw_definer(output), "arith.constant") && kw_result_over(op, last).ptr)
@@ -331,7 +352,7 @@ static bool is_supported_access(MlirOperation op) {
 }
 
 static void prepare_access(kw_unit *unit, MlirOperation op) {
-    if ((has_operand(op, kw_is_sparse) || kw_is_sparse(kw_result_type(op, 0))) &&
+    if ((kw_any_operand(op, kw_is_sparse) || kw_is_sparse(kw_result_type(op, 0))) &&
         !is_supported_access(op))
         densify(unit, op);
 }
@@ -443,7 +464,7 @@ kw_error *kw_prepare_sparse_tensors(kw_unit *unit) {
     ops = kw_collect(unit->module, "linalg.generic");
     KW_EACH (op, &ops) {
         prepare_output(unit, *op);
-        if (has_operand(*op, kw_is_sparse) && !keeps_loops(*op))
+        if (kw_any_operand(*op, kw_is_sparse) && !keeps_loops(*op))
             replace_indexes(unit, *op);
     }
     kw_vec_destroy(&ops);
@@ -458,7 +479,7 @@ static kw_error *densify_leftovers(kw_unit *unit) {
                 KW_ERROR_INPUT, kw_op_location(*op),
                 "this linalg.generic has no order of loops, or no form, that the sparsifier can "
                 "use; convert its operands to another encoding, or split it");
-        if (has_operand(*op, kw_is_sparse))
+        if (kw_any_operand(*op, kw_is_sparse))
             densify(unit, *op);
     }
     kw_vec_destroy(&ops);

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from ..elements import is_float
-from ..ir import INDEX, Dim, Type, tensor, typed
+from ..ir import INDEX, Dim, Type, commas, tensor, typed
 from ..numbers import SMALL
 from .control import call
-from .expressions import add, multiply
+from .expressions import add, cast, compare, multiply, select
 from .nests import Nest, filled, structured
 from .rules import rule
 
@@ -20,6 +20,10 @@ ENCODINGS = {
         "(i, j) -> (i : compressed(nonunique), j : singleton)",
     ],
 }
+
+
+BLOCKS = "i floordiv 2 : dense, j floordiv 2 : compressed, i mod 2 : dense, j mod 2 : dense"
+COMBINERS = ["addi", "muli", "andi", "ori", "xori", "maxsi", "minsi"]
 
 
 def finite(s, element, dims, density=1.0):
@@ -121,3 +125,72 @@ def sparse_call(s):
     matrix, callee = sparse(s, s.dice.randint(1, 2)), s.callee(public=s.dice.chance(0.5))
     callee.function.results = [product_with(callee, callee.receive(matrix))]
     return finish(s, matrix, *call(s, callee, callee.operands))
+
+
+def any_encoding(dice, type_):
+    names = list("ijk"[: type_.rank])
+    order, formats = dice.mostly_in_order(names), dice.choices(["dense", "compressed"], [1, 2], k=3)
+    if type_.rank > 1 and dice.chance(0.15):
+        formats = ["compressed(nonunique)", "singleton(nonunique)"][: type_.rank - 1] + [
+            "singleton"
+        ]
+    elif type_.rank == 2 and dice.chance(0.08):
+        formats = ["dense", "loose_compressed"]
+    levels = commas(map("{} : {}".format, order, formats))
+    if type_.rank == 2 and not any(size % 2 for size in type_.shape) and dice.chance(0.3):
+        levels = BLOCKS
+    widths = dice.choice(["", "", ", posWidth = 32, crdWidth = 8"])
+    encoding = f"#sparse_tensor.encoding<{{map = ({commas(names)}) -> ({levels}){widths}}}>"
+    return replace(type_, layout=encoding)
+
+
+def maybe_sparse(s, dims, share):
+    x = finite(s, "i32", dims, s.dice.choice([0, 0.3, 0.6, 0.6, 1]))
+    if not dims or not s.dice.chance(share):
+        return x
+    return s.convert("sparse_tensor.convert", x, any_encoding(s.dice, x.type))
+
+
+def any_formula(nest, leaves, depth):
+    dice, body = nest.s.dice, nest.body
+    if depth == 0 or dice.chance(0.2):
+        if dice.chance(0.8):
+            return dice.choice(leaves)
+        if dice.chance(0.3):
+            return cast(body, nest.index(dice.choice(nest.all)), "i32")
+        return body.constant(Type("i32"), dice.randint(-1, 2))
+    x, y = (any_formula(nest, leaves, depth - 1) for _ in range(2))
+    if dice.chance(0.12):
+        return body.apply(dice.choice(["math.absi", "math.absi", "math.ctlz"]), x)
+    if dice.chance(0.12):
+        holds = compare(body, *(any_formula(nest, leaves, 0) for _ in range(2)))
+        return select(body, holds, x, y) if dice.chance(0.6) else cast(body, holds, "i32", True)
+    return body.apply(dice.choice([*COMBINERS, "subi", "muli"]), x, y)
+
+
+@rule(12)
+def sparse_formula(s):
+    """Any encodings, maps and arithmetic, whether or not zeros can be skipped."""
+    dice = s.dice
+    nest = Nest(s, "tensor", [dice.dim(dice.choice([1, 2, 3, 4, 4])) for _ in range(3)])
+    del nest.loops[dice.randint(1, 3) :]
+    maps = [dice.mostly_in_order(nest.all), *(dice.some(nest.all, 0.7) for _ in range(2))]
+    leaves = [
+        nest.read(maybe_sparse(s, nest.dims(axes), 0.5 if number else 1), axes)
+        for number, axes in enumerate(maps[: dice.randint(1, 3)])
+    ]
+    kept = nest.all if dice.chance(0.55) else dice.some(nest.all)
+    dense = tensor("i32", nest.dims(kept))
+    is_new = kept and dice.chance(0.25)
+    if is_new:
+        output = s.uninitialised(any_encoding(dice, dense))
+    elif dice.chance(0.3):
+        output = s.constant(dense, dice.choice([0, 0, 1]))
+    else:
+        output = maybe_sparse(s, dense.dims, 0.2)
+    old, x = nest.write(output, kept), any_formula(nest, leaves, dice.randint(1, 2))
+    if kept != nest.all or (dice.chance(0.3) and not is_new):
+        name = "addi" if is_new or dice.chance(0.3) else dice.choice(COMBINERS)
+        x = nest.body.apply(name, *dice.mostly_in_order([old, x]))
+    (result,) = nest.finish(x)
+    return s.convert("sparse_tensor.convert", result, dense) if result.type.layout else result
