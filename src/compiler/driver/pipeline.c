@@ -115,6 +115,8 @@ static const step steps[] = {
     {.stage = "tensors"},
 
     /* Tensors become buffers. */
+    {"choose-layouts", "linalg. tensor.concat", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS,
+     TUNED_FOR_CPU, .run = kw_choose_layouts},
     {"schedule-reshapes", "tensor.expand_shape tensor.collapse_shape", 0, KW_HAS_SPARSE_TENSORS,
      TUNED_FOR_CPU, .run = kw_schedule_reshapes},
     {"schedule-tensors", "linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED,

@@ -7,6 +7,7 @@ from ..scope import Scope
 from . import (
     control,
     faults,
+    images,
     linalg,
     loops,
     memrefs,
@@ -29,6 +30,7 @@ SHARES = {
     memrefs: 3,
     vectors: 4,
     state: 1,
+    images: 0.1,
     loops: 0.5,
 }
 
