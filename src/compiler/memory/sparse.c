@@ -206,8 +206,8 @@ static uintptr_t kind_of_operand(MlirOperation generic, intptr_t operand) {
            (is_compressed(type) ? FROM_SPARSE : 0);
 }
 
-/* And on a sum, or the like, of a sparse term and one that is only broadcast, or of blocks and
- * anything dense. */
+/* And on a sum, or the like, of a sparse term and one that is only broadcast or constant, or of
+ * blocks and anything dense. */
 static bool has_uneven_union(MlirOperation generic) {
     kw_map sources = {0};
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(generic); i++)
@@ -220,6 +220,7 @@ static bool has_uneven_union(MlirOperation generic) {
         for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
             uintptr_t term = sources_of(&sources, kw_operand(op, i));
             uneven |= (term & (FROM_WHOLE | FROM_BROADCAST)) == FROM_BROADCAST ||
+                      (!term && kw_op_is(op, SUMS " " DIFFERENCES)) ||
                       (kw_any_operand(generic, has_blocks) && !(term & FROM_SPARSE));
             all |= term;
         }
