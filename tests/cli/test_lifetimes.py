@@ -51,6 +51,16 @@ BODIES = {
     %v = tensor.extract %t[%i] : !big
     %next = tensor.insert %v into %a[%i] : !big""",
     "carried": CARRIED,
+    "address": """
+    %t = func.call @reverse(%x) : (!big) -> !big
+    %m = bufferization.to_buffer %t read_only : !big to memref<1048576xf32>
+    %at = memref.extract_aligned_pointer_as_index %m : memref<1048576xf32> -> index
+    %word = arith.index_cast %at : index to i64
+    %pointer = llvm.inttoptr %word : i64 to !llvm.ptr
+    %place = arith.index_cast %i : index to i64
+    %element = llvm.getelementptr %pointer[%place] : (!llvm.ptr, i64) -> !llvm.ptr, f32
+    %v = llvm.load %element : !llvm.ptr -> f32
+    %next = tensor.insert %v into %a[%i] : !big""",
     "branch": """
     %odd = arith.index_cast %i : index to i1
     %next = scf.if %odd -> !big {
@@ -94,7 +104,7 @@ def cap_memory():
 def test_a_loop_frees_as_it_goes(name, company):
     x = np.arange(1 << 20, dtype=np.float32)
     source = PRELUDE + MAIN.format(before=COMPANY[company], body=BODIES[name])
-    want = np.concatenate([x[::-1][:301], x[301:]]) if name == "temporary" else x[::-1]
+    want = np.concatenate([x[::-1][:301], x[301:]]) if name in ("temporary", "address") else x[::-1]
     np.testing.assert_array_equal(call(source, x, preexec_fn=cap_memory), want)
 
 

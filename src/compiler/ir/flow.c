@@ -224,6 +224,34 @@ static void follow_call(search *s, MlirOperation call, intptr_t position) {
     }
 }
 
+/* Whether the address that `taker` gives, or one made from it, may be used after its block. Code
+ * that is out of sight only borrows it. */
+static bool may_outlive_block(const kw_call_graph *graph, MlirOperation taker) {
+    kw_op_list makers = {0};
+    kw_map seen = {0};
+    kw_vec_push(&makers, taker);
+    bool outlives = !mlirOperationGetNumResults(taker);
+    for (size_t i = 0; i < makers.count && !outlives; i++) {
+        KW_EACH_OF (address, kw_defined_values(makers.items[i]))
+            KW_EACH_USE (use, *address) {
+                MlirOperation user = mlirOpOperandGetOwner(use);
+                bool is_access =
+                    kw_op_is(user, "llvm.load") ||
+                    (kw_op_is(user, "llvm.store") && mlirOpOperandGetOperandNumber(use));
+                bool derives = kw_op_is(user, "arith. index. llvm.inttoptr llvm.getelementptr") ||
+                               (kw_op_is(user, "func.call") && kw_is_foreign_call(graph, user));
+                outlives |= !(is_access || derives) ||
+                            !kw_ancestor_in(user, mlirOperationGetBlock(taker)).ptr ||
+                            kw_enclosing(user, "async.execute omp.").ptr;
+                if (derives && kw_map_add(&seen, user.ptr))
+                    kw_vec_push(&makers, user);
+            }
+    }
+    kw_vec_destroy(&makers);
+    kw_map_destroy(&seen);
+    return outlives;
+}
+
 static void follow_other_use(search *s, MlirValue value, MlirOperation op, intptr_t position) {
     kw_flow *flow = &s->flow;
     if (kw_op_is(op, CALLS " func.call_indirect")) {
@@ -231,7 +259,8 @@ static void follow_other_use(search *s, MlirValue value, MlirOperation op, intpt
     } else if (kw_op_is(op, "memref.dealloc memref.realloc bufferization.dealloc gpu.dealloc")) {
         flow->freed = true;
     } else if (kw_takes_address(op)) {
-        flow->addressed = flow->written = true;
+        flow->written = true;
+        flow->addressed |= may_outlive_block(s->graph, op);
         reach_results(s, op);
     } else if (position == 0 && kw_op_is(op, "memref.store affine.store")) {
         flow->stored = flow->written = true;

@@ -49,7 +49,7 @@ typedef struct kw_flow {
     KW_VEC(MlirOpOperand) uses; /* of those */
     bool written;
     bool freed;
-    bool addressed; /* turned into a pointer, whose uses are not followed */
+    bool addressed; /* turned into a pointer that may outlive its block */
     bool stored;    /* put in memory */
     bool forwarded; /* it has receivers, or is returned */
     bool shifted;   /* some alias has another aligned pointer, into the same allocation */
