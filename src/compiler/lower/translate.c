@@ -27,12 +27,14 @@ static MlirLocation without_blanks(MlirLocation location) {
 
 /* It also crashes on a call site outside any function, which the global for an inlined constant
  * has. */
-static MlirWalkResult mend_location(MlirOperation op, void *unused) {
-    (void)unused;
+static MlirWalkResult mend_location(MlirOperation op, void *file) {
     MlirLocation location = without_blanks(mlirOperationGetLocation(op));
     while (mlirLocationIsACallSite(location) && !kw_op_is(op, "llvm.func") &&
            !kw_enclosing(op, "llvm.func").ptr)
         location = mlirLocationCallSiteGetCallee(location);
+    /* LLVM wants a place for each call, if only line 0. */
+    if (kw_op_is(op, "llvm.call") && !kw_location_of(location).line)
+        location = mlirLocationFileLineColGet(mlirLocationGetContext(location), kw_ref(file), 0, 0);
     mlirOperationSetLocation(op, location);
     return MlirWalkResultAdvance;
 }
@@ -50,7 +52,7 @@ static kw_error *describe_lines(kw_unit *unit) {
         mlirStringAttrGet(context, kw_ref("Kernwright")), unit->options->level != KW_O0,
         MlirLLVMDIEmissionKindLineTablesOnly, MlirLLVMDINameTableKindDefault,
         mlirStringAttrGet(context, kw_ref("")));
-    mlirOperationWalk(unit->module, mend_location, NULL, MlirWalkPreOrder);
+    mlirOperationWalk(unit->module, mend_location, (void *)unit->name, MlirWalkPreOrder);
     MlirLocation location = mlirOperationGetLocation(unit->module);
     mlirOperationSetLocation(unit->module,
                              mlirLocationFusedGet(context, 1, &location, compile_unit));
