@@ -71,8 +71,8 @@ KW_API kw_error *kw_module_load_file(const char *path, const kw_module_options *
 KW_API void kw_module_destroy(kw_module *module);
 
 /* Compiles without loading, so for any target. `stage` is input, tensors, buffers, plan, gpu,
- * spirv, loops, llvm-dialect, llvm, optimized, asm, object, or shared, which is what kw_module_load
- * takes and what NULL means. `*bytes` is for free(), and has a NUL after its end.
+ * spirv, loops, llvm-dialect, passes, llvm, optimized, asm, object, or shared, which is what
+ * kw_module_load takes and what NULL means. `*bytes` is for free(), and has a NUL after its end.
  *
  * The stage opt runs LLVM's optimizer alone, with `passes` as LLVM's. It gives the IR, a NUL, and
  * what LLVM printed; opt-remarks has it print why each loop was or was not vectorized. */

@@ -31,7 +31,7 @@ typedef struct kw_compile_options {
     kw_names entries; /* compile only these functions and what they reach */
     bool main_only;   /* with no `entries`: only `main`, or else the one public function */
     kw_level level;
-    const char *passes;    /* an MLIR pass pipeline that replaces the default lowering */
+    const char *passes;    /* MLIR passes to run first, or after "STAGE:"; `;` parts them */
     const char *target;    /* "llvm -mtriple=... -mcpu=... -mattr=...", JSON, or "native" */
     const char *device;    /* "cpu", "vulkan" or "vulkan:N" */
     kw_names llvm_options; /* LLVM's global options, for this compile only: "-unroll-count=4" */

@@ -185,8 +185,8 @@ def load(library: Path | bytes, **options: Unpack[Options]) -> Module:
 def emit(source: Source, stage: str, **options: Unpack[Options]) -> bytes:
     """Compiles without loading, so for any target, and gives one stage.
 
-    The stages are input, tensors, buffers, plan, gpu, spirv, loops, llvm-dialect, llvm, optimized,
-    asm, object and shared.
+    The stages are input, tensors, buffers, plan, gpu, spirv, loops, llvm-dialect, passes, llvm,
+    optimized, asm, object and shared.
     """
     return _core.emit(*_read(source), stage.encode(), _plain(options))
 

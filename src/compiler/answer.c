@@ -32,9 +32,9 @@ void kw_explain_fatal_errors(kw_fatal_explainer *explain, void *context) {
 }
 
 kw_span kw_printed(void) {
-    static char printed[64 << 10];
-    ssize_t size = pread(STDERR_FILENO, printed, sizeof printed, 0);
-    return kw_span_trim((kw_span){printed, size > 0 ? size : 0});
+    off_t size = lseek(STDERR_FILENO, 0, SEEK_END);
+    const char *printed = mmap(NULL, size, PROT_READ, MAP_PRIVATE, STDERR_FILENO, 0);
+    return printed == MAP_FAILED ? kw_span_of("") : kw_span_trim((kw_span){printed, size});
 }
 
 static _Noreturn void send_reply(kw_text *reply, const kw_error *error, kw_span output) {

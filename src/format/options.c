@@ -11,7 +11,7 @@ static const kw_option rows[] = {
     {AT(compile.main_only), KW_OPTION_SWITCH},
     {AT(compile.level), KW_OPTION_LEVEL, "level", "O", "LEVEL", "0, 1, 2, 3 (the default), s or z"},
     {AT(compile.passes), KW_OPTION_TEXT, "passes", "passes", "PIPELINE",
-     "MLIR passes to run in place of the default lowering"},
+     "MLIR passes to run first, or after `STAGE:`"},
     {AT(compile.target), KW_OPTION_TEXT, "target"}, /* cli/target_flags.c makes it of four flags */
     {AT(compile.device), KW_OPTION_TEXT, "device", "device", "DEVICE", "cpu, vulkan or vulkan:N"},
     {AT(compile.check), KW_OPTION_SWITCH, "check", "check", NULL,

@@ -12,10 +12,10 @@
 #include <fnmatch.h>
 #include <llvm-c/Core.h>
 
-static const char *const stages[] = {"input", "tensors", "buffers",      "plan", "gpu",
-                                     "spirv", "loops",   "llvm-dialect", "llvm", "optimized",
-                                     "asm",   "object",  "shared"};
-enum { FIRST_LLVM_STAGE = 8 };
+static const char *const stages[] = {"input",     "tensors", "buffers",      "plan",   "gpu",
+                                     "spirv",     "loops",   "llvm-dialect", "passes", "llvm",
+                                     "optimized", "asm",     "object",       "shared"};
+enum { FIRST_LLVM_STAGE = 9 };
 
 static kw_error *check_stage(const kw_unit *unit, size_t first) {
     kw_text known = {0};
