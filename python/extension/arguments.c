@@ -44,7 +44,7 @@ static bool read_ndarray(PyArrayObject *from, kw_py_arguments *arguments, size_t
 }
 
 static bool read_foreign_array(PyObject *object, kw_py_arguments *arguments, size_t index) {
-    if (PyObject_HasAttrString(object, "__dlpack__")) {
+    if (PyCapsule_CheckExact(object) || PyObject_HasAttrString(object, "__dlpack__")) {
         arguments->keepers[index] = kw_py_borrow_dlpack(object, &arguments->values[index].array);
         return arguments->keepers[index] != NULL;
     }

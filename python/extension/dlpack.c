@@ -87,11 +87,14 @@ static bool is_lazily_negated(PyObject *object) {
 }
 
 PyObject *kw_py_borrow_dlpack(PyObject *object, kw_array *array) {
-    PyObject *capsule = request_capsule(object);
+    /* The PyTorch adapter passes the capsule itself, since `__dlpack__` costs more than a call. */
+    bool is_bare = PyCapsule_CheckExact(object);
+    PyObject *capsule = is_bare ? Py_NewRef(object) : request_capsule(object);
     if (!capsule)
         return NULL;
-    const char *problem = is_lazily_negated(object) ? "its negative bit is set; use resolve_neg()"
-                                                    : view_capsule(capsule, array);
+    const char *problem = !is_bare && is_lazily_negated(object)
+                              ? "its negative bit is set; use resolve_neg()"
+                              : view_capsule(capsule, array);
     if (problem) {
         Py_CLEAR(capsule);
         PyErr_SetString(PyExc_TypeError, problem);

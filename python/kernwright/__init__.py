@@ -19,15 +19,18 @@ if TYPE_CHECKING:
     from . import device as device
     from . import errors as errors
     from . import explanation as explanation
+    from . import jax as jax
     from . import listeners as listeners
     from . import sim as sim
     from . import target as target
+    from . import torch as torch
     from .blocks import measure as measure
     from .blocks import predict as predict
     from .device import devices as devices
     from .device import to_device as to_device
     from .errors import Error as Error
     from .explanation import explain as explain
+    from .frameworks.calls import kernels as kernels
     from .optimizer import optimize as optimize
     from .sim import simulate as simulate
     from .timing import bench as bench
@@ -53,6 +56,9 @@ else:
         "bench": "timing",
         "profile": "timing",
         "verify": "verification",
+        "kernels": "frameworks.calls",
+        "jax": "jax",
+        "torch": "torch",
     }
 
     def __getattr__(name):
@@ -64,4 +70,5 @@ else:
         return globals()[name]
 
     def __dir__():
-        return sorted({*globals(), *_HOMES})
+        # Tools such as `help` get each name that is listed, and an adapter needs its framework.
+        return sorted({*globals(), *_HOMES.keys() - {"jax", "torch"}})

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _core
 from .errors import ArgumentError
+from .frameworks.calls import origin, resolve
 from .module import _open, _plain, _read
 
 if TYPE_CHECKING:
@@ -162,15 +163,8 @@ def _find_entry(content: bytes, name: bytes, options: dict[str, Any]) -> _core.F
     return _open(content, name, options).find(entries if isinstance(entries, str) else entries[0])
 
 
-def _origin(function: _core.Function) -> tuple[bytes, bytes, dict[str, Any]]:
-    """The source, its name and the options that make this function alone."""
-    code: Any = function.__reduce__()[1][0]
-    content = code.object() if code.source is None else code.source
-    return content, code.name, {**code.options, "entries": [function.__name__]}
-
-
 def explain(
-    source: Source | _core.Function,
+    source: Source | Callable[..., object],
     *arguments: object,
     cpus: str | Iterable[str | Target] = (),
     run: bool = True,
@@ -184,8 +178,9 @@ def explain(
     values, or else strings as `--in` takes them; with none, they are random. `entries` picks
     functions. Each of `cpus` gets a report. `progress` hears how many loops are done, of how many.
     """
-    if isinstance(source, _core.Function):
-        content, name, compiled_with = _origin(source)
+    if callable(source):
+        function, arguments = resolve(source, arguments)
+        content, name, compiled_with = origin(function)
         plain = compiled_with | {
             key: value for key, value in _plain(options).items() if key in options
         }

@@ -191,6 +191,25 @@ def emit(source: Source, stage: str, **options: Unpack[Options]) -> bytes:
     return _core.emit(*_read(source), stage.encode(), _plain(options))
 
 
-def export(source: Source, path: Path, **options: Unpack[Options]) -> None:
-    """Writes a shared library (.so) or an object (.o) that needs no Kernwright, and its header."""
-    _core.export(*_read(source), os.fsencode(path), _plain(options))
+def export(
+    source: Source | Callable[..., object],
+    path: Path,
+    *arguments: object,
+    **options: Unpack[Options],
+) -> None:
+    """Writes a shared library (.so) or an object (.o) that needs no Kernwright, and its header.
+
+    `source` may be a compiled function, or an adapter's function with `arguments` to call it on.
+    """
+    plain = _plain(options)
+    if callable(source):
+        with importing:
+            from .frameworks.calls import standalone
+
+        content, name, compiled_with = standalone(source, arguments)
+        plain = compiled_with | {key: plain[key] for key in options}
+    elif arguments:
+        raise TypeError("export takes arguments only for an adapter's function")
+    else:
+        content, name = _read(source)
+    _core.export(content, name, os.fsencode(path), plain)

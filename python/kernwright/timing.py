@@ -1,9 +1,11 @@
 """Timing a function, and finding where its time goes."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from . import _core
 from .errors import UsageError
+from .frameworks.calls import resolve
 
 
 class Timing(NamedTuple):
@@ -57,18 +59,18 @@ def _check(seconds: float, name: str, count: int) -> None:
 
 
 def profile(
-    function: _core.Function, *arguments: object, seconds: float = 1.0, frequency: int = 500
+    function: Callable[..., object], *arguments: object, seconds: float = 1.0, frequency: int = 500
 ) -> Profile:
     """Calls the function again and again, and samples every thread `frequency` times a second."""
     _check(seconds, "frequency", frequency)
-    found = _core.profile(function, arguments, seconds, frequency)
+    found = _core.profile(*resolve(function, arguments), seconds, frequency)
     lines, instructions, stacks = ([Hotspot(*spot) for spot in spots] for spots in found[:3])
     return Profile(lines, instructions, stacks, *found[3:])
 
 
 def bench(
-    function: _core.Function, *arguments: object, seconds: float = 0.5, samples: int = 0
+    function: Callable[..., object], *arguments: object, seconds: float = 0.5, samples: int = 0
 ) -> Timing:
     """Warms up, then calls the function for so many `seconds`, or else for so many `samples`."""
     _check(seconds, "samples", samples)
-    return Timing(*_core.bench(function, arguments, seconds, samples))
+    return Timing(*_core.bench(*resolve(function, arguments), seconds, samples))

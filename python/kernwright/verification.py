@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from . import _core
+from .frameworks.calls import kernels, origin
 from .module import _open, _plain, _read
 
 if TYPE_CHECKING:
@@ -36,8 +37,27 @@ class Verdict:
         return self.report
 
 
+def _subjects(
+    source: Source | Callable[..., object], arguments: Iterable[Any] | None, options: Options
+) -> Iterator[tuple[_core.Function, tuple[bytes, bytes], tuple[Any, ...], dict[str, Any]]]:
+    """Each function to verify, with its source, its arguments and its options."""
+    given, plain = () if arguments is None else tuple(arguments), _plain(options)
+    if not callable(source):
+        own = _read(source)
+        code = _open(*own, plain)
+        for function in [code.find(None)] if given else code.functions():
+            yield function, own, given, plain
+        return
+    is_kernel = isinstance(source, _core.Function)
+    found: Any = [(source, given)] if is_kernel else kernels(source, *given)
+    for function, values, *_ in found:
+        content, name, merged = origin(function)
+        merged |= {key: plain[key] for key in options}
+        yield _open(content, name, merged).find(function.__name__), (content, name), values, merged
+
+
 def verify(
-    source: Source,
+    source: Source | Callable[..., object],
     arguments: Iterable[Any] | None = None,
     *,
     against: Source | None = None,
@@ -49,14 +69,12 @@ def verify(
 
     Arguments that are not given are random, in up to `calls` calls. Every entry is verified, and
     the first that differs gives the verdict; with `arguments`, only `main` or the one entry is.
+    `source` may be a compiled function, or an adapter's, of which each kernel is verified.
     `against` is another version of the kernel, which must give the same results.
     """
-    own, other = _read(source), (b"", b"") if against is None else _read(against)
-    plain = _plain(options)
-    code = _open(*own, plain)
-    given = () if arguments is None else tuple(arguments)
+    other = (b"", b"") if against is None else _read(against)
     verdicts = []
-    for function in [code.find(None)] if given else code.functions():
+    for function, own, given, plain in _subjects(source, arguments, options):
         verdict = Verdict(*_core.verify(function, own, other, given, seed, calls, plain))
         if not verdict:
             return verdict
