@@ -28,6 +28,7 @@ typedef struct kw_gemm {
     int lhs, rhs, row, column; /* these six are the kw_contraction's */
     kw_dims row_dims;
     MlirType type;
+    bool unfused; /* each product of floats is rounded before it is added */
 
     /* With `dot`, both operands are packed as narrow numbers, `group` of them to a lane. */
     const kw_dot *dot;

@@ -64,7 +64,8 @@ static void choose_packing(const kw_machine *machine, const kw_nest *nest, kw_ge
     g->packed_type = g->type;
     g->group = 1;
     g->lanes = machine->vector_bits / 8 / kw_bytes_of(g->type);
-    if (kw_bits_of(g->type) != 32)
+    g->unfused = kw_output_is(nest, 0, KW_UNFUSED);
+    if (kw_bits_of(g->type) != 32 || g->unfused || kw_output_is(nest, 0, KW_IN_ORDER))
         return;
     unsigned lhs = narrow_types(nest, g->lhs), rhs = narrow_types(nest, g->rhs);
     if (!(g->dot = kw_find_dot(machine, lhs, rhs, repays_amx(nest, g))))

@@ -121,6 +121,12 @@ static MlirValue fence(const kw_frame *frame, MlirValue sum) {
     return sum;
 }
 
+static MlirValue add_product(kw_builder *b, const kw_gemm *g, MlirValue x, MlirValue y,
+                             MlirValue sum) {
+    return g->unfused ? kw_apply(b, "arith.addf", sum, kw_apply(b, "arith.mulf", x, y))
+                      : kw_multiply_add(b, x, y, sum);
+}
+
 static void step(emitter *e, const MlirValue *lhs_rows, kw_index lhs_offset, MlirValue rhs) {
     kw_builder *b = e->frame->b;
     const kw_microkernel *kernel = e->kernel;
@@ -140,7 +146,7 @@ static void step(emitter *e, const MlirValue *lhs_rows, kw_index lhs_offset, Mli
         for (int i = 0; i < kernel->vectors; i++, sum++)
             *sum = e->unpacks ? dot_product_by_halves(b, g, element, vectors[i], *sum)
                    : g->dot   ? dot_product(b, g, element, vectors[i], *sum)
-                              : kw_multiply_add(b, element, vectors[i], *sum);
+                              : add_product(b, g, element, vectors[i], *sum);
         for (int i = 1; i <= kernel->vectors && crowded; i++)
             sum[-i] = fence(e->frame, sum[-i]);
     }
