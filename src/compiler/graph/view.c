@@ -1,5 +1,7 @@
 #include "compiler/graph/view.h"
 
+#include "compiler/ir/flow.h"
+
 #define RESHAPES "memref.expand_shape memref.collapse_shape"
 
 static int count_axes(MlirType type) {
@@ -105,7 +107,24 @@ static bool is_newer(MlirValue root, MlirValue other) {
     return !earlier.ptr || mlirOperationIsBeforeInBlock(earlier, later);
 }
 
+bool kw_is_noalias(MlirValue memref) {
+    MlirAttribute lists =
+        kw_is_argument(memref) ? kw_attribute(kw_owner(memref), "arg_attrs") : (MlirAttribute){0};
+    return lists.ptr && mlirDictionaryAttrGetElementByName(
+                            mlirArrayAttrGetElement(lists, mlirBlockArgumentGetArgNumber(memref)),
+                            kw_ref("llvm.noalias"))
+                            .ptr;
+}
+
+/* Any root but an argument or a global may have been derived from `root`. */
+static bool excludes(MlirValue root, MlirValue other) {
+    return kw_is_noalias(root) &&
+           (kw_is_argument(other) || kw_op_is(kw_definer(other), "memref.get_global"));
+}
+
 bool kw_views_may_alias(const kw_memref_view *x, const kw_memref_view *y) {
+    if (excludes(x->root, y->root) || excludes(y->root, x->root))
+        return false;
     return !x->constant.ptr && !y->constant.ptr && !is_newer(x->root, y->root) &&
            !is_newer(y->root, x->root);
 }

@@ -43,6 +43,9 @@ bool kw_view_describe(kw_builder *b, MlirSymbolTable symbols, MlirValue key, kw_
 /* Sets `confined` and `temporary`, for the run of `ops`. */
 void kw_view_note_users(kw_memref_view *view, const kw_op_list *ops);
 
+/* Whether the value is a function's argument that is marked `llvm.noalias`. */
+bool kw_is_noalias(MlirValue memref);
+
 /* Whether views with different roots may still share memory, as two arguments may. */
 bool kw_views_may_alias(const kw_memref_view *x, const kw_memref_view *y);
 

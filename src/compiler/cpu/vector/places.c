@@ -119,6 +119,20 @@ MlirValue kw_load_masked(kw_builder *b, const kw_place *place, MlirValue pointer
     return convert(b, load_masked(b, pointer, mask, otherwise), place->element);
 }
 
+static void store_masked(kw_builder *b, MlirValue pointers, MlirValue mask, MlirValue vector) {
+    bool scatters = mlirTypeIsAVector(mlirValueGetType(pointers));
+    KW_BUILD(b, scatters ? "llvm.intr.masked.scatter" : "llvm.intr.masked.store",
+             KW_VALUES(vector, pointers, mask),
+             .attributes = {{"alignment", kw_integer(b, 32, kw_bytes_of(kw_lane_type(vector)))}});
+}
+
+void kw_store_masked(kw_builder *b, const kw_place *place, MlirValue pointer, MlirValue offsets,
+                     MlirValue mask, MlirValue value) {
+    if (offsets.ptr)
+        pointer = offset_pointer(b, pointer, place->element, offsets);
+    store_masked(b, pointer, mask, convert(b, value, stored_type(place->element)));
+}
+
 static MlirValue load_contiguous(kw_builder *b, const transfer *t) {
     MlirType type = kw_vector_of(t->element, t->masked ? t->lanes.width : lanes_to_move(t));
     if (!t->masked)
@@ -176,9 +190,7 @@ static void store_contiguous(kw_builder *b, const transfer *t, MlirValue vector)
     if (!t->masked)
         kw_poke(b, t->pointer, kw_slice(b, vector, 0, lanes_to_move(t)), t->bytes);
     else
-        KW_BUILD(b, "llvm.intr.masked.store",
-                 KW_VALUES(vector, t->pointer, kw_lane_mask(b, t->lanes)),
-                 .attributes = {{"alignment", kw_integer(b, 32, t->bytes)}});
+        store_masked(b, t->pointer, kw_lane_mask(b, t->lanes), vector);
 }
 
 /* Backwards, so that the last lane in use overwrites what the unused ones left in its place. */

@@ -42,6 +42,10 @@ void kw_store(kw_builder *b, const kw_place *place, MlirValue pointer, kw_lane_s
 MlirValue kw_load_masked(kw_builder *b, const kw_place *place, MlirValue pointer, MlirValue offsets,
                          MlirValue mask, MlirValue otherwise);
 
+/* The same for a store. */
+void kw_store_masked(kw_builder *b, const kw_place *place, MlirValue pointer, MlirValue offsets,
+                     MlirValue mask, MlirValue value);
+
 /* tables.c: a load whose address is no linear function of the loops. */
 typedef struct kw_lookup {
     kw_builder *b;
