@@ -6,6 +6,16 @@
 
 kw_error *kw_parse_source(kw_unit *unit, kw_span source);
 
+/* StableHLO and `tm_tensor` are not MLIR's own, and parse only in its generic form. */
+#define KW_GENERIC_DIALECTS "stablehlo. tm_tensor."
+bool kw_has_generic_forms(kw_span source);
+
+/* What to do about an operation of such a dialect that did not parse; NULL for any other. */
+const char *kw_advice_on_generic_form(kw_span name);
+
+/* Leaves none of those dialects. The interpreter runs what this gives. */
+kw_step kw_import_generic_forms;
+
 /* Refuses the operations that have no lowering at all, with advice. */
 kw_step kw_refuse_unsupported;
 

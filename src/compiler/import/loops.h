@@ -16,7 +16,7 @@ typedef struct kw_subscripted {
     const char *subscripts;
 } kw_subscripted;
 
-enum { KW_MOST_GENERIC_INPUTS = 4, KW_MOST_GENERIC_OUTPUTS = 2 };
+enum { KW_MOST_GENERIC_INPUTS = 9, KW_MOST_GENERIC_OUTPUTS = 8 };
 
 typedef struct kw_generic {
     const char *loops; /* 'p' for parallel, 'r' for a reduction; NULL for a 'p' a dimension */

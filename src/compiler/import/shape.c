@@ -3,8 +3,8 @@
  * Sizes and shapes can be invalid (shape.mlir says how), and pass that on. The call ends with an
  * error only where an invalid one would become a plain index or tensor. */
 #include "compiler/import/dialects.h"
+#include "compiler/import/templates.h"
 #include "compiler/import/tensors.h"
-#include "compiler/ir/passes.h"
 #include "compiler/ir/require.h"
 #include "compiler/ir/types.h"
 
@@ -12,7 +12,7 @@ extern const char kw_embedded_shape_mlir[];
 
 typedef struct lowering {
     kw_importer *im;
-    MlirSymbolTable templates;
+    kw_templates templates;
     const struct rule *rule;
     bool is_plain; /* the source gives the operation's results types that cannot be invalid */
 } lowering;
@@ -42,30 +42,8 @@ static MlirType core_type(MlirType type) {
                                              : type;
 }
 
-/* Inlines a function of shape.mlir, and those that it calls. */
-static kw_values expand_all(lowering *l, kw_builder *b, kw_span name, kw_values arguments) {
-    MlirOperation copy = mlirOperationClone(
-        mlirSymbolTableLookup(l->templates, (MlirStringRef){name.data, name.size}));
-    kw_relocate(copy, b->location);
-    MlirValue *values = kw_import_values(l->im, arguments.count, arguments);
-    for (size_t i = 0; i < arguments.count; i++) {
-        MlirType type = mlirValueGetType(mlirBlockGetArgument(kw_body(copy), i));
-        if (!mlirTypeEqual(type, mlirValueGetType(values[i])))
-            values[i] = kw_build_typed(b, "tensor.cast", type, KW_VALUES(values[i]));
-    }
-    KW_EACH_UNDER (call, copy, "func.call") {
-        kw_builder inner = kw_build_before(*call);
-        kw_replace(*call, expand_all(l, &inner, kw_string_attribute(*call, "callee"),
-                                     kw_import_operands(l->im, *call)));
-    }
-    kw_values results = kw_import_operands(
-        l->im, kw_inline_block(b, kw_body(copy), (kw_values){values, arguments.count}));
-    mlirOperationDestroy(copy);
-    return results;
-}
-
 static MlirValue expand(lowering *l, const char *name, kw_values arguments) {
-    return *expand_all(l, &l->im->b, kw_span_of(name), arguments).items;
+    return *kw_expand_template(l->im, &l->templates, name, arguments).items;
 }
 
 static MlirValue operand(const lowering *l, intptr_t index) {
@@ -123,8 +101,9 @@ static MlirValue from_extents(lowering *l) {
 
 /* The template of the operation's own name. */
 static MlirValue by_template(lowering *l) {
-    kw_span name = kw_span_of(kw_op_name(l->im->op) + strlen("shape."));
-    kw_values results = expand_all(l, &l->im->b, name, kw_import_operands(l->im, l->im->op));
+    const char *name = kw_op_name(l->im->op) + strlen("shape.");
+    kw_values results =
+        kw_expand_template(l->im, &l->templates, name, kw_import_operands(l->im, l->im->op));
     for (size_t i = 1; i < results.count; i++)
         replace(l, (intptr_t)i, results.items[i]);
     return *results.items;
@@ -347,9 +326,9 @@ static void erase_libraries(MlirOperation module) {
 }
 
 void kw_import_shape(kw_importer *im) {
-    MlirOperation module = im->unit->module, templates;
-    kw_source source = {"shape.mlir", kw_span_of(kw_embedded_shape_mlir)};
-    if ((im->error = kw_parse_module(im->unit, source, &templates)))
+    MlirOperation module = im->unit->module;
+    lowering l = {im, {kw_embedded_shape_mlir}};
+    if (!kw_templates_parse(im, &l.templates))
         return;
     erase_libraries(module);
 
@@ -363,15 +342,13 @@ void kw_import_shape(kw_importer *im) {
                    mlirTypeIsAIndex(kw_element_of(kw_result_type(ops.items[i], 0)));
     kw_convert_types(module, core_type);
 
-    lowering l = {im, mlirSymbolTableCreate(templates)};
     for (size_t i = 0; i < ops.count && !im->error; i++) {
         im->op = ops.items[i];
         im->b = kw_build_before(im->op);
         l.is_plain = plain[i];
         lower(&l);
     }
-    mlirSymbolTableDestroy(l.templates);
-    mlirOperationDestroy(templates);
+    kw_templates_destroy(&l.templates);
     kw_vec_destroy(&all);
     kw_vec_destroy(&ops);
 }
