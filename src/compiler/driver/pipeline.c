@@ -66,6 +66,8 @@ static const step steps[] = {
     {"lower-ml-functions", "ml_program.func ml_program.subgraph", .scope = EVERY_LOWERING,
      .run = kw_lower_ml_functions},
     {"read-entries", .scope = EVERY_LOWERING, .run = kw_read_entries},
+    {"import-generic-forms", KW_GENERIC_DIALECTS, .scope = EVERY_LOWERING,
+     .run = kw_import_generic_forms},
     {"transform schedule", "transform.", .scope = EVERY_LOWERING, .run = kw_apply_own_schedule},
     {"--passes", .scope = EVERY_LOWERING, .run = run_first_user_passes},
     {"erase-schedules", "transform.", .scope = EVERY_LOWERING, .run = kw_erase_schedules},
