@@ -5,6 +5,7 @@
  * that makes accesses of its own; what was required before is then proved, and not repeated. */
 #include "compiler/checks/checker.h"
 #include "compiler/checks/checks.h"
+#include "compiler/import/in_bounds.h"
 
 static const struct {
     const char *names;
@@ -61,7 +62,8 @@ static void erase_unused(MlirOperation module, const kw_map *original) {
 static void check_op(kw_checker *c, MlirOperation op) {
     if (kw_is_requirement(op) || kw_op_is(op, "cf.assert"))
         kw_prover_note_requirement(&c->prover, kw_operand(op, 0), mlirOperationGetBlock(op));
-    if (!kw_op_is(op, "memref. tensor. affine. vector. linalg."))
+    if (!kw_op_is(op, "memref. tensor. affine. vector. linalg.") ||
+        kw_attribute(op, KW_IN_BOUNDS).ptr)
         return;
     size_t i = 0;
     while (i < KW_COUNT(checks) && !kw_op_is(op, checks[i].names))
