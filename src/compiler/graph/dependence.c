@@ -34,3 +34,10 @@ kw_dependence kw_align_nests(const kw_nest *first, kw_dims dims, const kw_nest *
         }
     return found;
 }
+
+bool kw_overwrites_inputs(const kw_nest *writer, const kw_nest *reader) {
+    for (int i = 0; i < writer->output_count; i++)
+        if (kw_nest_reads(reader, writer->outputs[i].access->view))
+            return true;
+    return false;
+}

@@ -14,6 +14,9 @@ typedef struct kw_dependence {
 kw_dependence kw_align_nests(const kw_nest *first, kw_dims dims, const kw_nest *second,
                              int *counterparts);
 
+/* Whether `writer` stores to any array that `reader` loads from. */
+bool kw_overwrites_inputs(const kw_nest *writer, const kw_nest *reader);
+
 /* overlap.c: whether the nests, as they were read, write nothing that they also see by another
  * name. */
 kw_predicate kw_build_apart(kw_builder *b, const kw_nests *nests);

@@ -4,8 +4,10 @@
  *   its readers, since doing it again costs no more than reading its result.
  * - Any other elementwise nest sinks into its first reader, if that reads each element once. Its
  *   store goes with it, and is dropped if there is no other reader.
- * - An elementwise nest on a contraction's result becomes that contraction's epilogue. */
+ * - An elementwise nest on the result of a contraction or a window becomes its epilogue. */
 #include "compiler/graph/fuse.h"
+
+#include "compiler/graph/dependence.h"
 
 typedef struct fusion {
     kw_arena *arena;
@@ -78,18 +80,11 @@ static bool touches(const kw_nest *nest, const kw_memref_view *view) {
     return kw_nest_reads(nest, view) || kw_nest_writes(nest, view);
 }
 
-static bool overwrites_inputs(const kw_nest *writer, const kw_nest *reader) {
-    for (int i = 0; i < writer->output_count; i++)
-        if (kw_nest_reads(reader, writer->outputs[i].access->view))
-            return true;
-    return false;
-}
-
 /* The first later nest that this one cannot be moved past, or NULL. */
 static kw_nest *first_dependent(const fusion *f, size_t position) {
     const kw_nest *nest = f->nests[position];
     for (size_t later = position + 1; later < f->count; later++) {
-        bool depends = overwrites_inputs(f->nests[later], nest);
+        bool depends = kw_overwrites_inputs(f->nests[later], nest);
         for (int i = 0; i < nest->output_count; i++)
             depends |= touches(f->nests[later], nest->outputs[i].access->view);
         if (depends)
@@ -167,7 +162,7 @@ static bool only_moves(const kw_nest *nest) {
         if ((node->op.ptr || node->table) &&
             !kw_op_is(node->op, "arith.extf arith.extsi arith.extui arith.sitofp arith.uitofp"))
             return false;
-    return nest->output_count == 1 && !overwrites_inputs(nest, nest);
+    return nest->output_count == 1 && !kw_overwrites_inputs(nest, nest);
 }
 
 /* Whether a reduction's vectors could lie along `dim` in everything that it loads but `load`. */
@@ -221,7 +216,7 @@ static void forward(const fusion *f, size_t position) {
     const kw_memref_view *view = producer->outputs[0].access->view;
     for (size_t later = position + 1; later < f->count; later++) {
         kw_nest *reader = f->nests[later];
-        if (overwrites_inputs(reader, producer))
+        if (kw_overwrites_inputs(reader, producer))
             return;
         if (kw_nest_reads(reader, view))
             forward_into(f, producer, reader);
@@ -352,5 +347,31 @@ void kw_attach_epilogues(kw_arena *arena, int narrow_bytes, kw_nests *nests) {
     for (size_t position = 0; position < f.count; position++)
         if (f.nests[position]->output_count == 1 && kw_is_gemm(f.nests[position], narrow_bytes))
             attach_epilogue(&f, position);
+    drop_empty_nests(nests);
+}
+
+/* Whether no array of a nest is transposed with respect to `result`, which it reads. */
+static bool runs_along(const kw_nest *nest, const kw_memref_view *result) {
+    int lanes = KW_NONE;
+    KW_EACH (node, &nest->nodes)
+        if (node->access && node->access->view == result)
+            lanes = kw_access_last_dim(node->access);
+    KW_EACH_ACCESS (access, nest)
+        if (lanes == KW_NONE ||
+            ((kw_access_dims(*access) & KW_DIM(lanes)) && kw_access_last_dim(*access) != lanes))
+            return false;
+    return true;
+}
+
+void kw_attach_window_epilogues(kw_arena *arena, int narrow_bytes, kw_nests *nests) {
+    const fusion f = {arena, narrow_bytes, nests->items, nests->count};
+    for (size_t position = 0; position < f.count; position++) {
+        const kw_nest *nest = f.nests[position];
+        if (nest->output_count != 1 || !nest->window.found)
+            continue;
+        const kw_nest *reader = first_dependent(&f, position);
+        if (reader && runs_along(reader, nest->outputs[0].access->view))
+            attach_epilogue(&f, position);
+    }
     drop_empty_nests(nests);
 }

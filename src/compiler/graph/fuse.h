@@ -13,4 +13,7 @@ void kw_forward_padding(kw_arena *arena, int narrow_bytes, int masked_bytes, kw_
 void kw_fuse_elementwise(kw_arena *arena, int narrow_bytes, kw_nests *nests);
 void kw_attach_epilogues(kw_arena *arena, int narrow_bytes, kw_nests *nests);
 
+/* The same for windows, which finish each vector of results while it is in a register. */
+void kw_attach_window_epilogues(kw_arena *arena, int narrow_bytes, kw_nests *nests);
+
 #endif

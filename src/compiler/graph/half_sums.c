@@ -51,8 +51,8 @@ static void widen_body(MlirOperation sum, MlirValue running, MlirType f32) {
 /* Copies one memref to another of the same shape, through the operation `cast`. */
 static void convert(kw_builder *b, const char *cast, MlirValue from, MlirValue to) {
     MlirAffineMap map = mlirAffineMapMultiDimIdentityGet(b->context, kw_rank_of(from));
-    kw_builder inside =
-        kw_build_in_generic(kw_build_generic(b, KW_VALUES(from, to), (MlirAffineMap[]){map, map}, 1));
+    kw_builder inside = kw_build_in_generic(
+        kw_build_generic(b, KW_VALUES(from, to), (MlirAffineMap[]){map, map}, 1));
     MlirValue element = mlirBlockGetArgument(inside.block, 0);
     KW_BUILD(&inside, "linalg.yield",
              KW_VALUES(kw_convert(&inside, cast, kw_lane_type(to), element)));

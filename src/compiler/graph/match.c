@@ -2,7 +2,7 @@
 
 #include "bridge/enums.h"
 
-enum { SHORTEST_K = 3 };
+enum { SHORTEST_K = 3, MOST_TAPS = 11, FEWEST_CHANNELS = 4 };
 
 static const kw_combiner combiners[] = {
     {"arith.addf", .identity = -0.0},
@@ -156,12 +156,14 @@ static bool has_vector_sums(MlirType type) {
     return !mlirTypeIsABF16(type) && !mlirTypeIsAIndex(type) && kw_bits_of(type) != 1;
 }
 
+static bool has_one_reduction(const kw_nest *nest) {
+    return nest->output_count == 1 || nest->outputs[1].epilogue;
+}
+
 static bool find_operands(const kw_nest *nest, kw_contraction *c) {
-    for (int i = 1; i < nest->output_count; i++)
-        if (!nest->outputs[i].epilogue)
-            return false;
     int term = kw_nest_term(nest, nest->outputs[0].value, "arith.addf arith.addi");
-    if (term == KW_NONE || !kw_op_is(nest->nodes.items[term].op, "arith.mulf arith.muli"))
+    if (!has_one_reduction(nest) || term == KW_NONE ||
+        !kw_op_is(nest->nodes.items[term].op, "arith.mulf arith.muli"))
         return false;
     const int *operands = nest->nodes.items[term].operands;
     bool rhs_is_first = nest->nodes.items[operands[0]].dims & KW_DIM(c->column);
@@ -200,6 +202,42 @@ static bool match_contraction(const kw_nest *nest, kw_contraction *c) {
     return kw_nest_volume(nest, c->row_dims) >= fewest_rows(nest, c);
 }
 
+/* The taps become the innermost loop, which the order of the terms must allow. */
+static bool slides_along(const kw_nest *nest, const kw_access *image, int axis, kw_window *w) {
+    const kw_subscript *subscript = &image->subscripts[axis];
+    kw_dims reductions = nest->reductions & kw_nest_dims(nest);
+    kw_dims taps = kw_subscript_dims(subscript) & reductions;
+    if (__builtin_popcount(taps) != 1 || (w->slide = kw_sliding_dim(nest, subscript)) == KW_NONE)
+        return false;
+    w->tap = __builtin_ctz(taps);
+    w->stride = subscript->steps[w->slide];
+    w->dilation = subscript->steps[w->tap];
+    for (int other = 0; other < image->view->rank; other++)
+        if (other != axis &&
+            (kw_subscript_dims(&image->subscripts[other]) & (taps | KW_DIM(w->slide))))
+            return false;
+    return kw_estimate_of(nest->extents[w->tap]) <= MOST_TAPS &&
+           (nest->outputs[0].combiner || reductions >> w->tap == 1);
+}
+
+static bool match_window(const kw_nest *nest, kw_window *w) {
+    int channel = kw_access_last_dim(nest->outputs[0].access);
+    if (nest->parts || !has_one_reduction(nest) || channel == KW_NONE ||
+        kw_estimate_of(nest->extents[channel]) < FEWEST_CHANNELS)
+        return false;
+    KW_EACH (node, &nest->nodes) {
+        const kw_access *image = kw_node_source(node);
+        if (!image || node->kind == KW_NODE_GATHER || kw_access_last_dim(image) != channel ||
+            (kw_nest_dims(nest) & ~node->dims))
+            continue;
+        w->image = (int)(node - nest->nodes.items);
+        for (int axis = image->view->rank - 1; axis >= 0; axis--)
+            if (slides_along(nest, image, axis, w))
+                return true;
+    }
+    return false;
+}
+
 void kw_match(kw_nest *nest) {
     if (!nest->reductions || !nest->output_count)
         return;
@@ -210,6 +248,7 @@ void kw_match(kw_nest *nest) {
     nest->contraction.found =
         match_contraction(nest, &nest->contraction) &&
         (!kw_output_is(nest, 0, KW_IN_ORDER) || __builtin_popcount(nest->reductions) == 1);
+    nest->window.found = match_window(nest, &nest->window);
     kw_argmax argmax = {0};
     nest->argmax = match_argmax(nest, &argmax) ? argmax : (kw_argmax){0};
 }

@@ -1,5 +1,5 @@
-/* Finding a nest's patterns: its contraction, its argmax and its reductions' combiners. They are
- * kept in the nest, so only what makes or changes a nest matches it. */
+/* Finding a nest's patterns: its contraction, argmax or window, and its reductions' combiners. They
+ * are kept in the nest, so only what makes or changes a nest matches it. */
 #ifndef KW_COMPILER_GRAPH_MATCH_H
 #define KW_COMPILER_GRAPH_MATCH_H
 

@@ -205,6 +205,12 @@ kw_dims kw_access_dims(const kw_access *access) {
     return dims;
 }
 
+int kw_sliding_dim(const kw_nest *nest, const kw_subscript *subscript) {
+    kw_dims dims = kw_subscript_dims(subscript) & kw_nest_dims(nest) & ~nest->reductions;
+    int dim = __builtin_popcount(dims) == 1 ? __builtin_ctz(dims) : KW_NONE;
+    return dim != KW_NONE && subscript->steps[dim] > 0 ? dim : KW_NONE;
+}
+
 bool kw_access_equal(const kw_access *x, const kw_access *y) {
     return x->view == y->view &&
            memcmp(x->subscripts, y->subscripts, x->view->rank * sizeof *x->subscripts) == 0;

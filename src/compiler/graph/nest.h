@@ -106,6 +106,15 @@ typedef struct kw_argmax {
     bool tells_zeros; /* which that does by an operation that puts -0 below +0 */
 } kw_argmax;
 
+/* A reduction over a window that slides across an image whose channels are last, and that keeps
+ * them apart: a depthwise convolution, or a pool. */
+typedef struct kw_window {
+    bool found;
+    int image;      /* the node that loads it */
+    int slide, tap; /* the parallel dimension and the reduction along its innermost such axis */
+    int stride, dilation;
+} kw_window;
+
 typedef struct kw_nest {
     MlirLocation location;
     kw_index extents[KW_MAX_DIMS]; /* 1 for a dimension that is not there; values are indexes */
@@ -116,6 +125,7 @@ typedef struct kw_nest {
     kw_output outputs[KW_MAX_OUTPUTS]; /* reductions first */
     kw_contraction contraction;        /* these, and the combiners, are set by kw_match */
     kw_argmax argmax;
+    kw_window window;
 } kw_nest;
 
 typedef KW_VEC(kw_nest *) kw_nests;
@@ -134,6 +144,10 @@ static inline const kw_access *kw_node_source(const kw_node *node) {
 static inline bool kw_output_is(const kw_nest *nest, int output, const char *mark) {
     MlirOperation step = nest->nodes.items[nest->outputs[output].value].op;
     return step.ptr && kw_attribute(step, mark).ptr;
+}
+
+static inline bool kw_has_epilogue(const kw_nest *nest) {
+    return nest->outputs[nest->output_count - 1].epilogue;
 }
 
 /* The dimensions whose extent may be other than 1. */
@@ -192,6 +206,10 @@ const kw_access *kw_nest_allocate(kw_arena *arena, kw_builder *b, const kw_nest 
 
 kw_dims kw_subscript_dims(const kw_subscript *subscript);
 kw_dims kw_access_dims(const kw_access *access);
+
+/* The one parallel dimension that runs forwards along an axis, or KW_NONE. */
+int kw_sliding_dim(const kw_nest *nest, const kw_subscript *subscript);
+
 bool kw_access_equal(const kw_access *x, const kw_access *y);
 
 /* The dimension that runs through the view's last axis, or KW_NONE. */

@@ -8,6 +8,7 @@ enum {
     ROW_GRAIN = 4,     /* as many rows as a vector loop takes at once */
     PACKING_ROWS = 96, /* that repay the packing of an RHS for one tile */
     THIN = 128,        /* a GEMM so narrow or shallow is held up by its result's traffic */
+    HALO_SHARE = 2,    /* times its halo, that a tile is high at least */
     ENOUGH_TILES = 4,
     DYNAMIC_EXTENT = 1024,
 };
@@ -17,6 +18,15 @@ int kw_band_loop(const kw_band *band, const kw_stage *stage, int dim) {
         if (stage->dims[loop] == dim)
             return loop;
     return KW_NONE;
+}
+
+bool kw_is_used_outside(const kw_nests *nests, const kw_band *band, const kw_memref_view *view) {
+    for (size_t i = 0; i < nests->count; i++)
+        if (nests->items[i] == band->stages.items->nest)
+            i += band->stages.count - 1;
+        else if (kw_nest_reads(nests->items[i], view) || kw_nest_writes(nests->items[i], view))
+            return true;
+    return false;
 }
 
 static double largest_access(const kw_band *band) {
@@ -35,7 +45,7 @@ static int64_t vector_grain(const kw_nest *nest, int dim, double largest) {
         int64_t stride = llabs(kw_access_stride(*access, dim, NULL));
         if ((stride == 1 || stride == 2) && 4 * kw_nest_volume(nest, dims) >= largest)
             grain = VECTOR_GRAIN;
-        else if (stride == 0 && (dims & nest->reductions))
+        else if (stride == 0 && (dims & nest->reductions) && !nest->window.found)
             grain = KW_MAX(grain, ROW_GRAIN);
     }
     return grain;
@@ -50,7 +60,11 @@ kw_cut kw_band_cut(const kw_band *band, int loop) {
         kw_cut own = {1, 1};
         if (stage->nest->parts & KW_DIM(dim))
             continue;
-        if (!g)
+        if (band->halo.span && stage == band->stages.items && loop == band->halo.loop)
+            own.least = HALO_SHARE * (band->halo.span - 1) / band->halo.stride;
+        else if (stage->nest->window.found && dim == stage->nest->window.slide)
+            own.least = PACKING_ROWS;
+        else if (!g)
             own.grain = vector_grain(stage->nest, dim, largest);
         else if (dim == g->column)
             own = (kw_cut){kw_panel_width(g), VECTOR_GRAIN};
@@ -112,12 +126,15 @@ static kw_dims align_with(const kw_band *band, const kw_stage *stage, kw_stage *
 
 /* No reduction is shared, and no GEMM of a longer band is cut through its columns. */
 static kw_band with_stage(const kw_band *band, kw_stage newcomer) {
-    kw_band longer = {.shared = band->shared};
+    kw_band longer = {.shared = band->shared, .halo = band->halo};
     for (int loop = 0; loop < band->shared; loop++)
         newcomer.dims[loop] = KW_NONE;
     kw_dims lost = 0;
     KW_EACH (stage, &band->stages) {
-        lost |= align_with(band, stage, &newcomer);
+        if (!band->halo.span || stage > band->stages.items)
+            lost |= align_with(band, stage, &newcomer);
+        else if (kw_overwrites_inputs(newcomer.nest, stage->nest))
+            lost = KW_ALL_DIMS;
         kw_vec_push(&longer.stages, *stage);
     }
     kw_vec_push(&longer.stages, newcomer);
@@ -140,10 +157,13 @@ static bool gains_from_tiles(const kw_band *band, const kw_stage *stage) {
         return true;
     bool thin = kw_nest_volume(nest, nest->reductions) <= THIN ||
                 kw_nest_volume(nest, KW_DIM(g->column)) <= THIN;
-    return (kw_batch_dims(nest, g) || thin) && kw_band_loop(band, stage, g->row) != KW_NONE;
+    return band->halo.span ||
+           ((kw_batch_dims(nest, g) || thin) && kw_band_loop(band, stage, g->row) != KW_NONE);
 }
 
 static bool is_worthwhile(const kw_band *band) {
+    if (band->halo.span && band->shared <= band->halo.loop)
+        return false;
     bool tiny = true, gains = true;
     KW_EACH (stage, &band->stages) {
         if (stage->nest->parts)
@@ -151,8 +171,8 @@ static bool is_worthwhile(const kw_band *band) {
         tiny &= !kw_nest_may_exceed(stage->nest, KW_ALL_DIMS, TINY + 1);
         gains &= gains_from_tiles(band, stage);
     }
-    if (tiny || !gains)
-        return tiny;
+    if (tiny || !gains || band->halo.span)
+        return tiny || gains;
     double tiles = 1;
     for (int loop = 0; loop < band->shared; loop++) {
         kw_index extent = kw_band_extent(band, loop);
@@ -163,14 +183,24 @@ static bool is_worthwhile(const kw_band *band) {
     return tiles >= ENOUGH_TILES;
 }
 
+static bool starts_halo(const kw_machine *machine, const kw_nests *nests, size_t first) {
+    kw_band band = kw_halo_band(machine, nests, first);
+    kw_vec_destroy(&band.stages);
+    return band.halo.span;
+}
+
 kw_band kw_gather_band(kw_arena *arena, const kw_machine *machine, const kw_nests *nests,
                        size_t first) {
-    kw_band band = {0};
-    kw_nest **nest = &nests->items[first];
-    kw_vec_push(&band.stages, (kw_stage){*nest, kw_plan_gemm(arena, machine, *nest)});
-    share(&band, KW_ALL_DIMS);
-    for (bool grows = true; grows && ++nest < nests->items + nests->count;) {
-        kw_band longer = with_stage(&band, (kw_stage){*nest, kw_plan_gemm(arena, machine, *nest)});
+    kw_band band = kw_halo_band(machine, nests, first);
+    if (!band.halo.span) {
+        kw_vec_push(&band.stages, (kw_stage){nests->items[first]});
+        share(&band, KW_ALL_DIMS);
+    }
+    band.stages.items->gemm = kw_plan_gemm(arena, machine, nests->items[first]);
+    size_t next = first + band.stages.count;
+    for (bool grows = true; grows && next < nests->count && !starts_halo(machine, nests, next);) {
+        kw_nest *nest = nests->items[next++];
+        kw_band longer = with_stage(&band, (kw_stage){nest, kw_plan_gemm(arena, machine, nest)});
         grows = is_worthwhile(&longer);
         free(grows ? band.stages.items : longer.stages.items);
         if (grows)

@@ -12,14 +12,25 @@ typedef struct kw_stage {
     int dims[KW_MAX_DIMS]; /* which of the nest's dimensions each shared loop is */
 } kw_stage;
 
+/* Where a band's second stage reads the first one's results through a window, each tile computes
+ * all the rows that its windows reach. Neighbouring tiles so compute a few rows twice. */
+typedef struct kw_halo {
+    int loop;
+    int64_t offset, stride, span; /* of the window at each index; `span` is 0 if there is no halo */
+} kw_halo;
+
 typedef struct kw_band {
     KW_VEC(kw_stage) stages;
     int shared; /* loops, in the order in which they are best cut */
+    kw_halo halo;
 } kw_band;
 
 /* The longest band that is worth making of the nests from `first` on. */
 kw_band kw_gather_band(kw_arena *arena, const kw_machine *machine, const kw_nests *nests,
                        size_t first);
+
+/* Whether any nest but the band's own uses the view. */
+bool kw_is_used_outside(const kw_nests *nests, const kw_band *band, const kw_memref_view *view);
 
 /* Joins loops that together walk all arrays as one would. The extents are values at `b`. */
 void kw_band_collapse(kw_builder *b, kw_band *band);
@@ -32,8 +43,18 @@ typedef struct kw_cut {
 kw_cut kw_band_cut(const kw_band *band, int loop);
 
 static inline kw_index kw_band_extent(const kw_band *band, int loop) {
-    return band->stages.items->nest->extents[band->stages.items->dims[loop]];
+    const kw_stage *last = &band->stages.items[band->stages.count - 1];
+    return last->nest->extents[last->dims[loop]];
 }
+
+/* What a stage covers of a shared loop in one tile, and the most that it does in any. */
+kw_loop_range kw_stage_range(kw_builder *b, const kw_band *band, const kw_stage *stage, int loop,
+                             kw_loop_range tile);
+kw_index kw_stage_size(kw_builder *b, const kw_band *band, const kw_stage *stage, int loop,
+                       kw_index tile);
+
+/* halo.c: the band of the nests at `first` and after it, if a halo pays; or else an empty one. */
+kw_band kw_halo_band(const kw_machine *machine, const kw_nests *nests, size_t first);
 
 /* The shared loop that is `dim` of a stage, or KW_NONE. */
 int kw_band_loop(const kw_band *band, const kw_stage *stage, int dim);

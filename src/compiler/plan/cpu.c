@@ -17,24 +17,14 @@ kw_buffer_plan *kw_find_buffer(const kw_band_plan *plan, const kw_memref_view *v
     return NULL;
 }
 
-static bool is_used_outside(const kw_nests *nests, const kw_band *band,
-                            const kw_memref_view *view) {
-    for (size_t i = 0; i < nests->count; i++)
-        if (nests->items[i] == band->stages.items->nest)
-            i += band->stages.count - 1;
-        else if (kw_nest_reads(nests->items[i], view) || kw_nest_writes(nests->items[i], view))
-            return true;
-    return false;
-}
-
 /* Before loops are joined, while the extents of a nest are still the sizes of what it writes. */
 static void find_scratch_buffers(kw_band_plan *plan, const kw_nests *nests, const kw_stage *stage) {
     for (int i = 0; i < stage->nest->output_count; i++) {
         const kw_access *access = stage->nest->outputs[i].access;
         if (!access->view->temporary || kw_find_buffer(plan, access->view) ||
-            is_used_outside(nests, &plan->band, access->view))
+            kw_is_used_outside(nests, &plan->band, access->view))
             continue;
-        kw_buffer_plan buffer = {access->view, .in_scratch = true};
+        kw_buffer_plan buffer = {access->view, .in_scratch = true, .writer = stage};
         for (int axis = 0; axis < access->view->rank; axis++) {
             buffer.loops[axis] = kw_band_loop(&plan->band, stage, access->subscripts[axis].whole);
             kw_index size = access->view->axes[axis].size;
@@ -50,8 +40,10 @@ static void lay_out_in_scratch(kw_builder *b, kw_band_plan *plan, kw_buffer_plan
     kw_layout *layout = &buffer->layout;
     kw_index size = kw_known(1);
     for (int axis = buffer->view->rank - 1; axis >= 0; axis--) {
-        if (buffer->loops[axis] != KW_NONE)
-            layout->sizes[axis] = plan->tiling.loops[buffer->loops[axis]].size;
+        int loop = buffer->loops[axis];
+        if (loop != KW_NONE)
+            layout->sizes[axis] =
+                kw_stage_size(b, &plan->band, buffer->writer, loop, plan->tiling.loops[loop].size);
         layout->strides[axis] = size;
         size = kw_multiply(b, size, layout->sizes[axis]);
     }
@@ -138,9 +130,9 @@ static void plan_stage(kw_arena *arena, kw_band_plan *plan, const kw_stage *stag
         domain.ranges[dim] = kw_whole_range(nest->extents[dim]);
     for (int i = 0; i < plan->band.shared; i++) {
         const struct kw_tiled_loop *loop = &plan->tiling.loops[i];
-        domain.ranges[stage->dims[i]] =
-            kw_tile_range(NULL, loop, kw_band_extent(&plan->band, i),
-                          kw_is(loop->count, 1) ? kw_known(0) : kw_dynamic());
+        kw_loop_range tile = kw_tile_range(NULL, loop, kw_band_extent(&plan->band, i),
+                                           kw_is(loop->count, 1) ? kw_known(0) : kw_dynamic());
+        domain.ranges[stage->dims[i]] = kw_stage_range(NULL, &plan->band, stage, i, tile);
     }
     if (stage->gemm) {
         kw_plan_gemm_loops(domain, stage->gemm);

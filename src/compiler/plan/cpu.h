@@ -14,6 +14,7 @@ typedef struct kw_buffer_plan {
     bool in_scratch;        /* it is a temporary of this band alone, and shrinks to a tile */
     kw_layout layout;       /* in scratch memory, its address is an offset */
     int loops[KW_MAX_DIMS]; /* and this is the shared loop along each axis, or KW_NONE */
+    const kw_stage *writer; /* whose ranges of those it holds */
 } kw_buffer_plan;
 
 /* How the parts of a nest share its longest reduction. */

@@ -5,6 +5,7 @@ enum {
     BLOCK_COLUMNS = 1024,
     BLOCK_K = 384, /* steps of the microkernel */
     AMX_BLOCK_K = 256,
+    SHORT_K = 192, /* beside which storing sums and loading them again is felt */
     WINDOW_K = 1152,
     MOST_TAPS = 49, /* fewer than any estimate of a dynamic extent */
     STREAMING_K = 2048,
@@ -253,7 +254,12 @@ static void plan_strips(kw_domain block, kw_gemm *g) {
         g->strip = g->lhs_by_columns
                        ? plan_packing(&block, g, g->lhs, g->row, 1, KW_MAX_ROWS)
                        : plan_packing(&block, g, g->lhs, g->row, g->strip_row_size, 1);
-    g->epilogue = kw_plan_outputs(&block, true, 0);
+    kw_index k = block.nest->extents[g->k_dims[g->split]];
+    g->finishes = !g->dot && !g->first && kw_is_known(k) && k.constant <= SHORT_K / g->inner &&
+                  kw_is(g->blocks.steps, k.constant) &&
+                  kw_can_finish_in_registers(&block, g->column);
+    if (!g->finishes)
+        g->epilogue = kw_plan_outputs(&block, true, 0);
 }
 
 void kw_plan_gemm_loops(kw_domain domain, kw_gemm *g) {

@@ -58,6 +58,7 @@ typedef struct kw_gemm {
     int64_t rhs_bytes, scratch_bytes;   /* the packed LHS follows the RHS */
 
     kw_packing strip, panel, last_panel;
+    bool finishes; /* the microkernel runs the epilogue, on sums that are still in registers */
     kw_vector_loop epilogue, thin_epilogue;
     kw_thin_gemm thin[2]; /* for few columns, and for few rows */
 } kw_gemm;

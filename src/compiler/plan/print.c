@@ -21,7 +21,7 @@ static void describe_nest(kw_text *text, const char *kind, const kw_nest *nest) 
     KW_EACH_DIM (dim, kw_nest_dims(nest))
         SAY(text, nest->reductions & KW_DIM(dim) ? " d#=# (reduced)" : " d#=#", {dim},
             nest->extents[dim]);
-    if (nest->outputs[nest->output_count - 1].epilogue)
+    if (kw_has_epilogue(nest))
         kw_text_put(text, ", with an epilogue");
 }
 
@@ -34,6 +34,7 @@ static void describe_vectors(kw_text *text, const char *role, const kw_vector_lo
     if (loop->beside != KW_NONE)
         SAY(text, " by # of d#", {loop->columns}, {loop->beside});
     kw_text_put(text, loop->transposes ? ", transposed" : loop->interleaves ? ", interleaved" : "");
+    kw_text_put(text, loop->slides ? ", sharing their windows' loads" : "");
     if (loop->blocked != KW_NONE)
         SAY(text, ", d# in blocks of #", {loop->blocked}, {loop->block});
     kw_text_put(text, loop->lookahead ? ", prefetching" : "");
@@ -56,7 +57,9 @@ static void describe_gemm(kw_text *text, const kw_gemm *g) {
         describe_vectors(text,
                          kw_is(g->blocks.in_place, 0) ? "RHS packed" : "RHS packed if that pays",
                          &g->panel.loop);
-    if (g->epilogue.count)
+    if (g->finishes)
+        kw_text_put(text, "\n  epilogue: in registers");
+    else if (g->epilogue.count)
         describe_vectors(text, "epilogue", &g->epilogue);
     for (int i = 0; i < 2; i++)
         if (g->thin[i].most)
@@ -89,6 +92,8 @@ static void describe_tiles(kw_text *text, const kw_band_plan *plan) {
         else if (tiling->loops[i].grain)
             SAY(text, ", each a multiple of # of d#", {tiling->loops[i].grain}, dim);
     }
+    if (plan->band.halo.span)
+        SAY(text, ", with a halo for windows of #", {plan->band.halo.span});
     SAY(text, kw_is(tiling->workers, 1) ? "\n  threads: one" : "\n  threads: up to #",
         kw_useful_workers(NULL, tiling->cycles));
     if (!kw_is(plan->scratch_bytes, 0))

@@ -120,6 +120,7 @@ void kw_fuse_for_cpu(const kw_nest_run *run, const kw_machine *machine) {
     if (rewrite_each(run, machine, transpose_result, AFTER))
         kw_fuse_elementwise(arena, machine->narrow_bytes, run->nests);
     kw_attach_epilogues(arena, machine->narrow_bytes, run->nests);
+    kw_attach_window_epilogues(arena, machine->narrow_bytes, run->nests);
     rewrite_each(run, machine, transpose_narrow_rhs, BEFORE);
     rewrite_each(run, machine, kw_split_reduction, AFTER);
 }

@@ -11,7 +11,8 @@ enum {
 
 static bool gains_from_parts(const kw_machine *machine, const kw_nest *nest) {
     kw_dims dims = kw_nest_dims(nest);
-    if (!nest->reductions || dims == KW_ALL_DIMS || kw_is_gemm(nest, machine->narrow_bytes))
+    if (!nest->reductions || dims == KW_ALL_DIMS || kw_has_epilogue(nest) ||
+        kw_is_gemm(nest, machine->narrow_bytes))
         return false;
     for (int i = 0; i < nest->output_count; i++)
         if (nest->outputs[i].start != KW_NONE && !nest->outputs[i].combiner)

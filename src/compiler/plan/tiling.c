@@ -45,7 +45,7 @@ static void add_demand(kw_builder *b, const kw_machine *machine, const kw_stage 
         kw_multiply(b, volume(b, nest, ~nest->parts), kw_known((gemm ? 1 : instructions) * bytes));
     total->cycles =
         kw_add(b, total->cycles, kw_divide(b, work, kw_known(machine->vector_bits / 4)));
-    kw_index points = volume(b, nest, gemm ? ~nest->reductions : KW_ALL_DIMS);
+    kw_index points = volume(b, nest, gemm || nest->window.found ? ~nest->reductions : KW_ALL_DIMS);
     total->bytes = kw_max(b, total->bytes, kw_multiply(b, points, kw_known(bytes)));
     total->has_gemm |= gemm;
     total->packs_both |= gemm && kw_uses_amx(stage->gemm);
@@ -75,9 +75,11 @@ static kw_index wanted_tiles(kw_builder *b, const kw_machine *machine, const kw_
                              const demand *need, kw_index workers) {
     kw_index for_cache = kw_known(1);
     if (band->stages.count > 1) {
-        int64_t room = need->has_gemm ? machine->block_bytes : VECTOR_TILE_BYTES;
+        int64_t room = band->halo.span  ? machine->block_bytes / 2
+                       : need->has_gemm ? machine->block_bytes
+                                        : VECTOR_TILE_BYTES;
         for_cache = kw_max(b, kw_ceil_divide(b, need->bytes, room), for_cache);
-        if (!need->has_gemm || for_cache.constant >= PLENTY_OF_TILES)
+        if (room == VECTOR_TILE_BYTES || for_cache.constant >= PLENTY_OF_TILES)
             return for_cache;
     }
     int64_t each = need->wants_large_tiles ? FEW_PER_WORKER : MANY_PER_WORKER;

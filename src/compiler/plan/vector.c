@@ -12,6 +12,8 @@ enum {
     LONG_ROW = 512,
     MOST_ROWS = 4,
     MOST_INTERLEAVED = 6,
+    MOST_WINDOWS = 8,
+    LIGHT_EPILOGUE = 12,
 };
 
 typedef struct traffic {
@@ -141,7 +143,8 @@ static double cost_along(const analysis *s, int dim) {
 static void choose_lanes(analysis *s) {
     kw_vector_loop *plan = s->plan;
     double best = INFINITY;
-    KW_EACH_DIM (dim, s->reorderable ? plan->dims : plan->dims & ~plan->reductions)
+    bool may_reduce = s->reorderable && !plan->finishes;
+    KW_EACH_DIM (dim, may_reduce ? plan->dims : plan->dims & ~plan->reductions)
         if (cost_along(s, dim) <= best) {
             best = cost_along(s, dim);
             plan->along = dim;
@@ -185,6 +188,26 @@ static bool choose_square(analysis *s) {
         return true;
     }
     return false;
+}
+
+/* As many neighbouring windows as the registers hold, with their results and what they load. */
+static bool choose_sliding(analysis *s) {
+    const kw_nest *nest = s->domain->nest;
+    const kw_window *w = &nest->window;
+    kw_vector_loop *plan = s->plan;
+    if (!w->found || !plan->reduction_count || !(plan->dims & KW_DIM(w->slide)) ||
+        plan->along != kw_access_last_dim(nest->outputs[0].access))
+        return false;
+    int64_t taps = length(s, w->tap), most = MOST_WINDOWS;
+    while (most > 1 && most + KW_MIN(most * taps, (most - 1) * w->stride + taps) + 2 >
+                           s->domain->machine->registers)
+        most--;
+    plan->slides = true;
+    plan->across = w->slide;
+    plan->rows =
+        (int)kw_even_piece(NULL, kw_known(length(s, w->slide)), kw_known(most), 1).constant;
+    plan->wide = plan->narrow;
+    return true;
 }
 
 /* Long rows come from memory faster side by side. Rows gain more if they share a vector that each
@@ -251,7 +274,7 @@ static void choose_width(analysis *s) {
 static void choose_reduction_blocks(analysis *s) {
     kw_vector_loop *plan = s->plan;
     if ((plan->reductions & KW_DIM(plan->along)) || length(s, plan->along) <= plan->wide ||
-        volume(s, plan->reductions) <= SHORT_REDUCTION)
+        volume(s, plan->reductions) <= SHORT_REDUCTION || plan->finishes)
         return;
     int outermost = __builtin_ctz(plan->reductions);
     KW_EACH (move, &s->moves)
@@ -288,7 +311,8 @@ static void plan_loop(const kw_domain *domain, kw_dims dims, kw_vector_loop *pla
     analysis s = {domain, plan};
     analyze_loop(&s);
     choose_lanes(&s);
-    if (plan->along != KW_NONE && !choose_interleaving(&s) && !choose_square(&s)) {
+    if (plan->along != KW_NONE && !choose_interleaving(&s) && !choose_square(&s) &&
+        !choose_sliding(&s)) {
         choose_rows(&s);
         choose_columns(&s);
         choose_width(&s);
@@ -300,7 +324,9 @@ static void plan_loop(const kw_domain *domain, kw_dims dims, kw_vector_loop *pla
 
 kw_vector_loop kw_plan_outputs(const kw_domain *domain, bool epilogue, int lookahead) {
     const kw_nest *nest = domain->nest;
-    kw_vector_loop loop = {.lookahead = lookahead};
+    kw_vector_loop loop = {.lookahead = lookahead,
+                           .finishes =
+                               !epilogue && kw_has_epilogue(nest) && !nest->contraction.found};
     for (int i = 0; i < nest->output_count; i++)
         if (nest->outputs[i].epilogue == epilogue)
             loop.results[loop.count++] =
@@ -308,6 +334,26 @@ kw_vector_loop kw_plan_outputs(const kw_domain *domain, bool epilogue, int looka
     if (loop.count)
         plan_loop(domain, epilogue ? ~nest->reductions : KW_ALL_DIMS, &loop);
     return loop;
+}
+
+/* Its code is repeated for each vector of the tile, so it must be short. */
+bool kw_can_finish_in_registers(const kw_domain *domain, int column) {
+    const kw_nest *nest = domain->nest;
+    bool needed[KW_MAX_NODES] = {0}, contiguous = kw_has_epilogue(nest);
+    int cost = 0;
+    for (int i = 1; i < nest->output_count; i++) {
+        kw_nest_mark(nest, nest->outputs[i].value, needed);
+        contiguous &= kw_is(domain->stores[i].strides[column], 1);
+    }
+    for (size_t i = 0; i < nest->nodes.count; i++) {
+        const kw_node *node = &nest->nodes.items[i];
+        if (!needed[i])
+            continue;
+        cost += kw_node_cost(node);
+        contiguous &= !node->table && (!node->access || !(node->dims & KW_DIM(column)) ||
+                                       kw_is(domain->loads[i].strides[column], 1));
+    }
+    return contiguous && cost <= LIGHT_EPILOGUE;
 }
 
 void kw_plan_packing(const kw_domain *domain, int node, int lookahead, kw_packing *packing) {

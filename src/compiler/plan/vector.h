@@ -28,6 +28,8 @@ typedef struct kw_vector_loop {
     int beside, columns; /* a second such, for dot products that share both their operands */
     bool transposes;     /* rows and lanes make a square, for loads that are contiguous `across` */
     bool interleaves;    /* the rows are all of a short dimension, and some arrays hold them so */
+    bool slides;         /* the rows are neighbours in the nest's window, and share their loads */
+    bool finishes; /* it runs the nest's epilogue too, on results that are still in registers */
 
     int blocked, block; /* a dimension to take in blocks, for the caches' sake, or KW_NONE */
     int row_block;      /* of `across`, in a loop that transposes */
@@ -47,6 +49,10 @@ typedef struct kw_packing {
 
 /* Completes `packing` from its `dims`, and the element and likely strides of `to`. */
 void kw_plan_packing(const kw_domain *domain, int node, int lookahead, kw_packing *packing);
+
+/* Whether a GEMM's epilogue is best run in the same way, on each tile as it leaves the registers.
+ */
+bool kw_can_finish_in_registers(const kw_domain *domain, int column);
 
 /* Whether so many rows `across`, taken `along`, make one contiguous run. */
 static inline bool kw_interleaves(const kw_addressing *array, int across, int along, int rows) {

@@ -223,6 +223,14 @@ static void store_sums(const emitter *e) {
     }
 }
 
+static void finish_sums(const emitter *e) {
+    kw_point *points = kw_alloc(e->count, sizeof *points);
+    for (size_t i = 0; i < e->count; i++)
+        points[i] = point_of(e, i);
+    kw_store_finished(e->frame, points, e->sums, e->count);
+    free(points);
+}
+
 /* For sums that began at zero. */
 static void add_to_result(const emitter *e) {
     emitter total = *e;
@@ -278,5 +286,5 @@ void kw_emit_microkernel(const kw_frame *frame, const kw_microkernel *kernel) {
         e.sums[i] = kw_apply(frame->b, "arith.subi", e.sums[i], flip);
     }
     run_k(&e);
-    store_sums(&e);
+    (kernel->gemm->finishes ? finish_sums : store_sums)(&e);
 }

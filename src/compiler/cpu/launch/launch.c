@@ -66,6 +66,10 @@ static MlirValue provide_scratch(launch *l) {
     return buffer;
 }
 
+static kw_loop_range range_of(const launch *l, const kw_stage *stage, int loop) {
+    return kw_stage_range(&l->outline->task, &l->plan->band, stage, loop, l->tile[loop]);
+}
+
 static kw_place place_of(const launch *l, const kw_access *access, const kw_addressing *plan) {
     kw_builder *b = &l->outline->task;
     const kw_buffer_plan *buffer = kw_find_buffer(l->plan, access->view);
@@ -75,7 +79,7 @@ static kw_place place_of(const launch *l, const kw_access *access, const kw_addr
     for (int axis = 0; axis < access->view->rank; axis++) {
         kw_index first = kw_known(access->subscripts[axis].offset);
         if (buffer->in_scratch && buffer->loops[axis] != KW_NONE)
-            first = kw_subtract(b, first, l->tile[buffer->loops[axis]].start);
+            first = kw_subtract(b, first, range_of(l, buffer->writer, buffer->loops[axis]).start);
         offset = kw_add(b, offset, kw_multiply(b, first, layout->strides[axis]));
     }
     kw_dim_strides(b, access, layout, place.strides);
@@ -102,7 +106,8 @@ static void run_stage(const launch *l, size_t number) {
                       .loads = loads,    stores,           l->scalars[number]};
     KW_EACH_DIM (dim, KW_ALL_DIMS) {
         int loop = kw_band_loop(&l->plan->band, stage, dim);
-        frame.ranges[dim] = loop == KW_NONE ? kw_whole_range(nest->extents[dim]) : l->tile[loop];
+        frame.ranges[dim] =
+            loop == KW_NONE ? kw_whole_range(nest->extents[dim]) : range_of(l, stage, loop);
     }
     kw_scope parts = {0};
     if (nest->parts) {

@@ -143,7 +143,7 @@ static MlirValue read_table(const kw_frame *frame, kw_point *point, int number,
     }
     kw_lookup lookup = {frame->b, node, &frame->loads[number], point->at, lanes};
     return node->kind == KW_NODE_GATHER ? kw_gather(&lookup, operands)
-                                        : kw_load_padded(&lookup, operands[0]);
+                                        : kw_load_padded(&lookup, node->padded_axes, operands[0]);
 }
 
 static MlirValue compute_afresh(const kw_frame *frame, kw_point *point, int number,
@@ -185,6 +185,36 @@ static MlirValue compute(const kw_frame *frame, kw_point *point, int number, kw_
 
 MlirValue kw_evaluate(const kw_frame *frame, kw_point *point, int node) {
     return compute(frame, point, node, point->lanes);
+}
+
+void kw_share_values(const kw_frame *frame, const kw_point *from, kw_point *to, kw_dims apart) {
+    for (size_t i = 0; i < frame->nest->nodes.count; i++)
+        if (!(frame->nest->nodes.items[i].dims & apart) && !to->vectors[i].ptr)
+            to->vectors[i] = from->vectors[i];
+}
+
+static void compute_epilogue(const kw_frame *frame, kw_point *point, MlirValue result) {
+    const kw_nest *nest = frame->nest;
+    KW_EACH (node, &nest->nodes)
+        if (node->access && kw_access_equal(node->access, nest->outputs[0].access))
+            (point->lanes.width ? point->vectors : point->scalars)[node - nest->nodes.items] =
+                result;
+    for (int i = 1; i < nest->output_count; i++)
+        kw_evaluate(frame, point, nest->outputs[i].value);
+}
+
+void kw_store_finished(const kw_frame *frame, kw_point *points, const MlirValue *results,
+                       size_t count) {
+    const kw_nest *nest = frame->nest;
+    bool overwritten = false;
+    for (int i = 1; i < nest->output_count; i++)
+        overwritten |= kw_access_equal(nest->outputs[i].access, nest->outputs[0].access);
+    for (size_t i = 0; i < count; i++)
+        compute_epilogue(frame, &points[i], results[i]);
+    for (size_t i = 0; i < count; i++)
+        for (int j = overwritten; j < nest->output_count; j++)
+            kw_store_at(frame, &points[i], &frame->stores[j],
+                        j ? kw_evaluate(frame, &points[i], nest->outputs[j].value) : results[i]);
 }
 
 void kw_hoist(const kw_frame *frame, kw_point *point, const bool *needed, kw_dims inner) {

@@ -64,6 +64,14 @@ MlirValue kw_evaluate(const kw_frame *frame, kw_point *point, int node);
 /* Computes now, as scalars, the `needed` nodes that stay the same along the `inner` dimensions. */
 void kw_hoist(const kw_frame *frame, kw_point *point, const bool *needed, kw_dims inner);
 
+/* Gives a point the vectors that another has, of the nodes that stay the same along `apart`. */
+void kw_share_values(const kw_frame *frame, const kw_point *from, kw_point *to, kw_dims apart);
+
+/* Runs the epilogue at some points, given the reduction's results there, and stores what must be.
+ * All loads come first, so two of the points may be the same. */
+void kw_store_finished(const kw_frame *frame, kw_point *points, const MlirValue *results,
+                       size_t count);
+
 MlirValue kw_load_at(const kw_frame *frame, const kw_point *point, const kw_place *place);
 void kw_store_at(const kw_frame *frame, const kw_point *point, const kw_place *place,
                  MlirValue value);

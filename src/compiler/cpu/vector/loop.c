@@ -50,17 +50,22 @@ static MlirValue first_value(const kw_loop_emitter *s, const kw_point *point, in
 }
 
 /* Runs all the reductions of the rows' points, in order. */
-static void reduce_in_order(const kw_loop_emitter *s, const kw_rows *r) {
+static void reduce_in_order(const kw_loop_emitter *s, kw_rows *r) {
     int reductions = s->plan->reduction_count, total = r->count * reductions;
     running_values running = {0};
     for (int i = 0; i < total; i++)
         running[i] = first_value(s, &r->points[i / reductions], i % reductions);
     kw_rows inner = *r;
     kw_scope loops[KW_MAX_DIMS];
-    int depth =
-        open_reductions(s, &inner, s->plan->reductions, (kw_carried){running, total}, loops);
-    kw_step_rows(s, &inner, running);
+    kw_dims unrolled = s->plan->slides ? KW_DIM(s->frame.nest->window.tap) : 0;
+    int depth = open_reductions(s, &inner, s->plan->reductions & ~unrolled,
+                                (kw_carried){running, total}, loops);
+    (s->plan->slides ? kw_step_windows : kw_step_rows)(s, &inner, running);
     kw_close_all(s->frame.b, loops, depth);
+    if (s->plan->finishes) {
+        kw_store_finished(&s->frame, r->points, running, r->count);
+        return;
+    }
     for (int i = 0; i < total; i++)
         kw_store_at(&s->frame, &r->points[i / reductions], kw_result_place(s, i % reductions),
                     running[i]);
@@ -181,10 +186,12 @@ static void emit_across(const kw_loop_emitter *s, const kw_point *corner, int co
         emit_rows(s, &(kw_rows){1, 1, {*corner}});
         return;
     }
-    kw_stretches stretches = kw_split_range(&s->frame, across, s->plan->rows, 1);
+    int rows = s->plan->rows;
+    bool short_last = s->plan->slides && kw_is_known(s->frame.ranges[across].count);
+    kw_stretches stretches = kw_split_range(&s->frame, across, rows, short_last ? rows : 1);
     KW_EACH (stretch, &stretches) {
         kw_scope loop = kw_open_stretch(&s->frame, stretch, KW_NOTHING);
-        kw_rows r = {stretch->step * columns, stretch->step};
+        kw_rows r = {(int)stretch->used.constant * columns, (int)stretch->used.constant};
         for (int row = 0; row < r.count; row++) {
             kw_point *point = &r.points[row];
             *point = *corner;

@@ -39,4 +39,7 @@ void kw_spread_rows(const kw_loop_emitter *s, kw_rows *r, const kw_stretch *stre
 /* Computes the rows' points, stores them, and updates the reductions' values in `running`. */
 void kw_step_rows(const kw_loop_emitter *s, kw_rows *r, MlirValue *running);
 
+/* window.c: as many such steps as the nest's window has taps along one of its rows. */
+void kw_step_windows(const kw_loop_emitter *s, kw_rows *r, MlirValue *running);
+
 #endif

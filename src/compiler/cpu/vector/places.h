@@ -58,7 +58,10 @@ typedef struct kw_lookup {
 /* Each index is a scalar if it is the same in all lanes. */
 MlirValue kw_gather(const kw_lookup *lookup, const MlirValue *indexes);
 
-/* `filler` is a scalar. */
-MlirValue kw_load_padded(const kw_lookup *lookup, MlirValue filler);
+/* Whether the point is inside its array along these axes, none of which the lanes run along. */
+kw_predicate kw_is_inside_padding(const kw_lookup *lookup, kw_dims axes);
+
+/* `filler` is a scalar. The point is known to be inside along all but `axes`. */
+MlirValue kw_load_padded(const kw_lookup *lookup, kw_dims axes, MlirValue filler);
 
 #endif

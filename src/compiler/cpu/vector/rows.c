@@ -122,6 +122,8 @@ void kw_step_rows(const kw_loop_emitter *s, kw_rows *r, MlirValue *running) {
     load_together(s, r);
     for (int row = 0; row < r->count; row++) {
         kw_point *point = &r->points[row];
+        if (s->plan->slides)
+            kw_share_values(&s->frame, r->points, point, KW_DIM(s->plan->across));
         for (int i = 0; i < reductions; i++)
             point->running[i] = running[row * reductions + i];
         for (int i = 0; i < s->plan->count; i++)

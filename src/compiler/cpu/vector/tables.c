@@ -60,10 +60,10 @@ static MlirValue lanes_inside(const kw_lookup *l, int axis) {
 }
 
 /* For a vector that is inside along every axis but those that its lanes run along. */
-static MlirValue load_lanes_inside(const kw_lookup *l, MlirValue filler) {
+static MlirValue load_lanes_inside(const kw_lookup *l, kw_dims axes, MlirValue filler) {
     kw_builder *b = l->b;
     MlirValue pointer = kw_address(b, l->place, l->at), mask = {0};
-    KW_EACH_DIM (axis, l->node->padded_axes)
+    KW_EACH_DIM (axis, axes)
         if (step_of_lanes(l, axis))
             mask = kw_apply(b, "arith.andi", mask.ptr ? mask : kw_lane_mask(b, l->lanes),
                             lanes_inside(l, axis));
@@ -74,22 +74,29 @@ static MlirValue load_lanes_inside(const kw_lookup *l, MlirValue filler) {
                           mask, filler);
 }
 
-MlirValue kw_load_padded(const kw_lookup *lookup, MlirValue filler) {
+kw_predicate kw_is_inside_padding(const kw_lookup *lookup, kw_dims axes) {
     kw_builder *b = lookup->b;
-    filler = kw_splat(b, filler, lookup->lanes.width);
     kw_predicate inside = kw_known(1);
-    KW_EACH_DIM (axis, lookup->node->padded_axes) {
-        if (step_of_lanes(lookup, axis))
-            continue;
+    KW_EACH_DIM (axis, axes) {
         MlirValue index = kw_value_of(b, index_along(lookup, axis)),
                   size = kw_value_of(b, lookup->place->layout->sizes[axis]);
         inside = kw_both(b, inside, kw_when(kw_build_compare(b, "ult", index, size)));
     }
-    if (kw_is(inside, 1))
-        return load_lanes_inside(lookup, filler);
+    return inside;
+}
+
+MlirValue kw_load_padded(const kw_lookup *lookup, kw_dims axes, MlirValue filler) {
+    kw_builder *b = lookup->b;
+    filler = kw_splat(b, filler, lookup->lanes.width);
+    kw_dims uniform = 0;
+    KW_EACH_DIM (axis, axes)
+        uniform |= step_of_lanes(lookup, axis) ? 0 : KW_DIM(axis);
+    if (!uniform)
+        return load_lanes_inside(lookup, axes, filler);
     MlirValue value;
-    kw_scope choice = kw_open_choice(b, inside, mlirValueGetType(filler), (kw_carried){&value, 1});
-    value = load_lanes_inside(lookup, filler);
+    kw_scope choice = kw_open_choice(b, kw_is_inside_padding(lookup, uniform),
+                                     mlirValueGetType(filler), (kw_carried){&value, 1});
+    value = load_lanes_inside(lookup, axes, filler);
     kw_otherwise(b, &choice);
     value = filler;
     kw_close(b, &choice);

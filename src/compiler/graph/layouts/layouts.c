@@ -33,7 +33,8 @@ static const kw_permuted *twin_of(const planner *p, MlirValue tensor) {
 }
 
 static kw_permuted as_it_is(const planner *p, MlirValue tensor) {
-    return twin_of(p, tensor) ? *twin_of(p, tensor) : (kw_permuted){tensor, kw_source_order(tensor)};
+    return twin_of(p, tensor) ? *twin_of(p, tensor)
+                              : (kw_permuted){tensor, kw_source_order(tensor)};
 }
 
 static void note_twin(planner *p, MlirOperation op, intptr_t result, kw_permuted twin) {
@@ -150,8 +151,9 @@ static bool leads_to_window(MlirValue tensor, int *budget) {
 static bool gains_from_channels_last(const planner *p, MlirOperation op, const window *w) {
     if (w->channels < FEWEST_CHANNELS || twin_of(p, kw_operand(op, 0)))
         return w->channels >= FEWEST_CHANNELS;
-    bool heavy = w->mixes && w->terms >= LONG_SUM &&
-                 kw_op_is(kw_definer(kw_look_through(kw_operand(op, 1), RESHAPES)), "arith.constant");
+    bool heavy =
+        w->mixes && w->terms >= LONG_SUM &&
+        kw_op_is(kw_definer(kw_look_through(kw_operand(op, 1), RESHAPES)), "arith.constant");
     return w->multiplies &&
            (heavy || leads_to_window(mlirOperationGetResult(op, 0), &(int){LOOKAHEAD}));
 }
@@ -176,7 +178,7 @@ static kw_permuted *operands_of(planner *p, kw_builder *b, MlirOperation op,
     for (intptr_t i = 0; i < count; i++) {
         MlirValue operand = kw_operand(op, i);
         kw_axis_order wanted = order ? *order : kw_source_order(operand);
-        operands[i] = i < first_output(op)         ? as_it_is(p, operand)
+        operands[i] = i < first_output(op)          ? as_it_is(p, operand)
                       : kw_linalg_overwrites(op, i) ? kw_permute_empty(b, operand, wanted)
                                                     : in_order(p, b, operand, wanted);
     }
@@ -202,9 +204,9 @@ static void permute_linalg(planner *p, kw_builder *b, MlirOperation op,
                            const kw_permuted *operands) {
     MlirOperation twin = kw_permute_linalg(b, op, operands);
     for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
-        note_twin(p, op, i,
-                  (kw_permuted){mlirOperationGetResult(twin, i),
-                                operands[first_output(op) + i].order});
+        note_twin(
+            p, op, i,
+            (kw_permuted){mlirOperationGetResult(twin, i), operands[first_output(op) + i].order});
 }
 
 /* A filter that mixes channels is packed from any order, and a few channels are read from any. */
