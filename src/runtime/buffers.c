@@ -100,5 +100,5 @@ void kw_rt_free(void *memory) {
     if (call && call->buffers.quarantine)
         kw_rt_quarantine_add(call->buffers.quarantine, memory);
     else
-        kw_rt_recycle(memory);
+        kw_rt_recycle_temporary(memory);
 }

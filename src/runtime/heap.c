@@ -25,6 +25,9 @@ static struct {
     size_t count, bytes;
 } spares;
 
+/* The one spare that may be above MOST_BYTES: as a rule, a large model's arena. */
+static void *_Atomic largest_spare;
+
 static bool open_spares(void) {
     return !atomic_exchange_explicit(&spares.busy, true, memory_order_acquire);
 }
@@ -53,8 +56,18 @@ static void *take_spare(size_t size) {
     return memory;
 }
 
+/* One that does not fit goes, so that it never adds to the memory of another such block. */
+static void *take_largest_spare(size_t size) {
+    void *memory = atomic_exchange(&largest_spare, NULL);
+    size_t room = malloc_usable_size(memory);
+    if (room >= size && room <= size + size / 2)
+        return memory;
+    free(memory);
+    return NULL;
+}
+
 void *kw_rt_malloc(size_t size) {
-    char *memory = take_spare(size);
+    char *memory = size > MOST_BYTES ? take_largest_spare(size) : take_spare(size);
     if (memory)
         return memory;
     if (!(memory = malloc(size ? size : 1))) {
@@ -82,7 +95,20 @@ void kw_rt_recycle(void *memory) {
     close_spares();
 }
 
+/* The system may take the pages back if it runs short; they are then zeros, and still usable. */
+void kw_rt_recycle_temporary(void *memory) {
+    size_t size = malloc_usable_size(memory), page = getpagesize();
+    if (size <= MOST_BYTES) {
+        kw_rt_recycle(memory);
+        return;
+    }
+    size_t lead = -(uintptr_t)memory % page;
+    madvise((char *)memory + lead, (size - lead) / page * page, MADV_FREE);
+    free(atomic_exchange(&largest_spare, memory));
+}
+
 void kw_rt_free_spares(void) {
+    free(atomic_exchange(&largest_spare, NULL));
     if (!open_spares())
         return;
     while (spares.count)

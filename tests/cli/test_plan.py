@@ -20,10 +20,10 @@ TARGETS = [
 
 
 def plan_of(source, **options):
-    """Each entry as its line and its text."""
+    """Each operation's entry as its line and its text."""
     text = kernwright.emit(source, "plan", **options).decode()
     entries = re.findall(r"^\S+:(\d+): (.*(?:\n  .*)*)", text, re.MULTILINE)
-    return [(int(line), entry) for line, entry in entries]
+    return [(int(line), entry) for line, entry in entries if not entry.startswith("arena")]
 
 
 def example(name):

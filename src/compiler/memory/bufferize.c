@@ -7,6 +7,7 @@
 #include "compiler/ir/map.h"
 #include "compiler/ir/ops.h"
 #include "compiler/ir/passes.h"
+#include "compiler/memory/loops/carried.h"
 #include "compiler/memory/memory.h"
 #include "compiler/memory/snapshots.h"
 #include "compiler/memory/sparse.h"
@@ -114,6 +115,9 @@ kw_error *kw_bufferize(kw_unit *unit) {
     if (sparse)
         KW_TRY(kw_prepare_sparse_tensors(unit));
     kw_sink_buffer_reads(unit->module);
+    /* A device would have to be awaited for each element that the host reads. */
+    if (!sparse && !unit->on_vulkan && !unit->options->plain_loops)
+        kw_simplify_carried_tensors(unit->module);
     if (!sparse)
         kw_forward_destinations(unit->module);
     KW_TRY(kw_insert_tensor_copies(unit));

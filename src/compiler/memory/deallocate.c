@@ -54,13 +54,22 @@ static void replace_poison(MlirOperation module) {
     }
 }
 
+/* The operation of a function's first block that is `op`, or that runs it on the same thread and
+ * one round at a time; or else null. One place on the stack then serves every round. */
+static MlirOperation sequential_ancestor(MlirOperation op) {
+    while (kw_op_is(mlirOperationGetParentOperation(op), KW_SEQUENTIAL))
+        op = mlirOperationGetParentOperation(op);
+    MlirOperation function = mlirOperationGetParentOperation(op);
+    return kw_op_is(function, "func.func") && mlirOperationGetBlock(op).ptr == kw_body(function).ptr
+               ? op
+               : (MlirOperation){0};
+}
+
 static bool fits_stack(const kw_flow *flow) {
     MlirOperation op = kw_definer(flow->aliases.items[0]);
-    MlirOperation function = mlirOperationGetParentOperation(op);
     MlirType type = kw_result_type(op, 0);
     if (flow->forwarded || mlirOperationGetNumOperands(op) || !kw_has_plain_layout(type) ||
-        mlirTypeIsAVector(kw_element_of(type)) || !kw_op_is(function, "func.func") ||
-        mlirOperationGetBlock(op).ptr != kw_body(function).ptr)
+        mlirTypeIsAVector(kw_element_of(type)) || !sequential_ancestor(op).ptr)
         return false;
     KW_EACH (use, &flow->uses)
         if (kw_enclosing(mlirOpOperandGetOwner(*use), "async.execute").ptr)
@@ -72,7 +81,8 @@ static bool fits_stack(const kw_flow *flow) {
 }
 
 static void move_to_stack(MlirOperation op) {
-    kw_builder b = kw_build_before(op);
+    kw_builder b = kw_build_before(sequential_ancestor(op));
+    b.location = mlirOperationGetLocation(op);
     MlirAttribute alignment = kw_attribute(op, "alignment");
     MlirValue local = KW_BUILD_VALUE(
         &b, "memref.alloca", .results = KW_TYPES(kw_result_type(op, 0)),
