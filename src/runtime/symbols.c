@@ -2,6 +2,7 @@
 
 #include "runtime/abi.h"
 #include "runtime/buffers.h"
+#include "runtime/layers.h"
 #include "runtime/parallel/openmp.h"
 #include "runtime/parallel/spawn.h"
 #include "runtime/parallel/threads.h"
@@ -20,6 +21,7 @@ static const kw_rt_symbol own[] = {
     OWN(kw_rt_retain)
     OWN(kw_rt_release)
     OWN(kw_rt_is_allocated)
+    OWN(kw_rt_enter_layer)
     OWN(kw_rt_threads)
     OWN(kw_rt_parallel)
     OWN(kw_rt_open_amx)
