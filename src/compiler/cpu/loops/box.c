@@ -1,0 +1,231 @@
+/* A box as a `linalg.generic`. Each reference gets a view of its own, with an axis for each of the
+ * box's loops that moves it, so that any linear subscripts become a plain indexing map. */
+#include "compiler/cpu/loops/emit.h"
+
+#include "compiler/graph/generic.h"
+
+#include <mlir-c/AffineExpr.h>
+
+typedef struct box_emitter {
+    kw_region_emitter *e;
+    const kw_loop_plan *plan;
+    const kw_loop_scope *scope;
+    kw_dims dims;
+    kw_index first[KW_MAX_DEPTH], counts[KW_MAX_DEPTH];
+} box_emitter;
+
+/* A window on an array: its offset, and then the sizes and the strides of its axes. */
+typedef struct window {
+    int rank, dims[KW_MAX_DEPTH];
+    kw_index offset, sizes[KW_MAX_DEPTH], strides[KW_MAX_DEPTH];
+} window;
+
+static int loop_number(const box_emitter *x, int dim) {
+    return __builtin_popcount(x->dims & (KW_DIM(dim) - 1));
+}
+
+static int64_t factor_of(const box_emitter *x, const kw_reference *r, int axis, int dim) {
+    return kw_coefficient(r->subscripts[axis], x->scope->loops[dim]->counter);
+}
+
+static window find_window(const box_emitter *x, const kw_reference *r) {
+    kw_builder *b = x->e->b;
+    const kw_memref_view *view = &r->array->view;
+    const kw_layout *layout = kw_map_get(&x->e->layouts, view->memref.ptr);
+    window w = {0};
+    KW_EACH_DIM (dim, x->dims) {
+        bool moves = false;
+        for (int axis = 0; axis < view->rank; axis++)
+            moves |= factor_of(x, r, axis, dim) != 0;
+        int place = w.rank;
+        for (; moves && place && llabs(r->steps[w.dims[place - 1]]) < llabs(r->steps[dim]); place--)
+            w.dims[place] = w.dims[place - 1];
+        w.dims[place] = dim;
+        w.rank += moves;
+    }
+    if (!view->dense)
+        w.offset = kw_index_from(b, mlirOperationGetResult(kw_build_metadata(b, view->memref), 1));
+    for (int axis = 0; axis < view->rank; axis++) {
+        kw_index stride = layout->strides[axis];
+        w.offset =
+            kw_add(b, w.offset, kw_multiply(b, kw_emit_formula(x->e, r->subscripts[axis]), stride));
+        for (int i = 0; i < w.rank; i++)
+            w.strides[i] =
+                kw_add(b, w.strides[i],
+                       kw_multiply(b, kw_known(factor_of(x, r, axis, w.dims[i])), stride));
+    }
+    for (int i = 0; i < w.rank; i++)
+        w.sizes[i] = x->counts[w.dims[i]];
+    return w;
+}
+
+/* An entry of one of a view's static lists. */
+static int64_t static_part(kw_builder *b, kw_index number, bool dynamic, kw_value_list *operands) {
+    if (kw_is_known(number) && !dynamic)
+        return number.constant;
+    kw_vec_push(operands, kw_as_index(b, number));
+    return mlirShapedTypeGetDynamicSize();
+}
+
+static MlirValue build_window(kw_builder *b, MlirValue memref, const window *w) {
+    kw_value_list operands = {0};
+    kw_vec_push(&operands, memref);
+    int64_t offset = static_part(b, w->offset, w->offset.constant < 0, &operands);
+    int64_t sizes[KW_MAX_DEPTH], strides[KW_MAX_DEPTH], product = 1;
+    int offsets_end = (int)operands.count;
+    for (int i = 0; i < w->rank; i++)
+        sizes[i] = static_part(b, w->sizes[i], w->sizes[i].constant < 0, &operands);
+    int sizes_end = (int)operands.count;
+    for (int i = 0; i < w->rank; i++)
+        strides[i] = static_part(b, w->strides[i], kw_is(w->strides[i], 0), &operands);
+    bool dense = operands.count == 1 && offset == 0;
+    for (int i = w->rank - 1; dense && i >= 0; product *= sizes[i--])
+        dense = strides[i] == product;
+
+    MlirAttribute layout =
+        dense ? (MlirAttribute){0} : mlirStridedLayoutAttrGet(b->context, offset, w->rank, strides);
+    MlirType type =
+        mlirMemRefTypeGet(kw_lane_type(memref), w->rank, sizes, layout, (MlirAttribute){0});
+    if (!dense || !mlirTypeEqual(type, mlirValueGetType(memref)))
+        memref = KW_BUILD_VALUE(
+            b, "memref.reinterpret_cast", {operands.items, operands.count}, KW_TYPES(type),
+            {KW_SEGMENTS(b, 1, offsets_end - 1, sizes_end - offsets_end,
+                         (int)operands.count - sizes_end),
+             {"static_offsets", mlirDenseI64ArrayGet(b->context, 1, &offset)},
+             {"static_sizes", mlirDenseI64ArrayGet(b->context, w->rank, sizes)},
+             {"static_strides", mlirDenseI64ArrayGet(b->context, w->rank, strides)}});
+    kw_vec_destroy(&operands);
+    return memref;
+}
+
+static MlirValue build_operand(const box_emitter *x, const kw_reference *r, MlirAffineMap *map) {
+    kw_builder *b = x->e->b;
+    window w = find_window(x, r);
+    MlirAffineExpr loops[KW_MAX_DEPTH];
+    for (int i = 0; i < w.rank; i++)
+        loops[i] = mlirAffineDimExprGet(b->context, loop_number(x, w.dims[i]));
+    *map = mlirAffineMapGet(b->context, __builtin_popcount(x->dims), 0, w.rank, loops);
+    return build_window(b, r->array->view.memref, &w);
+}
+
+/* The source's loop variables, in the body. */
+static void define_variables(const box_emitter *x, kw_builder *body, kw_map *clones) {
+    kw_region_emitter inside = *x->e;
+    inside.b = body;
+    for (int i = 0; i < x->scope->depth; i++) {
+        const kw_source_loop *loop = x->scope->loops[i];
+        if (x->dims & KW_DIM(i)) {
+            MlirValue index = KW_BUILD_VALUE(
+                body, "linalg.index", .results = KW_TYPES(mlirIndexTypeGet(body->context)),
+                .attributes = {{"dim", kw_integer(body, 64, loop_number(x, i))}});
+            kw_bind_variable(x->e, loop->counter,
+                             kw_add(body, x->first[i], kw_index_from(body, index)));
+            inside.variables = x->e->variables;
+        }
+        MlirValue variable = mlirBlockGetArgument(kw_body(loop->op), 0);
+        MlirValue value = kw_value_of(body, kw_emit_formula(&inside, loop->variable));
+        kw_map_put(clones, variable.ptr,
+                   (void *)kw_cast_integer(body, value, mlirValueGetType(variable)).ptr);
+    }
+}
+
+/* s - x * y has the bits of s + x * -y, which is a GEMM's step. The negated factor is the one that
+ * moves along the result's rows, since that is packed anyway. */
+static MlirValue add_instead(const box_emitter *x, kw_builder *b, MlirOperation difference,
+                             const kw_map *clones) {
+    MlirOperation product = kw_definer(kw_operand(difference, 1));
+    const kw_reference *store = x->plan->statement->store;
+    MlirOperation first = kw_definer(kw_operand(product, 0));
+    const kw_reference *load = first.ptr ? kw_map_get(&x->e->model->accesses, first.ptr) : NULL;
+    int negated = 1;
+    KW_EACH_DIM (dim, load ? x->dims : 0)
+        negated &= !(llabs(store->steps[dim]) == 1 && load->steps[dim]);
+    MlirValue step = {kw_map_get(clones, mlirOperationGetResult(difference, 0).ptr)};
+    MlirOperation copy = kw_definer(step), term = kw_definer(kw_operand(copy, 1));
+    MlirValue factors[] = {kw_operand(term, 0), kw_operand(term, 1)};
+    factors[negated] = kw_build_same(b, "arith.negf", KW_VALUES(factors[negated]));
+    return kw_apply(b, "arith.addf", kw_operand(copy, 0),
+                    kw_apply(b, "arith.mulf", factors[0], factors[1]));
+}
+
+/* Gives the value of a reduction's step, marked with what the source does not allow. */
+static MlirValue finish_step(const box_emitter *x, kw_builder *b, MlirValue value,
+                             const kw_map *clones) {
+    MlirOperation step = kw_definer(kw_operand(x->plan->statement->store->op, 0));
+    if (!kw_op_is(step, "arith. math.") || !mlirTypeIsAFloat(mlirValueGetType(value)))
+        return value;
+    bool fast = x->e->model->region->unit->options->fast_math;
+    bool fuses = kw_has_fastmath(step, "contract");
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(step); i++)
+        if (kw_op_is(kw_definer(kw_operand(step, i)), "arith.mulf"))
+            fuses &= kw_has_fastmath(kw_definer(kw_operand(step, i)), "contract");
+    if (kw_op_is(step, "arith.subf") && kw_op_is(kw_definer(kw_operand(step, 1)), "arith.mulf"))
+        value = add_instead(x, b, step, clones);
+    if (!fast && !kw_has_fastmath(step, "reassoc"))
+        kw_set_attribute(kw_definer(value), KW_IN_ORDER, mlirUnitAttrGet(b->context));
+    if (!fast && !fuses)
+        kw_set_attribute(kw_definer(value), KW_UNFUSED, mlirUnitAttrGet(b->context));
+    return value;
+}
+
+static void erase_unused(MlirBlock block) {
+    kw_op_list ops = {0};
+    KW_EACH_OP (op, block)
+        kw_vec_push(&ops, op);
+    for (size_t i = ops.count - 1; i-- > 0;)
+        if (mlirOperationGetNumResults(ops.items[i]) == 1 &&
+            !mlirValueGetFirstUse(mlirOperationGetResult(ops.items[i], 0)).ptr)
+            mlirOperationDestroy(ops.items[i]);
+    kw_vec_destroy(&ops);
+}
+
+static void build_body(const box_emitter *x, MlirOperation generic, bool reduces) {
+    const kw_statement *s = x->plan->statement;
+    kw_builder body = kw_build_in_generic(generic);
+    kw_map clones = {0};
+    define_variables(x, &body, &clones);
+    intptr_t input = 0, output = mlirOperationGetNumOperands(generic) - 1;
+    KW_EACH (op, &s->ops) {
+        const kw_reference *r = kw_map_get(&x->e->model->accesses, op->ptr);
+        if (!r)
+            kw_clone_with(&body, *op, &clones);
+        else if (r != s->store)
+            kw_map_put(&clones, mlirOperationGetResult(*op, 0).ptr,
+                       (void *)mlirBlockGetArgument(body.block,
+                                                    kw_same_element(r, s->store) ? output : input++)
+                           .ptr);
+    }
+    MlirValue stored = kw_operand(s->store->op, 0), value = {kw_map_get(&clones, stored.ptr)};
+    if (value.ptr && reduces)
+        value = finish_step(x, &body, value, &clones);
+    KW_BUILD(&body, "linalg.yield", KW_VALUES(value.ptr ? value : stored));
+    erase_unused(body.block);
+    kw_map_destroy(&clones);
+}
+
+void kw_emit_box(kw_region_emitter *e, const kw_loop_plan *box) {
+    const kw_statement *s = box->statement;
+    box_emitter x = {e, box, s->scope};
+    e->b->location = mlirOperationGetLocation(s->store->op);
+    mlirContextGetOrLoadDialect(e->b->context, kw_ref("linalg"));
+    for (int i = 0; i < s->scope->depth; i++) {
+        x.first[i] =
+            box->values[i] ? kw_emit_formula(e, box->values[i]) : kw_emit_first(e, &box->sides[i]);
+        if (!box->values[i]) {
+            x.dims |= KW_DIM(i);
+            x.counts[i] = kw_emit_count(e, &box->sides[i]);
+        }
+        kw_bind_variable(e, s->scope->loops[i]->counter, x.first[i]);
+    }
+    MlirValue *operands = kw_arena_alloc(e->model->arena, s->references.count, sizeof *operands);
+    MlirAffineMap *maps = kw_arena_alloc(e->model->arena, s->references.count, sizeof *maps);
+    size_t count = 0;
+    KW_EACH (r, &s->references)
+        if (*r == s->store || !kw_same_element(*r, s->store)) {
+            operands[count] = build_operand(&x, *r, &maps[count]);
+            count++;
+        }
+    MlirOperation generic = kw_build_generic(e->b, (kw_values){operands, count}, maps, 1);
+    kw_set_attribute(generic, KW_APART, mlirUnitAttrGet(e->b->context));
+    build_body(&x, generic, !mlirAffineMapIsPermutation(maps[count - 1]));
+}

@@ -1,0 +1,143 @@
+#include "compiler/cpu/loops/emit.h"
+
+#include "compiler/cpu/launch/parallel.h"
+
+static void emit_plan(kw_region_emitter *e, const kw_loop_plan *plan, bool in_lockstep);
+
+static void emit_statement(kw_region_emitter *e, const kw_loop_plan *plan, bool in_lockstep) {
+    const kw_loop_scope *scope = plan->statement->scope;
+    kw_map clones = {0};
+    for (int i = 0; i < scope->depth; i++) {
+        const kw_source_loop *loop = scope->loops[i];
+        kw_bind_variable(e, loop->counter, kw_emit_formula(e, plan->values[i]));
+        MlirValue variable = mlirBlockGetArgument(kw_body(loop->op), 0);
+        MlirValue value = kw_value_of(e->b, kw_emit_formula(e, loop->variable));
+        kw_map_put(&clones, variable.ptr,
+                   (void *)kw_cast_integer(e->b, value, mlirValueGetType(variable)).ptr);
+    }
+    KW_EACH (op, &plan->statement->ops) {
+        MlirOperation clone = kw_clone_with(e->b, *op, &clones);
+        if (mlirOperationGetNumRegions(clone) && !in_lockstep)
+            kw_vec_push(&e->carried, clone);
+    }
+    kw_map_destroy(&clones);
+}
+
+static void emit_on_threads(kw_region_emitter *e, const kw_loop_plan *loop, kw_index first,
+                            kw_index count) {
+    kw_builder *b = e->b, outside = *b;
+    MlirOperation op = KW_BUILD(
+        b, "scf.parallel",
+        KW_VALUES(kw_build_index(b, 0), kw_as_index(b, count), kw_build_index(b, 1)),
+        .attributes = {KW_SEGMENTS(b, 1, 1, 1, 0), {KW_PLANNED, mlirUnitAttrGet(b->context)}},
+        .regions = 1);
+    MlirBlock body = kw_add_block(op, 0, KW_TYPES(mlirIndexTypeGet(b->context)));
+    *b = kw_build_at_end(body, b->location);
+    kw_bind_variable(e, loop->counter,
+                     kw_add(b, first, kw_index_from(b, mlirBlockGetArgument(body, 0))));
+    emit_plan(e, loop->body, false);
+    KW_BUILD(b, "scf.reduce");
+    *b = outside;
+}
+
+/* The body is first written for one round, in a loop that then makes way for the vectors. */
+static void emit_in_lockstep(kw_region_emitter *e, const kw_loop_plan *loop, kw_index first,
+                             kw_index count) {
+    MlirValue one = kw_value_of(e->b, kw_known(1));
+    kw_scope round = kw_open_for(e->b, one, one, KW_NOTHING);
+    kw_bind_variable(e, loop->counter, round.index);
+    emit_plan(e, loop->body, true);
+    kw_close(e->b, &round);
+    kw_emit_lockstep(e, loop, kw_body(round.op), first, count);
+    mlirOperationDestroy(round.op);
+}
+
+static void emit_loop(kw_region_emitter *e, const kw_loop_plan *loop) {
+    kw_builder *b = e->b;
+    b->location = loop->location;
+    kw_index first = kw_emit_first(e, &loop->bounds), count = kw_emit_count(e, &loop->bounds);
+    if (loop->threads || loop->lanes) {
+        (loop->threads ? emit_on_threads : emit_in_lockstep)(e, loop, first, count);
+        return;
+    }
+    kw_scope scope = loop->compact ? kw_open_steps(b, count, 1, KW_NOTHING)
+                                   : kw_open_for(b, kw_value_of(b, count),
+                                                 kw_value_of(b, kw_known(1)), KW_NOTHING);
+    kw_bind_variable(e, loop->counter, kw_add(b, first, scope.index));
+    emit_plan(e, loop->body, false);
+    kw_close(b, &scope);
+}
+
+/* Neighbours with one guard share its branch, within which their boxes may fuse. */
+static void emit_plan(kw_region_emitter *e, const kw_loop_plan *plan, bool in_lockstep) {
+    while (plan && !kw_isl_gave_up(e->model->isl)) {
+        isl_set *guard = plan->guard;
+        kw_scope branch = kw_open_if(e->b, guard ? kw_emit_membership(e, guard) : kw_known(1));
+        do {
+            if (plan->kind == KW_PLAN_SEQUENCE)
+                emit_plan(e, plan->body, in_lockstep);
+            else if (plan->kind == KW_PLAN_LOOP)
+                emit_loop(e, plan);
+            else if (plan->kind == KW_PLAN_BOX)
+                kw_emit_box(e, plan);
+            else
+                emit_statement(e, plan, in_lockstep);
+            plan = plan->next;
+        } while (plan && guard && plan->guard &&
+                 isl_set_is_equal(guard, plan->guard) == isl_bool_true);
+        kw_close(e->b, &branch);
+    }
+}
+
+/* Gives whether all are small enough. One that the source never uses may be poison. */
+static kw_predicate bind_symbols(kw_region_emitter *e) {
+    kw_builder *b = e->b;
+    kw_predicate small = kw_known(1);
+    KW_EACH (symbol, &e->model->symbols) {
+        MlirValue value = {isl_id_get_user(*symbol)};
+        bool wide = kw_bits_of(mlirValueGetType(value)) > 32;
+        value = kw_cast_integer(b, value, kw_int_type(b, 64));
+        value = kw_build_same(b, "llvm.freeze", KW_VALUES(value));
+        kw_bind_variable(e, *symbol, (kw_index){.value = value});
+        if (wide)
+            small = kw_both(b, small,
+                            kw_when(kw_compare_to(
+                                b, "ule", kw_with_number(b, "arith.addi", value, KW_LARGEST_SYMBOL),
+                                2 * KW_LARGEST_SYMBOL)));
+    }
+    return small;
+}
+
+kw_op_list kw_emit_region(const kw_region_plan *plan) {
+    const kw_loop_model *model = plan->model;
+    MlirBlock body = kw_body(model->region->function);
+    MlirOperation end = mlirBlockGetTerminator(body);
+    kw_op_list sources = {0};
+    KW_EACH_OP (op, body)
+        if (mlirOperationGetNumRegions(op))
+            kw_vec_push(&sources, op);
+
+    kw_builder b = kw_build_before(end);
+    mlirContextGetOrLoadDialect(b.context, kw_ref("llvm"));
+    kw_region_emitter e = {model, plan->machine, &b};
+    KW_EACH (array, &model->arrays) {
+        const kw_memref_view *view = &(*array)->view;
+        kw_layout layout = kw_view_layout(&b, view, view->memref);
+        kw_map_put(&e.layouts, view->memref.ptr,
+                   kw_arena_copy(model->arena, &layout, 1, sizeof layout));
+    }
+    kw_predicate valid = bind_symbols(&e);
+    valid = kw_both(&b, valid, kw_not(&b, kw_emit_membership(&e, model->invalid)));
+    valid = kw_both(&b, valid, kw_build_arrays_apart(model, &b));
+    mlirOperationSetOperand(end, 0, kw_predicate_value(&b, valid));
+    kw_scope branch = kw_open_if(&b, valid);
+    emit_plan(&e, plan->root, false);
+    kw_close(&b, &branch);
+
+    KW_EACH (loop, &sources)
+        mlirOperationDestroy(*loop);
+    kw_vec_destroy(&sources);
+    kw_map_destroy(&e.variables);
+    kw_map_destroy(&e.layouts);
+    return e.carried;
+}

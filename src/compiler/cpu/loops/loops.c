@@ -1,0 +1,135 @@
+/* The step that schedules the source's own loops. It takes the longest runs of loops that it can,
+ * then single loops, and then looks inside those that gain nothing as a whole. */
+#include "compiler/cpu/loops/loops.h"
+
+#include "compiler/cpu/launch/outline.h"
+#include "compiler/cpu/loops/emit.h"
+#include "compiler/ir/passes.h"
+
+enum { LONGEST_RUN = 8 };
+
+typedef struct scheduler {
+    kw_unit *unit;
+    MlirSymbolTable symbols;
+    isl_ctx *isl; /* NULL until a loop is hot */
+} scheduler;
+
+static kw_error *schedule_inside(scheduler *s, MlirOperation op);
+
+/* The function is called only with arrays that are apart, or that it does not write. */
+static void declare_apart(MlirOperation function) {
+    MlirBlock body = kw_body(function);
+    MlirContext context = mlirOperationGetContext(function);
+    intptr_t count = mlirBlockGetNumArguments(body);
+    MlirAttribute *lists = kw_alloc(count, sizeof *lists);
+    for (intptr_t i = 0; i < count; i++)
+        lists[i] = kw_parse_attribute(
+            context, "{%s}",
+            kw_is_memref(mlirValueGetType(mlirBlockGetArgument(body, i))) ? "llvm.noalias" : "");
+    kw_set_attribute(function, "arg_attrs", mlirArrayAttrGet(context, count, lists));
+    free(lists);
+}
+
+static void report(kw_unit *unit, const kw_region_plan *plan) {
+    KW_EACH (note, &plan->notes)
+        kw_remark(unit, note->location, "%s", note->text);
+}
+
+/* Reads, plans and writes the region's function. Unless that is `done`, it is of no use. */
+static kw_error *compile_region(scheduler *s, kw_loop_region *region, bool *done) {
+    kw_fill_region(region);
+    KW_TRY(kw_normalize_region(region));
+    kw_loop_model model;
+    kw_machine machine = kw_machine_of(s->unit->target);
+    kw_region_plan plan = {0};
+    kw_op_list carried = {0};
+    const char *obstacle = kw_read_loop_model(region, s->isl, &model);
+    if (!obstacle)
+        plan = kw_plan_region(&model, &machine);
+    if (plan.gains && !kw_isl_gave_up(s->isl))
+        carried = kw_emit_region(&plan);
+    if (kw_isl_gave_up(s->isl))
+        obstacle = "their bounds and subscripts are too intricate to analyze";
+    *done = plan.gains && !obstacle;
+    if (!obstacle && (*done || region->sources.count == 1))
+        report(s->unit, &plan);
+    else if (region->sources.count == 1)
+        kw_remark(s->unit, kw_op_location(region->sources.items[0]),
+                  "these loops keep their order: %s", obstacle);
+    kw_error *error = NULL;
+    if (*done) {
+        declare_apart(region->function);
+        for (size_t i = 0; i < carried.count && !error; i++)
+            error = schedule_inside(s, carried.items[i]);
+    }
+    kw_vec_destroy(&carried);
+    kw_vec_destroy(&plan.notes);
+    return error || !*done ? error : kw_run_passes(s->unit, region->function, "cse");
+}
+
+static kw_error *schedule_run(scheduler *s, kw_op_list run) {
+    bool hot = false, done = false;
+    KW_EACH (loop, &run)
+        hot |= kw_is_hot_loop(*loop);
+    if (!hot)
+        return NULL;
+    if (!s->isl)
+        s->isl = kw_create_isl();
+    kw_builder site = kw_build_before(run.items[0]);
+    kw_loop_region region = {s->unit, s->symbols, run,
+                             kw_add_function(s->symbols, &site, "loops", (kw_types){0})};
+    KW_TRY(compile_region(s, &region, &done));
+    if (done)
+        kw_enter_region(&region);
+    else
+        mlirSymbolTableErase(s->symbols, region.function);
+    kw_vec_destroy(&region.imports);
+    for (size_t i = 0; i < run.count && !done; i++)
+        KW_TRY(run.count > 1 ? schedule_run(s, (kw_op_list){run.items + i, 1})
+                             : schedule_inside(s, run.items[i]));
+    return NULL;
+}
+
+static bool is_candidate(scheduler *s, MlirOperation op) {
+    if (!kw_op_is(op, KW_COUNTED_LOOPS) || mlirOperationGetNumResults(op))
+        return false;
+    MlirOperation foreign = kw_find_foreign_op(op);
+    if (foreign.ptr && kw_op_is(op, "affine.for scf.for") && !kw_contains(op, "linalg.") &&
+        kw_contains(op, "memref.store affine.store") && kw_is_hot_loop(op))
+        kw_remark(s->unit, kw_op_location(op), "this loop keeps its order: it holds %s, at line %u",
+                  kw_op_name(foreign), kw_op_location(foreign).line);
+    return !foreign.ptr;
+}
+
+static kw_error *schedule_block(scheduler *s, MlirBlock block) {
+    MlirOperation loops[LONGEST_RUN];
+    kw_op_list run = {loops};
+    KW_EACH_OP (op, block) {
+        bool joins = is_candidate(s, op);
+        if (joins)
+            loops[run.count++] = op;
+        if (run.count == LONGEST_RUN || (run.count && !joins && !kw_is_speculable(op))) {
+            KW_TRY(schedule_run(s, run));
+            run.count = 0;
+        }
+        if (!joins && kw_op_is(op, "affine. scf. memref.alloca_scope async.execute"))
+            KW_TRY(schedule_inside(s, op));
+    }
+    return NULL;
+}
+
+static kw_error *schedule_inside(scheduler *s, MlirOperation op) {
+    KW_EACH_BLOCK (block, op)
+        KW_TRY(schedule_block(s, block));
+    return NULL;
+}
+
+kw_error *kw_schedule_loops(kw_unit *unit) {
+    scheduler s = {unit, mlirSymbolTableCreate(unit->module)};
+    kw_error *error = NULL;
+    KW_EACH_UNDER (function, unit->module, "func.func")
+        if (!error && mlirOperationGetParentOperation(*function).ptr == unit->module.ptr)
+            error = schedule_inside(&s, *function);
+    mlirSymbolTableDestroy(s.symbols);
+    return error;
+}

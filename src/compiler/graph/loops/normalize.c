@@ -1,0 +1,92 @@
+#include "compiler/graph/loops/region.h"
+
+#include "compiler/ir/passes.h"
+
+static const struct {
+    const char *index, *arith;
+} spellings[] = {
+    {"index.add", "arith.addi"},
+    {"index.sub", "arith.subi"},
+    {"index.mul", "arith.muli"},
+    {"index.casts", "arith.index_cast"},
+};
+
+static void convert_to_arith(MlirOperation op) {
+    kw_builder b = kw_build_before(op);
+    size_t count = mlirOperationGetNumOperands(op);
+    if (!count) {
+        kw_replace(op, KW_VALUES(kw_build_index(&b, kw_int_attribute(op, "value"))));
+        return;
+    }
+    MlirValue operands[] = {kw_operand(op, 0), kw_operand(op, count - 1)};
+    size_t row = 0;
+    while (row + 1 < KW_COUNT(spellings) && !kw_op_is(op, spellings[row].index))
+        row++;
+    kw_replace(op, KW_VALUES(kw_build_typed(&b, spellings[row].arith, kw_result_type(op, 0),
+                                            (kw_values){operands, count})));
+}
+
+/* Joins a term with a total. A parallel loop's terms may be joined in any order. */
+static MlirValue reduce(kw_builder *b, MlirBlock combiner, MlirValue total, MlirValue term) {
+    MlirOperation step = mlirBlockGetFirstOperation(combiner);
+    bool alone = mlirOperationGetNextInBlock(step).ptr == mlirBlockGetTerminator(combiner).ptr;
+    if (alone && kw_op_is(step, "arith.addf arith.mulf") && !kw_has_fastmath(step, "reassoc"))
+        kw_set_attribute(step, "fastmath",
+                         kw_parse_attribute(b->context, "#arith.fastmath<reassoc>"));
+    return kw_operand(kw_inline_block(b, combiner, KW_VALUES(total, term)), 0);
+}
+
+static void serialize(kw_arena *arena, MlirOperation loop) {
+    size_t rank = mlirBlockGetNumArguments(kw_body(loop)), count = mlirOperationGetNumResults(loop);
+    MlirValue *totals = kw_arena_alloc(arena, count, sizeof *totals),
+              *indexes = kw_arena_alloc(arena, rank, sizeof *indexes);
+    kw_scope *loops = kw_arena_alloc(arena, rank, sizeof *loops);
+    for (size_t i = 0; i < count; i++)
+        totals[i] = kw_operand(loop, 3 * rank + i);
+    kw_builder b = kw_build_before(loop);
+    for (size_t i = 0; i < rank; i++) {
+        loops[i] = kw_open_for(&b, kw_operand(loop, rank + i), kw_operand(loop, 2 * rank + i),
+                               (kw_carried){totals, count});
+        mlirOperationSetOperand(loops[i].op, 0, kw_operand(loop, i));
+        if (!count)
+            kw_set_attribute(loops[i].op, KW_INDEPENDENT, mlirUnitAttrGet(b.context));
+        indexes[i] = loops[i].index.value;
+    }
+    MlirOperation end = kw_inline_block(&b, kw_body(loop), (kw_values){indexes, rank});
+    for (size_t i = 0; i < count; i++)
+        totals[i] = reduce(&b, kw_first_block(end, i), totals[i], kw_operand(end, i));
+    kw_close_all(&b, loops, (int)rank);
+    kw_replace(loop, (kw_values){totals, count});
+}
+
+static void hoist_invariants(MlirOperation op, MlirOperation before) {
+    KW_EACH_BLOCK (block, op)
+        KW_EACH_OP (inner, block)
+            hoist_invariants(inner, before);
+    bool invariant = kw_is_speculable(op);
+    for (intptr_t i = 0; invariant && i < mlirOperationGetNumOperands(op); i++)
+        invariant = kw_is_invariant(kw_operand(op, i));
+    if (invariant)
+        mlirOperationMoveBefore(op, before);
+}
+
+kw_error *kw_normalize_region(const kw_loop_region *region) {
+    MlirOperation function = region->function;
+    if (kw_contains(function, "affine."))
+        KW_TRY(kw_run_passes(region->unit, function, "lower-affine"));
+    if (kw_contains(function, "scf.forall"))
+        KW_TRY(kw_run_passes(region->unit, function, "scf-forall-to-parallel"));
+    KW_EACH_UNDER (op, function, "index.")
+        convert_to_arith(*op);
+    KW_EACH_UNDER (loop, function, "scf.parallel")
+        serialize(&region->unit->arena, *loop);
+
+    MlirOperation first = {0};
+    KW_EACH_OP (op, kw_body(function)) {
+        if (!first.ptr && mlirOperationGetNumRegions(op))
+            first = op;
+        if (first.ptr)
+            hoist_invariants(op, first);
+    }
+    return kw_run_passes(region->unit, function, "cse");
+}

@@ -1,0 +1,60 @@
+/* Regions: runs of the source's own loops that are worth reordering, copied into a function.
+ *
+ *     if (!@f.loops(arrays, scalars))      tests what its code assumes, and then runs that code
+ *         the loops as they were
+ */
+#ifndef KW_COMPILER_GRAPH_LOOPS_REGION_H
+#define KW_COMPILER_GRAPH_LOOPS_REGION_H
+
+#include "compiler/graph/nest.h"
+#include "compiler/ir/map.h"
+#include "compiler/unit.h"
+
+#define KW_COUNTED_LOOPS "affine.for affine.parallel scf.for scf.parallel scf.forall"
+
+/* Marks an `scf.for` whose rounds the source declares to be independent. */
+#define KW_INDEPENDENT "kw.independent"
+
+enum { KW_MAX_ARRAYS = 48 };
+
+typedef struct kw_loop_region {
+    kw_unit *unit;
+    MlirSymbolTable symbols;
+    kw_op_list sources;
+    MlirOperation function; /* its body is values that no loop changes, and then the loops */
+    kw_value_list imports;  /* what its arguments are in the source */
+} kw_loop_region;
+
+/* Whether a loop may run for long enough to repay the analysis. */
+bool kw_is_hot_loop(MlirOperation loop);
+
+/* The first operation in a loop that a region cannot hold, or null. */
+MlirOperation kw_find_foreign_op(MlirOperation loop);
+
+/* Whether `op` only computes a value, and cannot fail. */
+bool kw_is_speculable(MlirOperation op);
+
+/* Copies the sources into the function, which is empty. */
+void kw_fill_region(kw_loop_region *region);
+
+/* Calls the function, and moves the sources to where it has returned false. */
+void kw_enter_region(const kw_loop_region *region);
+
+/* normalize.c: leaves `scf.for`, `scf.if` and `scf.while` as the function's only control flow, and
+ * takes invariant values out of its loops. */
+kw_error *kw_normalize_region(const kw_loop_region *region);
+
+/* The value's definition is in none of the function's loops. */
+static inline bool kw_is_invariant(MlirValue value) {
+    MlirOperation op = kw_definer(value);
+    return kw_op_is(op.ptr ? mlirOperationGetParentOperation(op) : kw_owner(value), "func.func");
+}
+
+/* Whether an operation's `fastmath` has this flag, such as "reassoc". */
+bool kw_has_fastmath(MlirOperation op, const char *flag);
+
+/* Clones `op` at `b`, with the values that `clones` has in place of their keys, and adds its
+ * results to those. */
+MlirOperation kw_clone_with(kw_builder *b, MlirOperation op, kw_map *clones);
+
+#endif

@@ -1,0 +1,201 @@
+/* Makes loops that visit a group's points. A loop's bounds come from the hull of what it holds, and
+ * may take in more; the guard of each statement is exact. */
+#include "compiler/plan/loops/group.h"
+
+#include "compiler/plan/band.h"
+
+#include <isl/constraint.h>
+
+enum { INSTRUCTIONS_PER_CYCLE = 4 };
+
+isl_set *kw_where_it_runs(const kw_part *part) {
+    isl_set *points = part->points;
+    for (int i = part->statement->scope->depth - 1; i >= 0; i--)
+        points = kw_forget(points, kw_part_loop(part, i)->counter);
+    return points;
+}
+
+/* All the points, and maybe more, with no integer divisions. */
+static isl_set *shadow_of(const kw_loop_group *g) {
+    isl_set *all = kw_nowhere(g->plan->model->isl);
+    KW_EACH (part, &g->parts)
+        all = kw_join(all, isl_set_remove_divs(KW_SHARE(kw_where_it_runs(part))));
+    return isl_set_remove_divs(all);
+}
+
+static isl_set *loosely_forget(isl_set *set, isl_id *variable) {
+    return isl_set_remove_divs(isl_set_coalesce(isl_set_remove_divs(kw_forget(set, variable))));
+}
+
+kw_loop_plan *kw_new_node(const kw_loop_group *g, int kind, isl_set *points) {
+    kw_loop_plan *node = kw_arena_alloc(g->plan->model->arena, 1, sizeof *node);
+    node->kind = kind;
+    if (points && isl_set_is_subset(g->context, points) != isl_bool_true)
+        node->guard = isl_set_compute_divs(
+            isl_set_gist(isl_set_coalesce(KW_SHARE(points)), KW_SHARE(g->context)));
+    return node;
+}
+
+kw_loop_plan *kw_plan_statement(const kw_loop_group *g, const kw_part *part) {
+    kw_loop_plan *node = kw_new_node(g, KW_PLAN_STATEMENT, kw_where_it_runs(part));
+    node->statement = part->statement;
+    memcpy(node->values, part->values, sizeof node->values);
+    return node;
+}
+
+kw_loop_plan *kw_append_plan(const kw_loop_group *g, kw_loop_plan *sequence, kw_loop_plan *item) {
+    if (!sequence)
+        sequence = kw_new_node(g, KW_PLAN_SEQUENCE, NULL);
+    kw_loop_plan **end = &sequence->body;
+    while (*end)
+        end = &(*end)->next;
+    *end = item;
+    return sequence;
+}
+
+static void add_bound(kw_bounds *bounds, isl_constraint *constraint, isl_id *variable) {
+    isl_pw_aff *excess = isl_pw_aff_from_aff(isl_constraint_get_aff(constraint));
+    int64_t factor = kw_coefficient(excess, variable);
+    if (!factor)
+        return;
+    isl_pw_aff *rest = kw_formula_sum(excess, -factor, kw_formula_variable(variable));
+    isl_pw_aff *limit =
+        isl_pw_aff_div(rest, kw_formula_constant(isl_id_get_ctx(variable), -factor));
+    bool both = isl_constraint_is_equality(constraint) == isl_bool_true;
+    if (both || factor > 0)
+        bounds->lower.items[bounds->lower.count++] = isl_pw_aff_ceil(KW_SHARE(limit));
+    if (both || factor < 0)
+        bounds->upper.items[bounds->upper.count++] = isl_pw_aff_floor(KW_SHARE(limit));
+}
+
+kw_bounds kw_find_bounds(const kw_loop_group *g, isl_set *points, isl_id *variable,
+                         isl_set **context) {
+    isl_ctx *isl = g->plan->model->isl;
+    isl_basic_set *hull = isl_basic_set_remove_divs(isl_set_simple_hull(KW_SHARE(points)));
+    isl_basic_set *known = isl_set_plain_unshifted_simple_hull(KW_SHARE(*context));
+    known = isl_basic_set_align_params(known, isl_basic_set_get_space(hull));
+    hull = isl_basic_set_align_params(hull, isl_basic_set_get_space(known));
+    known = isl_basic_set_align_params(known, isl_basic_set_get_space(hull));
+    isl_constraint_list *all = isl_basic_set_get_constraint_list(
+        isl_basic_set_remove_divs(isl_basic_set_gist(hull, known)));
+    int count = KW_MAX(isl_constraint_list_size(all), 0);
+    kw_bounds bounds = {{kw_arena_alloc(g->plan->model->arena, count + 1, sizeof(isl_pw_aff *))},
+                        {kw_arena_alloc(g->plan->model->arena, count + 1, sizeof(isl_pw_aff *))}};
+    for (int i = 0; i < count; i++)
+        add_bound(&bounds, isl_constraint_list_get_at(all, i), variable);
+
+    isl_pw_aff *value = kw_formula_variable(variable);
+    KW_EACH (bound, &bounds.lower)
+        *context = kw_meet(*context, kw_where_at_most(*bound, value));
+    KW_EACH (bound, &bounds.upper)
+        *context = kw_meet(*context, kw_where_at_most(value, *bound));
+    if (bounds.lower.count && bounds.upper.count)
+        return bounds;
+
+    /* The pieces of a set may each be bounded, though no one formula bounds them all. */
+    isl_multi_id *tuple = isl_multi_id_from_id_list(isl_space_set_alloc(isl, 0, 1),
+                                                    isl_id_list_from_id(KW_SHARE(variable)));
+    isl_set *values = isl_set_unbind_params(KW_SHARE(points), tuple);
+    if (!bounds.lower.count)
+        bounds.lower.items[bounds.lower.count++] = isl_set_dim_min(KW_SHARE(values), 0);
+    if (!bounds.upper.count)
+        bounds.upper.items[bounds.upper.count++] = isl_set_dim_max(KW_SHARE(values), 0);
+    return bounds;
+}
+
+static isl_id *new_counter(const kw_loop_group *g) {
+    const kw_loop_model *model = g->plan->model;
+    return isl_id_alloc(model->isl, kw_arena_format(model->arena, "c%d", g->plan->counters++),
+                        NULL);
+}
+
+/* Opens a loop over the values that `counter` has in `shadow`, and narrows the group's context. */
+static kw_loop_plan *open_loop(kw_loop_group *g, isl_set *shadow, isl_id *counter) {
+    isl_set *needed = loosely_forget(shadow, counter);
+    kw_loop_plan *loop = kw_new_node(g, KW_PLAN_LOOP, needed);
+    const kw_statement *heaviest = kw_heaviest_part(g)->statement;
+    loop->location = mlirOperationGetLocation(heaviest->scope->depth ? heaviest->scope->loops[0]->op
+                                                                     : heaviest->ops.items[0]);
+    loop->counter = counter;
+    loop->compact = g->tiled;
+    if (loop->guard)
+        g->context = isl_set_coalesce(kw_meet(g->context, loop->guard));
+    loop->bounds = kw_find_bounds(g, shadow, counter, &g->context);
+    return loop;
+}
+
+kw_opened_loop kw_scan_source(const kw_loop_group *g, int depth) {
+    kw_loop_group inside = kw_subgroup(g, ~(kw_part_set)0);
+    isl_id *counter = new_counter(g);
+    const kw_source_loop *source = kw_part_loop(g->parts.items, depth);
+    KW_EACH (part, &inside.parts)
+        kw_settle(part, kw_formula_variable(source->counter), kw_formula_variable(counter));
+    size_t kept = 0;
+    KW_EACH (edge, &inside.edges) {
+        unsigned signs = kw_edge_signs(edge, depth);
+        if (!(signs & KW_ZERO))
+            continue;
+        if (signs != KW_ZERO)
+            edge->pairs =
+                isl_map_equate(KW_SHARE(edge->pairs), isl_dim_in, depth, isl_dim_out, depth);
+        edge->signs[depth] = KW_ZERO;
+        inside.edges.items[kept++] = *edge;
+    }
+    inside.edges.count = kept;
+    kw_loop_plan *loop = open_loop(&inside, shadow_of(&inside), counter);
+    loop->location = mlirOperationGetLocation(source->op);
+    return (kw_opened_loop){loop, inside};
+}
+
+kw_opened_loop kw_scan_tiles(const kw_loop_group *g, const kw_row *row, int64_t size,
+                             isl_pw_aff **index) {
+    isl_id *counter = new_counter(g);
+    kw_loop_group inside = kw_confine(g, row, size, kw_formula_variable(counter));
+    kw_loop_plan *loop = open_loop(&inside, shadow_of(&inside), counter);
+    loop->compact = true;
+    if (index)
+        *index = kw_formula_variable(counter);
+    return (kw_opened_loop){loop, inside};
+}
+
+kw_opened_loop kw_scan_wavefronts(const kw_loop_group *g, const kw_row rows[2],
+                                  const int64_t sizes[2], isl_pw_aff *indexes[2]) {
+    isl_id *front = new_counter(g), *tile = new_counter(g);
+    indexes[0] = kw_formula_variable(tile);
+    indexes[1] = kw_formula_sum(kw_formula_variable(front), -1, indexes[0]);
+    kw_loop_group inside = kw_confine(g, &rows[0], sizes[0], indexes[0]);
+    inside = kw_confine(&inside, &rows[1], sizes[1], indexes[1]);
+    inside.tiled = true;
+    isl_set *shadow = shadow_of(&inside);
+    kw_loop_plan *outer = open_loop(&inside, loosely_forget(shadow, tile), front);
+    kw_opened_loop inner = {outer->body = open_loop(&inside, shadow, tile)};
+    inner.inside = inside;
+    kw_offer_to_threads(g, &inner);
+    return (kw_opened_loop){outer, inner.inside};
+}
+
+bool kw_could_use_threads(const kw_loop_group *g) {
+    return !g->threaded && kw_group_work(g) >= 2 * KW_CYCLES_PER_WORKER * INSTRUCTIONS_PER_CYCLE;
+}
+
+void kw_offer_to_threads(const kw_loop_group *g, kw_opened_loop *opened) {
+    if (!kw_could_use_threads(g))
+        return;
+    opened->loop->threads = opened->inside.threaded = g->plan->gains = true;
+    kw_note_loop(g, opened->loop->location, "this loop's work is shared among threads");
+}
+
+void kw_note_loop(const kw_loop_group *g, MlirLocation loop, const char *format, ...) {
+    kw_text text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    kw_text_vprintf(&text, format, arguments);
+    va_end(arguments);
+    kw_note note = {kw_arena_string(g->plan->model->arena, kw_text_span(&text)),
+                    kw_location_of(loop)};
+    kw_text_destroy(&text);
+    KW_EACH (known, &g->plan->notes)
+        if (known->location.line == note.location.line && strcmp(known->text, note.text) == 0)
+            return;
+    kw_vec_push(&g->plan->notes, note);
+}
