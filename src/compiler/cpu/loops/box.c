@@ -24,11 +24,11 @@ static int loop_number(const box_emitter *x, int dim) {
     return __builtin_popcount(x->dims & (KW_DIM(dim) - 1));
 }
 
-static int64_t factor_of(const box_emitter *x, const kw_reference *r, int axis, int dim) {
+static int64_t factor_of(const box_emitter *x, const kw_array_ref *r, int axis, int dim) {
     return kw_coefficient(r->subscripts[axis], x->scope->loops[dim]->counter);
 }
 
-static window find_window(const box_emitter *x, const kw_reference *r) {
+static window find_window(const box_emitter *x, const kw_array_ref *r) {
     kw_builder *b = x->e->b;
     const kw_memref_view *view = &r->array->view;
     const kw_layout *layout = kw_map_get(&x->e->layouts, view->memref.ptr);
@@ -98,7 +98,7 @@ static MlirValue build_window(kw_builder *b, MlirValue memref, const window *w) 
     return memref;
 }
 
-static MlirValue build_operand(const box_emitter *x, const kw_reference *r, MlirAffineMap *map) {
+static MlirValue build_operand(const box_emitter *x, const kw_array_ref *r, MlirAffineMap *map) {
     kw_builder *b = x->e->b;
     window w = find_window(x, r);
     MlirAffineExpr loops[KW_MAX_DEPTH];
@@ -131,41 +131,41 @@ static void define_variables(const box_emitter *x, kw_builder *body, kw_map *clo
 
 /* s - x * y has the bits of s + x * -y, which is a GEMM's step. The negated factor is the one that
  * moves along the result's rows, since that is packed anyway. */
-static MlirValue add_instead(const box_emitter *x, kw_builder *b, MlirOperation difference,
-                             const kw_map *clones) {
-    MlirOperation product = kw_definer(kw_operand(difference, 1));
-    const kw_reference *store = x->plan->statement->store;
-    MlirOperation first = kw_definer(kw_operand(product, 0));
-    const kw_reference *load = first.ptr ? kw_map_get(&x->e->model->accesses, first.ptr) : NULL;
+static MlirValue subtract_by_adding(const box_emitter *x, kw_builder *b, MlirOperation difference) {
+    const kw_array_ref *store = x->plan->statement->store;
+    MlirOperation source = kw_definer(kw_operand(kw_definer(kw_operand(store->op, 0)), 1));
+    const kw_array_ref *load =
+        kw_map_get(&x->e->model->accesses, kw_owner(kw_operand(source, 0)).ptr);
     int negated = 1;
     KW_EACH_DIM (dim, load ? x->dims : 0)
         negated &= !(llabs(store->steps[dim]) == 1 && load->steps[dim]);
-    MlirValue step = {kw_map_get(clones, mlirOperationGetResult(difference, 0).ptr)};
-    MlirOperation copy = kw_definer(step), term = kw_definer(kw_operand(copy, 1));
-    MlirValue factors[] = {kw_operand(term, 0), kw_operand(term, 1)};
+    MlirOperation product = kw_definer(kw_operand(difference, 1));
+    MlirValue factors[] = {kw_operand(product, 0), kw_operand(product, 1)};
     factors[negated] = kw_build_same(b, "arith.negf", KW_VALUES(factors[negated]));
-    return kw_apply(b, "arith.addf", kw_operand(copy, 0),
-                    kw_apply(b, "arith.mulf", factors[0], factors[1]));
+    MlirValue term = kw_apply(b, "arith.mulf", factors[0], factors[1]);
+    MlirValue sum = kw_apply(b, "arith.addf", kw_operand(difference, 0), term);
+    kw_set_attribute(kw_definer(term), "fastmath", kw_attribute(product, "fastmath"));
+    kw_set_attribute(kw_definer(sum), "fastmath", kw_attribute(difference, "fastmath"));
+    return sum;
 }
 
-/* Gives the value of a reduction's step, marked with what the source does not allow. */
-static MlirValue finish_step(const box_emitter *x, kw_builder *b, MlirValue value,
-                             const kw_map *clones) {
-    MlirOperation step = kw_definer(kw_operand(x->plan->statement->store->op, 0));
-    if (!kw_op_is(step, "arith. math.") || !mlirTypeIsAFloat(mlirValueGetType(value)))
-        return value;
-    bool fast = x->e->model->region->unit->options->fast_math;
-    bool fuses = kw_has_fastmath(step, "contract");
-    for (intptr_t i = 0; i < mlirOperationGetNumOperands(step); i++)
-        if (kw_op_is(kw_definer(kw_operand(step, i)), "arith.mulf"))
-            fuses &= kw_has_fastmath(kw_definer(kw_operand(step, i)), "contract");
-    if (kw_op_is(step, "arith.subf") && kw_op_is(kw_definer(kw_operand(step, 1)), "arith.mulf"))
-        value = add_instead(x, b, step, clones);
-    if (!fast && !kw_has_fastmath(step, "reassoc"))
-        kw_set_attribute(kw_definer(value), KW_IN_ORDER, mlirUnitAttrGet(b->context));
-    if (!fast && !fuses)
-        kw_set_attribute(kw_definer(value), KW_UNFUSED, mlirUnitAttrGet(b->context));
-    return value;
+/* A linalg reduction may reorder its terms and fuse its products; the source's only by its flags.
+ */
+static void forbid_liberties(MlirBlock body) {
+    MlirAttribute mark =
+        mlirUnitAttrGet(mlirOperationGetContext(mlirBlockGetParentOperation(body)));
+    KW_EACH_OP (op, body) {
+        if (!kw_attribute(op, "fastmath").ptr)
+            continue;
+        bool fuses = kw_has_fastmath(op, "contract");
+        for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
+            if (kw_op_is(kw_definer(kw_operand(op, i)), "arith.mulf"))
+                fuses &= kw_has_fastmath(kw_definer(kw_operand(op, i)), "contract");
+        if (!fuses)
+            kw_set_attribute(op, KW_UNFUSED, mark);
+        if (!kw_has_fastmath(op, "reassoc"))
+            kw_set_attribute(op, KW_IN_ORDER, mark);
+    }
 }
 
 static void erase_unused(MlirBlock block) {
@@ -186,7 +186,7 @@ static void build_body(const box_emitter *x, MlirOperation generic, bool reduces
     define_variables(x, &body, &clones);
     intptr_t input = 0, output = mlirOperationGetNumOperands(generic) - 1;
     KW_EACH (op, &s->ops) {
-        const kw_reference *r = kw_map_get(&x->e->model->accesses, op->ptr);
+        const kw_array_ref *r = kw_map_get(&x->e->model->accesses, op->ptr);
         if (!r)
             kw_clone_with(&body, *op, &clones);
         else if (r != s->store)
@@ -196,10 +196,14 @@ static void build_body(const box_emitter *x, MlirOperation generic, bool reduces
                            .ptr);
     }
     MlirValue stored = kw_operand(s->store->op, 0), value = {kw_map_get(&clones, stored.ptr)};
-    if (value.ptr && reduces)
-        value = finish_step(x, &body, value, &clones);
+    MlirOperation step = kw_definer(stored);
+    if (value.ptr && reduces && kw_op_is(step, "arith.subf") &&
+        kw_op_is(kw_definer(kw_operand(step, 1)), "arith.mulf"))
+        value = subtract_by_adding(x, &body, kw_definer(value));
     KW_BUILD(&body, "linalg.yield", KW_VALUES(value.ptr ? value : stored));
     erase_unused(body.block);
+    if (reduces && !x->e->model->region->unit->options->fast_math)
+        forbid_liberties(body.block);
     kw_map_destroy(&clones);
 }
 

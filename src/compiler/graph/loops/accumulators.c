@@ -8,7 +8,7 @@
 enum { SHORTEST_LOOP = 12, LONGEST_CHAIN = 8 };
 
 /* The store that a value's only use leads to, through arithmetic in the same block. */
-static const kw_reference *find_home(const kw_loop_model *model, MlirValue value) {
+static const kw_array_ref *find_home(const kw_loop_model *model, MlirValue value) {
     MlirBlock block = mlirOperationGetBlock(kw_definer(value));
     for (int i = 0; i < LONGEST_CHAIN && kw_has_one_use(value); i++) {
         MlirOpOperand use = mlirValueGetFirstUse(value);
@@ -25,7 +25,7 @@ static const kw_reference *find_home(const kw_loop_model *model, MlirValue value
 }
 
 /* Whether any other reference, from `first` up to the home itself, may touch its element. */
-static bool is_disturbed(const kw_loop_model *model, const kw_reference *home,
+static bool is_disturbed(const kw_loop_model *model, const kw_array_ref *home,
                          MlirOperation first) {
     KW_EACH (other, &model->references) {
         MlirOperation at = kw_ancestor_in((*other)->op, mlirOperationGetBlock(first));
@@ -38,9 +38,9 @@ static bool is_disturbed(const kw_loop_model *model, const kw_reference *home,
 }
 
 /* Whether `value` is what the home already holds when the loop begins. */
-static bool is_held(const kw_loop_model *model, const kw_reference *home, MlirValue value) {
+static bool is_held(const kw_loop_model *model, const kw_array_ref *home, MlirValue value) {
     MlirOperation op = kw_definer(value);
-    const kw_reference *load = op.ptr ? kw_map_get(&model->accesses, op.ptr) : NULL;
+    const kw_array_ref *load = op.ptr ? kw_map_get(&model->accesses, op.ptr) : NULL;
     return load && load->scope == home->scope && kw_same_element(load, home) &&
            !is_disturbed(model, home, mlirOperationGetNextInBlock(op));
 }
@@ -108,7 +108,7 @@ static bool is_worth_freeing(const kw_loop_model *model, MlirOperation loop) {
 }
 
 static bool store_accumulator(const kw_loop_model *model, MlirOperation loop) {
-    const kw_reference *home = find_home(model, mlirOperationGetResult(loop, 0));
+    const kw_array_ref *home = find_home(model, mlirOperationGetResult(loop, 0));
     if (!home || !home->linear ||
         !mlirTypeEqual(home->array->view.element, kw_result_type(loop, 0)) ||
         is_disturbed(model, home, loop))

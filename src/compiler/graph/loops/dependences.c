@@ -7,7 +7,7 @@
 /* A reference, as a relation from its statement's instances to elements. */
 typedef struct relation {
     int statement;
-    const kw_reference *reference;
+    const kw_array_ref *reference;
     isl_map *elements;
 } relation;
 

@@ -42,21 +42,21 @@ typedef struct kw_loop_array {
 } kw_loop_array;
 
 /* A load or a store. */
-typedef struct kw_reference {
+typedef struct kw_array_ref {
     MlirOperation op;
     kw_loop_array *array;
     bool writes, linear;
     const kw_loop_scope *scope;
     isl_pw_aff *subscripts[KW_MAX_DIMS]; /* by the view's axes; NULL for any index at all */
     int64_t steps[KW_MAX_DEPTH];         /* if linear: about how many elements each loop moves it */
-} kw_reference;
+} kw_array_ref;
 
 typedef struct kw_statement {
     const kw_loop_scope *scope;
     isl_multi_id *counters;
     kw_op_list ops; /* to be cloned, in order */
-    KW_VEC(const kw_reference *) references;
-    const kw_reference *store; /* if it is the only one, and no operation has regions */
+    KW_VEC(const kw_array_ref *) references;
+    const kw_array_ref *store; /* if it is the only one, and no operation has regions */
     bool accumulates;          /* and the statement loads that very element */
     double cost;               /* about how many instructions an instance takes */
     bool has_long_loop;
@@ -68,7 +68,7 @@ enum { KW_NEGATIVE = 1, KW_ZERO = 2, KW_POSITIVE = 4 };
 /* Instances of one statement that must come before instances of another, or of itself. */
 typedef struct kw_loop_dependence {
     int from, to;
-    const kw_reference *source, *sink;
+    const kw_array_ref *source, *sink;
     isl_map *pairs;
     uint8_t signs[KW_MAX_DEPTH]; /* of its distance along each shared loop; 0 until asked for */
 } kw_loop_dependence;
@@ -79,7 +79,7 @@ typedef struct kw_loop_model {
     isl_ctx *isl;
     kw_map forms, scopes, accesses; /* by value, by block and by operation */
     KW_VEC(kw_loop_array *) arrays;
-    KW_VEC(kw_reference *) references; /* in the source's order, as the statements are */
+    KW_VEC(kw_array_ref *) references; /* in the source's order, as the statements are */
     KW_VEC(kw_statement *) statements;
     KW_VEC(kw_loop_dependence) dependences;
 
@@ -97,9 +97,9 @@ static inline const kw_loop_scope *kw_scope_of(const kw_loop_model *model, MlirO
 }
 
 /* The elements that a reference may touch while the outermost `depth` loops stand still. */
-isl_set *kw_touched_elements(const kw_reference *reference, int depth);
-bool kw_may_collide(const kw_reference *x, const kw_reference *y, int depth);
-bool kw_same_element(const kw_reference *x, const kw_reference *y);
+isl_set *kw_touched_elements(const kw_array_ref *reference, int depth);
+bool kw_may_collide(const kw_array_ref *x, const kw_array_ref *y, int depth);
+bool kw_same_element(const kw_array_ref *x, const kw_array_ref *y);
 
 /* forms.c: an integer as a formula, with bounds on its value. */
 typedef struct kw_affine_form {

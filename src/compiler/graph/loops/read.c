@@ -79,7 +79,7 @@ static kw_loop_array *find_array(kw_loop_model *model, MlirValue memref) {
 }
 
 /* Dynamic strides are taken to be those of a row-major array. */
-static void estimate_steps(kw_reference *r) {
+static void estimate_steps(kw_array_ref *r) {
     const kw_memref_view *view = &r->array->view;
     double steps[KW_MAX_DEPTH] = {0}, stride = 1;
     for (int axis = view->rank - 1; axis >= 0; axis--) {
@@ -96,8 +96,8 @@ static void estimate_steps(kw_reference *r) {
 
 static void read_reference(kw_loop_model *model, MlirOperation op) {
     bool writes = kw_op_is(op, "memref.store");
-    kw_reference *r = kw_arena_alloc(model->arena, 1, sizeof *r);
-    *r = (kw_reference){op, find_array(model, kw_operand(op, writes)), writes, true,
+    kw_array_ref *r = kw_arena_alloc(model->arena, 1, sizeof *r);
+    *r = (kw_array_ref){op, find_array(model, kw_operand(op, writes)), writes, true,
                         kw_scope_of(model, op)};
     r->array->written |= writes;
     for (int axis = 0; axis < r->array->view.rank; axis++) {
@@ -176,7 +176,7 @@ const char *kw_read_loop_model(const kw_loop_region *region, isl_ctx *isl, kw_lo
     return NULL;
 }
 
-isl_set *kw_touched_elements(const kw_reference *reference, int depth) {
+isl_set *kw_touched_elements(const kw_array_ref *reference, int depth) {
     const kw_loop_scope *scope = reference->scope;
     isl_set *elements = isl_set_from_params(KW_SHARE(scope->points));
     for (int axis = 0; axis < reference->array->view.rank; axis++) {
@@ -190,12 +190,12 @@ isl_set *kw_touched_elements(const kw_reference *reference, int depth) {
     return elements;
 }
 
-bool kw_may_collide(const kw_reference *x, const kw_reference *y, int depth) {
+bool kw_may_collide(const kw_array_ref *x, const kw_array_ref *y, int depth) {
     return x->array == y->array &&
            !kw_is_void(kw_meet(kw_touched_elements(x, depth), kw_touched_elements(y, depth)));
 }
 
-bool kw_same_element(const kw_reference *x, const kw_reference *y) {
+bool kw_same_element(const kw_array_ref *x, const kw_array_ref *y) {
     bool same = x->array == y->array;
     for (int axis = 0; same && axis < x->array->view.rank; axis++) {
         int64_t gap;

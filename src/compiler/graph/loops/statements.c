@@ -22,7 +22,7 @@ int kw_op_cost(MlirOperation op) {
 
 /* Whether a store between a load and `last`, which may hold that store, changes its element. */
 static bool is_overwritten(const kw_loop_model *model, MlirOperation op, MlirOperation last) {
-    const kw_reference *load = kw_map_get(&model->accesses, op.ptr);
+    const kw_array_ref *load = kw_map_get(&model->accesses, op.ptr);
     KW_EACH (store, &model->references) {
         if (!(*store)->writes || (*store)->array != load->array || (*store)->op.ptr == last.ptr)
             continue;
@@ -88,7 +88,7 @@ static void list_needed(MlirBlock block, const kw_map *needed, kw_op_list *ops) 
 
 static void measure(const kw_loop_model *model, kw_statement *s, MlirOperation op) {
     double rounds = KW_MAX(kw_scope_of(model, op)->rounds / s->scope->rounds, 1);
-    const kw_reference *reference = kw_map_get(&model->accesses, op.ptr);
+    const kw_array_ref *reference = kw_map_get(&model->accesses, op.ptr);
     if (reference)
         kw_vec_push(&s->references, reference);
     s->cost += rounds * (reference ? 1 : kw_op_cost(op));

@@ -14,7 +14,7 @@ enum {
 
 /* The axes of the result along which a counter moves the store, as a set. */
 static unsigned axes_moved(const kw_part *part, int dim) {
-    const kw_reference *store = part->statement->store;
+    const kw_array_ref *store = part->statement->store;
     unsigned axes = 0;
     for (int axis = 0; store && store->linear && axis < store->array->view.rank; axis++)
         axes |= kw_coefficient(store->subscripts[axis], kw_part_loop(part, dim)->counter)
@@ -34,12 +34,16 @@ static bool has_nest_body(const kw_part *part) {
     const kw_statement *s = part->statement;
     bool fits =
         s->store && s->references.count <= MOST_REFERENCES && s->ops.count <= MOST_OPERATIONS;
-    KW_EACH (reference, &s->references)
-        fits &= (*reference)->linear;
-    return fits && (s->accumulates || !reductions_of(part));
+    kw_dims measured = 0; /* linalg takes each loop's extent from an operand */
+    KW_EACH (r, &s->references) {
+        fits &= (*r)->linear;
+        for (int axis = 0; fits && axis < (*r)->array->view.rank; axis++)
+            measured |= kw_formula_dims(part, (*r)->subscripts[axis]);
+    }
+    return fits && measured == kw_open_dims(part) && (s->accumulates || !reductions_of(part));
 }
 
-static isl_set *touched_by(const kw_part *part, const kw_reference *reference) {
+static isl_set *touched_by(const kw_part *part, const kw_array_ref *reference) {
     const kw_loop_scope *scope = part->statement->scope;
     isl_set *elements = isl_set_intersect_params(kw_touched_elements(reference, scope->depth),
                                                  KW_SHARE(part->points));
@@ -51,7 +55,7 @@ static isl_set *touched_by(const kw_part *part, const kw_reference *reference) {
 /* Whether each element of the result has one point of the parallel loops, and no other reader. */
 static bool has_private_results(const kw_loop_group *g) {
     const kw_part *part = g->parts.items;
-    const kw_reference *store = part->statement->store;
+    const kw_array_ref *store = part->statement->store;
     if (!g->edges.count && !reductions_of(part))
         return true;
     KW_EACH_DIM (dim, kw_open_dims(part) & ~reductions_of(part))

@@ -61,10 +61,16 @@ static int count_lanes(const kw_loop_group *g) {
             while (lanes * bits > g->plan->machine->vector_bits)
                 lanes /= 2;
         }
-    return lanes;
+
+    /* LLVM often finds that what is computed from narrow elements needs fewer bits than it has. */
+    int stored_bits = 8;
+    KW_EACH (part, &g->parts)
+        KW_EACH (r, &part->statement->references)
+            stored_bits = KW_MAX(stored_bits, (int)kw_bits_of((*r)->array->view.element));
+    return 2 * lanes * stored_bits <= g->plan->machine->vector_bits ? 2 * lanes : lanes;
 }
 
-static double access_cycles(estimate *e, const kw_reference *r, bool masked) {
+static double access_cycles(estimate *e, const kw_array_ref *r, bool masked) {
     bool varies = r->writes;
     for (intptr_t i = 1; i < mlirOperationGetNumOperands(r->op); i++)
         varies |= kw_map_get(&e->varying, kw_operand(r->op, i).ptr) != NULL;
@@ -77,7 +83,7 @@ static double access_cycles(estimate *e, const kw_reference *r, bool masked) {
 }
 
 static void add_cycles(estimate *e, MlirOperation op, bool masked) {
-    const kw_reference *reference = kw_map_get(&e->model->accesses, op.ptr);
+    const kw_array_ref *reference = kw_map_get(&e->model->accesses, op.ptr);
     double rounds = fmax(kw_scope_of(e->model, op)->rounds / e->statement->scope->rounds, 1);
     e->cycles += rounds * (reference ? access_cycles(e, reference, masked)
                                      : kw_op_cost(op) * (masked ? 1 : 0.5));

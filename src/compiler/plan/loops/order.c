@@ -10,8 +10,8 @@ static kw_loop_strategy *const strategies[] = {
 
 /* The gap between a store and a load, if they differ along one axis alone and only the store moves
  * along that. */
-static isl_pw_aff *find_crossing(const kw_part *part, const kw_reference *load) {
-    const kw_reference *store = part->statement->store;
+static isl_pw_aff *find_crossing(const kw_part *part, const kw_array_ref *load) {
+    const kw_array_ref *store = part->statement->store;
     if (load->array != store->array || !load->linear)
         return NULL;
     isl_pw_aff *crossing = NULL;
@@ -61,7 +61,7 @@ static kw_loop_plan *plan_split(const kw_loop_group *g) {
     return NULL;
 }
 
-static const char *verb_of(const kw_reference *reference) {
+static const char *verb_of(const kw_array_ref *reference) {
     return reference->writes ? "store" : "load";
 }
 
@@ -75,7 +75,7 @@ static void note_dependence(const kw_loop_group *g, int depth, MlirLocation loop
     if (!cause)
         return;
     const kw_statement *sink = g->parts.items[cause->to].statement;
-    const kw_reference *later = cause->sink;
+    const kw_array_ref *later = cause->sink;
     KW_EACH (load, &sink->references)
         if (later == sink->store && kw_same_element(*load, later))
             later = *load;

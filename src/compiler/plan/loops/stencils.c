@@ -73,13 +73,13 @@ static bool find_leaning_row(const kw_loop_group *g, int time, int axis, int dir
 static bool are_sweeps(const kw_loop_group *g, int time) {
     const kw_part *heaviest = kw_heaviest_part(g);
     KW_EACH (part, &g->parts) {
-        const kw_reference *store = part->statement->store;
+        const kw_array_ref *store = part->statement->store;
         if (!store || !store->linear || !heaviest->statement->store || store->steps[time] ||
             part->values[time] ||
             store->array->view.rank != heaviest->statement->store->array->view.rank)
             return false;
     }
-    const kw_reference *store = heaviest->statement->store;
+    const kw_array_ref *store = heaviest->statement->store;
     int rank = store->array->view.rank;
     return rank >= 1 && rank <= 3 && __builtin_popcount(kw_open_dims(heaviest)) == rank + 1 &&
            llabs(store->steps[heaviest->statement->scope->depth - 1]) == 1 &&
