@@ -19,22 +19,12 @@ static bool is_one_integer(MlirValue tensor, unsigned bits) {
 
 /* Gives the terminator of a region, if it takes and gives so many values. */
 static MlirOperation read_region(kw_importer *im, intptr_t region, intptr_t takes, intptr_t gives) {
-    MlirOperation end = kw_hlo_terminator(im, region);
+    MlirOperation end = kw_hlo_close_region(im, region);
     if (end.ptr && (mlirBlockGetNumArguments(mlirOperationGetBlock(end)) != takes ||
                     mlirOperationGetNumOperands(end) != gives))
         kw_import_refuse(im, "needs region %td to take %td values and give %td", region + 1, takes,
                          gives);
     return end;
-}
-
-static void yield_instead(kw_importer *im, MlirOperation end, kw_values values,
-                          const MlirType *types) {
-    im->b = kw_build_before(end);
-    MlirValue *cast = kw_import_values(im, values.count, values);
-    for (size_t i = 0; i < values.count; i++)
-        cast[i] = kw_tensor_cast(im, cast[i], types[i]);
-    KW_BUILD(&im->b, "scf.yield", {cast, values.count});
-    mlirOperationDestroy(end);
 }
 
 /* Region i of the new operation is region `first` + i of the one in hand, wrapping around. */
@@ -48,7 +38,10 @@ static void take_branches(kw_importer *im, kw_op_form form, size_t first) {
         MlirOperation end = read_region(im, from, 0, count);
         if (im->error)
             return;
-        yield_instead(im, end, kw_import_operands(im, end), form.results.items);
+        im->b = kw_build_before(end);
+        for (size_t j = 0; j < count; j++)
+            mlirOperationSetOperand(end, j,
+                                    kw_tensor_cast(im, kw_operand(end, j), kw_result_type(op, j)));
         mlirRegionTakeBody(mlirOperationGetRegion(op, i), mlirOperationGetRegion(im->op, from));
     }
     for (size_t i = 0; i < count; i++)

@@ -69,8 +69,9 @@ bool kw_hlo_is_empty(kw_values sizes);
 
 /* regions.c */
 
-/* The terminator of a region's one block; or null, once the operation is refused. */
-MlirOperation kw_hlo_terminator(kw_importer *im, intptr_t region);
+/* Ends a region's one block with `scf.yield`, which MLIR knows for a terminator, and gives that.
+ * Null once the operation is refused. */
+MlirOperation kw_hlo_close_region(kw_importer *im, intptr_t region);
 
 /* Makes a region a function of scalars, which must have these types. False if it has not. */
 bool kw_hlo_read_region(kw_importer *im, intptr_t region, kw_types arguments, kw_types results);

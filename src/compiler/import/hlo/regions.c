@@ -4,16 +4,19 @@
 
 #include "compiler/import/scalarize.h"
 
-MlirOperation kw_hlo_terminator(kw_importer *im, intptr_t region) {
+MlirOperation kw_hlo_close_region(kw_importer *im, intptr_t region) {
     MlirBlock block = kw_first_block(im->op, region);
     MlirOperation last = {0};
     if (block.ptr && !mlirBlockGetNextInRegion(block).ptr)
         KW_EACH_OP (op, block)
             last = op;
-    return kw_hlo_expect(im, kw_op_is(last, "stablehlo.return tm_tensor.yield"),
-                         "needs one block in each region, which ends by returning")
-               ? last
-               : (MlirOperation){0};
+    if (!kw_hlo_expect(im, kw_op_is(last, "stablehlo.return tm_tensor.yield"),
+                       "needs one block in each region, which ends by returning"))
+        return (MlirOperation){0};
+    kw_builder b = kw_build_before(last);
+    MlirOperation yield = KW_BUILD(&b, "scf.yield", kw_import_operands(im, last));
+    mlirOperationDestroy(last);
+    return yield;
 }
 
 static bool holds_one(MlirValue value, MlirType element) {
@@ -33,7 +36,7 @@ static bool has_types(MlirOperation end, kw_types arguments, kw_types results) {
 }
 
 bool kw_hlo_read_region(kw_importer *im, intptr_t region, kw_types arguments, kw_types results) {
-    MlirOperation end = kw_hlo_terminator(im, region);
+    MlirOperation end = kw_hlo_close_region(im, region);
     if (!end.ptr ||
         !kw_hlo_expect(
             im, has_types(end, arguments, results),

@@ -174,6 +174,10 @@ void kw_tm_scan(kw_importer *im) {
                        "needs an accumulator with its input's type of element"))
         return;
 
+    if (kw_hlo_is_empty(input.sizes)) {
+        kw_hlo_replace(im, (kw_tensors){(kw_tensor[]){input, accumulator}, 2});
+        return;
+    }
     kw_tensor seed = {0};
     if (!is_inclusive || gives_last)
         seed =

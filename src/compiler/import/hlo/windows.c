@@ -25,6 +25,9 @@ static windows read_windows(kw_importer *im, size_t rank) {
         kw_hlo_expect(im, number > 0 && number <= INT32_MAX,
                       "needs sizes, strides and dilations from 1 to 2^31 - 1");
     }
+    for (size_t i = 0; i < 2 * rank; i++)
+        kw_hlo_expect(im, w.padding[i] >= INT32_MIN && w.padding[i] <= INT32_MAX,
+                      "needs a padding that fits 32 bits");
     return w;
 }
 
@@ -74,11 +77,26 @@ static kw_tensor dilate(kw_importer *im, const windows *w, kw_tensor tensor, Mli
                             (kw_tensor_box){{origin, w->rank}, tensor.sizes, {strides, w->rank}});
 }
 
+/* A negative padding cuts elements off. */
 static kw_tensor pad(kw_importer *im, const windows *w, kw_tensor tensor, MlirValue filler) {
-    MlirValue *padding = kw_import_values(im, 2 * w->rank, (kw_values){0});
-    for (size_t i = 0; i < 2 * w->rank; i++)
-        padding[i] = kw_size(im, w->padding[i]);
-    return kw_tensor_pad(im, dilate(im, w, tensor, filler), padding, filler);
+    MlirValue *padding = kw_import_values(im, 4 * w->rank, (kw_values){0}),
+              *offsets = padding + 2 * w->rank, *sizes = offsets + w->rank;
+    bool cuts = false;
+    for (size_t i = 0; i < 2 * w->rank; i++) {
+        padding[i] = kw_size(im, KW_MAX(w->padding[i], 0));
+        cuts |= w->padding[i] < 0;
+    }
+    tensor = kw_tensor_pad(im, dilate(im, w, tensor, filler), padding, filler);
+    if (!cuts)
+        return tensor;
+    for (size_t i = 0; i < w->rank; i++) {
+        int64_t before = -KW_MIN(w->padding[2 * i], 0), after = -KW_MIN(w->padding[2 * i + 1], 0);
+        kw_require_at_most(im, kw_size(im, before + after), tensor.sizes.items[i],
+                           "has a negative padding that cuts off more than there is");
+        offsets[i] = kw_size(im, before);
+        sizes[i] = kw_size_sub(im, tensor.sizes.items[i], kw_size(im, before + after));
+    }
+    return kw_tensor_slice(im, tensor, (kw_tensor_box){{offsets, w->rank}, {sizes, w->rank}});
 }
 
 static kw_values count_windows(kw_importer *im, const windows *w, kw_tensor padded) {
