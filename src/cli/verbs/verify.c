@@ -41,8 +41,7 @@ static kw_error *read_arguments(verify_job *job) {
         count--; /* so that their sizes are drawn too */
     for (size_t i = 0; i < count; i++) {
         const char *text = kernel->inputs.items[i];
-        redrawn[i] =
-            strcmp(text, "random") == 0 || kw_span_starts_with(kw_span_of(text), "random:");
+        redrawn[i] = kw_is_among(text, "random random:*") && !strstr(text, "..");
         KW_TRY(kw_argument_parse(kernel->signature, i, text, kernel->seed, &kernel->arguments[i]));
     }
     job->options = (kw_verify_options){kernel->options,
