@@ -12,6 +12,7 @@ have the bits of Clang's at `-ffp-contract=off`, on one thread and on two.
 
 import ctypes
 import hashlib
+import re
 import subprocess
 import sys
 import time
@@ -123,8 +124,8 @@ def measure(case: Case) -> Times:
     peers = sorted(twins, key=lambda key: timer.seconds(twins[key]))[:2]
     rivals = [*(twins[key] for key in peers), *ours]
     *theirs, one, two = np.min([list(map(timer.seconds, rivals)) for _ in range(ROUNDS)], axis=0)
-    plan = kernwright.emit(case.mlir, "plan")
-    return Times(peers[int(np.argmin(theirs))][0], min(theirs), one, two, "threads" in str(plan))
+    is_threaded = re.search(rb"threads: up to|among threads", kernwright.emit(case.mlir, "plan"))
+    return Times(peers[int(np.argmin(theirs))][0], min(theirs), one, two, bool(is_threaded))
 
 
 def group_rows(group: str, cases: Iterator[Case], scalings: list[float]) -> Iterator[Row]:
