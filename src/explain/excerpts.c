@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "explain/code/assembly.h"
+#include "format/excerpt.h"
 
 #include <sys/stat.h>
 
@@ -27,15 +28,6 @@ static const kw_quoted_file *open_file(kw_excerpts *excerpts, const char *name, 
     return &excerpts->files.items[excerpts->files.count - 1];
 }
 
-static kw_span shorten(kw_span line) {
-    line.size -= line.size && line.data[line.size - 1] == '\r';
-    if (line.size <= WIDEST_LINE)
-        return line;
-    for (line.size = WIDEST_LINE; line.size && (line.data[line.size] & 0xc0) == 0x80;)
-        line.size--;
-    return line;
-}
-
 static int ascending(const void *left, const void *right) {
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
     return (a > b) - (a < b);
@@ -58,7 +50,7 @@ void kw_excerpts_quote(kw_excerpts *excerpts, const char *path, kw_arena *arena,
     KW_EACH (number, &numbers) {
         if (*number != previous && *number <= file->lines.count)
             lines[loop->source_count++] = (kw_source_line){
-                *number, kw_arena_string(arena, shorten(file->lines.items[*number - 1]))};
+                *number, kw_excerpt(file->lines.items[*number - 1], WIDEST_LINE, arena)};
         previous = *number;
     }
     kw_vec_destroy(&numbers);

@@ -1,4 +1,4 @@
-target_sources(kw_core PRIVATE fault.c listener.c sampler.c unwind.c)
+target_sources(kw_core PRIVATE fault.c layers.c listener.c peak.c sampler.c unwind.c)
 
 foreach(name gdb jitdump perfmap vtune oprofile)
   string(TOUPPER KW_LISTENER_${name} option)

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "listeners/layers.h"
 #include "listeners/unwind.h"
 #include "loader/lifetime.h"
 
@@ -86,7 +87,7 @@ static void record(pid_t thread, uint32_t weight, const ucontext_t *context) {
         }
     } while (!atomic_compare_exchange_weak(&sampler.size, &start, start + size));
     kw_sample *sample = (kw_sample *)(sampler.memory + start);
-    *sample = (kw_sample){thread, weight, depth};
+    *sample = (kw_sample){thread, weight, kw_layer_timer_current(), depth};
     memcpy(sample->addresses, addresses, depth * sizeof *addresses);
 }
 

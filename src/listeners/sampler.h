@@ -8,7 +8,8 @@
 typedef struct kw_sample {
     uint32_t thread;
     uint32_t weight; /* the microseconds that it stands for */
-    uint64_t depth;
+    uint32_t layer;  /* as kw_layer_timer_current gave it */
+    uint32_t depth;
     uintptr_t addresses[];
 } kw_sample;
 

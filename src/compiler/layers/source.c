@@ -7,6 +7,7 @@
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/AffineMap.h>
 
+#define MOVES "tensor.pad tensor.concat tensor.insert_slice"
 #define CONVERSIONS                                                                                \
     "arith.constant arith.extf arith.truncf arith.extsi arith.extui arith.trunci arith.sitofp "    \
     "arith.uitofp arith.fptosi arith.fptoui arith.index_cast arith.index_castui arith.bitcast"
@@ -28,20 +29,36 @@ static kw_size_formula formula_of(kw_monomial size) {
     return formula;
 }
 
-static void describe_shapes(kw_sizes *s, MlirOperation op, kw_layer_record *record) {
+/* The operands that are read come first, and then one that is written, or else the result. */
+static kw_value_list arrays_of(MlirOperation op) {
+    intptr_t inputs = mlirOperationGetNumOperands(op);
+    bool structured = kw_op_is(op, "linalg.");
+    if (structured)
+        inputs = kw_attribute(op, "operandSegmentSizes").ptr ? kw_segment_size(op, 0)
+                 : kw_op_is(op, "linalg.reduce")             ? inputs / 2
+                                                             : inputs - 1;
+    else if (!kw_op_is(op, "tensor.concat"))
+        inputs = 1;
+    kw_value_list arrays = {0};
+    for (intptr_t i = 0; i <= inputs; i++) {
+        MlirValue array =
+            i < inputs || structured ? kw_operand(op, i) : mlirOperationGetResult(op, 0);
+        if (i == inputs || (mlirTypeIsAShaped(mlirValueGetType(array)) && kw_rank_of(array) > 0))
+            kw_vec_push(&arrays, array);
+    }
+    return arrays;
+}
+
+static void describe_shapes(kw_sizes *s, const kw_value_list *arrays, kw_layer_record *record) {
     kw_text text = {0};
     KW_VEC(kw_size_formula) sizes = {0};
-    intptr_t inputs = kw_attribute(op, "operandSegmentSizes").ptr
-                          ? kw_segment_size(op, 0)
-                          : mlirOperationGetNumOperands(op) / 2;
-    for (intptr_t i = 0; i <= inputs && i < mlirOperationGetNumOperands(op); i++) {
-        MlirValue operand = kw_operand(op, i);
-        if (!mlirTypeIsAShaped(mlirValueGetType(operand)) || kw_rank_of(operand) == 0)
-            continue;
-        kw_text_put(&text, !text.size ? "" : i < inputs ? ", " : " -> ");
-        for (intptr_t axis = 0; axis < kw_rank_of(operand); axis++) {
+    KW_EACH (array, arrays) {
+        bool is_last = array == arrays->items + arrays->count - 1;
+        kw_text_put(&text, !text.size ? "" : is_last ? " -> " : ", ");
+        kw_text_put(&text, kw_rank_of(*array) ? "" : "1");
+        for (intptr_t axis = 0; axis < kw_rank_of(*array); axis++) {
             kw_text_put(&text, axis ? "x#" : "#");
-            kw_vec_push(&sizes, formula_of(kw_size_of(s, operand, axis)));
+            kw_vec_push(&sizes, formula_of(kw_size_of(s, *array, axis)));
         }
     }
     kw_arena *arena = &s->unit->arena;
@@ -65,22 +82,28 @@ static kw_monomial length_of(kw_sizes *s, MlirOperation op, intptr_t loop) {
 
 static bool is_arithmetic(MlirOperation op) {
     return kw_op_is(op, "arith. math. complex.") && !kw_op_is(op, CONVERSIONS) &&
+           mlirOperationGetNumOperands(op) &&
            !mlirTypeIsAIndex(kw_operand_type(op, mlirOperationGetNumOperands(op) - 1));
 }
 
-static void count_work(kw_sizes *s, MlirOperation op, kw_source_operation *own) {
+/* An operation that only moves data has a point for each element of the first of its `arrays`. */
+static void count_work(kw_sizes *s, MlirOperation op, const kw_value_list *arrays,
+                       kw_source_operation *own) {
+    MlirAffineMap map = kw_indexing_map(op, 0);
+    intptr_t loops = map.ptr ? mlirAffineMapGetNumDims(map) : kw_rank_of(*arrays->items);
     kw_monomial points = kw_monomial_of(1);
     bool fits = true;
     own->points = 1;
-    for (intptr_t loop = 0; loop < mlirAffineMapGetNumDims(kw_indexing_map(op, 0)); loop++) {
-        kw_monomial length = length_of(s, op, loop);
+    for (intptr_t loop = 0; loop < loops; loop++) {
+        kw_monomial length = map.ptr ? length_of(s, op, loop) : kw_size_of(s, *arrays->items, loop);
         fits &= kw_monomial_multiply(points, length, &points);
         own->points *= (double)length.factor * (length.degree ? kw_estimate_of(kw_dynamic()) : 1);
     }
     int each = 0;
-    KW_EACH_OP (inner, kw_body(op))
-        each += mlirOperationGetNumOperands(inner) && is_arithmetic(inner);
-    kw_size_formula flops = fits ? formula_of(points) : unknown_size;
+    if (map.ptr)
+        KW_EACH_OP (inner, kw_body(op))
+            each += is_arithmetic(inner);
+    kw_size_formula flops = !each ? (kw_size_formula){0} : fits ? formula_of(points) : unknown_size;
     flops.factor *= each;
     own->flops = own->points * each;
     own->record.flops =
@@ -99,7 +122,7 @@ static const char *name_of(kw_arena *arena, MlirOperation op) {
     const char *name = NULL;
     int named = 0;
     KW_EACH_OP (inner, kw_body(op))
-        if (mlirOperationGetNumOperands(inner) && is_arithmetic(inner) && named++ < MOST_NAMED)
+        if (is_arithmetic(inner) && named++ < MOST_NAMED)
             name = name ? kw_arena_format(arena, "%s, %s", name, short_name(inner))
                         : short_name(inner);
     MlirAffineMap output = kw_indexing_map(op, mlirOperationGetNumOperands(op) - 1);
@@ -164,13 +187,17 @@ static void describe(kw_sizes *s, MlirOperation function, MlirOperation op) {
     own->record =
         (kw_layer_record){kw_arena_string(arena, kw_string_attribute(function, "sym_name")),
                           kw_op_location(op), name_of(arena, op), weight_of(arena, op)};
-    describe_shapes(s, op, &own->record);
-    count_work(s, op, own);
-    claim_location(s->unit, op, own);
-    KW_EACH_OP (inner, kw_body(op))
-        if (kw_op_is(inner, "arith. math. complex.") &&
-            kw_location_of(mlirOperationGetLocation(inner)).line)
-            claim_location(s->unit, inner, own);
+    kw_value_list arrays = arrays_of(op);
+    describe_shapes(s, &arrays, &own->record);
+    count_work(s, op, &arrays, own);
+    kw_vec_destroy(&arrays);
+
+    /* The checks of an operation on tensors are found by its location, which must stay. */
+    if (kw_op_is(op, "linalg.") || !kw_map_get(s->unit->layers, mlirOperationGetLocation(op).ptr))
+        claim_location(s->unit, op, own);
+    KW_EACH_UNDER (inner, op, "arith. math. complex.")
+        if (kw_op_is(op, "linalg.") && kw_location_of(mlirOperationGetLocation(*inner)).line)
+            claim_location(s->unit, *inner, own);
 }
 
 kw_error *kw_describe_operations(kw_unit *unit) {
@@ -183,8 +210,8 @@ kw_error *kw_describe_operations(kw_unit *unit) {
         kw_sizes s = {unit};
         KW_EACH_OP (op, kw_body(function))
             kw_sizes_read(&s, op);
-        KW_EACH_UNDER (op, function, "linalg.")
-            if (kw_indexing_map(*op, 0).ptr)
+        KW_EACH_UNDER (op, function, "linalg. " MOVES)
+            if (kw_indexing_map(*op, 0).ptr || kw_op_is(*op, MOVES))
                 describe(&s, function, *op);
         kw_sizes_destroy(&s);
     }
