@@ -206,3 +206,27 @@ def test_short_dot_products_of_unsigned_and_signed_bytes(depth):
     a, x = np.full((67, depth), 200, np.uint8), np.full(depth, -3, np.int8)
     sums = kernwright.compile(source).main(a, x, np.zeros(67, np.int32))
     assert sums.tolist() == [-600 * depth] * 67
+
+
+@pytest.mark.parametrize("level", [0, 3])
+def test_an_entry_takes_a_mask_of_one_lane(level):
+    source = """func.func @choose(%mask: vector<1xi1>, %x: vector<1xf32>) -> vector<1xf32> {
+      %zero = arith.constant dense<0.0> : vector<1xf32>
+      %r = arith.select %mask, %x, %zero : vector<1xi1>, vector<1xf32>
+      return %r : vector<1xf32>
+    }"""
+    target = "llvm -mtriple=x86_64-linux-gnu -mcpu=x86-64-v4"
+    assert b"kw_packed_choose:" in kernwright.emit(source, "asm", level=level, target=target)
+
+
+def test_a_choice_reads_no_more_than_its_float():
+    source = """func.func @main(%last: memref<f32>, %x: f32, %y: f32) -> f32 {
+      %holds = arith.cmpf ule, %x, %y : f32
+      %loaded = memref.load %last[] : memref<f32>
+      %r = arith.select %holds, %loaded, %x : f32
+      return %r : f32
+    }"""
+    target = "llvm -mtriple=x86_64-linux-gnu -mcpu=x86-64-v3"
+    code = kernwright.emit(source, "asm", level=0, target=target).decode()
+    (blend,) = (line for line in code.splitlines() if "vblendvps" in line)
+    assert "(" not in blend

@@ -45,31 +45,12 @@ kw_error *kw_optimize_code(kw_codegen *g) {
                                                     .verified = true});
 }
 
-/* On x86, LLVM reads the sign of a bf16 as that of an f32, and so as 0, if it sees that no other of
- * its bits is used. */
-static void hide_uses_of_bf16_bits(kw_codegen *g) {
-    if (strcmp(kw_target_describe(g->unit->target)->architecture, "x86_64") != 0)
-        return;
-    KW_EACH_OF (function, kw_definitions_of(g->module))
-        KW_EACH_OF (cast, kw_instructions_of(*function)) {
-            if (!LLVMIsABitCastInst(*cast) ||
-                LLVMGetTypeKind(LLVMTypeOf(*cast)) != LLVMIntegerTypeKind ||
-                LLVMGetTypeKind(LLVMTypeOf(LLVMGetOperand(*cast, 0))) != LLVMBFloatTypeKind)
-                continue;
-            kw_insert_before(g->builder, LLVMGetNextInstruction(*cast));
-            LLVMValueRef hidden = kw_hide_integer(g->builder, *cast);
-            LLVMReplaceAllUsesWith(*cast, hidden);
-            LLVMSetOperand(hidden, 0, *cast);
-        }
-}
-
 kw_error *kw_emit_code(kw_codegen *g, LLVMCodeGenFileType kind, kw_text *output) {
     kw_set_activity("generating machine code");
     kw_explain_fatal_errors(explain_fatal_error, g->unit);
     LLVMContextSetDiagnosticHandler(g->context, on_diagnostic, g->unit);
     kw_cut_long_blocks(g->module);
-    kw_hide_lone_lanes(g);
-    hide_uses_of_bf16_bits(g);
+    kw_avoid_x86_faults(g);
     char *message;
     LLVMMemoryBufferRef code;
     if (LLVMTargetMachineEmitToMemoryBuffer(g->machine, g->module, kind, &message, &code))

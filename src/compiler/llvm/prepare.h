@@ -29,7 +29,7 @@ void kw_flatten_constants(kw_codegen *g);
 void kw_cut_call_chains(LLVMModuleRef module);
 void kw_cut_long_blocks(LLVMModuleRef module);
 
-/* intrinsics.c, after the optimizer: steers masked stores around a fault of the code generator. */
-void kw_hide_lone_lanes(kw_codegen *g);
+/* workarounds/x86.c, after the optimizer. */
+void kw_avoid_x86_faults(kw_codegen *g);
 
 #endif
