@@ -107,7 +107,8 @@ static MlirValue accumulate(const kw_frame *frame, kw_point *point, const kw_nod
                             kw_lane_span lanes) {
     const kw_node *product = &frame->nest->nodes.items[term];
     MlirValue sum = compute(frame, point, node->operands[node->operands[0] == term], lanes);
-    if (!kw_op_is(node->op, "arith.addf") || !kw_op_is(product->op, "arith.mulf"))
+    if (!kw_op_is(node->op, "arith.addf") || !kw_op_is(product->op, "arith.mulf") ||
+        kw_attribute(node->op, KW_UNFUSED).ptr)
         return kw_apply(frame->b, kw_op_name(node->op), sum, compute(frame, point, term, lanes));
     MlirValue x = compute(frame, point, product->operands[0], lanes);
     MlirValue y = compute(frame, point, product->operands[1], lanes);
