@@ -3,3 +3,4 @@ target_sources(compiler PRIVATE
   dependence.c fuse.c generic.c half_sums.c match.c nest.c overlap.c padding.c read.c reshapes.c runs.c
   tensors.c view.c layouts/layouts.c layouts/permute.c
 )
+add_subdirectory(products)

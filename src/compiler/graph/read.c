@@ -27,7 +27,7 @@ bool kw_is_nest_op(MlirOperation op) {
 }
 
 /* Vectors of other widths are packed differently from arrays of them. */
-static bool is_storable(MlirType type) {
+bool kw_is_storable(MlirType type) {
     unsigned bits = kw_bits_of(type);
     return kw_is_scalar(type) && (bits == 1 || (bits >= 8 && (bits & (bits - 1)) == 0));
 }
@@ -129,7 +129,7 @@ static const char *read_accesses(reading *r) {
             continue;
         if (!(accesses[i].view = view_of(r, operand)))
             return "an operand is not a strided array in ordinary memory";
-        if (!is_storable(accesses[i].view->element))
+        if (!kw_is_storable(accesses[i].view->element))
             return "its elements are not plain integers or floats";
         if (mlirAffineMapGetNumDims(map_of(r, i)) > KW_MAX_DIMS)
             return "it has too many loops";
@@ -236,7 +236,7 @@ static bool read_gather(reading *r, MlirOperation load) {
     MlirValue memref = kw_operand(load, 0);
     kw_access *table = kw_arena_alloc(r->reader->arena, 1, sizeof *table);
     kw_node gather = {KW_NODE_GATHER, kw_result_type(load, 0), .table = table};
-    if (!r->reader->reads_tables || !is_storable(gather.type) ||
+    if (!r->reader->reads_tables || !kw_is_storable(gather.type) ||
         r->value_count > KW_MAX_NODES - 3 * KW_MAX_OUTPUTS - KW_MAX_DIMS ||
         !(table->view = view_of(r, memref)) || kw_nest_writes(r->nest, table->view))
         return false;

@@ -16,6 +16,9 @@ bool kw_can_outline(MlirOperation module, MlirOperation op);
 
 bool kw_is_nest_op(MlirOperation op);
 
+/* Whether a nest can load and store elements of this type. */
+bool kw_is_storable(MlirType type);
+
 /* NULL if it was read, or else why it cannot be: "its body holds func.call". */
 const char *kw_read_nest(kw_nest_reader *reader, MlirOperation op, kw_nest **nest);
 

@@ -89,6 +89,9 @@ static void end_run(scheduler *s) {
 }
 
 static void add_to_run(scheduler *s, MlirOperation op) {
+    if (s->ops.count > 0 &&
+        kw_attribute(op, KW_OWN_RUN).ptr != kw_attribute(s->ops.items[0], KW_OWN_RUN).ptr)
+        end_run(s);
     kw_nest *nest;
     const char *obstacle = kw_read_nest(&s->reader, op, &nest);
     if (obstacle && !kw_op_is(op, "memref.copy"))

@@ -5,6 +5,9 @@
 #include "compiler/graph/read.h"
 #include "compiler/unit.h"
 
+/* An attribute. Neighbours that have the same value of it make a run with nothing else in it. */
+#define KW_OWN_RUN "kw.run"
+
 typedef struct kw_nest_run {
     kw_unit *unit;
     MlirSymbolTable symbols;

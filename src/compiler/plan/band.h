@@ -1,6 +1,6 @@
 /* Bands: neighbouring nests that share some parallel loops, and whose tiles along those depend on
  * no other tile. A tile runs all the nests in turn, so what they pass on stays in cache, and tiles
- * run on any thread. Softmax is one band over its rows, and so is attention. */
+ * run on any thread. Softmax is one band over its rows. */
 #ifndef KW_COMPILER_PLAN_BAND_H
 #define KW_COMPILER_PLAN_BAND_H
 
@@ -23,6 +23,7 @@ typedef struct kw_band {
     KW_VEC(kw_stage) stages;
     int shared; /* loops, in the order in which they are best cut */
     kw_halo halo;
+    struct kw_attention_plan *attention; /* if the stages are those of one, and so run as one */
 } kw_band;
 
 /* The longest band that is worth making of the nests from `first` on. */
