@@ -4,6 +4,7 @@
 
 #include "compiler/checks/checks.h"
 #include "compiler/cpu/cpu.h"
+#include "compiler/cpu/loops/loops.h"
 #include "compiler/gpu/gpu.h"
 #include "compiler/graph/graph.h"
 #include "compiler/import/import.h"
@@ -131,6 +132,8 @@ static const step steps[] = {
     {"check-allocation-sizes", "memref.alloc memref.alloca memref.realloc",
      .run = kw_check_allocation_sizes},
     {"hoist-checks-from-linalg", "linalg.", .run = kw_hoist_checks_from_linalg},
+    {"schedule-loops", "affine.for affine.parallel scf.for scf.parallel scf.forall",
+     .scope = TUNED_FOR_CPU, .run = kw_schedule_loops},
     {"schedule-buffers", "linalg. memref.copy", .scope = TUNED_FOR_CPU, .run = kw_schedule_buffers},
     {"schedule-launches", .scope = FOR_VULKAN, .run = kw_schedule_launches},
     {"free-buffers", "memref.alloc memref.realloc bufferization.", .run = kw_free_buffers},
@@ -197,11 +200,13 @@ static const step steps[] = {
      .passes = "convert-vector-to-llvm{enable-arm-neon enable-arm-sve}"},
     {"vector-to-llvm", "vector.",
      .passes = "convert-vector-to-llvm{vector-contract-lowering=outerproduct}"},
+    {"note-noalias", "memref.", .run = kw_note_noalias},
     {"finalize-memref-to-llvm", "memref.",
      .passes = "finalize-memref-to-llvm{use-generic-functions}"},
     {"to-llvm", "func. arith. cf. index. ub. complex. vector.", .passes = "convert-to-llvm"},
     {"reconcile-unrealized-casts", "builtin.unrealized_conversion_cast",
      .passes = "reconcile-unrealized-casts"},
+    {"restore-noalias", "llvm.func", .run = kw_restore_noalias},
     {"legalize-llvm", "llvm.call llvm.cmpxchg", .legalize = KW_PHASE_LLVM},
     {"track-coroutine-frames", "llvm.intr.coro.begin", .run = kw_track_coroutine_frames},
     {.stage = "llvm-dialect"},

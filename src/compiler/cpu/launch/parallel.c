@@ -1,14 +1,18 @@
 /* The source's own parallel loops. One moves whole into a task, with one of its dimensions narrowed
  * to the task's tiles. Its body stays as it was written, and so does every bit that it computes. */
-#include "compiler/cpu/cpu.h"
+#include "compiler/cpu/launch/parallel.h"
 
+#include "compiler/cpu/cpu.h"
 #include "compiler/cpu/launch/outline.h"
+#include "compiler/graph/loops/region.h"
 #include "compiler/ir/flow.h"
 #include "compiler/ir/require.h"
 #include "compiler/plan/band.h"
 
 enum {
     UNKNOWN_TRIPS = 64,
+    WHILE_TRIPS = 16,
+    LAUNCH_OPERATIONS = 4 * KW_CYCLES_PER_WORKER,
     OPERATIONS_PER_CYCLE = 8, /* if LLVM vectorizes the body, as it may */
     ENOUGH_TRIPS = 8,
 };
@@ -22,38 +26,70 @@ static intptr_t rank_of(MlirOperation loop) {
     return kw_op_is(loop, "scf.for") ? 1 : mlirBlockGetNumArguments(kw_body(loop));
 }
 
-static kw_index count_trips(kw_builder *b, MlirOperation outer, MlirOperation loop, intptr_t dim) {
+/* The bounds of inner loops are estimated from the middle round of each loop around them. */
+typedef struct estimator {
+    kw_builder *b;
+    MlirOperation outer;
+    kw_map samples; /* from a value inside `outer` to what it is in those rounds */
+} estimator;
+
+/* Null for a value that cannot be computed before `outer` begins. */
+static MlirValue sample(estimator *e, MlirValue value) {
+    MlirOperation op = kw_definer(value);
+    if (!kw_is_inside(value, e->outer))
+        return value;
+    if (!kw_map_get(&e->samples, value.ptr) && kw_op_is(op, "arith.") && kw_is_speculable(op)) {
+        for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
+            if (!sample(e, kw_operand(op, i)).ptr)
+                return (MlirValue){0};
+        kw_clone_with(e->b, op, &e->samples);
+    }
+    return (MlirValue){kw_map_get(&e->samples, value.ptr)};
+}
+
+/* Those rounds may never run, and a value in them may be poison. */
+static kw_index freeze(kw_builder *b, kw_index x) {
+    return kw_is_known(x)
+               ? x
+               : (kw_index){.value = kw_build_same(b, "llvm.freeze", KW_VALUES(x.value))};
+}
+
+static kw_index count_trips(estimator *e, MlirOperation loop, intptr_t dim) {
+    kw_builder *b = e->b;
+    MlirValue variable = mlirBlockGetArgument(kw_body(loop), dim);
+    MlirType type = mlirValueGetType(variable);
     kw_index bounds[3];
     for (intptr_t i = 0; i < 3; i++) {
-        MlirValue bound = kw_operand(loop, i * rank_of(loop) + dim);
-        int64_t constant;
-        if (!kw_constant_int(bound, &constant) &&
-            (kw_is_inside(bound, outer) || !mlirTypeIsAIndex(mlirValueGetType(bound))))
+        MlirValue bound = sample(e, kw_operand(loop, i * rank_of(loop) + dim));
+        if (!bound.ptr || kw_bits_of(type) != 64)
             return kw_known(UNKNOWN_TRIPS);
-        bounds[i] = kw_index_from(b, bound);
+        bounds[i] = freeze(b, kw_index_from(b, bound));
     }
     kw_index span = kw_max(b, kw_subtract(b, bounds[1], bounds[0]), kw_known(0));
+    kw_index middle = kw_add(b, bounds[0], kw_divide(b, span, kw_known(2)));
+    kw_map_put(&e->samples, variable.ptr,
+               (void *)(mlirTypeIsAIndex(type) ? kw_as_index : kw_value_of)(b, middle).ptr);
     return kw_divide_up(b, span, kw_max(b, bounds[2], kw_known(1)));
 }
 
 /* About how many operations `op` runs, as far as that can be told before `outer` begins. */
-static kw_index count_operations(kw_builder *b, MlirOperation outer, MlirOperation op) {
+static kw_index count_operations(estimator *e, MlirOperation op) {
+    kw_builder *b = e->b;
+    kw_index trips = kw_known(kw_op_is(op, "scf.while") ? WHILE_TRIPS : 1),
+             most = kw_known(INT32_MAX);
+    for (intptr_t dim = 0; kw_op_is(op, "scf.for scf.parallel") && dim < rank_of(op); dim++)
+        trips = kw_min(b, kw_multiply(b, trips, kw_min(b, count_trips(e, op, dim), most)), most);
     bool launches = kw_op_is(op, "func.call") && !kw_is_requirement(op);
-    int64_t simple = launches ? KW_CYCLES_PER_WORKER : kw_op_is(op, "math.") ? 20 : 1;
+    int64_t simple = launches ? LAUNCH_OPERATIONS : kw_op_is(op, "math. arith.divf") ? 20 : 1;
     kw_index nested = kw_known(0);
     KW_EACH_BLOCK (block, op)
         KW_EACH_OP (inner, block) {
-            kw_index count = count_operations(b, outer, inner);
+            kw_index count = count_operations(e, inner);
             simple += count.constant;
             nested = kw_is_known(count) ? nested : kw_add(b, nested, count);
         }
-    kw_index total = kw_add(b, nested, kw_known(KW_MIN(simple, INT32_MAX)));
-    for (intptr_t dim = 0; kw_op_is(op, "scf.for scf.parallel") && dim < rank_of(op); dim++) {
-        kw_index most = kw_known(INT32_MAX),
-                 trips = kw_min(b, count_trips(b, outer, op, dim), most);
-        total = kw_min(b, kw_multiply(b, total, trips), most);
-    }
-    return total;
+    kw_index total = kw_min(b, kw_add(b, nested, kw_known(simple)), most);
+    return kw_min(b, kw_multiply(b, total, trips), most);
 }
 
 /* Why threads could change what the loop does, or cannot be given it; or NULL. */
@@ -107,14 +143,16 @@ static void distribute(MlirSymbolTable symbols, MlirOperation loop, kw_op_list *
                        kw_index cycles) {
     kw_builder site = kw_build_after(loop);
     intptr_t dim = 0;
-    kw_index trips = count_trips(&site, loop, loop, 0);
+    estimator e = {&site, loop};
+    kw_index trips = count_trips(&e, loop, 0);
     for (intptr_t next = 1; next < rank_of(loop) && kw_estimate_of(trips) < ENOUGH_TRIPS; next++) {
-        kw_index more = count_trips(&site, loop, loop, next);
+        kw_index more = count_trips(&e, loop, next);
         if (kw_estimate_of(more) > kw_estimate_of(trips)) {
             trips = more;
             dim = next;
         }
     }
+    kw_map_destroy(&e.samples);
 
     kw_outline outline = kw_outline_begin(symbols, &site);
     kw_vec_push(users, loop);
@@ -133,12 +171,14 @@ static void distribute(MlirSymbolTable symbols, MlirOperation loop, kw_op_list *
 
 static void schedule_loop(kw_unit *unit, MlirSymbolTable symbols, MlirOperation loop) {
     kw_builder b = kw_build_before(loop);
-    kw_index cycles =
-        kw_divide(&b, count_operations(&b, loop, loop), kw_known(OPERATIONS_PER_CYCLE));
+    estimator e = {&b, loop};
+    kw_index cycles = kw_divide(&b, count_operations(&e, loop), kw_known(OPERATIONS_PER_CYCLE));
+    kw_map_destroy(&e.samples);
+    bool planned = kw_attribute(loop, KW_PLANNED).ptr;
     bool small = kw_is_known(cycles) && cycles.constant < 2 * KW_CYCLES_PER_WORKER;
     kw_op_list body = small ? (kw_op_list){0} : kw_collect(loop, NULL);
-    const char *obstacle = small ? NULL : find_obstacle(unit, symbols, loop, &body);
-    if (!obstacle && kw_stops_at(unit, "plan"))
+    const char *obstacle = small || planned ? NULL : find_obstacle(unit, symbols, loop, &body);
+    if (!obstacle && !planned && kw_stops_at(unit, "plan"))
         kw_remark(unit, kw_op_location(loop), "this parallel loop runs on %s",
                   small ? "one thread: it is small" : "threads");
     if (obstacle)
@@ -151,6 +191,7 @@ static void schedule_loop(kw_unit *unit, MlirSymbolTable symbols, MlirOperation 
 
 kw_error *kw_schedule_parallel_loops(kw_unit *unit) {
     MlirSymbolTable symbols = mlirSymbolTableCreate(unit->module);
+    mlirContextGetOrLoadDialect(unit->context, kw_ref("llvm"));
     KW_EACH_UNDER (loop, unit->module, "scf.parallel")
         if (kw_can_outline(unit->module, *loop) && !kw_enclosing(*loop, "scf.parallel omp.").ptr)
             schedule_loop(unit, symbols, *loop);
