@@ -115,16 +115,20 @@ static int plan_argmax(kw_domain *domain) {
     return lanes;
 }
 
-static void plan_stage(kw_arena *arena, kw_band_plan *plan, const kw_stage *stage,
-                       kw_stage_plan *own) {
-    const kw_nest *nest = stage->nest;
+void kw_plan_accesses(kw_arena *arena, kw_band_plan *plan, const kw_nest *nest,
+                      kw_stage_plan *own) {
     own->loads = kw_arena_alloc(arena, nest->nodes.count, sizeof *own->loads);
     for (int i = 0; i < nest->output_count; i++)
         own->stores[i] = plan_access(plan, nest, nest->outputs[i].access);
     KW_EACH (node, &nest->nodes)
         if (kw_node_source(node))
             own->loads[node - nest->nodes.items] = plan_access(plan, nest, kw_node_source(node));
+}
 
+static void plan_stage(kw_arena *arena, kw_band_plan *plan, const kw_stage *stage,
+                       kw_stage_plan *own) {
+    const kw_nest *nest = stage->nest;
+    kw_plan_accesses(arena, plan, nest, own);
     kw_domain domain = {plan->machine, nest, own->loads, own->stores};
     KW_EACH_DIM (dim, KW_ALL_DIMS)
         domain.ranges[dim] = kw_whole_range(nest->extents[dim]);

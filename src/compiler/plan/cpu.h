@@ -44,6 +44,9 @@ typedef struct kw_band_plan {
 kw_band_plan kw_plan_band(const kw_nest_run *run, const kw_machine *machine, kw_builder *b,
                           kw_band band);
 
+/* Sets a stage's `loads` and `stores`, and adds to the plan the buffers that it lacks. */
+void kw_plan_accesses(kw_arena *arena, kw_band_plan *plan, const kw_nest *nest, kw_stage_plan *own);
+
 /* NULL if the band does not use the view. */
 kw_buffer_plan *kw_find_buffer(const kw_band_plan *plan, const kw_memref_view *view);
 

@@ -1,7 +1,7 @@
 #include "compiler/plan/print.h"
 
-#include "compiler/plan/cpu.h"
 #include "compiler/plan/gpu.h"
+#include "compiler/plan/products/attention.h"
 
 /* Appends `format` with an index value in place of each `#`, and "?" for one that is dynamic. */
 static void say(kw_text *text, const char *format, const kw_index *values) {
@@ -102,10 +102,33 @@ static void describe_tiles(kw_text *text, const kw_band_plan *plan) {
                                    : "\n  scratch: # bytes a thread, on the heap",
             plan->scratch_bytes);
     KW_EACH (buffer, &plan->buffers)
-        describe_buffer(text, buffer);
+        if (!plan->band.attention || !buffer->in_scratch)
+            describe_buffer(text, buffer);
+}
+
+static void describe_attention(kw_unit *unit, const kw_band_plan *plan) {
+    const kw_attention_plan *a = plan->band.attention;
+    const kw_attention *match = &a->match;
+    kw_text text = {0};
+    describe_nest(&text, "attention", match->result);
+    SAY(&text, "\n  scores: sums of # terms, never stored; # keys of d# at a time",
+        match->products->extents[match->inner], {a->key_block}, {match->k});
+    SAY(&text, "\n  microkernel: # rows by # x # lanes of d#, with ", {a->rows}, {a->vectors},
+        {a->lanes}, {match->q});
+    kw_text_put(&text, a->dot ? a->dot->intrinsic : "multiply-adds");
+    for (int i = 0; i < a->mask_count; i++)
+        describe_vectors(&text, "mask packed", &a->masks[i].loop);
+    kw_text_put(&text, a->skips_blocks ? "\n  masked blocks: skipped" : "");
+    describe_tiles(&text, plan);
+    kw_remark(unit, kw_location_of(match->result->location), "%s", text.data);
+    kw_text_destroy(&text);
 }
 
 void kw_describe_band(kw_unit *unit, const kw_band_plan *plan) {
+    if (plan->band.attention) {
+        describe_attention(unit, plan);
+        return;
+    }
     const kw_stage *first = plan->band.stages.items;
     KW_EACH (stage, &plan->band.stages) {
         const kw_stage_plan *own = &plan->stages[stage - first];

@@ -57,20 +57,34 @@ static void begin_sums(emitter *e) {
     kw_close(e->frame->b, &choice);
 }
 
-static MlirValue dot_product(kw_builder *b, const kw_gemm *g, MlirValue x, MlirValue y,
-                             MlirValue sum) {
-    MlirType narrow = kw_vector_of(g->packed_type, g->lanes * g->group);
+MlirValue kw_dot_product(kw_builder *b, const kw_dot *dot, MlirType element, MlirValue x,
+                         MlirValue y, MlirValue sum) {
+    MlirType narrow = kw_vector_of(element, dot->vector_bits / (int)kw_bits_of(element));
     MlirValue first = kw_convert(b, "llvm.bitcast", narrow, x),
               second = kw_convert(b, "llvm.bitcast", narrow, y);
     /* An instruction for bytes of either kind takes the unsigned ones first. */
-    bool swaps = g->dot->lhs == KW_AS_S8 && g->dot->rhs == KW_AS_U8;
+    bool swaps = dot->lhs == KW_AS_S8 && dot->rhs == KW_AS_U8;
     MlirValue operands[] = {sum, swaps ? second : first, swaps ? first : second};
-    bool alone = g->dot->form == KW_DOT_ALONE;
+    bool alone = dot->form == KW_DOT_ALONE;
     MlirValue result = mlirOperationGetResult(
-        kw_build_intrinsic(b, g->dot->intrinsic, (kw_values){operands + alone, 3 - alone},
+        kw_build_intrinsic(b, dot->intrinsic, (kw_values){operands + alone, 3 - alone},
                            KW_TYPES(mlirValueGetType(sum))),
         0);
     return alone ? kw_apply(b, "arith.addi", sum, result) : result;
+}
+
+static MlirValue dot_product(kw_builder *b, const kw_gemm *g, MlirValue x, MlirValue y,
+                             MlirValue sum) {
+    return kw_dot_product(b, g->dot, g->packed_type, x, y, sum);
+}
+
+MlirValue kw_round_two_to_bf16(kw_builder *b, MlirValue low, MlirValue high) {
+    int lanes = (int)mlirShapedTypeGetDimSize(mlirValueGetType(low), 0);
+    MlirType type = kw_vector_of(mlirBF16TypeGet(b->context), 2 * lanes);
+    MlirOperation call = kw_build_intrinsic(b, "llvm.x86.avx512bf16.cvtne2ps2bf16.512",
+                                            KW_VALUES(high, low), KW_TYPES(type));
+    return kw_convert(b, "arith.bitcast", kw_integers_like(type, 0),
+                      mlirOperationGetResult(call, 0));
 }
 
 /* In the order of `vdpbf16ps`, the upper half first. */
@@ -106,13 +120,10 @@ void kw_measure_flip(kw_builder *b, kw_microkernel *kernel, kw_index used_rows) 
         kernel->flip[row] = kw_reduce_lanes(b, "arith.addi", kernel->flip[row]);
 }
 
-/* Keeps later loads behind this sum. Left alone, LLVM may load every row's element before it
- * multiplies any, and spill sums to make room. */
-static MlirValue fence(const kw_frame *frame, MlirValue sum) {
-    kw_builder *b = frame->b;
-    if (!frame->machine->vector_register || kw_bytes_of(frame->stores[0].element) < 4)
+MlirValue kw_fence(kw_builder *b, const kw_machine *machine, MlirValue sum) {
+    if (!machine->vector_register || kw_bytes_of(kw_lane_type(sum)) < 4)
         return sum;
-    char *constraints = kw_format("=%s,0,~{memory}", frame->machine->vector_register);
+    char *constraints = kw_format("=%s,0,~{memory}", machine->vector_register);
     sum = KW_BUILD_VALUE(b, "llvm.inline_asm", KW_VALUES(sum), KW_TYPES(mlirValueGetType(sum)),
                          {{"asm_string", mlirStringAttrGet(b->context, kw_ref(""))},
                           {"constraints", mlirStringAttrGet(b->context, kw_ref(constraints))},
@@ -148,7 +159,7 @@ static void step(emitter *e, const MlirValue *lhs_rows, kw_index lhs_offset, Mli
                    : g->dot   ? dot_product(b, g, element, vectors[i], *sum)
                               : add_product(b, g, element, vectors[i], *sum);
         for (int i = 1; i <= kernel->vectors && crowded; i++)
-            sum[-i] = fence(e->frame, sum[-i]);
+            sum[-i] = kw_fence(b, e->frame->machine, sum[-i]);
     }
 }
 

@@ -34,6 +34,17 @@ void kw_emit_microkernel(const kw_frame *frame, const kw_microkernel *kernel);
 /* The same for one row of a tile, whose sums over this block of K are already at `sums`. */
 void kw_add_row_of_sums(const kw_frame *frame, const kw_microkernel *kernel, MlirValue sums);
 
+/* Adds to `sum` the products of the narrow numbers that `x` and `y` hold, lane by lane. */
+MlirValue kw_dot_product(kw_builder *b, const kw_dot *dot, MlirType element, MlirValue x,
+                         MlirValue y, MlirValue sum);
+
+/* Two whole vectors of f32 as one of i16, for a machine that has dot products of bf16. */
+MlirValue kw_round_two_to_bf16(kw_builder *b, MlirValue low, MlirValue high);
+
+/* Keeps later loads behind this sum. Left alone, LLVM may load every row's element before it
+ * multiplies any, and spill sums to make room. */
+MlirValue kw_fence(kw_builder *b, const kw_machine *machine, MlirValue sum);
+
 /* Sets `flip` from a packed strip of so many rows, each of which is followed by zeros. */
 void kw_measure_flip(kw_builder *b, kw_microkernel *kernel, kw_index used_rows);
 

@@ -5,11 +5,13 @@
  * and at last of the task. */
 #include "compiler/cpu/cpu.h"
 
+#include "compiler/cpu/attention/attention.h"
 #include "compiler/cpu/gemm/gemm.h"
 #include "compiler/cpu/launch/outline.h"
 #include "compiler/plan/print.h"
 
 typedef struct launch {
+    kw_arena *arena;
     const kw_band_plan *plan;
     kw_outline *outline;
     kw_layout *layouts;  /* by buffer; these and all below are the task's values */
@@ -90,12 +92,14 @@ static kw_place place_of(const launch *l, const kw_access *access, const kw_addr
     return place;
 }
 
-static void run_stage(const launch *l, size_t number) {
+/* A stage over the tile at hand. */
+static kw_frame frame_of(const launch *l, size_t number) {
     const kw_stage *stage = &l->plan->band.stages.items[number];
     const kw_stage_plan *plan = &l->plan->stages[number];
     const kw_nest *nest = stage->nest;
     l->outline->task.location = nest->location;
-    kw_place *loads = kw_alloc(nest->nodes.count, sizeof *loads), stores[KW_MAX_OUTPUTS];
+    kw_place *loads = kw_arena_alloc(l->arena, nest->nodes.count, sizeof *loads);
+    kw_place *stores = kw_arena_alloc(l->arena, nest->output_count, sizeof *stores);
     for (size_t i = 0; i < nest->nodes.count; i++)
         if (kw_node_source(&nest->nodes.items[i]))
             loads[i] = place_of(l, kw_node_source(&nest->nodes.items[i]), &plan->loads[i]);
@@ -109,6 +113,22 @@ static void run_stage(const launch *l, size_t number) {
         frame.ranges[dim] =
             loop == KW_NONE ? kw_whole_range(nest->extents[dim]) : range_of(l, stage, loop);
     }
+    return frame;
+}
+
+static void run_attention(const launch *l) {
+    const kw_band *band = &l->plan->band;
+    kw_frame *frames = kw_arena_alloc(l->arena, band->stages.count, sizeof *frames);
+    for (size_t i = 0; i < band->stages.count; i++)
+        frames[i] = frame_of(l, i);
+    kw_emit_attention(frames, band->attention, l->scratch);
+}
+
+static void run_stage(const launch *l, size_t number) {
+    const kw_stage *stage = &l->plan->band.stages.items[number];
+    const kw_stage_plan *plan = &l->plan->stages[number];
+    const kw_nest *nest = stage->nest;
+    kw_frame frame = frame_of(l, number);
     kw_scope parts = {0};
     if (nest->parts) {
         parts = kw_open_each(&frame, __builtin_ctz(nest->parts));
@@ -121,7 +141,6 @@ static void run_stage(const launch *l, size_t number) {
     else
         kw_emit_vector_loop(&frame, &plan->loop, kw_known(0));
     kw_close(frame.b, &parts);
-    free(loads);
 }
 
 static void run_tiles(launch *l) {
@@ -145,13 +164,16 @@ static void run_tiles(launch *l) {
         l->tile[i] = kw_tile_range(b, &tiling.loops[i], kw_band_extent(band, i), position);
         number = outer;
     }
-    for (size_t i = 0; i < band->stages.count; i++)
-        run_stage(l, i);
+    if (band->attention)
+        run_attention(l);
+    else
+        for (size_t i = 0; i < band->stages.count; i++)
+            run_stage(l, i);
     kw_close(b, &tiles);
 }
 
 static void emit_band(kw_arena *arena, kw_outline *outline, const kw_band_plan *plan) {
-    launch l = {plan, outline, kw_arena_alloc(arena, plan->buffers.count, sizeof *l.layouts),
+    launch l = {arena, plan, outline, kw_arena_alloc(arena, plan->buffers.count, sizeof *l.layouts),
                 kw_arena_alloc(arena, plan->band.stages.count, sizeof *l.scalars)};
     KW_EACH (buffer, &plan->buffers)
         pass_buffer(&l, buffer);
@@ -165,24 +187,33 @@ static void emit_band(kw_arena *arena, kw_outline *outline, const kw_band_plan *
     kw_outline_end(outline);
 }
 
+static void replace_band(const kw_nest_run *run, const kw_machine *machine, kw_band band) {
+    kw_arena *arena = &run->unit->arena;
+    run->site->location = band.stages.items->nest->location;
+    kw_outline outline = kw_outline_begin(run->symbols, run->site);
+    KW_EACH (stage, &band.stages)
+        KW_EACH_DIM (dim, KW_ALL_DIMS)
+            stage->nest->extents[dim] = kw_index_to_launcher(&outline, stage->nest->extents[dim]);
+    kw_band_plan plan = band.attention ? kw_plan_attention(arena, machine, &outline.launcher, band)
+                                       : kw_plan_band(run, machine, &outline.launcher, band);
+    if (kw_stops_at(run->unit, "plan"))
+        kw_describe_band(run->unit, &plan);
+    emit_band(arena, &outline, &plan);
+    kw_vec_destroy(&band.stages);
+    kw_vec_destroy(&plan.buffers);
+}
+
 static void replace_run(const kw_nest_run *run) {
     kw_machine machine = kw_machine_of(run->unit->target);
+    kw_band band;
+    if (kw_gather_attention_band(run, &machine, &band)) {
+        replace_band(run, &machine, band);
+        return;
+    }
     kw_fuse_for_cpu(run, &machine);
-    for (size_t first = 0; first < run->nests->count;) {
-        kw_band band = kw_gather_band(&run->unit->arena, &machine, run->nests, first);
-        run->site->location = band.stages.items->nest->location;
-        kw_outline outline = kw_outline_begin(run->symbols, run->site);
-        KW_EACH (stage, &band.stages)
-            KW_EACH_DIM (dim, KW_ALL_DIMS)
-                stage->nest->extents[dim] =
-                    kw_index_to_launcher(&outline, stage->nest->extents[dim]);
-        kw_band_plan plan = kw_plan_band(run, &machine, &outline.launcher, band);
-        if (kw_stops_at(run->unit, "plan"))
-            kw_describe_band(run->unit, &plan);
-        emit_band(&run->unit->arena, &outline, &plan);
-        first += band.stages.count;
-        kw_vec_destroy(&band.stages);
-        kw_vec_destroy(&plan.buffers);
+    for (size_t first = 0; first < run->nests->count; first += band.stages.count) {
+        band = kw_gather_band(&run->unit->arena, &machine, run->nests, first);
+        replace_band(run, &machine, band);
     }
 }
 
