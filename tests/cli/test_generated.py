@@ -22,6 +22,7 @@ CAMPAIGNS = {
     "packed": ("cpu", range(20_040, 20_060), LARGE),
     "threaded": ("cpu", range(30_046, 30_054), HUGE),
     "loops": ("cpu", range(80_000, 80_100), None, "loops"),
+    "algorithms": ("cpu", range(90_000, 90_030), None, "algorithms"),
     "verify": ("verify", range(40_000, 40_030), None),
     "valgrind": ("valgrind", range(50_000, 50_050), None),
     "vulkan": ("vulkan", range(60_000, 60_050), None),
@@ -41,6 +42,8 @@ def test_a_seed_gives_one_program_and_every_rule_is_reached():
     programs = [
         generate(seed, dialects=["tosa", "sparse"] * (seed % 4 == 0)) for seed in range(4000)
     ]
+    families = sorted({rule.family for rule in RULES})
+    programs += [generate(seed, family=family) for family in families for seed in range(30)]
     reached = {statement.rule for program in programs for statement in program.statements}
     assert reached == {rule.write.__name__ for rule in RULES}
     assert generate(7).text() == programs[7].text()

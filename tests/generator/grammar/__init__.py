@@ -5,6 +5,7 @@ from ..ir import Function
 from ..program import Program
 from ..scope import Scope
 from . import (
+    algorithms,
     control,
     faults,
     images,
@@ -32,6 +33,7 @@ SHARES = {
     state: 1,
     images: 0.1,
     loops: 0.5,
+    algorithms: 0.02,
 }
 
 

@@ -122,7 +122,9 @@ def concatenation(s, x):
     dims = list(x.dims)
     dims[axis] = dims[axis]._replace(size=dims[axis].size * len(pieces))
     type_ = x.type.shaped(dims)
-    return s.op(type_, f"tensor.concat dim({axis}) {commas(pieces)} : ({types_of(pieces)}) -> {type_}")
+    return s.op(
+        type_, f"tensor.concat dim({axis}) {commas(pieces)} : ({types_of(pieces)}) -> {type_}"
+    )
 
 
 def crop(s, x):
@@ -205,7 +207,9 @@ def smooth_convolution(s):
     channels, features = (Dim(dice.choice([16, 32, 40, 64, 80])) for _ in range(2))
     area = [Dim(dice.randint(5, 15), dice.chance(dice.dynamic_share / 3)) for _ in range(2)]
     dims = [dice.dim(dice.choice([1, 1, 2])), channels, *area]
-    image = draw.random([dim.size for dim in dims]) * (draw.random(channels.size) < 0.7)[:, None, None]
+    image = (
+        draw.random([dim.size for dim in dims]) * (draw.random(channels.size) < 0.7)[:, None, None]
+    )
     for _ in range(dice.choice([0, 0, 1, 3])):
         image.flat[dice.randrange(image.size)] = dice.choice([*NOT_FINITE, 1e6, 1e30])
     image[:, :, : dice.choice([0, 0, 3])] *= dice.choice([0, 1e-12, 1e12])
@@ -214,7 +218,9 @@ def smooth_convolution(s):
 
     x = s.argument(tensor("f32", dims), data=image)
     margins = [[dice.choice([0, 1, 1, 1]) for _ in range(2)] for _ in area]
-    area = [dim._replace(size=dim.size + sum(pair)) for dim, pair in zip(area, margins, strict=True)]
+    area = [
+        dim._replace(size=dim.size + sum(pair)) for dim, pair in zip(area, margins, strict=True)
+    ]
     type_, body = x.type.shaped([*dims[:2], *area]), s.inner()
     body.emit(f"tensor.yield {typed([s.constant(Type('f32'), 0)])}")
     low, high = (commas(operand(s, Dim(pair[side])) for pair in margins) for side in (0, 1))
