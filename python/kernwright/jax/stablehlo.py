@@ -14,15 +14,6 @@ stablehlo.register_stablehlo_passes()
 
 BYTECODE = b"ML\xefR"
 
-# JAX's own functions, such as `where`, have no lines until they are inlined at the user's.
-_PREPARATION = [
-    "func.func(stablehlo-legalize-composite-to-call)",
-    "inline{default-pipeline=}",
-    "symbol-dce",
-    "func.func(chlo-legalize-to-stablehlo)",
-    "cse",
-]
-
 # The compiler lowers these itself. While jaxlib's pass runs they go by a name that it passes over,
 # and that MLIR knows, since the pass crashes inside an operation that MLIR does not.
 _KEPT = {"stablehlo.reduce_window", "stablehlo.select_and_scatter"}
@@ -67,12 +58,48 @@ def _replace(operation: Any, values: Any) -> None:
     operation.erase()
 
 
-def _drop_sharding(module: Any) -> None:
-    for operation in list(mlir.operations(module)):
-        is_call = operation.name == "stablehlo.custom_call"
-        name = operation.attributes["call_target_name"].value if is_call else operation.name
-        if name in _SHARDING:
+def _inline(call: Any, callee: Any) -> None:
+    copy = callee.clone(ip=False).operation
+    block = copy.regions[0].blocks[0]
+    for argument, operand in zip(block.arguments, call.operands, strict=True):
+        argument.replace_all_uses_with(operand)
+    # JAX's own functions, such as `where`, have no lines but those of their callers.
+    for operation in mlir.operations(copy):
+        if not mlir.place_of(operation.location)[0]:
+            operation.location = call.location
+    *body, end = block
+    for operation in body:
+        operation.move_before(call)
+    _replace(call, end.operands)
+    copy.erase()
+
+
+def _inline_calls(function: Any, symbols: Any, states: dict[str, bool]) -> bool:
+    """Calls stop fusion, and jaxlib's inliner cannot inline any. Tells whether the function can now
+    be inlined itself, which one that is still being worked on cannot."""
+    name = function.attributes["sym_name"].value
+    if name not in states:
+        states[name] = False
+        for call in [op for op in mlir.operations(function) if op.name == "func.call"]:
+            callee = symbols[call.attributes["callee"].value].operation
+            if _inline_calls(callee, symbols, states):
+                _inline(call, callee)
+        states[name] = len(function.regions[0].blocks) == 1
+    return states[name]
+
+
+def _mend(operation: Any) -> None:
+    """Removes what means nothing on one device, and what jaxlib's pass crashes on."""
+    is_call = operation.name == "stablehlo.custom_call"
+    name = operation.attributes["call_target_name"].value if is_call else operation.name
+    if name in _SHARDING:
+        _replace(operation, operation.operands)
+    elif name == "stablehlo.bitcast_convert":
+        if operation.result.type == operation.operands[0].type:
             _replace(operation, operation.operands)
+        elif "complex" in str(operation.result.type):
+            message = "stablehlo.bitcast_convert between complex types is not supported"
+            raise mlir.refusal(message, mlir.place_of(operation.location))
 
 
 def _rename(operation: Any, name: str) -> Any:
@@ -92,8 +119,14 @@ def _rename(operation: Any, name: str) -> Any:
 
 
 def lower(module: Any) -> None:
-    _drop_sharding(module)
-    _run(_PREPARATION, module)
+    _run(["func.func(stablehlo-legalize-composite-to-call)"], module)
+    for operation in list(mlir.operations(module)):
+        _mend(operation)
+    symbols, states = ir.SymbolTable(module), dict[str, bool]()
+    for function in [op.operation for op in module.regions[0].blocks[0]]:
+        if function.name == "func.func":
+            _inline_calls(function, symbols, states)
+    _run(["symbol-dce", "func.func(chlo-legalize-to-stablehlo)", "cse"], module)
     kept = [(op.name, op) for op in mlir.operations(module) if op.name in _KEPT]
     disguised = [(name, _rename(operation, _PASSED_OVER)) for name, operation in kept]
     _run(["stablehlo-legalize-to-linalg"], module, verifies=False)
