@@ -46,7 +46,8 @@ typedef struct kw_value {
 } kw_value;
 
 /* Makes a value for an argument of `type` from a number ("3", "-1.5e3", "true", "1+2j"), the path
- * of a .npy file, "random" or "random:512x64". `text` must outlive the value, whose name it is. */
+ * of a .npy file, "random", "random:512x64" or, with a range, "random:512x64:0..999". `text` must
+ * outlive the value, whose name it is. */
 KW_API kw_error *kw_value_parse(const char *text, const kw_type *type, uint64_t seed,
                                 kw_value *value);
 

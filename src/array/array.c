@@ -136,3 +136,27 @@ void kw_array_randomize(const kw_array *array, uint64_t seed) {
         }
     }
 }
+
+void kw_array_randomize_between(const kw_array *array, uint64_t seed, kw_scalar low,
+                                kw_scalar high) {
+    kw_element_family family = kw_elements[array->element].family;
+    kw_element part = array->element == KW_C64    ? KW_F32
+                      : array->element == KW_C128 ? KW_F64
+                                                  : array->element;
+    int64_t count = kw_array_count(array) * (family == KW_COMPLEX ? 2 : 1);
+    uint64_t state = next_random(&seed), span = high.u64 - low.u64 + 1;
+    double least = kw_scalar_real(&low), bound = kw_scalar_real(&high);
+    size_t size = kw_elements[part].size;
+    for (int64_t i = 0; i < count; i++) {
+        kw_scalar number = {part};
+        if (family == KW_REAL || family == KW_COMPLEX) {
+            double share = (random_real(&state, 52) + 1) / 2;
+            number = kw_scalar_from_real(part, least * (1 - share) + bound * share);
+            if (kw_scalar_real(&number) >= bound || kw_scalar_real(&number) < least)
+                number = kw_scalar_from_real(part, least); /* it was rounded out of the range */
+        } else {
+            number.u64 = span ? low.u64 + next_random(&state) % span : next_random(&state);
+        }
+        memcpy((char *)array->data + i * size, &number.u64, size);
+    }
+}

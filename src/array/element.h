@@ -38,6 +38,11 @@ static inline bool kw_element_fits(kw_element element, const kw_type *type) {
 /* All of a scalar's forms begin here. */
 #define KW_SCALAR_BYTES(scalar) (&(scalar)->c128)
 
+/* Fills a dense array evenly: integers from `low` to `high`, and reals from `low` up to `high`. The
+ * bounds have the array's element type; of a complex one, their real parts count. */
+void kw_array_randomize_between(const kw_array *array, uint64_t seed, kw_scalar low,
+                                kw_scalar high);
+
 /* Appends "512x64 float64", or "0-d float64". */
 void kw_array_describe(const kw_array *array, kw_text *text);
 

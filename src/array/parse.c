@@ -90,8 +90,27 @@ static kw_error *parse_shape(const char *text, kw_array *array) {
     return NULL;
 }
 
-static kw_error *create_random(const char *shape, const kw_type *type, uint64_t seed,
-                               kw_array *array) {
+/* It cuts the text in two. */
+static kw_error *parse_range(char *text, const kw_type *type, kw_scalar bounds[2]) {
+    char *dots = strstr(text, "..");
+    *dots = '\0';
+    const char *texts[] = {text, dots + 2};
+    for (int i = 0; i < 2; i++)
+        if (!parse_number(texts[i], type, &bounds[i]) || !isfinite(kw_scalar_real(&bounds[i])))
+            return kw_error_create(KW_ERROR_ARGUMENT, "a range of %s cannot end at '%s'",
+                                   kw_element_name(type->element), texts[i]);
+    bool backwards = kw_scalar_real(&bounds[0]) > kw_scalar_real(&bounds[1]);
+    if (kw_element_is_integer(type->element)) {
+        bool from_negative = *texts[0] == '-' && bounds[0].u64;
+        bool to_negative = *texts[1] == '-' && bounds[1].u64;
+        backwards = from_negative == to_negative ? bounds[0].u64 > bounds[1].u64 : to_negative;
+    }
+    return backwards
+               ? kw_error_create(KW_ERROR_ARGUMENT, "the range %s..%s is empty", texts[0], texts[1])
+               : NULL;
+}
+
+static kw_error *create_unfilled(const char *shape, const kw_type *type, kw_array *array) {
     kw_array wanted = {0};
     if (shape) {
         KW_TRY(parse_shape(shape, &wanted));
@@ -103,9 +122,27 @@ static kw_error *create_random(const char *shape, const kw_type *type, uint64_t 
             return kw_error_create(KW_ERROR_ARGUMENT,
                                    "its shape is not fixed; give one, as in random:512x64");
     }
-    KW_TRY(kw_array_create(type->element, wanted.rank, wanted.shape, array));
-    kw_array_randomize(array, seed);
-    return NULL;
+    return kw_array_create(type->element, wanted.rank, wanted.shape, array);
+}
+
+/* `details` is NULL, "SHAPE", "LOW..HIGH" or "SHAPE:LOW..HIGH". */
+static kw_error *create_random(const char *details, const kw_type *type, uint64_t seed,
+                               kw_array *array) {
+    if (!details || !strstr(details, "..")) {
+        KW_TRY(create_unfilled(details, type, array));
+        kw_array_randomize(array, seed);
+        return NULL;
+    }
+    char *text = kw_format("%s", details), *colon = memchr(text, ':', strstr(text, "..") - text);
+    if (colon)
+        *colon = '\0';
+    kw_scalar bounds[2];
+    kw_error *error = parse_range(colon ? colon + 1 : text, type, bounds);
+    error = error ? error : create_unfilled(colon ? text : NULL, type, array);
+    if (!error)
+        kw_array_randomize_between(array, seed, bounds[0], bounds[1]);
+    free(text);
+    return error;
 }
 
 static bool looks_like_number(const char *text) {

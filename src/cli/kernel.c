@@ -25,7 +25,7 @@ const kw_flag kw_compile_flag_table[] = {
 
 const kw_flag kw_call_flag_table[] = {
     {"in", "VALUE", kw_flag_each, AT(inputs),
-     "the next argument: a number, a .npy file, random or random:SHAPE"},
+     "the next argument: a number, a .npy file, or random[:SHAPE][:LOW..HIGH]"},
     {"seed", "N", kw_flag_count, AT(seed), "the seed of the random values"},
     {"listen", "A,B", kw_flag_each, AT(listeners),
      "tell gdb, jitdump, perfmap, vtune or oprofile of the code, or none"},
