@@ -12,6 +12,9 @@
 /* Before bufferization: puts the channels of images last, for as long as that pays. */
 kw_error *kw_choose_layouts(kw_unit *unit);
 
+/* layouts/concat.c: its last act, for concatenations of a few columns. */
+void kw_interleave_concatenations(kw_unit *unit);
+
 /* Then: takes away the reshapes that would keep operations from fusing. */
 kw_error *kw_schedule_reshapes(kw_unit *unit);
 

@@ -88,9 +88,14 @@ static void end_run(scheduler *s) {
     s->ops.count = s->nests.count = s->reader.views.count = 0;
 }
 
+/* A run that is nearly full is best cut before a fill, which begins a sum or a padded copy. */
+static bool begins_new_run(const scheduler *s, MlirOperation op) {
+    return kw_attribute(op, KW_OWN_RUN).ptr != kw_attribute(s->ops.items[0], KW_OWN_RUN).ptr ||
+           (s->ops.count > KW_LONGEST_RUN * 7 / 8 && kw_op_is(op, "linalg.fill"));
+}
+
 static void add_to_run(scheduler *s, MlirOperation op) {
-    if (s->ops.count > 0 &&
-        kw_attribute(op, KW_OWN_RUN).ptr != kw_attribute(s->ops.items[0], KW_OWN_RUN).ptr)
+    if (s->ops.count > 0 && begins_new_run(s, op))
         end_run(s);
     kw_nest *nest;
     const char *obstacle = kw_read_nest(&s->reader, op, &nest);

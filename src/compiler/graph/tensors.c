@@ -26,6 +26,19 @@ static bool is_incidental(MlirValue destination, MlirOperation user) {
            kw_body(kw_enclosing(user, "func.func")).ptr;
 }
 
+/* One that is far from its user may be in another run, where it cannot fuse. */
+static bool is_own_start(MlirOperation start, MlirOperation user) {
+    if (!kw_has_one_use(mlirOperationGetResult(start, 0)))
+        return false;
+    if (!kw_op_is(kw_definer(kw_operand(start, 1)), "tensor.empty"))
+        return true;
+    MlirOperation next = mlirOperationGetNextInBlock(start);
+    while (next.ptr && !kw_op_is(next, "linalg."))
+        next = mlirOperationGetNextInBlock(next);
+    return next.ptr == user.ptr ||
+           mlirOperationGetBlock(start).ptr != mlirOperationGetBlock(user).ptr;
+}
+
 static void renew_destination(MlirOperation op, intptr_t operand) {
     MlirValue destination = kw_operand(op, operand);
     MlirOperation origin = kw_definer(destination);
@@ -34,7 +47,7 @@ static void renew_destination(MlirOperation op, intptr_t operand) {
             ? !kw_has_one_use(destination)
             : kw_linalg_overwrites(op, operand) && is_incidental(destination, op)) {
         mlirOperationSetOperand(op, operand, empty_like(&b, destination));
-    } else if (kw_op_is(origin, "linalg.fill linalg.broadcast") && !kw_has_one_use(destination)) {
+    } else if (kw_op_is(origin, "linalg.fill linalg.broadcast") && !is_own_start(origin, op)) {
         MlirOperation again = mlirOperationClone(origin);
         mlirOperationSetOperand(again, 1, empty_like(&b, destination));
         kw_build_insert(&b, again);

@@ -375,6 +375,7 @@ kw_error *kw_choose_layouts(kw_unit *unit) {
             restore(mlirOperationGetResult(op, i), twin_of(&p, mlirOperationGetResult(op, i)));
         erase(&p, op);
     }
+    kw_interleave_concatenations(unit);
     kw_vec_destroy(&p.changed);
     kw_map_destroy(&p.twins);
     return NULL;
