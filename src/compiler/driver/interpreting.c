@@ -19,6 +19,8 @@ typedef struct observed_unit {
 /* These have no one definition that an interpreter could follow. Tests hold their lowerings to
  * their specifications. */
 static kw_error *lower_front_ends(kw_unit *unit) {
+    if (kw_contains(unit->module, KW_GENERIC_DIALECTS))
+        KW_TRY(kw_import_generic_forms(unit));
     if (kw_contains(unit->module, "tosa. quant. shape."))
         KW_TRY(kw_import_dialects(unit));
     if (kw_contains(unit->module,

@@ -125,6 +125,8 @@ static void describe_unknown(kw_unit *unit, kw_span name, kw_text *text) {
     kw_text_printf(text, "MLIR 22 has no operation '%.*s'", KW_SPAN_ARGS(name));
     if (successor)
         kw_text_printf(text, "; it is now %s", successor);
+    else if (kw_advice_on_generic_form(name))
+        kw_text_printf(text, "; %s", kw_advice_on_generic_form(name));
     else if (rest.size &&
              !mlirContextGetOrLoadDialect(unit->context, (MlirStringRef){name.data, dialect.size})
                   .ptr)
@@ -168,6 +170,7 @@ static kw_error *align_bytecode(kw_span *source) {
 kw_error *kw_parse_source(kw_unit *unit, kw_span source) {
     if (kw_span_starts_with(source, BYTECODE_MARK))
         KW_TRY(align_bytecode(&source));
+    mlirContextSetAllowUnregisteredDialects(unit->context, kw_has_generic_forms(source));
     kw_error *error = kw_parse_module(unit, (kw_source){unit->name, source}, &unit->module);
     if (error && strstr(error->message, "hex data size is invalid")) {
         kw_error_destroy(error);
