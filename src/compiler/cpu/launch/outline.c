@@ -123,10 +123,6 @@ kw_index kw_index_to_task(kw_outline *outline, kw_index number) {
     return kw_is_known(number) ? number : (kw_index){.value = kw_to_task(outline, number.value)};
 }
 
-MlirValue kw_pointer_to(kw_builder *b, kw_index address) {
-    return kw_build_typed(b, "llvm.inttoptr", pointer_of(b), KW_VALUES(kw_value_of(b, address)));
-}
-
 MlirValue kw_stack_space(kw_builder *b, int64_t bytes) {
     return KW_BUILD_VALUE(b, "llvm.alloca", KW_VALUES(kw_value_of(b, kw_known(bytes))),
                           KW_TYPES(pointer_of(b)),

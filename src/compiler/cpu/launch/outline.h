@@ -42,8 +42,6 @@ kw_index kw_index_to_task(kw_outline *outline, kw_index number);
 /* Whether kw_to_task takes values of this type. */
 bool kw_can_reach_task(MlirType type);
 
-MlirValue kw_pointer_to(kw_builder *b, kw_index address);
-
 /* Uninitialized memory on the stack, aligned to a cache line. */
 MlirValue kw_stack_space(kw_builder *b, int64_t bytes);
 

@@ -2,6 +2,8 @@
  * mask does better. Anything else moves lane by lane, as gathers do on most CPUs. */
 #include "compiler/cpu/vector/places.h"
 
+#include <mlir-c/Dialect/LLVM.h>
+
 /* An i1 takes a byte, and an index is not one of LLVM's types. A bf16 moves as its bits, since
  * LLVM would widen each one that it moves alone, and round it again with a call. */
 static MlirType stored_type(MlirType element) {
@@ -33,6 +35,11 @@ static MlirValue offset_pointer(kw_builder *b, MlirValue pointer, MlirType eleme
         KW_TYPES(kw_type_like(mlirValueGetType(count), mlirValueGetType(pointer))),
         {{"elem_type", mlirTypeAttrGet(stored_type(element))},
          {"rawConstantIndices", mlirDenseI32ArrayGet(b->context, 1, &from_operand)}});
+}
+
+MlirValue kw_pointer_to(kw_builder *b, kw_index address) {
+    return kw_build_typed(b, "llvm.inttoptr", mlirLLVMPointerTypeGet(b->context, 0),
+                          KW_VALUES(kw_value_of(b, address)));
 }
 
 MlirValue kw_advance(kw_builder *b, MlirValue pointer, MlirType element, kw_index count) {

@@ -16,6 +16,8 @@ typedef struct kw_place {
     const kw_layout *layout; /* of the view itself, by its axes */
 } kw_place;
 
+MlirValue kw_pointer_to(kw_builder *b, kw_index address);
+
 MlirValue kw_advance(kw_builder *b, MlirValue pointer, MlirType element, kw_index count);
 static inline MlirValue kw_stride(kw_builder *b, MlirValue pointer, MlirType element,
                                   kw_index count, kw_index stride) {
