@@ -43,7 +43,7 @@ deb: all
 
 # A peer that cannot be installed costs only the rows that need it.
 bench: venv
-	-@$(MAKE) --no-print-directory build/venv/bench.installed
+	-@$(MAKE) --no-print-directory --keep-going build/venv/bench.installed build/venv/openvino.installed
 	$(PYTHON) -m bench $(SUITES)
 
 $(PYTHON):
@@ -51,8 +51,11 @@ $(PYTHON):
 	/usr/bin/python3 -m venv build/venv
 
 build/venv/%.installed: scripts/requirements-%.txt | $(PYTHON)
-	$(PYTHON) -m pip install --quiet --requirement $<
+	$(PYTHON) -m pip install --quiet $(PIP_FLAGS) --requirement $<
 	@touch $@
+
+# It would bring a package that reports on its use, and needs nothing else but NumPy.
+build/venv/openvino.installed: PIP_FLAGS = --no-deps
 
 # Apart from build/venv, so that no other test comes to depend on a framework.
 build/frameworks/installed: scripts/requirements-frameworks.txt | $(PYTHON)

@@ -67,6 +67,29 @@ The chart shows each large kernel on one thread, as a share of the machine's pea
 ![Shares of the machine's peak](kernels.svg)""",
     ),
     Section(
+        "Whole models",
+        """\
+Eight public networks, from ResNet-18 to DistilGPT2, as [models.md](models.md) converts them. A
+start is the time from the file to the first result; the peers compile no code.""",
+        {
+            "models": [
+                Mean(f"{topic}, {threads}", peer)
+                for topic, peer, both in (
+                    ("f32", "the faster of ONNX Runtime and OpenVINO", True),
+                    ("bf16", "OpenVINO", True),
+                    ("bf16's error", "OpenVINO", False),
+                    ("Dynamic sizes", "static sizes", True),
+                    ("Cold start, weights beside", "the sooner peer", False),
+                    ("Cold start, weights in the source", "the sooner peer", False),
+                    ("Warm start", "the sooner peer", False),
+                    ("A run's memory", "the leaner peer", False),
+                )
+                for threads in ("1 thread", "2 threads")[: 1 + both]
+            ]
+            + ["f32: *, 1 thread"]
+        },
+    ),
+    Section(
         "The cost of safety",
         "With bounds checks and a timeout, against the same source with neither.",
         {"safety": ["*, geometric mean"]},
