@@ -10,6 +10,7 @@
 #ifndef KERNWRIGHT_EXPLAIN_H
 #define KERNWRIGHT_EXPLAIN_H
 
+#include <kernwright/layers.h>
 #include <kernwright/module.h>
 #include <kernwright/predict.h>
 
@@ -146,6 +147,8 @@ typedef struct kw_explanation {
     /* Lines that did not assemble, and loops that could not be modelled. */
     const kw_error *const *problems;
     size_t problem_count;
+
+    kw_layers layers; /* of a model that was run; for the first target on which it was */
 } kw_explanation;
 
 /* The source is MLIR, LLVM IR, assembly, or an ELF object, library or program, for x86-64, AArch64

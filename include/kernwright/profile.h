@@ -2,6 +2,7 @@
 #ifndef KERNWRIGHT_PROFILE_H
 #define KERNWRIGHT_PROFILE_H
 
+#include <kernwright/layers.h>
 #include <kernwright/listener.h>
 
 typedef struct kw_profile_options {
@@ -39,6 +40,7 @@ typedef struct kw_profile {
     uint64_t calls;
     double seconds_per_call;
     bool coarse; /* the system refused perf_event_open, so samples came only at its clock tick */
+    kw_layers layers;
 } kw_profile;
 
 /* Calls again and again with the same arguments, and samples every thread. `options` may be NULL.

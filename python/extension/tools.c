@@ -103,9 +103,13 @@ static PyObject *profile(PyObject *Py_UNUSED(core), PyObject *tuple) {
     kw_py_arguments_release(&arguments);
     if (error)
         return kw_py_raise(error);
-    PyObject *result = Py_BuildValue(
-        "(NNNKKd)", from_hotspots(found->lines), from_hotspots(found->instructions),
-        from_hotspots(found->stacks), found->samples, found->calls, found->seconds_per_call);
+    char *layers = kw_layers_json(&found->layers), *table = kw_layers_text(&found->layers, 0);
+    PyObject *result =
+        Py_BuildValue("(NNNKKdNN)", from_hotspots(found->lines), from_hotspots(found->instructions),
+                      from_hotspots(found->stacks), found->samples, found->calls,
+                      found->seconds_per_call, kw_py_text(layers), kw_py_text(table));
+    free(layers);
+    free(table);
     kw_profile_destroy(found);
     return result;
 }

@@ -16,6 +16,7 @@ from . import _core
 from .errors import ArgumentError
 from .frameworks.calls import origin, resolve
 from .module import _open, _plain, _read
+from .timing import Layer
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -128,6 +129,7 @@ class Explanation:
         whole = json.loads(self.json())
         self.reports = [_report(fields) for fields in (whole, *whole["other_cpus"])]
         self.loops = self.reports[0].loops
+        self.layers = [Layer(**fields) for fields in whole["layers"]]  # of a model that was run
         self.notes: list[str] = whole["notes"]  # what was left out, and why
         self.problems: list[str] = whole["problems"]  # lines and loops that have no answer
 

@@ -1,5 +1,6 @@
 """Timing a function, and finding where its time goes."""
 
+import json
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -36,8 +37,25 @@ class Hotspot(NamedTuple):
     stack: str | None  # "main (a.mlir:9);inner (a.mlir:3)", as flame graphs take it
 
 
+class Layer(NamedTuple):
+    """One operation of a model, with those that were fused into it. Figures are for one call."""
+
+    file: str | None
+    line: int
+    operation: str
+    weight: str  # the name of the largest that it reads, or ""
+    shapes: str  # "128x384, 384x1536 -> 128x1536"
+    fused: int
+    shares_code: bool  # with an earlier, equal layer
+    runs: float
+    seconds: float
+    share: float  # of the time, from 0 to 1
+    flops: float  # 0 if there are none, or a size is not known
+    share_of_peak: float
+
+
 class Profile(NamedTuple):
-    """Each list has the hottest first."""
+    """Each list of hotspots has the hottest first. A model prints as the table of its layers."""
 
     lines: list[Hotspot]
     instructions: list[Hotspot]
@@ -45,8 +63,12 @@ class Profile(NamedTuple):
     samples: int
     calls: int
     seconds_per_call: float
+    layers: list[Layer]  # in the order in which they run; empty unless it is a model
+    table: str
 
     def __str__(self) -> str:
+        if self.layers:
+            return self.table.rstrip()
         rows = (f"{spot.share:6.1%}  {spot.file}:{spot.line}" for spot in self.lines)
         return _core.printable("\n".join(rows))
 
@@ -65,7 +87,8 @@ def profile(
     _check(seconds, "frequency", frequency)
     found = _core.profile(*resolve(function, arguments), seconds, frequency)
     lines, instructions, stacks = ([Hotspot(*spot) for spot in spots] for spots in found[:3])
-    return Profile(lines, instructions, stacks, *found[3:])
+    layers = [Layer(**fields) for fields in json.loads(found[6])]
+    return Profile(lines, instructions, stacks, *found[3:6], layers, found[7])
 
 
 def bench(

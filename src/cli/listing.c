@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/vec.h"
 #include "cli/stdout.h"
+#include "format/excerpt.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -33,13 +34,12 @@ static int by_line(const void *left, const void *right) {
 }
 
 static void print_line(const kw_hotspot *hotspot, uint32_t number, kw_span text) {
-    while (text.size && text.data[text.size - 1] == '\r')
-        text.size--;
+    kw_arena arena = {0};
     if (hotspot)
         printf("%6.1f%%", 100 * hotspot->share);
-    kw_print_safely(stdout, "%*u  %.*s%s\n", hotspot ? 6 : 13, number,
-                    (int)KW_MIN(text.size, WIDEST_LINE), text.size ? text.data : "",
-                    text.size > WIDEST_LINE ? "..." : "");
+    kw_print_safely(stdout, "%*u  %s\n", hotspot ? 6 : 13, number,
+                    kw_excerpt(text, WIDEST_LINE, &arena));
+    kw_arena_destroy(&arena);
 }
 
 /* `hotspots` are one file's, in order of line. */

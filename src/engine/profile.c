@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "engine/module.h"
 #include "engine/repeat.h"
+#include "listeners/layers.h"
 #include "listeners/sampler.h"
 
 #include <dlfcn.h>
@@ -109,6 +110,10 @@ static const char *fold(profile *result, const kw_sample *sample, kw_origin *inn
 static void add_sample(profile *result, const kw_sample *sample) {
     kw_hotspot spot = {sample->weight, 1};
     const char *stack = fold(result, sample, &spot.origin);
+    const kw_layers *layers = &result->shown.layers;
+    if (sample->layer && sample->layer <= layers->count &&
+        layers->items[sample->layer - 1].shares_code)
+        spot.origin.location = layers->items[sample->layer - 1].location;
     if (spot.origin.location.line) {
         kw_vec_push(&result->lines, spot);
         result->lines.items[result->lines.count - 1].origin.location.column = 0;
@@ -126,19 +131,33 @@ static void add_sample(profile *result, const kw_sample *sample) {
     kw_vec_push(&result->stacks, spot);
 }
 
-static void add_samples(profile *result, const kw_samples *samples) {
+static const kw_sample *next_sample(const kw_samples *samples, size_t *offset) {
+    const kw_sample *sample = (const kw_sample *)((const char *)samples->memory + *offset);
+    *offset += kw_sample_size(sample->depth);
+    return sample;
+}
+
+static uint32_t count_threads(const kw_samples *samples) {
     KW_VEC(uint32_t) threads = {0};
-    double total = 0;
-    for (size_t offset = 0; offset < samples->size; result->shown.samples++) {
-        const kw_sample *sample = (const kw_sample *)((const char *)samples->memory + offset);
-        offset += kw_sample_size(sample->depth);
-        total += sample->weight;
-        add_sample(result, sample);
+    for (size_t offset = 0; offset < samples->size;) {
+        const kw_sample *sample = next_sample(samples, &offset);
         bool seen = false;
         KW_EACH (thread, &threads)
             seen |= *thread == sample->thread;
         if (!seen)
             kw_vec_push(&threads, sample->thread);
+    }
+    uint32_t count = threads.count;
+    kw_vec_destroy(&threads);
+    return count;
+}
+
+static void add_samples(profile *result, const kw_samples *samples) {
+    double total = 0;
+    for (size_t offset = 0; offset < samples->size; result->shown.samples++) {
+        const kw_sample *sample = next_sample(samples, &offset);
+        total += sample->weight;
+        add_sample(result, sample);
     }
     kw_profile *shown = &result->shown;
     shown->lines = merge(&result->lines, by_line, total);
@@ -148,9 +167,7 @@ static void add_samples(profile *result, const kw_samples *samples) {
     shown->stacks = merge(&result->stacks, by_stack, total);
     shown->unplaced_share /= KW_MAX(total, 1);
     shown->outside_samples = samples->outside;
-    shown->threads = threads.count;
     shown->coarse = samples->coarse;
-    kw_vec_destroy(&threads);
 }
 
 static kw_error *keep_calling(const kw_function *function, const kw_value *arguments,
@@ -182,13 +199,21 @@ kw_error *kw_function_profile(const kw_function *function, const kw_value *argum
     KW_TRY(kw_sampler_start(code, frequency));
     profile *result = kw_alloc(1, sizeof *result);
     result->code = code;
-    kw_error *error = keep_calling(function, arguments, argument_count, budget, &result->shown);
+    kw_profile *shown = &result->shown;
+    kw_layer_timer_start();
+    kw_error *error = keep_calling(function, arguments, argument_count, budget, shown);
+    kw_layer_times times = kw_layer_timer_stop();
     kw_samples samples = kw_sampler_stop();
+    shown->threads = count_threads(&samples);
+    kw_timed_calls calls = {
+        function->signature->name, arguments,     argument_count, error ? 0 : shown->calls,
+        shown->seconds_per_call,   shown->threads};
+    shown->layers = kw_describe_layers(&times, &calls, &result->arena);
     if (error) {
-        free(result);
+        kw_profile_destroy(shown);
     } else {
         add_samples(result, &samples);
-        *taken = &result->shown;
+        *taken = shown;
     }
     free(samples.memory);
     return error;
