@@ -132,7 +132,7 @@ static const step steps[] = {
     {"check-allocation-sizes", "memref.alloc memref.alloca memref.realloc",
      .run = kw_check_allocation_sizes},
     {"hoist-checks-from-linalg", "linalg.", .run = kw_hoist_checks_from_linalg},
-    {"schedule-loops", "affine.for affine.parallel scf.for scf.parallel scf.forall",
+    {"schedule-loops", "affine.for affine.parallel scf.for scf.parallel scf.forall scf.while",
      .scope = TUNED_FOR_CPU, .run = kw_schedule_loops},
     {"schedule-buffers", "linalg. memref.copy", .scope = TUNED_FOR_CPU, .run = kw_schedule_buffers},
     {"schedule-launches", .scope = FOR_VULKAN, .run = kw_schedule_launches},
