@@ -32,8 +32,9 @@ kw_accesses kw_node_loads(const kw_nest *nest, int node) {
     kw_nest_mark(nest, node, needed);
     kw_accesses loads = {0};
     for (size_t i = 0; i < nest->nodes.count; i++)
-        if (needed[i] && nest->nodes.items[i].access)
-            loads.items[loads.count++] = nest->nodes.items[i].access;
+        if (needed[i] && nest->nodes.items[i].kind != KW_NODE_GATHER &&
+            kw_node_source(&nest->nodes.items[i]))
+            loads.items[loads.count++] = kw_node_source(&nest->nodes.items[i]);
     return loads;
 }
 

@@ -161,7 +161,7 @@ bool kw_nest_may_exceed(const kw_nest *nest, kw_dims dims, double points);
 
 bool kw_nest_is_static(const kw_nest *nest, kw_dims dims);
 
-/* The loads that a node is computed from. */
+/* The loads that a node is computed from, padded or not. */
 kw_accesses kw_node_loads(const kw_nest *nest, int node);
 
 /* The least distance along `dim` in what a node loads; 0 if it stays the same. */

@@ -49,9 +49,11 @@ static void renew_destination(MlirOperation op, intptr_t operand) {
         mlirOperationSetOperand(op, operand, empty_like(&b, destination));
     } else if (kw_op_is(origin, "linalg.fill linalg.broadcast") && !is_own_start(origin, op)) {
         MlirOperation again = mlirOperationClone(origin);
-        mlirOperationSetOperand(again, 1, empty_like(&b, destination));
+        mlirOperationSetOperand(again, 1, empty_like(&b, kw_operand(origin, 1)));
         kw_build_insert(&b, again);
         mlirOperationSetOperand(op, operand, mlirOperationGetResult(again, 0));
+        if (!mlirValueGetFirstUse(destination).ptr)
+            mlirOperationDestroy(origin);
     }
 }
 
