@@ -131,8 +131,10 @@ def any_encoding(dice, type_):
     names = list("ijk"[: type_.rank])
     order, formats = dice.mostly_in_order(names), dice.choices(["dense", "compressed"], [1, 2], k=3)
     if type_.rank > 1 and dice.chance(0.15):
-        formats = ["compressed(nonunique)", "singleton(nonunique)"][: type_.rank - 1] + [
-            "singleton"
+        formats = [
+            "compressed(nonunique)",
+            *["singleton(nonunique)"] * (type_.rank - 2),
+            "singleton",
         ]
     elif type_.rank == 2 and dice.chance(0.08):
         formats = ["dense", "loose_compressed"]
