@@ -7,6 +7,7 @@
 #include "compiler/cpu/loops/loops.h"
 #include "compiler/gpu/gpu.h"
 #include "compiler/graph/graph.h"
+#include "compiler/graph/products/products.h"
 #include "compiler/import/import.h"
 #include "compiler/ir/census.h"
 #include "compiler/ir/passes.h"
@@ -122,6 +123,8 @@ static const step steps[] = {
      TUNED_FOR_CPU, .run = kw_choose_layouts},
     {"schedule-reshapes", "tensor.expand_shape tensor.collapse_shape", 0, KW_HAS_SPARSE_TENSORS,
      TUNED_FOR_CPU, .run = kw_schedule_reshapes},
+    {"gather-products", "linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED_FOR_CPU,
+     .run = kw_gather_products},
     {"schedule-tensors", "linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED,
      .run = kw_schedule_tensors},
     {"bufferize", NULL, KW_HAS_TENSORS, .run = kw_bufferize, .recheck = RAW_SPARSE_BUFFERS},
