@@ -1,0 +1,43 @@
+/* A matrix times one vector, or a few: a decoder's step. It goes as fast as the matrix comes from
+ * memory, which is fastest as one stream. So the rows go one at a time, and numbers that are stored
+ * narrow are widened in registers. */
+#ifndef KW_COMPILER_PLAN_PRODUCTS_MATVEC_H
+#define KW_COMPILER_PLAN_PRODUCTS_MATVEC_H
+
+#include "compiler/plan/vector.h"
+
+enum { KW_MATVEC_SUMS = 4 /* for each vector */, KW_MOST_MATVEC_VECTORS = 8 };
+
+typedef struct kw_matvec {
+    int matrix, vector; /* the nodes that are multiplied */
+    int stream;         /* the matrix's largest load */
+    int lanes;
+
+    /* Dimensions; any but the first may be KW_NONE. */
+    int along;   /* the reduction along which the stream is contiguous */
+    int pieces;  /* a short reduction that takes the stream's elements apart */
+    int groups;  /* the remaining reduction */
+    int vectors; /* the few vectors, which share each row */
+    kw_dims rows;
+
+    int groups_at_once;
+    bool unrolls; /* `along`, wholly */
+
+    /* If not KW_NONE, an integer of four bits that picks the matrix's element from a table. */
+    int code;
+    bool signed_code;
+
+    bool packs_vector;
+    kw_packing packing;
+    int64_t scratch_bytes;
+} kw_matvec;
+
+/* NULL if the nest is to run in another way. kw_plan_matvec_loops completes it. */
+kw_matvec *kw_plan_matvec(kw_arena *arena, const kw_machine *machine, const kw_nest *nest);
+void kw_plan_matvec_loops(kw_domain domain, kw_matvec *m);
+
+static inline int kw_extent_or_one(const kw_nest *nest, int dim) {
+    return dim == KW_NONE ? 1 : (int)nest->extents[dim].constant;
+}
+
+#endif
