@@ -160,6 +160,8 @@ static void widen_uniform_for(const kw_lockstep *l, MlirOperation op) {
                                 kw_uniform_value(l, kw_operand(op, 2)),
                                 (kw_carried){carried.items, carried.count});
     mlirOperationSetOperand(loop.op, 0, kw_uniform_value(l, kw_operand(op, 0)));
+    if (kw_attribute(op, "loop_annotation").ptr)
+        kw_set_attribute(loop.op, "loop_annotation", kw_attribute(op, "loop_annotation"));
     kw_map_put(l->uniform, mlirBlockGetArgument(body, 0).ptr, (void *)loop.index.value.ptr);
     unpack_arguments(l, body, 1, carried.items);
     kw_widen_block(l, body);

@@ -2,6 +2,8 @@
 
 #include "compiler/cpu/launch/parallel.h"
 
+enum { FEWEST_ELEMENTS = 36 };
+
 static void emit_plan(kw_region_emitter *e, const kw_loop_plan *plan, bool in_lockstep);
 
 static void emit_statement(kw_region_emitter *e, const kw_loop_plan *plan, bool in_lockstep) {
@@ -40,6 +42,17 @@ static void emit_on_threads(kw_region_emitter *e, const kw_loop_plan *loop, kw_i
     *b = outside;
 }
 
+static void hoist_loads(MlirOperation loop) {
+    KW_EACH_UNDER (load, loop, "memref.load") {
+        MlirOperation inner = kw_ancestor_in(*load, kw_body(loop));
+        bool moves = inner.ptr != load->ptr;
+        for (intptr_t i = 1; moves && i < mlirOperationGetNumOperands(*load); i++)
+            moves = kw_move_before(kw_operand(*load, i), inner);
+        if (moves)
+            mlirOperationMoveBefore(*load, inner);
+    }
+}
+
 /* The body is first written for one round, in a loop that then makes way for the vectors. */
 static void emit_in_lockstep(kw_region_emitter *e, const kw_loop_plan *loop, kw_index first,
                              kw_index count) {
@@ -47,12 +60,12 @@ static void emit_in_lockstep(kw_region_emitter *e, const kw_loop_plan *loop, kw_
     kw_scope round = kw_open_for(e->b, one, one, KW_NOTHING);
     kw_bind_variable(e, loop->counter, round.index);
     emit_plan(e, loop->body, true);
-    kw_close(e->b, &round);
+    kw_close(e->b, &round); if (loop->loads_once) hoist_loads(round.op);
     kw_emit_lockstep(e, loop, kw_body(round.op), first, count);
     mlirOperationDestroy(round.op);
 }
 
-static void emit_loop(kw_region_emitter *e, const kw_loop_plan *loop) {
+static void emit_loop(kw_region_emitter *e, const kw_loop_plan *loop, bool in_lockstep) {
     kw_builder *b = e->b;
     b->location = loop->location;
     kw_index first = kw_emit_first(e, &loop->bounds), count = kw_emit_count(e, &loop->bounds);
@@ -64,8 +77,7 @@ static void emit_loop(kw_region_emitter *e, const kw_loop_plan *loop) {
                                    : kw_open_for(b, kw_value_of(b, count),
                                                  kw_value_of(b, kw_known(1)), KW_NOTHING);
     kw_bind_variable(e, loop->counter, kw_add(b, first, scope.index));
-    emit_plan(e, loop->body, false);
-    kw_close(b, &scope);
+    emit_plan(e, loop->body, in_lockstep); kw_close(b, &scope);
 }
 
 /* Neighbours with one guard share its branch, within which their boxes may fuse. */
@@ -77,7 +89,7 @@ static void emit_plan(kw_region_emitter *e, const kw_loop_plan *plan, bool in_lo
             if (plan->kind == KW_PLAN_SEQUENCE)
                 emit_plan(e, plan->body, in_lockstep);
             else if (plan->kind == KW_PLAN_LOOP)
-                emit_loop(e, plan);
+                emit_loop(e, plan, in_lockstep);
             else if (plan->kind == KW_PLAN_BOX)
                 kw_emit_box(e, plan);
             else
@@ -108,6 +120,19 @@ static kw_predicate bind_symbols(kw_region_emitter *e) {
     return small;
 }
 
+/* On arrays of a few elements, the source's own loops are done before tiles could be counted. */
+static kw_predicate is_large_enough(const kw_region_emitter *e) {
+    kw_predicate large = kw_known(0);
+    KW_EACH (array, &e->model->arrays) {
+        const kw_memref_view *view = &(*array)->view;
+        kw_index elements = kw_known(1);
+        for (int axis = 0; axis < view->rank; axis++)
+            elements = kw_multiply(e->b, elements, kw_as_i64(e->b, view->axes[axis].size));
+        large = kw_either(e->b, large, kw_less(e->b, kw_known(FEWEST_ELEMENTS), elements));
+    }
+    return large;
+}
+
 kw_op_list kw_emit_region(const kw_region_plan *plan) {
     const kw_loop_model *model = plan->model;
     MlirBlock body = kw_body(model->region->function);
@@ -128,7 +153,7 @@ kw_op_list kw_emit_region(const kw_region_plan *plan) {
     }
     kw_predicate valid = bind_symbols(&e);
     valid = kw_both(&b, valid, kw_not(&b, kw_emit_membership(&e, model->invalid)));
-    valid = kw_both(&b, valid, kw_build_arrays_apart(model, &b));
+    valid = kw_both(&b, valid, kw_both(&b, is_large_enough(&e), kw_build_arrays_apart(model, &b)));
     mlirOperationSetOperand(end, 0, kw_predicate_value(&b, valid));
     kw_scope branch = kw_open_if(&b, valid);
     emit_plan(&e, plan->root, false);

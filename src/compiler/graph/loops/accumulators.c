@@ -45,21 +45,6 @@ static bool is_held(const kw_loop_model *model, const kw_array_ref *home, MlirVa
            !is_disturbed(model, home, mlirOperationGetNextInBlock(op));
 }
 
-/* Moves the arithmetic that gives `value` before the loop, unless some of it cannot go there. */
-static bool move_before(MlirValue value, MlirOperation loop) {
-    MlirOperation op = kw_definer(value);
-    if (!op.ptr || mlirOperationGetBlock(op).ptr != mlirOperationGetBlock(loop).ptr ||
-        mlirOperationIsBeforeInBlock(op, loop))
-        return true;
-    if (!kw_is_speculable(op))
-        return false;
-    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
-        if (!move_before(kw_operand(op, i), loop))
-            return false;
-    mlirOperationMoveBefore(op, loop);
-    return true;
-}
-
 static MlirValue load_home(kw_builder b, MlirOperation store) {
     MlirValue operands[1 + KW_MAX_DIMS];
     size_t count = mlirOperationGetNumOperands(store) - 1;
@@ -114,7 +99,7 @@ static bool store_accumulator(const kw_loop_model *model, MlirOperation loop) {
         is_disturbed(model, home, loop))
         return false;
     for (intptr_t i = 2; i < mlirOperationGetNumOperands(home->op); i++)
-        if (!move_before(kw_operand(home->op, i), loop))
+        if (!kw_move_before(kw_operand(home->op, i), loop))
             return false;
     rewrite(loop, home->op, is_held(model, home, kw_operand(loop, 3)));
     return true;

@@ -145,6 +145,20 @@ bool kw_has_fastmath(MlirOperation op, const char *flag) {
     return has;
 }
 
+bool kw_move_before(MlirValue value, MlirOperation op) {
+    MlirOperation at = kw_ancestor_in(kw_owner(value), mlirOperationGetBlock(op));
+    if (!at.ptr || mlirOperationIsBeforeInBlock(at, op))
+        return true;
+    MlirOperation source = kw_definer(value);
+    if (!kw_is_speculable(source))
+        return false;
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(source); i++)
+        if (!kw_move_before(kw_operand(source, i), op))
+            return false;
+    mlirOperationMoveBefore(source, op);
+    return true;
+}
+
 static void rename_operands(MlirOperation op, const kw_map *clones) {
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
         MlirValue clone = {kw_map_get(clones, kw_operand(op, i).ptr)};
@@ -227,6 +241,12 @@ void kw_enter_region(const kw_loop_region *region) {
     MlirValue done = KW_BUILD_VALUE(&b, "func.call", {region->imports.items, region->imports.count},
                                     KW_TYPES(kw_int_type(&b, 1)),
                                     {{"callee", mlirFlatSymbolRefAttrGet(b.context, name)}});
+    int64_t always;
+    if (kw_constant_int(kw_operand(mlirBlockGetTerminator(kw_body(region->function)), 0), &always) && always) {
+        KW_EACH (loop, &region->sources)
+            mlirOperationDestroy(*loop);
+        return;
+    }
     kw_scope otherwise = kw_open_if(&b, kw_not(&b, kw_when(done)));
     KW_EACH (loop, &region->sources) {
         mlirOperationRemoveFromParent(*loop);

@@ -37,7 +37,7 @@ bool kw_is_speculable(MlirOperation op);
 /* Copies the sources into the function, which is empty. */
 void kw_fill_region(kw_loop_region *region);
 
-/* Calls the function, and moves the sources to where it has returned false. */
+/* Calls the function, and moves the sources to where it has returned false, if it can. */
 void kw_enter_region(const kw_loop_region *region);
 
 /* normalize.c: leaves `scf.for`, `scf.if` and `scf.while` as the function's only control flow, and
@@ -52,6 +52,10 @@ static inline bool kw_is_invariant(MlirValue value) {
 
 /* Whether an operation's `fastmath` has this flag, such as "reassoc". */
 bool kw_has_fastmath(MlirOperation op, const char *flag);
+
+/* Moves the arithmetic that gives `value`, in or after `op`, to before it. False if some of that
+ * cannot go there. */
+bool kw_move_before(MlirValue value, MlirOperation op);
 
 /* Clones `op` at `b`, with the values that `clones` has in place of their keys, and adds its
  * results to those. */

@@ -10,6 +10,7 @@ enum {
     MOST_OPERATIONS = 160,
     MOST_BLOCKED_PARTS = 8,
     MOST_ROWS = 3,
+ MOST_FRINGES = 3,
 };
 
 /* The axes of the result along which a counter moves the store, as a set. */
@@ -225,30 +226,46 @@ static kw_loop_plan *plan_fringe(const kw_loop_group *split, kw_part_set fringe,
     return opened.loop;
 }
 
+/* A tile's parts, cut into cores and convex pieces of fringe. */
+typedef struct cut_tile {
+    kw_part parts[KW_MAX_STATEMENTS];
+    int origins[KW_MAX_STATEMENTS];
+    size_t count;
+    kw_part_set cores;
+} cut_tile;
+
+static void add_piece(cut_tile *cut, const kw_loop_group *tile, int origin, isl_set *points) {
+    cut->origins[cut->count] = origin;
+    cut->parts[cut->count] = tile->parts.items[origin];
+    cut->parts[cut->count++].points = points;
+}
+
+static void cut_part(cut_tile *cut, const kw_loop_group *tile, int origin, isl_set *core) {
+    isl_set *fringe = tile->parts.items[origin].points;
+    if (core && !kw_is_void(kw_meet(fringe, core))) {
+        cut->cores |= KW_PART(cut->count);
+        add_piece(cut, tile, origin, kw_meet(fringe, core));
+        fringe = kw_without(fringe, core);
+    }
+    isl_basic_set_list *pieces = isl_set_get_basic_set_list(isl_set_make_disjoint(KW_SHARE(fringe)));
+    int count = isl_basic_set_list_size(pieces);
+    if (count > MOST_FRINGES)
+        add_piece(cut, tile, origin, fringe);
+    for (int i = 0; count <= MOST_FRINGES && i < count; i++)
+        add_piece(cut, tile, origin, isl_set_from_basic_set(isl_basic_set_list_get_at(pieces, i)));
+}
+
 static kw_loop_plan *plan_tile(const kw_loop_group *whole, const kw_loop_group *tile,
                                const permutable_band *band) {
-    kw_part parts[2 * MOST_BLOCKED_PARTS];
-    int origins[KW_COUNT(parts)];
-    size_t count = 0, fringes = 0;
-    kw_part_set cores = 0;
+    cut_tile cut = {0};
+    for (int i = 0; i < (int)tile->parts.count; i++)
+        cut_part(&cut, tile, i, find_core(band, &whole->parts.items[i], i));
+    kw_part_set cores = cut.cores;
     kw_row terms = {0};
-    for (int i = 0; i < (int)tile->parts.count; i++) {
-        isl_set *core = find_core(band, &whole->parts.items[i], i),
-                *all = tile->parts.items[i].points;
-        isl_set *pieces[] = {core ? kw_meet(all, core) : NULL, core ? kw_without(all, core) : all};
-        for (size_t piece = 0; piece < KW_COUNT(pieces); piece++) {
-            if (!pieces[piece] || kw_is_void(pieces[piece]))
-                continue;
-            if (piece)
-                terms.of[fringes++] = band->rows[band->count - 1].of[i];
-            else
-                cores |= KW_PART(count);
-            origins[count] = i;
-            parts[count] = tile->parts.items[i];
-            parts[count++].points = pieces[piece];
-        }
-    }
-    kw_loop_group split = kw_regroup(tile, parts, origins, count);
+    for (size_t i = 0, fringes = 0; i < cut.count; i++)
+        if (!(cores & KW_PART(i)))
+            terms.of[fringes++] = band->rows[band->count - 1].of[cut.origins[i]];
+    kw_loop_group split = kw_regroup(tile, cut.parts, cut.origins, cut.count);
     bool needs[2][2] = {0}; /* by whether the source, and the sink, is a core */
     KW_EACH (edge, &split.edges)
         needs[cores >> edge->from & 1][cores >> edge->to & 1] |= edge->from != edge->to;
@@ -256,8 +273,7 @@ static kw_loop_plan *plan_tile(const kw_loop_group *whole, const kw_loop_group *
         return NULL;
 
     kw_loop_plan *boxes = NULL;
-    for (size_t i = 0; i < count; i++) {
-        kw_loop_group core = kw_subgroup(&split, cores & KW_PART(i));
+    for (size_t i = 0; i < cut.count; i++) { kw_loop_group core = kw_subgroup(&split, cores & KW_PART(i));
         kw_loop_plan *box = core.parts.count ? make_box(&core) : NULL;
         if (core.parts.count && !box)
             return NULL;

@@ -90,6 +90,9 @@ kw_opened_loop kw_scan_source(const kw_loop_group *g, int depth);
 kw_opened_loop kw_scan_tiles(const kw_loop_group *g, const kw_row *row, int64_t size,
                              isl_pw_aff **index);
 
+/* As kw_scan_source, with bounds that are the same for all values of an outer loop's counter. */
+kw_opened_loop kw_scan_uniformly(const kw_loop_group *g, int depth, isl_id *lanes);
+
 /* Two loops over the tiles of two rows along which no distance is negative. The outer one goes from
  * one diagonal to the next, and the inner, which it holds, has independent rounds. */
 kw_opened_loop kw_scan_wavefronts(const kw_loop_group *g, const kw_row rows[2],

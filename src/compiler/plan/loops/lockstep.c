@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { MOST_LANES = 64, STRIP_VECTORS = 32, FEWEST_STRIPS = 4, SHORTEST_LOOP = 4 };
+enum { MOST_LANES = 64, FEW_LANES = 8, STRIP_VECTORS = 32, FEWEST_STRIPS = 4, SHORTEST_LOOP = 4 };
 
 /* What a statement would take with its lanes along one loop. */
 typedef struct estimate {
@@ -159,12 +159,50 @@ static int64_t choose_strip(const kw_loop_group *g, const estimate *e, int vecto
     return group * (int64_t)fmin(groups, others ? STRIP_VECTORS : 8 * STRIP_VECTORS);
 }
 
+/* Where each step waits for the last, several vectors fill each other's waits. */
+static int count_vectors(const kw_loop_group *g, const estimate *e) {
+    const kw_part *part = kw_heaviest_part(g);
+    if (!part->statement->has_long_loop)
+        return e->scatters && g->edges.count && !g->tiled && e->lanes <= FEW_LANES ? 2 : 1;
+    if (e->scatters)
+        return e->lanes <= FEW_LANES ? 2 : 1;
+    bool crowded = 4 * KW_MAX_LOCKSTEP_VECTORS * e->carried > g->plan->machine->registers;
+    return crowded ? 2 : KW_MAX_LOCKSTEP_VECTORS;
+}
+
+static void put_in_lockstep(const kw_loop_group *g, kw_loop_plan *loop, int lanes, int vectors) {
+    loop->lanes = lanes;
+    loop->vectors = vectors;
+    g->plan->gains = true;
+    if (!g->tiled)
+        kw_note_loop(g, loop->location, "this loop runs %d rounds at a time, in vectors", lanes * vectors);
+}
+
+/* In a tile, a vector that is loaded lane by lane is better kept while another loop goes round. */
+static kw_loop_plan *keep_scattered_loads(const kw_loop_group *g, const estimate *e) {
+    const kw_part *part = g->parts.items;
+    kw_dims others = kw_open_dims(part) & ~KW_DIM(e->dim);
+    if (!g->tiled || g->parts.count != 1 || g->edges.count || !part->statement->store ||
+        __builtin_popcount(others) != 1)
+        return NULL;
+    bool repeated = false;
+    KW_EACH (r, &part->statement->references)
+        repeated |= llabs((*r)->steps[e->dim]) > 1 && !(*r)->steps[__builtin_ctz(others)];
+    if (!repeated)
+        return NULL;
+    kw_opened_loop lanes = kw_scan_source(g, e->dim);
+    if (isl_set_is_subset(lanes.inside.context, kw_where_it_runs(lanes.inside.parts.items)) != isl_bool_true)
+        return NULL;
+    kw_opened_loop inner = kw_scan_uniformly(&lanes.inside, __builtin_ctz(others), lanes.loop->counter);
+    lanes.loop->body = inner.loop;
+    lanes.loop->loads_once = true;
+    inner.loop->body = kw_plan_statement(&inner.inside, inner.inside.parts.items);
+    put_in_lockstep(g, lanes.loop, e->lanes, 1);
+    return lanes.loop;
+}
+
 static kw_loop_plan *make_loops(const kw_loop_group *g, const estimate *e) {
-    bool long_loop = kw_heaviest_part(g)->statement->has_long_loop;
-    int vectors = !long_loop || e->scatters ? 1
-                  : 4 * KW_MAX_LOCKSTEP_VECTORS * e->carried > g->plan->machine->registers
-                      ? 2
-                      : KW_MAX_LOCKSTEP_VECTORS;
+    int vectors = count_vectors(g, e);
     kw_loop_plan *plan = NULL, **slot = &plan;
     kw_loop_group inside = *g;
     int64_t strip = choose_strip(g, e, vectors);
@@ -185,14 +223,10 @@ static kw_loop_plan *make_loops(const kw_loop_group *g, const estimate *e) {
     }
     kw_opened_loop lanes = kw_scan_source(&inside, e->dim);
     *slot = lanes.loop;
-    lanes.loop->lanes = e->lanes;
-    lanes.loop->vectors = vectors;
+    put_in_lockstep(g, lanes.loop, e->lanes, vectors);
     KW_EACH (part, &lanes.inside.parts)
         lanes.loop->body =
             kw_append_plan(g, lanes.loop->body, kw_plan_statement(&lanes.inside, part));
-    g->plan->gains = true;
-    kw_note_loop(g, lanes.loop->location, "this loop runs %d rounds at a time, in vectors",
-                 e->lanes * vectors);
     return plan;
 }
 
@@ -207,5 +241,7 @@ kw_loop_plan *kw_plan_lockstep(const kw_loop_group *g) {
         estimate e = estimate_along(g, dim, lanes);
         best = e.cycles <= best.cycles ? e : best;
     }
-    return best.dim == KW_NONE ? NULL : make_loops(g, &best);
+    if (best.dim == KW_NONE) return NULL;
+    kw_loop_plan *plan = keep_scattered_loads(g, &best);
+    return plan ? plan : make_loops(g, &best);
 }

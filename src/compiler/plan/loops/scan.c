@@ -125,6 +125,10 @@ static kw_loop_plan *open_loop(kw_loop_group *g, isl_set *shadow, isl_id *counte
 }
 
 kw_opened_loop kw_scan_source(const kw_loop_group *g, int depth) {
+    return kw_scan_uniformly(g, depth, NULL);
+}
+
+kw_opened_loop kw_scan_uniformly(const kw_loop_group *g, int depth, isl_id *lanes) {
     kw_loop_group inside = kw_subgroup(g, ~(kw_part_set)0);
     isl_id *counter = new_counter(g);
     const kw_source_loop *source = kw_part_loop(g->parts.items, depth);
@@ -142,7 +146,8 @@ kw_opened_loop kw_scan_source(const kw_loop_group *g, int depth) {
         inside.edges.items[kept++] = *edge;
     }
     inside.edges.count = kept;
-    kw_loop_plan *loop = open_loop(&inside, shadow_of(&inside), counter);
+    isl_set *shadow = shadow_of(&inside);
+    kw_loop_plan *loop = open_loop(&inside, lanes ? loosely_forget(shadow, lanes) : shadow, counter);
     loop->location = mlirOperationGetLocation(source->op);
     return (kw_opened_loop){loop, inside};
 }
