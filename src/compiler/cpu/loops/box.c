@@ -3,6 +3,7 @@
 #include "compiler/cpu/loops/emit.h"
 
 #include "compiler/graph/generic.h"
+#include "compiler/graph/loops/window.h"
 
 #include <mlir-c/AffineExpr.h>
 
@@ -14,12 +15,6 @@ typedef struct box_emitter {
     kw_index first[KW_MAX_DEPTH], counts[KW_MAX_DEPTH];
 } box_emitter;
 
-/* A window on an array: its offset, and then the sizes and the strides of its axes. */
-typedef struct window {
-    int rank, dims[KW_MAX_DEPTH];
-    kw_index offset, sizes[KW_MAX_DEPTH], strides[KW_MAX_DEPTH];
-} window;
-
 static int loop_number(const box_emitter *x, int dim) {
     return __builtin_popcount(x->dims & (KW_DIM(dim) - 1));
 }
@@ -28,19 +23,20 @@ static int64_t factor_of(const box_emitter *x, const kw_array_ref *r, int axis, 
     return kw_coefficient(r->subscripts[axis], x->scope->loops[dim]->counter);
 }
 
-static window find_window(const box_emitter *x, const kw_array_ref *r) {
+/* Sets `dims` to the loop along each of its axes, the longest stride first. */
+static kw_strided_window find_window(const box_emitter *x, const kw_array_ref *r, int *dims) {
     kw_builder *b = x->e->b;
     const kw_memref_view *view = &r->array->view;
     const kw_layout *layout = kw_map_get(&x->e->layouts, view->memref.ptr);
-    window w = {0};
+    kw_strided_window w = {0};
     KW_EACH_DIM (dim, x->dims) {
         bool moves = false;
         for (int axis = 0; axis < view->rank; axis++)
             moves |= factor_of(x, r, axis, dim) != 0;
         int place = w.rank;
-        for (; moves && place && llabs(r->steps[w.dims[place - 1]]) < llabs(r->steps[dim]); place--)
-            w.dims[place] = w.dims[place - 1];
-        w.dims[place] = dim;
+        for (; moves && place && llabs(r->steps[dims[place - 1]]) < llabs(r->steps[dim]); place--)
+            dims[place] = dims[place - 1];
+        dims[place] = dim;
         w.rank += moves;
     }
     if (!view->dense)
@@ -50,62 +46,23 @@ static window find_window(const box_emitter *x, const kw_array_ref *r) {
         w.offset =
             kw_add(b, w.offset, kw_multiply(b, kw_emit_formula(x->e, r->subscripts[axis]), stride));
         for (int i = 0; i < w.rank; i++)
-            w.strides[i] =
-                kw_add(b, w.strides[i],
-                       kw_multiply(b, kw_known(factor_of(x, r, axis, w.dims[i])), stride));
+            w.strides[i] = kw_add(b, w.strides[i],
+                                  kw_multiply(b, kw_known(factor_of(x, r, axis, dims[i])), stride));
     }
     for (int i = 0; i < w.rank; i++)
-        w.sizes[i] = x->counts[w.dims[i]];
+        w.sizes[i] = x->counts[dims[i]];
     return w;
-}
-
-/* An entry of one of a view's static lists. */
-static int64_t static_part(kw_builder *b, kw_index number, bool dynamic, kw_value_list *operands) {
-    if (kw_is_known(number) && !dynamic)
-        return number.constant;
-    kw_vec_push(operands, kw_as_index(b, number));
-    return mlirShapedTypeGetDynamicSize();
-}
-
-static MlirValue build_window(kw_builder *b, MlirValue memref, const window *w) {
-    kw_value_list operands = {0};
-    kw_vec_push(&operands, memref);
-    int64_t offset = static_part(b, w->offset, w->offset.constant < 0, &operands);
-    int64_t sizes[KW_MAX_DEPTH], strides[KW_MAX_DEPTH], product = 1;
-    int offsets_end = (int)operands.count;
-    for (int i = 0; i < w->rank; i++)
-        sizes[i] = static_part(b, w->sizes[i], w->sizes[i].constant < 0, &operands);
-    int sizes_end = (int)operands.count;
-    for (int i = 0; i < w->rank; i++)
-        strides[i] = static_part(b, w->strides[i], kw_is(w->strides[i], 0), &operands);
-    bool dense = operands.count == 1 && offset == 0;
-    for (int i = w->rank - 1; dense && i >= 0; product *= sizes[i--])
-        dense = strides[i] == product;
-
-    MlirAttribute layout =
-        dense ? (MlirAttribute){0} : mlirStridedLayoutAttrGet(b->context, offset, w->rank, strides);
-    MlirType type =
-        mlirMemRefTypeGet(kw_lane_type(memref), w->rank, sizes, layout, (MlirAttribute){0});
-    if (!dense || !mlirTypeEqual(type, mlirValueGetType(memref)))
-        memref = KW_BUILD_VALUE(
-            b, "memref.reinterpret_cast", {operands.items, operands.count}, KW_TYPES(type),
-            {KW_SEGMENTS(b, 1, offsets_end - 1, sizes_end - offsets_end,
-                         (int)operands.count - sizes_end),
-             {"static_offsets", mlirDenseI64ArrayGet(b->context, 1, &offset)},
-             {"static_sizes", mlirDenseI64ArrayGet(b->context, w->rank, sizes)},
-             {"static_strides", mlirDenseI64ArrayGet(b->context, w->rank, strides)}});
-    kw_vec_destroy(&operands);
-    return memref;
 }
 
 static MlirValue build_operand(const box_emitter *x, const kw_array_ref *r, MlirAffineMap *map) {
     kw_builder *b = x->e->b;
-    window w = find_window(x, r);
+    int dims[KW_MAX_DEPTH];
+    kw_strided_window w = find_window(x, r, dims);
     MlirAffineExpr loops[KW_MAX_DEPTH];
     for (int i = 0; i < w.rank; i++)
-        loops[i] = mlirAffineDimExprGet(b->context, loop_number(x, w.dims[i]));
+        loops[i] = mlirAffineDimExprGet(b->context, loop_number(x, dims[i]));
     *map = mlirAffineMapGet(b->context, __builtin_popcount(x->dims), 0, w.rank, loops);
-    return build_window(b, r->array->view.memref, &w);
+    return kw_build_window(b, r->array->view.memref, &w);
 }
 
 /* The source's loop variables, in the body. */

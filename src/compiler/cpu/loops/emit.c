@@ -60,7 +60,9 @@ static void emit_in_lockstep(kw_region_emitter *e, const kw_loop_plan *loop, kw_
     kw_scope round = kw_open_for(e->b, one, one, KW_NOTHING);
     kw_bind_variable(e, loop->counter, round.index);
     emit_plan(e, loop->body, true);
-    kw_close(e->b, &round); if (loop->loads_once) hoist_loads(round.op);
+    kw_close(e->b, &round);
+    if (loop->loads_once)
+        hoist_loads(round.op);
     kw_emit_lockstep(e, loop, kw_body(round.op), first, count);
     mlirOperationDestroy(round.op);
 }
@@ -77,7 +79,8 @@ static void emit_loop(kw_region_emitter *e, const kw_loop_plan *loop, bool in_lo
                                    : kw_open_for(b, kw_value_of(b, count),
                                                  kw_value_of(b, kw_known(1)), KW_NOTHING);
     kw_bind_variable(e, loop->counter, kw_add(b, first, scope.index));
-    emit_plan(e, loop->body, in_lockstep); kw_close(b, &scope);
+    emit_plan(e, loop->body, in_lockstep);
+    kw_close(b, &scope);
 }
 
 /* Neighbours with one guard share its branch, within which their boxes may fuse. */

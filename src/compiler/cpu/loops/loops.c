@@ -15,6 +15,18 @@ typedef struct scheduler {
 } scheduler;
 
 static kw_error *schedule_inside(scheduler *s, MlirOperation op);
+static kw_error *schedule_run(scheduler *s, kw_op_list run);
+
+static bool is_candidate(scheduler *s, MlirOperation op) {
+    if (!kw_op_is(op, KW_COUNTED_LOOPS) || mlirOperationGetNumResults(op))
+        return false;
+    MlirOperation foreign = kw_find_foreign_op(op);
+    if (foreign.ptr && kw_op_is(op, "affine.for scf.for") && !kw_contains(op, "linalg.") &&
+        kw_contains(op, "memref.store affine.store") && kw_is_hot_loop(op))
+        kw_remark(s->unit, kw_op_location(op), "this loop keeps its order: it holds %s, at line %u",
+                  kw_op_name(foreign), kw_op_location(foreign).line);
+    return !foreign.ptr;
+}
 
 /* The function is called only with arrays that are apart, or that it does not write. */
 static void declare_apart(MlirOperation function) {
@@ -60,7 +72,9 @@ static kw_error *compile_region(scheduler *s, kw_loop_region *region, bool *done
     if (*done) {
         declare_apart(region->function);
         for (size_t i = 0; i < carried.count && !error; i++)
-            error = schedule_inside(s, carried.items[i]);
+            error = is_candidate(s, carried.items[i])
+                        ? schedule_run(s, (kw_op_list){carried.items + i, 1})
+                        : schedule_inside(s, carried.items[i]);
     }
     kw_vec_destroy(&carried);
     kw_vec_destroy(&plan.notes);
@@ -90,17 +104,6 @@ static kw_error *schedule_run(scheduler *s, kw_op_list run) {
     return NULL;
 }
 
-static bool is_candidate(scheduler *s, MlirOperation op) {
-    if (!kw_op_is(op, KW_COUNTED_LOOPS) || mlirOperationGetNumResults(op))
-        return false;
-    MlirOperation foreign = kw_find_foreign_op(op);
-    if (foreign.ptr && kw_op_is(op, "affine.for scf.for") && !kw_contains(op, "linalg.") &&
-        kw_contains(op, "memref.store affine.store") && kw_is_hot_loop(op))
-        kw_remark(s->unit, kw_op_location(op), "this loop keeps its order: it holds %s, at line %u",
-                  kw_op_name(foreign), kw_op_location(foreign).line);
-    return !foreign.ptr;
-}
-
 static kw_error *schedule_block(scheduler *s, MlirBlock block) {
     MlirOperation loops[LONGEST_RUN];
     kw_op_list run = {loops};
@@ -127,9 +130,12 @@ static kw_error *schedule_inside(scheduler *s, MlirOperation op) {
 kw_error *kw_schedule_loops(kw_unit *unit) {
     scheduler s = {unit, mlirSymbolTableCreate(unit->module)};
     kw_error *error = NULL;
-    KW_EACH_UNDER (function, unit->module, "func.func")
-        if (!error && mlirOperationGetParentOperation(*function).ptr == unit->module.ptr)
-            error = schedule_inside(&s, *function);
+    KW_EACH_UNDER (function, unit->module, "func.func") {
+        if (error || mlirOperationGetParentOperation(*function).ptr != unit->module.ptr)
+            continue;
+        kw_promote_variables(&unit->arena, *function);
+        error = schedule_inside(&s, *function);
+    }
     mlirSymbolTableDestroy(s.symbols);
     return error;
 }

@@ -70,6 +70,18 @@ static void hoist_invariants(MlirOperation op, MlirOperation before) {
         mlirOperationMoveBefore(op, before);
 }
 
+/* Gives the first loop, if any is left. */
+static MlirOperation hoist_all_invariants(MlirOperation function) {
+    MlirOperation first = {0};
+    KW_EACH_OP (op, kw_body(function)) {
+        if (!first.ptr && mlirOperationGetNumRegions(op))
+            first = op;
+        if (first.ptr)
+            hoist_invariants(op, first);
+    }
+    return first;
+}
+
 kw_error *kw_normalize_region(const kw_loop_region *region) {
     MlirOperation function = region->function;
     if (kw_contains(function, "affine."))
@@ -81,12 +93,11 @@ kw_error *kw_normalize_region(const kw_loop_region *region) {
     KW_EACH_UNDER (loop, function, "scf.parallel")
         serialize(&region->unit->arena, *loop);
 
-    MlirOperation first = {0};
-    KW_EACH_OP (op, kw_body(function)) {
-        if (!first.ptr && mlirOperationGetNumRegions(op))
-            first = op;
-        if (first.ptr)
-            hoist_invariants(op, first);
-    }
+    hoist_all_invariants(function);
+    KW_TRY(kw_run_passes(region->unit, function, "cse"));
+    MlirOperation first = hoist_all_invariants(function);
+    if (!first.ptr || !kw_delinearize(first))
+        return NULL;
+    hoist_all_invariants(function);
     return kw_run_passes(region->unit, function, "cse");
 }

@@ -69,10 +69,12 @@ static kw_loop_array *find_array(kw_loop_model *model, MlirValue memref) {
             return *array;
     const kw_loop_region *region = model->region;
     kw_loop_array *array = kw_arena_alloc(model->arena, 1, sizeof *array);
-    kw_builder b =
-        kw_build_at_start(kw_body(region->function), mlirOperationGetLocation(region->function));
+    kw_builder b = kw_definer(memref).ptr
+                       ? kw_build_after(kw_definer(memref))
+                       : kw_build_at_start(kw_body(region->function),
+                                           mlirOperationGetLocation(region->function));
     kw_view_describe(&b, region->symbols, memref, &array->view);
-    MlirValue source = region->imports.items[mlirBlockArgumentGetArgNumber(memref)];
+    MlirValue source = region->imports.items[mlirBlockArgumentGetArgNumber(array->view.root)];
     array->view.root = kw_look_through(source, KW_VIEW_OPS);
     kw_vec_push(&model->arrays, array);
     return array;

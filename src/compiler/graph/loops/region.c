@@ -242,7 +242,9 @@ void kw_enter_region(const kw_loop_region *region) {
                                     KW_TYPES(kw_int_type(&b, 1)),
                                     {{"callee", mlirFlatSymbolRefAttrGet(b.context, name)}});
     int64_t always;
-    if (kw_constant_int(kw_operand(mlirBlockGetTerminator(kw_body(region->function)), 0), &always) && always) {
+    if (kw_constant_int(kw_operand(mlirBlockGetTerminator(kw_body(region->function)), 0),
+                        &always) &&
+        always) {
         KW_EACH (loop, &region->sources)
             mlirOperationDestroy(*loop);
         return;

@@ -44,6 +44,13 @@ void kw_enter_region(const kw_loop_region *region);
  * takes invariant values out of its loops. */
 kw_error *kw_normalize_region(const kw_loop_region *region);
 
+/* delinearize.c: gives flat arrays the axes that their subscripts imply. True if there were any. */
+bool kw_delinearize(MlirOperation first_loop);
+
+/* variables.c: in a function of the source, makes values of the scalars that loops keep on the
+ * stack, and `scf.for` of each `scf.while` that counts. */
+void kw_promote_variables(kw_arena *arena, MlirOperation function);
+
 /* The value's definition is in none of the function's loops. */
 static inline bool kw_is_invariant(MlirValue value) {
     MlirOperation op = kw_definer(value);

@@ -10,7 +10,7 @@ enum {
     MOST_OPERATIONS = 160,
     MOST_BLOCKED_PARTS = 8,
     MOST_ROWS = 3,
- MOST_FRINGES = 3,
+    MOST_FRINGES = 3,
 };
 
 /* The axes of the result along which a counter moves the store, as a set. */
@@ -247,7 +247,8 @@ static void cut_part(cut_tile *cut, const kw_loop_group *tile, int origin, isl_s
         add_piece(cut, tile, origin, kw_meet(fringe, core));
         fringe = kw_without(fringe, core);
     }
-    isl_basic_set_list *pieces = isl_set_get_basic_set_list(isl_set_make_disjoint(KW_SHARE(fringe)));
+    isl_basic_set_list *pieces =
+        isl_set_get_basic_set_list(isl_set_make_disjoint(KW_SHARE(fringe)));
     int count = isl_basic_set_list_size(pieces);
     if (count > MOST_FRINGES)
         add_piece(cut, tile, origin, fringe);
@@ -273,7 +274,8 @@ static kw_loop_plan *plan_tile(const kw_loop_group *whole, const kw_loop_group *
         return NULL;
 
     kw_loop_plan *boxes = NULL;
-    for (size_t i = 0; i < cut.count; i++) { kw_loop_group core = kw_subgroup(&split, cores & KW_PART(i));
+    for (size_t i = 0; i < cut.count; i++) {
+        kw_loop_group core = kw_subgroup(&split, cores & KW_PART(i));
         kw_loop_plan *box = core.parts.count ? make_box(&core) : NULL;
         if (core.parts.count && !box)
             return NULL;

@@ -175,7 +175,8 @@ static void put_in_lockstep(const kw_loop_group *g, kw_loop_plan *loop, int lane
     loop->vectors = vectors;
     g->plan->gains = true;
     if (!g->tiled)
-        kw_note_loop(g, loop->location, "this loop runs %d rounds at a time, in vectors", lanes * vectors);
+        kw_note_loop(g, loop->location, "this loop runs %d rounds at a time, in vectors",
+                     lanes * vectors);
 }
 
 /* In a tile, a vector that is loaded lane by lane is better kept while another loop goes round. */
@@ -191,9 +192,11 @@ static kw_loop_plan *keep_scattered_loads(const kw_loop_group *g, const estimate
     if (!repeated)
         return NULL;
     kw_opened_loop lanes = kw_scan_source(g, e->dim);
-    if (isl_set_is_subset(lanes.inside.context, kw_where_it_runs(lanes.inside.parts.items)) != isl_bool_true)
+    if (isl_set_is_subset(lanes.inside.context, kw_where_it_runs(lanes.inside.parts.items)) !=
+        isl_bool_true)
         return NULL;
-    kw_opened_loop inner = kw_scan_uniformly(&lanes.inside, __builtin_ctz(others), lanes.loop->counter);
+    kw_opened_loop inner =
+        kw_scan_uniformly(&lanes.inside, __builtin_ctz(others), lanes.loop->counter);
     lanes.loop->body = inner.loop;
     lanes.loop->loads_once = true;
     inner.loop->body = kw_plan_statement(&inner.inside, inner.inside.parts.items);
@@ -241,7 +244,8 @@ kw_loop_plan *kw_plan_lockstep(const kw_loop_group *g) {
         estimate e = estimate_along(g, dim, lanes);
         best = e.cycles <= best.cycles ? e : best;
     }
-    if (best.dim == KW_NONE) return NULL;
+    if (best.dim == KW_NONE)
+        return NULL;
     kw_loop_plan *plan = keep_scattered_loads(g, &best);
     return plan ? plan : make_loops(g, &best);
 }

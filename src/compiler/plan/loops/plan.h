@@ -31,7 +31,7 @@ typedef struct kw_loop_plan {
     bool threads;
     bool compact;       /* LLVM is to neither unroll nor vectorize it */
     int lanes, vectors; /* of rounds that run in lockstep, or 0 */
-    bool loads_once; /* the loads that the loops inside it would repeat come before those */
+    bool loads_once;    /* the loads that the loops inside it would repeat come before those */
 
     /* A statement's counters are `values`. In a box, those that are NULL run through `sides`. */
     const kw_statement *statement;

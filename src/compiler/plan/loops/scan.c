@@ -147,7 +147,8 @@ kw_opened_loop kw_scan_uniformly(const kw_loop_group *g, int depth, isl_id *lane
     }
     inside.edges.count = kept;
     isl_set *shadow = shadow_of(&inside);
-    kw_loop_plan *loop = open_loop(&inside, lanes ? loosely_forget(shadow, lanes) : shadow, counter);
+    kw_loop_plan *loop =
+        open_loop(&inside, lanes ? loosely_forget(shadow, lanes) : shadow, counter);
     loop->location = mlirOperationGetLocation(source->op);
     return (kw_opened_loop){loop, inside};
 }

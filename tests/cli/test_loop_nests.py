@@ -1,0 +1,287 @@
+"""The source's own loops: what each kind becomes, and that its results keep their bits."""
+
+import re
+
+import kernwright
+import numpy as np
+import pytest
+from conftest import ROOT
+
+RANDOM = np.random.default_rng(0)
+M, V = "memref<?x?xf64>", "memref<?xf64>"
+
+
+def function(parameters, body):
+    constants = "\n".join(f"%c{i} = arith.constant {i} : index" for i in (0, 1))
+    return f"func.func @main({parameters}) {{\n{constants}\n{body}\nreturn\n}}"
+
+
+def numbers(*shape):
+    return RANDOM.uniform(0.5, 1.5, shape)
+
+
+def remarks(source, **options):
+    return "\n".join(text for text, *_ in kernwright.compile(source, **options).remarks)
+
+
+def assert_same_bits(source, arguments, **options):
+    """Holds the arrays that compiled code leaves to the interpreter's."""
+    results = []
+    for way in {"interpret": True}, {"threads": 3, **options}:
+        own = [a.copy() if isinstance(a, np.ndarray) else a for a in arguments]
+        kernwright.compile(source, **way).main(*own)
+        results.append([a.tobytes() for a in own if isinstance(a, np.ndarray)])
+    assert results[0] == results[1]
+
+
+def product(step="arith.addf %s, %p", flags=""):
+    return function(
+        f"%c: {M}, %a: {M}, %b: {M}, %n: index",
+        f"""scf.for %i = %c0 to %n step %c1 {{
+          scf.for %j = %c0 to %n step %c1 {{
+            %zero = arith.constant 0.0 : f64
+            %sum = scf.for %k = %c0 to %n step %c1 iter_args(%s = %zero) -> f64 {{
+              %x = memref.load %a[%i, %k] : {M}
+              %y = memref.load %b[%k, %j] : {M}
+              %p = arith.mulf %x, %y {flags} : f64
+              %t = {step} {flags} : f64
+              scf.yield %t : f64
+            }}
+            memref.store %sum, %c[%i, %j] : {M}
+          }}
+        }}""",
+    )
+
+
+FLAT_PRODUCT = function(
+    f"%c: {V}, %a: {V}, %b: {V}, %n: i32",
+    f"""%zero = arith.constant 0 : i32
+    %one = arith.constant 1 : i32
+    scf.for %i = %zero to %n step %one : i32 {{
+      scf.for %k = %zero to %n step %one : i32 {{
+        scf.for %j = %zero to %n step %one : i32 {{
+          %row = arith.muli %i, %n : i32
+          %other = arith.muli %n, %k : i32
+          %ij = arith.addi %row, %j : i32
+          %ik = arith.addi %k, %row : i32
+          %kj = arith.addi %other, %j : i32
+          %at_c = arith.index_cast %ij : i32 to index
+          %at_a = arith.index_cast %ik : i32 to index
+          %at_b = arith.index_cast %kj : i32 to index
+          %s = memref.load %c[%at_c] : {V}
+          %x = memref.load %a[%at_a] : {V}
+          %y = memref.load %b[%at_b] : {V}
+          %p = arith.mulf %x, %y : f64
+          %t = arith.subf %s, %p : f64
+          memref.store %t, %c[%at_c] : {V}
+        }}
+      }}
+    }}""",
+)
+
+
+def while_below(counter, body):
+    return f"""memref.store %c0, %{counter}_[] : memref<index>
+    scf.while : () -> () {{
+      %now = memref.load %{counter}_[] : memref<index>
+      %more = arith.cmpi slt, %now, %n : index
+      scf.condition(%more)
+    }} do {{
+      %{counter} = memref.load %{counter}_[] : memref<index>
+      {body}
+      %{counter}_next = arith.addi %{counter}, %c1 : index
+      memref.store %{counter}_next, %{counter}_[] : memref<index>
+      scf.yield
+    }}"""
+
+
+ADD_TERM = f"""%x = memref.load %a[%i, %j] : {M}
+    %old = memref.load %sum[] : memref<f64>
+    %new = arith.addf %old, %x : f64
+    memref.store %new, %sum[] : memref<f64>"""
+ROW_SUM = f"""memref.store %first, %sum[] : memref<f64>
+    {while_below("j", ADD_TERM)}
+    %total = memref.load %sum[] : memref<f64>
+    memref.store %total, %y[%i] : {V}"""
+VARIABLES_ON_THE_STACK = function(
+    f"%y: {V}, %a: {M}, %first: f64, %n: index",
+    f"""%i_ = memref.alloca() : memref<index>
+    %j_ = memref.alloca() : memref<index>
+    %sum = memref.alloca() : memref<f64>
+    {while_below("i", ROW_SUM)}""",
+)
+
+# Each row sums its elements until the sum passes a limit, and then some more, up to its diagonal.
+EARLY_EXIT = function(
+    f"%y: {V}, %a: {M}, %limit: f64, %n: index",
+    f"""scf.for %j = %c0 to %n step %c1 {{
+      %first = memref.load %y[%j] : {V}
+      %end, %sum = scf.while (%i = %c0, %s = %first) : (index, f64) -> (index, f64) {{
+        %low = arith.cmpf olt, %s, %limit : f64
+        %inside = arith.cmpi slt, %i, %n : index
+        %more = arith.andi %low, %inside : i1
+        scf.condition(%more) %i, %s : index, f64
+      }} do {{
+      ^bb0(%i: index, %s: f64):
+        %next = arith.addi %i, %c1 : index
+        %root = math.sqrt %s : f64
+        %t = arith.addf %s, %root : f64
+        scf.yield %next, %t : index, f64
+      }}
+      %all = scf.for %i = %c0 to %j step %c1 iter_args(%s = %sum) -> f64 {{
+        %x = memref.load %a[%i, %j] : {M}
+        %large = arith.cmpf ogt, %x, %first : f64
+        %t = scf.if %large -> f64 {{
+          memref.store %s, %a[%i, %j] : {M}
+          %u = arith.divf %s, %x : f64
+          scf.yield %u : f64
+        }} else {{
+          scf.yield %s : f64
+        }}
+        scf.yield %t : f64
+      }}
+      memref.store %all, %y[%j] : {V}
+    }}""",
+)
+
+
+def sweep(source, target):
+    return f"""affine.for %i = 1 to affine_map<()[n] -> (n - 1)>()[%n] {{
+      affine.for %j = 1 to affine_map<()[n] -> (n - 1)>()[%n] {{
+        %up = affine.load %{source}[%i - 1, %j + 1] : {M}
+        %left = affine.load %{source}[%i, %j - 1] : {M}
+        %down = affine.load %{source}[%i + 1, %j] : {M}
+        %two = arith.addf %up, %left : f64
+        %mean = arith.divf %two, %down : f64
+        affine.store %mean, %{target}[%i, %j] : {M}
+      }}
+    }}"""
+
+
+def stencil(*sweeps):
+    body = "\n".join(sweep(*arrays) for arrays in sweeps)
+    return function(f"%a: {M}, %b: {M}, %n: index", f"affine.for %t = 0 to 9 {{\n{body}\n}}")
+
+
+def dynamic_nest(name, size):
+    source = (
+        (ROOT / f"bench/nests/{name}.mlir").read_text().replace(f"@{name}(", "@main(%n: index, ")
+    )
+    return source.replace(f"to {size}", "to %n").replace(f"{size}x", "?x")
+
+
+N = 70
+MATRICES = [numbers(N, N) for _ in range(3)]
+KINDS = {
+    "product": (product(), [*MATRICES, N], "scheduled as a linalg operation"),
+    "flat arrays": (FLAT_PRODUCT, [*(m.ravel() for m in MATRICES), N], "as a linalg operation"),
+    "variables": (VARIABLES_ON_THE_STACK, [numbers(N), MATRICES[0], 0.1, N], "linalg operation"),
+    "early exit": (EARLY_EXIT, [numbers(N), MATRICES[0], 40.0, N], "rounds at a time"),
+    "two sweeps": (stencil("ab", "ba"), [*MATRICES[:2], N], "tiled over time"),
+    "in place": (stencil("aa"), [*MATRICES[:2], N], "each behind the last"),
+    "triangular": (dynamic_nest("cholesky", 400), [N, *MATRICES[:2]], "cut into tiles"),
+    "crossing": (
+        dynamic_nest("floyd", 256),
+        [37, RANDOM.integers(-1, 90, (37, 37), np.int32)],
+        "split at the round",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_nest_is_reordered_and_keeps_its_bits(kind):
+    source, arguments, outcome = KINDS[kind]
+    assert outcome in remarks(source, threads=3)
+    assert_same_bits(source, arguments)
+
+
+def test_arrays_that_overlap_keep_the_sources_order():
+    compiled, plain = (kernwright.compile(product(), plain_loops=p).main for p in (False, True))
+    ours, theirs = MATRICES[0] / N, MATRICES[0] / N
+    compiled(ours[:20], ours[10:], MATRICES[1], 20)
+    plain(theirs[:20], theirs[10:], MATRICES[1], 20)
+    assert ours.tobytes() == theirs.tobytes()
+
+
+def test_an_array_whose_rows_overlap_keeps_the_sources_order():
+    source = stencil("ab").replace(M, "memref<?x?xf64, strided<[?, 1]>>")
+    results = []
+    for plain in False, True:
+        memory = np.zeros(N * N)
+        rows = np.lib.stride_tricks.as_strided(memory, (N, N), (3 * 8, 8))
+        kernwright.compile(source, plain_loops=plain).main(MATRICES[0], rows, N)
+        results.append(memory.tobytes())
+    assert results[0] == results[1]
+
+
+def test_a_failing_check_fails_where_the_source_does():
+    c, a, short = np.zeros((N, N)), MATRICES[0], MATRICES[1][:, : N - 2].copy()
+    with pytest.raises(kernwright.Error, match=f"9:.* index {N - 2} is out of bounds"):
+        kernwright.compile(product()).main(c, a, short, N)
+    assert np.count_nonzero(c) == np.count_nonzero(c[0]) == N - 2
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "fuses"),
+    [
+        (product(), {}, False),
+        (product("arith.subf %s, %p"), {}, False),
+        (product(flags="fastmath<reassoc>"), {}, False),
+        (product(flags="fastmath<contract>"), {}, True),
+        (product(), {"fast_math": True}, True),
+    ],
+)
+def test_a_product_is_fused_only_where_flags_allow(source, options, fuses):
+    assert b"GEMM" in kernwright.emit(source, "plan", **options)
+    assert (b"fmuladd" in kernwright.emit(source, "buffers", **options)) == fuses
+
+
+def test_a_parallel_reduce_is_a_product():
+    source = function(
+        f"%c: {M}, %a: {M}, %b: {M}, %n: index",
+        f"""affine.parallel (%i, %j) = (0, 0) to (symbol(%n), symbol(%n)) {{
+          %sum = affine.parallel (%k) = (0) to (symbol(%n)) reduce ("addf") -> f64 {{
+            %x = affine.load %a[%i, %k] : {M}
+            %y = affine.load %b[%k, %j] : {M}
+            %p = arith.mulf %x, %y : f64
+            affine.yield %p : f64
+          }}
+          affine.store %sum, %c[%i, %j] : {M}
+        }}""",
+    )
+    assert b"GEMM" in kernwright.emit(source, "plan")
+    c = np.empty((N, N))
+    kernwright.compile(source).main(c, *MATRICES[:2], N)
+    np.testing.assert_allclose(c, MATRICES[0] @ MATRICES[1], rtol=1e-13)
+
+
+def test_a_remark_names_both_lines_of_a_dependence():
+    source = dynamic_nest("floyd", 256)
+    lines = source.splitlines()
+    found = re.search(r"load at line (\d+) depends on .* store at line (\d+)", remarks(source))
+    assert "affine.load" in lines[int(found[1]) - 1]
+    assert "affine.store" in lines[int(found[2]) - 1]
+
+
+def test_a_check_on_loaded_indexes_keeps_the_order():
+    source = (ROOT / "bench/nests/spmv.mlir").read_text()
+    assert re.search(r"keep their order: the check at line \d+", remarks(source))
+
+
+def test_a_small_nest_is_left_alone():
+    assert b".loops" not in kernwright.emit(product().replace("?", "8"), "buffers")
+
+
+def test_noalias_reaches_llvm_and_keeps_stores_before_a_failure():
+    source = function(
+        f"%y: {V} {{llvm.noalias}}, %x: {V}, %i: index",
+        f"""%one = arith.constant 1.0 : f64
+        memref.store %one, %y[%c0] : {V}
+        %loaded = memref.load %x[%i] : {V}
+        memref.store %loaded, %y[%c0] : {V}""",
+    )
+    assert re.search(rb"@main\([^)]*noalias", kernwright.emit(source, "llvm"))
+    y = np.zeros(1)
+    with pytest.raises(kernwright.Error, match="out of bounds"):
+        kernwright.compile(source).main(y, np.zeros(1), 1)
+    assert y[0] == 1
