@@ -64,6 +64,8 @@ kw_cut kw_band_cut(const kw_band *band, int loop) {
             own.least = HALO_SHARE * (band->halo.span - 1) / band->halo.stride;
         else if (stage->nest->window.found && dim == stage->nest->window.slide)
             own.least = PACKING_ROWS;
+        else if (stage->matvec && dim == stage->matvec->vectors)
+            own.grain = stage->nest->extents[dim].constant;
         else if (!g)
             own.grain = vector_grain(stage->nest, dim, largest);
         else if (dim == g->column)

@@ -25,9 +25,23 @@ typedef struct demand {
     bool wants_large_tiles; /* each packs for itself, or reads only its own stretch of every row */
 } demand;
 
+/* A matvec waits for memory, which serves long streams best. */
+static void add_stream(kw_builder *b, const kw_stage *stage, demand *total) {
+    enum { BYTES_PER_CYCLE = 8 };
+    const kw_node *stream = &stage->nest->nodes.items[stage->matvec->stream];
+    kw_index bytes = kw_multiply(b, volume(b, stage->nest, ~stage->nest->reductions | stream->dims),
+                                 kw_known(kw_bytes_of(stream->type)));
+    total->cycles = kw_add(b, total->cycles, kw_divide(b, bytes, kw_known(BYTES_PER_CYCLE)));
+    total->has_gemm = total->wants_large_tiles = true;
+}
+
 static void add_demand(kw_builder *b, const kw_machine *machine, const kw_stage *stage,
                        demand *total) {
     const kw_nest *nest = stage->nest;
+    if (stage->matvec) {
+        add_stream(b, stage, total);
+        return;
+    }
     bool gemm = stage->gemm;
     int64_t bytes = 1, instructions = nest->output_count;
     KW_EACH (node, &nest->nodes) {
