@@ -74,7 +74,7 @@ def _declare_weights(module: Any, names: list[str]) -> None:
 
 
 def convert(model: str | os.PathLike[str], output: str | os.PathLike[str]) -> Path:
-    """Writes the MLIR to `output`, and returns the path of the weights: the same, as .safetensors."""
+    """Writes the MLIR to `output`. Returns the path of the weights, which differs in its suffix."""
     import onnx
     from iree.compiler import ir, passmanager
     from iree.compiler.extras import onnx_importer

@@ -181,6 +181,15 @@ static void claim_location(kw_unit *unit, MlirOperation op, kw_source_operation 
     kw_map_put(unit->layers, location.ptr, own);
 }
 
+/* The body of a named operation has no lines of its own. */
+static void claim_body(kw_unit *unit, MlirOperation op, kw_source_operation *own) {
+    KW_EACH_UNDER (inner, op, "arith. math. complex.")
+        if (kw_location_of(mlirOperationGetLocation(*inner)).line)
+            claim_location(unit, *inner, own);
+        else
+            mlirOperationSetLocation(*inner, mlirOperationGetLocation(op));
+}
+
 static void describe(kw_sizes *s, MlirOperation function, MlirOperation op) {
     kw_arena *arena = &s->unit->arena;
     kw_source_operation *own = kw_arena_alloc(arena, 1, sizeof *own);
@@ -195,9 +204,8 @@ static void describe(kw_sizes *s, MlirOperation function, MlirOperation op) {
     /* The checks of an operation on tensors are found by its location, which must stay. */
     if (kw_op_is(op, "linalg.") || !kw_map_get(s->unit->layers, mlirOperationGetLocation(op).ptr))
         claim_location(s->unit, op, own);
-    KW_EACH_UNDER (inner, op, "arith. math. complex.")
-        if (kw_op_is(op, "linalg.") && kw_location_of(mlirOperationGetLocation(*inner)).line)
-            claim_location(s->unit, *inner, own);
+    if (kw_op_is(op, "linalg."))
+        claim_body(s->unit, op, own);
 }
 
 kw_error *kw_describe_operations(kw_unit *unit) {
