@@ -153,6 +153,8 @@ static kw_error *conduct(kw_cpu_analysis *analysis, const char *spec) {
     report->seconds_per_call = analysis->trial.seconds_per_call;
     report->threads = analysis->trial.threads;
     report->array_bytes = analysis->trial.array_bytes;
+    if (!analysis->storage->shown.layers.count)
+        analysis->storage->shown.layers = analysis->trial.layers;
     kw_roofs_predict(analysis);
     if (report->is_host && !analysis->options->no_run)
         measure(analysis);
@@ -220,7 +222,8 @@ static kw_error *fill(kw_report_storage *storage, kw_source source,
                                       targets.count,
                                       {storage->notes.items, storage->notes.count},
                                       (const kw_error *const *)storage->problems.items,
-                                      storage->problems.count};
+                                      storage->problems.count,
+                                      storage->shown.layers};
     return error;
 }
 

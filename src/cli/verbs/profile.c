@@ -13,13 +13,13 @@
 
 #include <inttypes.h>
 
-enum { LONGEST_INSTRUCTION = 15 };
+enum { LONGEST_INSTRUCTION = 15, MOST_LAYERS_LISTED = 8 };
 
 typedef struct profile {
     kw_kernel kernel;
     kw_profile_options options;
     uint64_t frequency, instructions;
-    bool json, folded;
+    bool json, folded, lines;
     kw_profile *taken;
     kw_model *model;
     kw_reader *reader; /* NULL if LLVM has no model of this CPU */
@@ -32,6 +32,8 @@ static const kw_flag flags[] = {
      "samples a second on each thread; 500 by default"},
     {"instructions", "N", kw_flag_count, offsetof(profile, instructions),
      "also show the N hottest instructions"},
+    {"lines", NULL, kw_flag_switch, offsetof(profile, lines),
+     "list the source lines of a large model too"},
     {"json", NULL, kw_flag_switch, offsetof(profile, json), "print JSON"},
     {"folded", NULL, kw_flag_switch, offsetof(profile, folded),
      "print folded stacks, for a flame graph"},
@@ -108,12 +110,14 @@ static void print_json(const profile *job) {
                             kw_json_text(disassemble(job, hotspot->address))));
         json_array_append_new(instructions, item);
     }
+    char *layers = kw_layers_json(&taken->layers);
     kw_json_print(json_pack(
-        "{so sI sf sI sI si sb sf so so}", "function", kw_json_text(job->kernel.signature->name),
+        "{so sI sf sI sI si sb sf so so so}", "function", kw_json_text(job->kernel.signature->name),
         "calls", (json_int_t)taken->calls, "seconds_per_call", taken->seconds_per_call, "samples",
         (json_int_t)taken->samples, "outside_samples", (json_int_t)taken->outside_samples,
         "threads", taken->threads, "coarse", taken->coarse, "unplaced_share", taken->unplaced_share,
-        "lines", lines, "instructions", instructions));
+        "lines", lines, "instructions", instructions, "layers", json_loads(layers, 0, NULL)));
+    free(layers);
 }
 
 /* A flame graph takes a count as a weight, and samples of two clocks weigh differently. */
@@ -144,8 +148,13 @@ static void print_text(const profile *job) {
                     job->kernel.signature->name, taken->calls, taken->calls == 1 ? "" : "s",
                     kw_duration(taken->seconds_per_call, job->kernel.arena), taken->samples,
                     taken->threads, taken->threads == 1 ? "" : "s");
-    kw_print_listing(&taken->lines, job->kernel.source, job->kernel.arena);
-    if (taken->unplaced_share > 0)
+    char *table = kw_layers_text(&taken->layers, 0);
+    printf("%s%s", *table ? "\n" : "", table);
+    free(table);
+    bool lists = job->lines || taken->layers.count <= MOST_LAYERS_LISTED;
+    if (lists)
+        kw_print_listing(&taken->lines, job->kernel.source, job->kernel.arena);
+    if (lists && taken->unplaced_share > 0)
         printf("\n%6.1f%%  in code with no source line\n", 100 * taken->unplaced_share);
     if (job->instructions)
         print_instructions(job);
@@ -180,7 +189,7 @@ kw_error *kw_verb_profile(kw_invocation *invocation) {
     const kw_command command = {
         "kernwright profile FILE [flags]",
         "Calls a kernel for a second, samples all its threads, and shows each source line's share\n"
-        "of the time. Arguments that --in does not give are random.",
+        "of the time, or each layer's of a model. Arguments that --in does not give are random.",
         "kernwright profile softmax.mlir --instructions 10\n"
         "kernwright profile mlp.mlir --folded > mlp.folded",
         (kw_flag_group[]){{"Profiling", flags, &job},

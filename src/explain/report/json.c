@@ -1,6 +1,7 @@
 #include "explain/report/json.h"
 
 #include "base/vec.h"
+#include "explain/report/layers.h"
 
 /* A figure that was not measured is null. */
 static json_t *measured(double value) {
@@ -131,6 +132,7 @@ void kw_explanation_add_json(const kw_explanation *explanation, json_t *object) 
     for (size_t i = 0; i < explanation->problem_count; i++)
         json_array_append_new(problems, kw_json_text(explanation->problems[i]->report));
     json_object_set_new(object, "name", kw_json_text(explanation->name));
+    json_object_set_new(object, "layers", kw_layers_array(&explanation->layers));
     json_object_set_new(object, "notes", notes);
     json_object_set_new(object, "problems", problems);
 }

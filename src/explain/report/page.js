@@ -58,6 +58,25 @@ const isOnChain = (loop, index) =>
 
 // The views
 
+function layers() {
+  if (data.layers.length === 0) return false;
+  const slowest = largest(data.layers.map((layer) => layer.share));
+  const rows = data.layers.map((layer) =>
+    rowOfLine(
+      layer.line,
+      cell("number", percent(layer.share)),
+      bar(layer.share / slowest),
+      cell("number", figure(1e6 * layer.seconds)),
+      cell("number", percent(layer.share_of_peak)),
+      cell("code number faint", layer.line ? String(layer.line) : ""),
+      cell("code", layer.fused ? `${layer.operation} +${layer.fused}` : layer.operation),
+      cell("code", layer.shapes),
+      cell("code faint", layer.weight),
+    ),
+  );
+  return table(["Time", "", "µs", "Of peak", "Line", "Operation", "Shapes", "Weight"], rows);
+}
+
 function loops(chosen, report) {
   const ran = report.entry !== null;
   const rows = report.loops.map((loop, index) => {
@@ -323,7 +342,7 @@ function roofline(chosen, report) {
 }
 
 const views = [
-  loops, verdict, limits, comparison, source, assembly, chain, roofline, pressure, timeline,
+  layers, loops, verdict, limits, comparison, source, assembly, chain, roofline, pressure, timeline,
 ];
 
 // The page

@@ -14,6 +14,7 @@ enum {
     LABEL_WIDTH = 8,
     MOST_LISTED = 4,
     MOST_QUOTED = 3,
+    MOST_LAYERS = 12,
     CPU_WIDTH = 24,
 };
 
@@ -253,12 +254,19 @@ static void put_others(printer *p, const kw_report *report, size_t shown) {
             0);
 }
 
+static void put_layers(printer *p, const kw_layers *layers) {
+    char *table = kw_layers_text(layers, MOST_LAYERS);
+    kw_text_printf(&p->text, "%s%s", *table ? "\n" : "", table);
+    free(table);
+}
+
 static void put_report(printer *p, const kw_explanation *explanation) {
     const kw_report *report = explanation->reports;
     put_paragraph(p, BOLD,
                   kw_arena_format(&p->arena, "%s on %s", explanation->name,
                                   kw_report_headline(report, &p->arena)),
                   0);
+    put_layers(p, &explanation->layers);
     size_t leaders = count_leaders(p, report);
     for (size_t i = 0; i < leaders; i++) {
         put_title(p, &report->loops[i], i);
@@ -340,6 +348,7 @@ static void put_comparison(printer *p, const kw_explanation *explanation) {
            abreast = KW_MAX((p->style.columns - CPU_WIDTH + INDENT + 2) / CPU_WIDTH, 1);
     put_paragraph(p, BOLD, kw_arena_format(&p->arena, "%s on %zu CPUs", explanation->name, total),
                   0);
+    put_layers(p, &explanation->layers);
     for (size_t i = 0; i < count_leaders(p, report); i++) {
         put_title(p, &report->loops[i], i);
         for (size_t first = 0; first < total; first += abreast) {

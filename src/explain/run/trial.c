@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "engine/module.h"
+#include "format/wire.h"
 
 #include <kernwright/bench.h>
 #include <kernwright/fault.h>
@@ -17,6 +18,7 @@
 #include <unistd.h>
 
 enum { PATIENCE_SECONDS = 30, FREQUENCY = 4000, MOST_HOTSPOTS = 1 << 16, LONGEST_TEXT = 1024 };
+enum { ROOM_FOR_LAYERS = 16 << 20 };
 
 static const double default_seconds = 0.5;
 
@@ -33,6 +35,8 @@ typedef struct findings {
     char entry[LONGEST_TEXT], message[LONGEST_TEXT];
     size_t hotspot_count;
     hotspot hotspots[MOST_HOTSPOTS];
+    size_t layers_size;
+    char layers[ROOM_FOR_LAYERS];
     kw_loop_counts tallies[];
 } findings;
 
@@ -125,6 +129,40 @@ static void keep_hotspots(child *c, const kw_hotspots *hotspots, bool in_callee)
                 (hotspot){hot->address - base, hot->share, in_callee};
 }
 
+static void wire_layer(kw_wire *wire, void *item) {
+    kw_layer *layer = item;
+    kw_wire_location(wire, &layer->location);
+    kw_wire_string(wire, &layer->operation);
+    kw_wire_string(wire, &layer->weight);
+    kw_wire_string(wire, &layer->shapes);
+    kw_wire_number(wire, &layer->fused);
+    kw_wire_flag(wire, &layer->shares_code);
+    double *const figures[] = {&layer->runs, &layer->seconds, &layer->share, &layer->flops,
+                               &layer->share_of_peak};
+    for (size_t i = 0; i < KW_COUNT(figures); i++)
+        kw_wire_number(wire, figures[i]);
+}
+
+static void wire_layers(kw_wire *wire, kw_layers *layers) {
+    kw_wire_list(wire, &layers->items, &layers->count, sizeof(kw_layer), wire_layer);
+    kw_wire_number(wire, &layers->peak_flops_per_second);
+}
+
+static void keep_layers(findings *found, kw_layers layers) {
+    kw_text bytes = {0};
+    wire_layers(&(kw_wire){.out = &bytes}, &layers);
+    found->layers_size = KW_MIN(bytes.size, sizeof found->layers);
+    memcpy(found->layers, bytes.data, found->layers_size);
+}
+
+static kw_layers read_layers(const findings *found, kw_arena *arena) {
+    size_t size = KW_MIN(found->layers_size, sizeof found->layers);
+    kw_wire wire = {.in = {kw_arena_copy(arena, found->layers, size, 1), size}, .arena = arena};
+    kw_layers layers = {0};
+    wire_layers(&wire, &layers);
+    return wire.damaged ? (kw_layers){0} : layers;
+}
+
 /* The profile's time is that of a typical call, and the fastest call is the least disturbed. */
 static kw_error *profile(child *c, double seconds) {
     size_t count = c->signature->argument_count;
@@ -134,6 +172,7 @@ static kw_error *profile(child *c, double seconds) {
                                &(kw_profile_options){seconds, FREQUENCY}, &taken));
     keep_hotspots(c, &taken->instructions, false);
     keep_hotspots(c, &taken->library_calls, true);
+    keep_layers(c->found, taken->layers);
     trial->samples = taken->samples;
     trial->threads = KW_MAX(taken->threads, 1);
     trial->seconds_per_call = taken->seconds_per_call;
@@ -201,6 +240,7 @@ static kw_error *read_findings(findings *found, int signal, kw_disassembly *disa
     }
     *trial = found->trial;
     trial->entry = kw_arena_string(arena, kw_span_of(found->entry));
+    trial->layers = read_layers(found, arena);
     trial->tallies =
         found->counted && disassembly->cycle_count
             ? kw_arena_copy(arena, found->tallies, disassembly->cycle_count, sizeof(kw_loop_counts))

@@ -12,6 +12,7 @@ typedef struct kw_trial {
     double busy_seconds;     /* in a call, of all threads together: what the shares are of */
     uint64_t samples, array_bytes;
     uint32_t threads;
+    kw_layers layers;
     const kw_loop_counts *tallies; /* of one call, as kw_count_loops orders them */
 } kw_trial;
 
