@@ -132,11 +132,11 @@ void kw_note_equal(kw_sizes *s, kw_monomial x, kw_monomial y) {
         other->least = KW_MAX(other->least, newer->least);
 }
 
-void kw_assume(kw_sizes *s, MlirValue condition) {
+void kw_note_true(kw_sizes *s, MlirValue condition) {
     MlirOperation op = kw_definer(condition);
     if (kw_op_is(op, "arith.andi")) {
-        kw_assume(s, kw_operand(op, 0));
-        kw_assume(s, kw_operand(op, 1));
+        kw_note_true(s, kw_operand(op, 0));
+        kw_note_true(s, kw_operand(op, 1));
     } else if (kw_op_is(op, "arith.cmpi") && kw_is_size_type(kw_operand_type(op, 0)) &&
                !is_boolean(kw_operand_type(op, 0))) {
         kw_monomial x = kw_integer_of(s, kw_operand(op, 0)),

@@ -205,7 +205,7 @@ void kw_sizes_read(kw_sizes *s, MlirOperation op) {
 
     s->b = kw_build_before(op);
     if (kw_op_is(op, "cf.assert") || kw_is_requirement(op))
-        kw_assume(s, kw_operand(op, 0));
+        kw_note_true(s, kw_operand(op, 0));
     else if (kw_op_is(op, "linalg.") && kw_any_operand(op, is_dynamic))
         note_loops(s, op);
     else

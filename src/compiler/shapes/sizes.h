@@ -43,7 +43,7 @@ MlirValue kw_build_monomial(kw_sizes *s, kw_monomial x, MlirType type);
 kw_monomial kw_new_unknown(kw_sizes *s, MlirValue value, intptr_t axis, int64_t least);
 void kw_note_equal(kw_sizes *s, kw_monomial x, kw_monomial y);
 void kw_read_integer(kw_sizes *s, MlirOperation op);
-void kw_assume(kw_sizes *s, MlirValue condition);
+void kw_note_true(kw_sizes *s, MlirValue condition);
 
 /* Each builds a better form of the operation at `s->b`, and returns its result; or else null. */
 MlirValue kw_regroup_reshape(kw_sizes *s, MlirOperation reshape);
