@@ -142,6 +142,10 @@ static void plan_stage(kw_arena *arena, kw_band_plan *plan, const kw_stage *stag
         kw_plan_gemm_loops(domain, stage->gemm);
         return;
     }
+    if (stage->matvec) {
+        kw_plan_matvec_loops(domain, stage->matvec);
+        return;
+    }
     if (nest->parts) {
         kw_domain_fix(&domain, nest->parts);
         kw_narrow_to_part(NULL, nest, own->split = kw_plan_split(nest), domain.ranges);
@@ -158,8 +162,11 @@ kw_band_plan kw_plan_band(const kw_nest_run *run, const kw_machine *machine, kw_
     KW_EACH (stage, &band.stages)
         find_scratch_buffers(&plan, run->nests, stage);
     kw_band_collapse(b, &band);
-    KW_EACH (stage, &band.stages)
-        stage->gemm = kw_plan_gemm(arena, machine, stage->nest);
+    KW_EACH (stage, &band.stages) {
+        kw_round_operands(b, machine, stage->nest);
+        if (!(stage->gemm = kw_plan_gemm(arena, machine, stage->nest)) && !band.halo.span)
+            stage->matvec = kw_plan_matvec(arena, machine, stage->nest);
+    }
     plan.tiling = kw_tile_band(b, machine, &band);
 
     KW_EACH (stage, &band.stages)
@@ -167,6 +174,9 @@ kw_band_plan kw_plan_band(const kw_nest_run *run, const kw_machine *machine, kw_
             kw_prepack_weights(run, stage->nest, stage->gemm);
             plan.scratch_bytes =
                 kw_max(b, plan.scratch_bytes, kw_known(stage->gemm->scratch_bytes));
+        } else if (stage->matvec) {
+            plan.scratch_bytes =
+                kw_max(b, plan.scratch_bytes, kw_known(stage->matvec->scratch_bytes));
         }
     KW_EACH (buffer, &plan.buffers)
         lay_out_in_scratch(b, &plan, buffer);

@@ -34,6 +34,7 @@ typedef struct kw_gemm {
     const kw_dot *dot;
     MlirType packed_type;
     int group;
+    bool may_flush; /* subnormals, as the precision allows */
     bool flips_rhs; /* its bytes are packed with their top bits flipped, and so 128 off */
 
     int rows, vectors, lanes; /* the tile that stays in registers: `rows` by `vectors` of `lanes` */
@@ -70,6 +71,12 @@ void kw_plan_gemm_loops(kw_domain domain, kw_gemm *g);
 /* microkernel.c: chooses the instruction and the tile in registers. */
 void kw_plan_microkernel(const kw_machine *machine, const kw_nest *nest, kw_gemm *g);
 
+/* Whether the nest is a GEMM of f32 that may run, and would run faster, on operands of bf16. */
+bool kw_gains_from_bf16(const kw_machine *machine, const kw_nest *nest);
+
+/* products/precision.c: makes such a nest round them. It leaves unused operations at `b`. */
+void kw_round_operands(kw_builder *b, const kw_machine *machine, kw_nest *nest);
+
 /* weights.c: if the RHS is a constant, packs it now, into a new global that the run fetches. */
 void kw_prepack_weights(const kw_nest_run *run, kw_nest *nest, kw_gemm *g);
 
@@ -102,9 +109,9 @@ static inline kw_dims kw_batch_dims(const kw_nest *nest, const kw_gemm *g) {
     return kw_nest_dims(nest) & ~(nest->reductions | g->row_dims | KW_DIM(g->column));
 }
 
-/* Whether its instruction takes subnormals for zero; see cpu/gemm/subnormals.c. */
+/* Whether its instruction takes subnormals for zero, and must not; see cpu/gemm/subnormals.c. */
 static inline bool kw_dot_flushes(const kw_gemm *g) {
-    return g->dot && g->dot->lhs == KW_AS_BF16;
+    return g->dot && g->dot->lhs == KW_AS_BF16 && !g->may_flush;
 }
 
 #endif

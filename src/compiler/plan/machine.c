@@ -48,6 +48,9 @@ kw_machine kw_machine_of(const kw_target *target) {
                                                                    : "sse2")
                                ? "v"
                                : NULL,
+        .table_lookup = bits == 512 && kw_target_enables(target, "avx512f")
+                            ? "llvm.x86.avx512.permvar.sf.512"
+                            : NULL,
         .narrow_bytes = bits / 16,
         .block_bytes = bits < 512 ? 256 << 10 : 512 << 10,
     };

@@ -36,8 +36,10 @@ typedef struct kw_machine {
     bool slow_division;    /* of vectors, beside their fused multiply-adds */
     bool masks_stores;     /* as fast as it stores whole vectors */
     const char *vector_register; /* as a constraint in inline assembly, or NULL */
+    const char *table_lookup;    /* the intrinsic that picks among 16 f32 by low bits, or NULL */
     int narrow_bytes;            /* as for kw_is_gemm: half a vector */
     int64_t block_bytes;         /* what may be kept in the second-level cache */
+    bool allows_bf16;            /* the unit's option; kw_machine_of leaves it false */
 } kw_machine;
 
 kw_machine kw_machine_of(const kw_target *target);

@@ -6,6 +6,7 @@
 enum {
     AMX_AREA = 256,       /* elements in use in a tile of the LHS */
     AMX_VOLUME = 1 << 14, /* products */
+    SHORTEST_ROUNDED_K = 16,
 };
 
 typedef struct interval {
@@ -52,12 +53,21 @@ static unsigned narrow_types(const kw_nest *nest, int operand) {
 }
 
 /* AMX always multiplies whole tiles, and takes a moment to set up. */
-static bool repays_amx(const kw_nest *nest, const kw_gemm *g) {
-    double rows = kw_nest_volume(nest, KW_DIM(g->row)),
-           columns = kw_nest_volume(nest, KW_DIM(g->column)),
+static bool repays_amx(const kw_nest *nest) {
+    double rows = kw_nest_volume(nest, KW_DIM(nest->contraction.row)),
+           columns = kw_nest_volume(nest, KW_DIM(nest->contraction.column)),
            k = kw_nest_volume(nest, nest->reductions);
     return fmin(rows, KW_AMX_SIDE) * fmin(k, 4 * KW_AMX_SIDE) >= AMX_AREA &&
            rows * columns * k >= AMX_VOLUME;
+}
+
+/* Rounding the LHS takes about as long as multiplying it with one vector. */
+bool kw_gains_from_bf16(const kw_machine *machine, const kw_nest *nest) {
+    return machine->allows_bf16 && kw_is_gemm(nest, machine->narrow_bytes) &&
+           mlirTypeIsAF32(nest->contraction.type) && nest->outputs[0].combiner &&
+           kw_nest_volume(nest, nest->reductions) >= SHORTEST_ROUNDED_K &&
+           kw_nest_volume(nest, KW_DIM(nest->contraction.column)) > machine->vector_bits / 32.0 &&
+           kw_find_dot(machine, KW_AS_BF16, KW_AS_BF16, repays_amx(nest));
 }
 
 static void choose_packing(const kw_machine *machine, const kw_nest *nest, kw_gemm *g) {
@@ -68,8 +78,9 @@ static void choose_packing(const kw_machine *machine, const kw_nest *nest, kw_ge
     if (kw_bits_of(g->type) != 32 || g->unfused || kw_output_is(nest, 0, KW_IN_ORDER))
         return;
     unsigned lhs = narrow_types(nest, g->lhs), rhs = narrow_types(nest, g->rhs);
-    if (!(g->dot = kw_find_dot(machine, lhs, rhs, repays_amx(nest, g))))
+    if (!(g->dot = kw_find_dot(machine, lhs, rhs, repays_amx(nest))))
         return;
+    g->may_flush = machine->allows_bf16;
     g->flips_rhs = !(rhs & g->dot->rhs);
     g->group = g->dot->lhs & KW_AS_BYTES ? 4 : 2;
     g->packed_type = mlirTypeIsAFloat(g->type)

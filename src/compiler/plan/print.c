@@ -66,6 +66,15 @@ static void describe_gemm(kw_text *text, const kw_gemm *g) {
             describe_vectors(text, i ? "if rows are few" : "if columns are few", &g->thin[i].dots);
 }
 
+static void describe_matvec(kw_text *text, const kw_matvec *m) {
+    SAY(text, "\n  matrix: one row at a time, # lanes along d#", {m->lanes}, {m->along});
+    kw_text_put(text, m->code != KW_NONE       ? ", looked up in registers"
+                      : m->matrix != m->stream ? ", computed in registers"
+                                               : "");
+    if (m->packs_vector)
+        describe_vectors(text, "vector packed", &m->packing.loop);
+}
+
 static void describe_buffer(kw_text *text, const kw_buffer_plan *buffer) {
     MlirValue root = buffer->view->root;
     MlirOperation owner = kw_owner(root);
@@ -135,11 +144,14 @@ void kw_describe_band(kw_unit *unit, const kw_band_plan *plan) {
         kw_text text = {0};
         describe_nest(&text,
                       stage->gemm         ? "GEMM"
+                      : stage->matvec     ? "matvec"
                       : own->argmax_lanes ? "argmax"
                                           : "vector loop",
                       stage->nest);
         if (stage->gemm)
             describe_gemm(&text, stage->gemm);
+        else if (stage->matvec)
+            describe_matvec(&text, stage->matvec);
         else if (own->argmax_lanes)
             SAY(&text, "\n  vectors: # lanes along d#", {own->argmax_lanes},
                 {stage->nest->argmax.dim});

@@ -11,6 +11,9 @@ void kw_emit_gemm(kw_frame frame, const kw_gemm *g, MlirValue scratch);
 /* Runs an epilogue over the frame, if there is one and `due` holds. */
 void kw_emit_epilogue(const kw_frame *frame, const kw_vector_loop *epilogue, kw_predicate due);
 
+/* matvec.c */
+void kw_emit_matvec(kw_frame frame, const kw_matvec *m, MlirValue scratch);
+
 /* thin.c: runs one batch as dot products if it is thin, and tells whether it is. */
 kw_predicate kw_emit_thin_gemm(const kw_frame *batch, const kw_gemm *g, MlirValue scratch);
 

@@ -136,6 +136,8 @@ static void run_stage(const launch *l, size_t number) {
     }
     if (stage->gemm)
         kw_emit_gemm(frame, stage->gemm, l->scratch);
+    else if (stage->matvec)
+        kw_emit_matvec(frame, stage->matvec, l->scratch);
     else if (plan->argmax_lanes)
         kw_emit_argmax(frame, plan->argmax_lanes, &plan->loop);
     else
@@ -205,6 +207,7 @@ static void replace_band(const kw_nest_run *run, const kw_machine *machine, kw_b
 
 static void replace_run(const kw_nest_run *run) {
     kw_machine machine = kw_machine_of(run->unit->target);
+    machine.allows_bf16 = run->unit->allows_bf16;
     kw_band band;
     if (kw_gather_attention_band(run, &machine, &band)) {
         replace_band(run, &machine, band);

@@ -116,14 +116,31 @@ static kw_op_list collect_products(MlirOperation module) {
     kw_op_list products = {0};
     KW_EACH_UNDER (op, module, "linalg.")
         if (!kw_attribute(*op, KW_OWN_RUN).ptr && kw_can_outline(module, *op) &&
-            kw_is_pure_linalg(*op) && kw_sums_products(*op) &&
-            mlirValueGetFirstUse(mlirOperationGetResult(*op, 0)).ptr)
+            kw_is_pure_linalg(*op) && kw_sums_products(*op))
             kw_vec_push(&products, *op);
     return products;
 }
 
+/* One that nothing uses would seem to need an attention's scores. */
+static void erase_dead_operations(MlirOperation module) {
+    kw_op_list ops = {0};
+    KW_EACH_UNDER (op, module, "linalg. tensor.")
+        if (kw_is_pure_linalg(*op) || kw_is_transparent(*op))
+            kw_vec_push(&ops, *op);
+    while (ops.count > 0) {
+        MlirOperation op = ops.items[--ops.count];
+        bool used = false;
+        for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
+            used |= mlirValueGetFirstUse(mlirOperationGetResult(op, i)).ptr != NULL;
+        if (!used)
+            mlirOperationDestroy(op);
+    }
+    kw_vec_destroy(&ops);
+}
+
 /* A rewrite erases only what comes before its product, and reshapes after it. */
 kw_error *kw_gather_products(kw_unit *unit) {
+    erase_dead_operations(unit->module);
     int count = 0;
     KW_EACH_OF (product, collect_products(unit->module))
         count += kw_gather_attention(*product, count);

@@ -21,7 +21,7 @@ static bool has_mask(const kw_attention *match) {
     return false;
 }
 
-static void choose_tile(const kw_machine *machine, bool allows_bf16, kw_attention_plan *a) {
+static void choose_tile(const kw_machine *machine, kw_attention_plan *a) {
     const kw_nest *result = a->match.result;
     a->type = result->outputs[0].access->view->element;
     a->lanes = machine->vector_bits / 8 / kw_bytes_of(a->type);
@@ -29,7 +29,7 @@ static void choose_tile(const kw_machine *machine, bool allows_bf16, kw_attentio
         kw_nest_may_exceed(result, KW_DIM(a->match.q), a->lanes + 1) ? KW_PANEL_VECTORS : 1;
     a->rows = machine->registers < 32 ? 6 : KW_MAX_ROWS;
     a->key_block = STRIPS_PER_BLOCK * a->rows;
-    if (allows_bf16 && mlirTypeIsAF32(a->type))
+    if (machine->allows_bf16 && mlirTypeIsAF32(a->type))
         a->dot = kw_find_dot(machine, KW_AS_BF16, KW_AS_BF16, false);
     a->skips_blocks = a->match.monotone && has_mask(&a->match) &&
                       kw_nest_may_exceed(result, KW_DIM(a->match.k), a->key_block + 1);
@@ -47,7 +47,7 @@ bool kw_gather_attention_band(const kw_nest_run *run, const kw_machine *machine,
 
     kw_attention_plan *a = kw_arena_alloc(&run->unit->arena, 1, sizeof *a);
     a->match = match;
-    choose_tile(machine, run->unit->allows_bf16, a);
+    choose_tile(machine, a);
     *band = (kw_band){.shared = match.q + 1, .attention = a};
     size_t kept = 0;
     KW_EACH (nest, run->nests) {
