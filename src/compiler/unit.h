@@ -38,6 +38,7 @@ typedef struct kw_unit {
     KW_VEC(kw_note) imports;      /* the symbols that the module needs, each at its first use */
     KW_VEC(kw_note) remarks;
     KW_VEC(kw_rt_site) sites; /* of the requirements in the module; see ir/require.h */
+    struct kw_map *layers;    /* NULL unless the module is a model; see layers/source.h */
     kw_error *diagnostic;     /* the first error that MLIR reported, until it is taken */
 
     /* May be NULL. It is shown the module after each step and each pass, by name. */
