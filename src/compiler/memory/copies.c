@@ -84,7 +84,8 @@ static bool is_slice(const scope *s, MlirValue tensor) {
 static bool try_copying_slices(const scope *s, MlirOperation op, intptr_t operand,
                                const kw_value_list *conflicts) {
     MlirBlock block = mlirOperationGetBlock(op);
-    if (!kw_op_is(op, "tensor.insert tensor.insert_slice bufferization.materialize_in_destination"))
+    if (!kw_op_is(op, "tensor.insert tensor.insert_slice bufferization.materialize_in_destination "
+                      "scf.for scf.while"))
         return false;
     KW_EACH (tensor, conflicts) {
         MlirOperation definer = kw_definer(*tensor);

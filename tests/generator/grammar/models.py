@@ -6,7 +6,7 @@ import math
 from ..elements import wrap
 from ..ir import BOOL, INDEX, Dim, Type, commas, tensor, typed
 from ..numbers import SMALL
-from .expressions import cast, compare, select
+from .expressions import cast, compare, condition, select
 from .nests import Nest, filled, structured
 from .rules import rule
 
@@ -153,11 +153,51 @@ def next_states(s, states):
     return following
 
 
+@rule(2, nests=True)
+def move_rows(s):
+    """A loop takes slices of what it carries, and an inner loop or a branch writes them back."""
+    dice, body = s.dice, s.inner()
+    rows, width = dice.randint(2, 6), dice.choice([1, 1, 3])
+    type_, row = (tensor("i32", [Dim(count), Dim(width)]) for count in (rows, 1))
+    first, carried, counter = s.value(type_), s.new(type_), s.new(INDEX)
+    zero, one = s.index(0), s.index(1)
+
+    def some_row(scope):
+        return (
+            f"[{dice.choice([counter, scope.known(dice.randrange(rows))])}, 0] [1, {width}] [1, 1]"
+        )
+
+    slices = [
+        body.op(row, f"tensor.extract_slice {carried}{some_row(body)} : {type_} to {row}")
+        for _ in range(dice.randint(1, 3))
+    ]
+    latest = carried
+    for part in dice.shuffled(slices):
+        inner, is_loop = body.inner(), dice.chance(0.7)
+        whole = s.new(type_) if is_loop else latest
+        text = f"tensor.insert_slice {part} into {whole}{some_row(inner)} : {row} into {type_}"
+        inner.emit(f"scf.yield {typed([inner.op(type_, text)])}")
+        if is_loop:
+            head = f"scf.for {s.new(INDEX)} = {zero} to {body.known(dice.randint(0, 2))} step {one}"
+            latest = body.op(
+                type_, f"{head} iter_args({whole} = {latest}) -> ({type_}) {{", inner, "}"
+            )
+        else:
+            head, otherwise = (
+                f"scf.if {condition(body)} -> ({type_}) {{",
+                [f"scf.yield {typed([latest])}"],
+            )
+            latest = body.op(type_, head, inner, "} else {", otherwise, "}")
+    body.emit(f"scf.yield {typed([latest])}")
+    head = f"scf.for {counter} = {zero} to {s.index(rows)} step {one}"
+    return s.op(type_, f"{head} iter_args({carried} = {first}) -> ({type_}) {{", body, "}")
+
+
 @rule(3, nests=True)
 def scan(s):
     """A `scf.for` or `scf.while` that carries a few small tensors."""
     dice, body = s.dice, s.inner()
-    type_ = tensor("i32", map(Dim, dice.choice([[], [], [1], [1, 1], [3], [9, 20]])))
+    type_ = tensor("i32", map(Dim, dice.choice([[], [], [1], [1, 1], [3], [9, 20], [30, 40]])))
     firsts = [s.value(type_, reuse=0.3) for _ in range(dice.randint(1, 3))]
     states, rounds = [s.new(type_) for _ in firsts], s.known(dice.randint(0, 4))
     types, zero, one = [type_] * len(firsts), s.index(0), s.index(1)

@@ -4,7 +4,10 @@
 #include "compiler/ir/ops.h"
 #include "compiler/memory/effects.h"
 
-enum { LARGEST_COPIED = 4096 /* bytes, which take about as long as an allocation */ };
+enum {
+    LARGEST_COPIED = 4096, /* bytes, which take about as long as an allocation */
+    LONGEST_UPDATE = 32,
+};
 
 /* 0 unless the type is a dense tensor of static shape. */
 static double element_count(MlirType type) {
@@ -22,21 +25,22 @@ static bool is_single(MlirType type) {
     return element_count(type) == 1 && (kw_bits_of(element) || mlirTypeIsAComplex(element));
 }
 
+static MlirValue extract_element(kw_builder *b, MlirValue tensor) {
+    kw_value_list operands = {0};
+    kw_vec_push(&operands, tensor);
+    for (intptr_t axis = 0; axis < kw_rank_of(tensor); axis++)
+        kw_vec_push(&operands, kw_build_index(b, 0));
+    MlirValue element = kw_build_typed(b, "tensor.extract", kw_lane_type(tensor),
+                                       (kw_values){operands.items, operands.count});
+    kw_vec_destroy(&operands);
+    return element;
+}
+
 static void send_elements(MlirOperation op) {
-    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
-        MlirValue tensor = kw_operand(op, i);
-        if (!is_single(mlirValueGetType(tensor)))
-            continue;
-        kw_builder b = kw_build_before(op);
-        kw_value_list operands = {0};
-        kw_vec_push(&operands, tensor);
-        for (intptr_t axis = 0; axis < kw_rank_of(tensor); axis++)
-            kw_vec_push(&operands, kw_build_index(&b, 0));
-        mlirOperationSetOperand(op, i,
-                                kw_build_typed(&b, "tensor.extract", kw_lane_type(tensor),
-                                               (kw_values){operands.items, operands.count}));
-        kw_vec_destroy(&operands);
-    }
+    kw_builder b = kw_build_before(op);
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
+        if (is_single(kw_operand_type(op, i)))
+            mlirOperationSetOperand(op, i, extract_element(&b, kw_operand(op, i)));
 }
 
 static void receive_element(kw_builder b, MlirValue received) {
@@ -79,6 +83,37 @@ static MlirValue previous_value(MlirOperation loop, MlirBlock body, intptr_t pos
     return (MlirValue){0};
 }
 
+/* The elementwise operations that lead to `tensor`, up to some depth. */
+static void mark_elementwise(MlirValue tensor, MlirBlock body, int depth, kw_map *marked) {
+    MlirOperation op = kw_definer(tensor);
+    if (depth == 0 || !kw_op_is(op, "linalg.") || mlirOperationGetBlock(op).ptr != body.ptr ||
+        mlirOperationGetNumResults(op) != 1 || !kw_map_add(marked, op.ptr))
+        return;
+    intptr_t output = mlirOperationGetNumOperands(op) - 1;
+    for (intptr_t i = 0; i < output; i++)
+        if (kw_is_tensor(kw_operand(op, i)) && kw_is_elementwise(op, i, output))
+            mark_elementwise(kw_operand(op, i), body, depth - 1, marked);
+}
+
+/* Where each new element comes from the old one at its place, and nothing else reads the old, the
+ * operations fuse into an update in place, which takes half the cache. */
+static void try_updating_in_place(MlirValue next, MlirValue previous, MlirBlock body) {
+    kw_map marked = {0};
+    mark_elementwise(next, body, LONGEST_UPDATE, &marked);
+    bool suits = mlirValueGetFirstUse(previous).ptr;
+    KW_EACH_USE (use, previous) {
+        MlirOperation user = mlirOpOperandGetOwner(use);
+        intptr_t input = mlirOpOperandGetOperandNumber(use),
+                 output = mlirOperationGetNumOperands(user) - 1;
+        suits = suits && kw_map_get(&marked, user.ptr) && input != output &&
+                kw_is_elementwise(user, input, output);
+    }
+    kw_map_destroy(&marked);
+    MlirOperation last = kw_definer(next);
+    if (suits && kw_linalg_overwrites(last, mlirOperationGetNumOperands(last) - 1))
+        mlirOperationSetOperand(last, mlirOperationGetNumOperands(last) - 1, previous);
+}
+
 /* A value that only moves to another place, as in a delay line, goes before it is overwritten. */
 static void copy_over_previous(MlirOperation loop, bool only_moved) {
     MlirBlock body = kw_first_block(loop, mlirOperationGetNumRegions(loop) - 1);
@@ -87,9 +122,13 @@ static void copy_over_previous(MlirOperation loop, bool only_moved) {
         MlirValue next = kw_operand(yield, i), previous = previous_value(loop, body, i);
         MlirType type = mlirValueGetType(next);
         double bytes = element_count(type) * kw_element_bits(type) / 8;
-        if (!previous.ptr || bytes == 0 || bytes > LARGEST_COPIED ||
+        if (!previous.ptr || !mlirTypeIsARankedTensor(type) ||
             (only_moved && kw_definer(next).ptr) || is_updated_from(next, previous))
             continue;
+        if (bytes == 0 || bytes > LARGEST_COPIED) {
+            try_updating_in_place(next, previous, body);
+            continue;
+        }
         kw_builder b = kw_build_before(yield);
         mlirOperationSetOperand(yield, i,
                                 kw_build_same(&b, "bufferization.materialize_in_destination",
@@ -97,7 +136,19 @@ static void copy_over_previous(MlirOperation loop, bool only_moved) {
     }
 }
 
+/* While a slice is in use, its tensor cannot be updated in place. */
+static void detach_element(MlirOperation slice) {
+    kw_builder b = kw_build_after(slice);
+    MlirValue view = mlirOperationGetResult(slice, 0), element = extract_element(&b, view);
+    MlirValue own =
+        kw_build_typed(&b, "tensor.from_elements", mlirValueGetType(view), KW_VALUES(element));
+    mlirValueReplaceAllUsesExcept(view, own, 1, (MlirOperation[]){kw_definer(element)});
+}
+
 void kw_simplify_carried_tensors(MlirOperation module) {
+    KW_EACH_UNDER (slice, module, "tensor.extract_slice")
+        if (is_single(kw_result_type(*slice, 0)) && kw_enclosing(*slice, "scf.for scf.while").ptr)
+            detach_element(*slice);
     KW_EACH_UNDER (op, module, "scf.for scf.while scf.if scf.index_switch") {
         bool is_loop = kw_op_is(*op, "scf.for scf.while");
         if (is_loop || kw_enclosing(*op, "scf.for scf.while").ptr)

@@ -6,7 +6,8 @@
 #include "compiler/ir/inspect.h"
 
 /* Loops and branches pass on a tensor of one element as that element. A loop copies any other small
- * one over the last round's, and so has one buffer for it throughout. */
+ * one over the last round's, and so has one buffer for it throughout. A large one is
+ * updated in place where it can be. */
 void kw_simplify_carried_tensors(MlirOperation module);
 
 #endif
