@@ -11,6 +11,7 @@
 #include "compiler/import/import.h"
 #include "compiler/ir/census.h"
 #include "compiler/ir/passes.h"
+#include "compiler/layers/layers.h"
 #include "compiler/lower/refusals.h"
 #include "compiler/lower/steps.h"
 #include "compiler/lower/translate.h"
@@ -19,6 +20,7 @@
 #include "compiler/math/math.h"
 #include "compiler/memory/memory.h"
 #include "compiler/plan/print.h"
+#include "compiler/shapes/shapes.h"
 
 /* Which compiles a step belongs to. */
 typedef enum scope {
@@ -85,6 +87,8 @@ static const step steps[] = {
     {"legalize-source", "func.func", .legalize = KW_PHASE_SOURCE},
     {"mark-own-buffers", "func.func", .run = kw_mark_own_buffers},
     {"check-freed-memory", "memref.dealloc memref.realloc", .run = kw_check_freed_memory},
+    {"unify-sizes", "tensor.dim tensor.reshape", 0, KW_HAS_SPARSE_TENSORS, TUNED,
+     .run = kw_unify_sizes},
     {"check-bounds", "memref. tensor. affine. vector. linalg.", .run = kw_check_bounds},
     {"separate-buffers", "bufferization.to_buffer memref.copy", .run = kw_separate_buffers},
 
@@ -119,6 +123,7 @@ static const step steps[] = {
     {.stage = "tensors"},
 
     /* Tensors become buffers. */
+    {"describe-operations", "linalg.", .scope = TUNED_FOR_CPU, .run = kw_describe_operations},
     {"choose-layouts", "linalg. tensor.concat", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS,
      TUNED_FOR_CPU, .run = kw_choose_layouts},
     {"schedule-reshapes", "tensor.expand_shape tensor.collapse_shape", 0, KW_HAS_SPARSE_TENSORS,
@@ -138,6 +143,7 @@ static const step steps[] = {
     {"schedule-loops", "affine.for affine.parallel scf.for scf.parallel scf.forall scf.while",
      .scope = TUNED_FOR_CPU, .run = kw_schedule_loops},
     {"schedule-buffers", "linalg. memref.copy", .scope = TUNED_FOR_CPU, .run = kw_schedule_buffers},
+    {"share-layers", "func.call", .scope = TUNED_FOR_CPU, .run = kw_share_layers},
     {"schedule-launches", .scope = FOR_VULKAN, .run = kw_schedule_launches},
     {"free-buffers", "memref.alloc memref.realloc bufferization.", .run = kw_free_buffers},
     {.stage = "buffers"},
@@ -187,6 +193,7 @@ static const step steps[] = {
      .passes = "scf-forall-to-parallel"},
     {"schedule-parallel-loops", "scf.parallel", .scope = TUNED_FOR_CPU, .passes = "simplify",
      .run = kw_schedule_parallel_loops},
+    {"plan-arenas", "memref.dealloc", .scope = TUNED_FOR_CPU, .run = kw_plan_arenas},
     {.stage = "plan"},
     {"split-functions", "scf.for scf.while", .scope = TUNED_FOR_CPU, .run = kw_split_functions},
     {"complex-to-standard", "complex.", .passes = "convert-complex-to-standard"},
