@@ -1,6 +1,7 @@
 #include "compiler/graph/generic.h"
 
 #include <mlir-c/AffineExpr.h>
+#include <mlir-c/Dialect/Linalg.h>
 
 kw_dims kw_loops_in(MlirAffineExpr index) {
     if (mlirAffineExprIsABinary(index))
@@ -14,6 +15,28 @@ kw_dims kw_loops_of(MlirAffineMap map) {
     for (intptr_t axis = 0; axis < mlirAffineMapGetNumResults(map); axis++)
         loops |= kw_loops_in(mlirAffineMapGetResult(map, axis));
     return loops;
+}
+
+bool kw_is_unusual_tensor(MlirType type) {
+    return mlirTypeIsAShaped(type) &&
+           (!mlirTypeIsARankedTensor(type) || mlirShapedTypeGetRank(type) > KW_MAX_DIMS ||
+            mlirRankedTensorTypeGetEncoding(type).ptr);
+}
+
+bool kw_is_plain_linalg(MlirOperation op) {
+    return kw_op_is(op, "linalg.") && mlirOperationGetNumRegions(op) == 1 &&
+           mlirOperationGetNumResults(op) && !kw_any_operand(op, kw_is_unusual_tensor) &&
+           mlirLinalgGetIndexingMapsAttribute(op).ptr &&
+           mlirAffineMapGetNumDims(kw_indexing_map(op, 0)) <= KW_MAX_DIMS &&
+           mlirBlockGetNumArguments(kw_body(op)) == mlirOperationGetNumOperands(op);
+}
+
+bool kw_only_computes(MlirOperation op) {
+    KW_EACH_OP (step, kw_body(op))
+        if (!kw_op_is(step, "arith. math. linalg.yield") || kw_op_is(step, KW_DIVISIONS) ||
+            kw_op_is(step, "math.ipowi"))
+            return false;
+    return true;
 }
 
 MlirOperation kw_build_generic(kw_builder *b, kw_values operands, const MlirAffineMap *maps,

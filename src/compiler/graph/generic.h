@@ -10,6 +10,15 @@
 kw_dims kw_loops_in(MlirAffineExpr index);
 kw_dims kw_loops_of(MlirAffineMap map);
 
+/* Whether the type is shaped, but no dense tensor of a rank that nests have room for. */
+bool kw_is_unusual_tensor(MlirType type);
+
+/* Whether `op` is linalg on no such tensors, whose body takes an element of each operand. */
+bool kw_is_plain_linalg(MlirOperation op);
+
+/* Whether the body of that is arithmetic that cannot fail, and does not know where it is. */
+bool kw_only_computes(MlirOperation op);
+
 /* One with no body yet, whose last operands are its outputs. Any loops that the first output
  * lacks are reductions; it then has at most KW_MAX_DIMS loops. */
 MlirOperation kw_build_generic(kw_builder *b, kw_values operands, const MlirAffineMap *maps,

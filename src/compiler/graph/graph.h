@@ -9,16 +9,22 @@
 
 #include "compiler/unit.h"
 
-/* Before bufferization: puts the channels of images last, for as long as that pays. */
+/* The steps before bufferization, in order. The first moves slices towards the arguments. */
+kw_error *kw_hoist_slices(kw_unit *unit);
+
+/* Moves concatenations towards the results, and interleaves those of a few columns. */
+kw_error *kw_sink_concatenations(kw_unit *unit);
+
+/* Puts the channels of images last, for as long as that pays. */
 kw_error *kw_choose_layouts(kw_unit *unit);
 
-/* layouts/concat.c: its last act, for concatenations of a few columns. */
-void kw_interleave_concatenations(kw_unit *unit);
+/* Gives costly work on a broadcast operand an operation of its own. */
+kw_error *kw_lift_invariants(kw_unit *unit);
 
-/* Then: takes away the reshapes that would keep operations from fusing. */
+/* Takes away the reshapes that would keep operations from fusing. */
 kw_error *kw_schedule_reshapes(kw_unit *unit);
 
-/* And then: gives each result a buffer of its own, for fusion to take away. */
+/* Gives each result a buffer of its own, for fusion to take away. */
 kw_error *kw_schedule_tensors(kw_unit *unit);
 
 /* After bufferization, for any device: makes sums of f16 and bf16 accumulate in f32. */

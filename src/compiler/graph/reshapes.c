@@ -32,7 +32,7 @@ static kw_dims axes_cut_by(MlirOperation reshape, MlirType larger) {
     return axes;
 }
 
-static bool is_plain_linalg(MlirOperation op) {
+static bool only_permutes(MlirOperation op) {
     if (!kw_op_is(op, "linalg.") || !mlirLinalgGetIndexingMapsAttribute(op).ptr)
         return false;
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
@@ -52,7 +52,7 @@ static bool may_cut(MlirOperation op, kw_dims loops, int reach) {
                (last < 2 || !(loops & loops_of(op, last, KW_DIM(rank) / 2)));
     for (intptr_t i = 0; i < last && reach > 0; i++) {
         MlirOperation source = kw_definer(kw_operand(op, i));
-        if (!is_plain_linalg(source) ||
+        if (!only_permutes(source) ||
             !mlirAffineMapEqual(kw_indexing_map(op, i), kw_indexing_map(op, last)))
             continue;
         kw_dims axes = 0;
@@ -85,7 +85,7 @@ static bool ends_fusion(MlirOperation reshape) {
 
 static bool gains_from_expansion(MlirOperation op, intptr_t operand, MlirOperation reshape) {
     enum { LONGEST_EPILOGUE = 16 };
-    if (!ends_fusion(reshape) || !is_plain_linalg(op) ||
+    if (!ends_fusion(reshape) || !only_permutes(op) ||
         mlirAffineMapGetNumDims(kw_indexing_map(op, operand)) > KW_MAX_DIMS / 2)
         return false;
     kw_dims loops = loops_of(op, operand, axes_cut_by(reshape, larger_side(reshape)));

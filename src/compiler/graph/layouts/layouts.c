@@ -11,8 +11,6 @@
 #include "compiler/graph/layouts/permute.h"
 #include "compiler/ir/map.h"
 
-#include <mlir-c/Dialect/Linalg.h>
-
 enum {
     FEWEST_CHANNELS = 8, /* half of the widest vector */
     LONG_SUM = 256,      /* terms, beside which transposing a result costs little */
@@ -44,21 +42,12 @@ static void note_twin(planner *p, MlirOperation op, intptr_t result, kw_permuted
         kw_vec_push(&p->changed, op);
 }
 
-static bool is_unusual(MlirType type) {
-    return mlirTypeIsAShaped(type) &&
-           (!mlirTypeIsARankedTensor(type) || mlirShapedTypeGetRank(type) > KW_MAX_DIMS ||
-            mlirRankedTensorTypeGetEncoding(type).ptr);
-}
-
 /* Whether kw_permute_linalg, kw_permute_box or kw_permute_reshape takes it. */
 static bool can_permute(MlirOperation op) {
-    if (!kw_op_is(op, "linalg. " BOXES " " RESHAPES) || !mlirOperationGetNumResults(op) ||
-        kw_any_operand(op, is_unusual) || kw_any_result(op, is_unusual))
+    if (!kw_op_is(op, BOXES " " RESHAPES))
+        return kw_is_plain_linalg(op);
+    if (kw_any_operand(op, kw_is_unusual_tensor) || kw_any_result(op, kw_is_unusual_tensor))
         return false;
-    if (kw_op_is(op, "linalg."))
-        return mlirLinalgGetIndexingMapsAttribute(op).ptr &&
-               mlirAffineMapGetNumDims(kw_indexing_map(op, 0)) <= KW_MAX_DIMS &&
-               mlirBlockGetNumArguments(kw_body(op)) == mlirOperationGetNumOperands(op);
     for (intptr_t i = 0; kw_op_is(op, "tensor.pad") && i < mlirBlockGetNumArguments(kw_body(op));)
         if (mlirValueGetFirstUse(mlirBlockGetArgument(kw_body(op), i++)).ptr)
             return false;
@@ -307,10 +296,9 @@ static void visit(planner *p, MlirOperation op) {
     } else if (kw_op_is(op, "linalg.")) {
         follow_inputs(p, &b, op);
     } else if (source) {
-        kw_permuted twin = kw_op_is(op, BOXES) ? permute_box(p, &b, op, source->order)
-                                               : kw_permute_reshape(&b, op, *source);
-        if (twin.value.ptr)
-            note_twin(p, op, 0, twin);
+        note_twin(p, op, 0,
+                  kw_op_is(op, BOXES) ? permute_box(p, &b, op, source->order)
+                                      : kw_permute_reshape(&b, op, *source));
     }
 }
 
@@ -375,7 +363,6 @@ kw_error *kw_choose_layouts(kw_unit *unit) {
             restore(mlirOperationGetResult(op, i), twin_of(&p, mlirOperationGetResult(op, i)));
         erase(&p, op);
     }
-    kw_interleave_concatenations(unit);
     kw_vec_destroy(&p.changed);
     kw_map_destroy(&p.twins);
     return NULL;

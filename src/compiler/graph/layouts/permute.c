@@ -165,8 +165,8 @@ kw_permuted kw_permute_reshape(kw_builder *b, MlirOperation op, kw_permuted sour
     bool expands = kw_op_is(op, "tensor.expand_shape");
     kw_axis_order smaller = expands ? source.order : collapse_order(op, &source.order), larger;
     MlirAttribute groups = expand_order(b, op, &smaller, &larger);
-    if (!expands && memcmp(&larger, &source.order, sizeof larger) != 0)
-        return (kw_permuted){0};
+    if (!expands)
+        source = kw_permute_copy(b, source, larger);
     kw_permuted result = {.order = expands ? larger : smaller};
     result.value = kw_permute_box(b, op, KW_VALUES(source.value), &result.order);
     kw_set_attribute(kw_definer(result.value), "reassociation", groups);

@@ -30,7 +30,8 @@ MlirOperation kw_permute_linalg(kw_builder *b, MlirOperation op, const kw_permut
 MlirValue kw_permute_box(kw_builder *b, MlirOperation op, kw_values tensors,
                          const kw_axis_order *order);
 
-/* An expansion or a collapse. No value if that would join axes which are no longer neighbours. */
+/* An expansion or a collapse. One that joins axes which are no longer in order copies them first.
+ */
 kw_permuted kw_permute_reshape(kw_builder *b, MlirOperation op, kw_permuted source);
 
 #endif
