@@ -124,8 +124,14 @@ static const step steps[] = {
 
     /* Tensors become buffers. */
     {"describe-operations", "linalg.", .scope = TUNED_FOR_CPU, .run = kw_describe_operations},
-    {"choose-layouts", "linalg. tensor.concat", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS,
-     TUNED_FOR_CPU, .run = kw_choose_layouts},
+    {"hoist-slices", "tensor.extract_slice", 0, KW_HAS_SPARSE_TENSORS, TUNED_FOR_CPU,
+     .run = kw_hoist_slices},
+    {"sink-concatenations", "tensor.concat", 0, KW_HAS_SPARSE_TENSORS, TUNED_FOR_CPU,
+     .run = kw_sink_concatenations},
+    {"choose-layouts", "linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED_FOR_CPU,
+     .run = kw_choose_layouts},
+    {"lift-invariants", "math. arith.divf", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED_FOR_CPU,
+     .run = kw_lift_invariants},
     {"schedule-reshapes", "tensor.expand_shape tensor.collapse_shape", 0, KW_HAS_SPARSE_TENSORS,
      TUNED_FOR_CPU, .run = kw_schedule_reshapes},
     {"gather-products", "linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED_FOR_CPU,
