@@ -161,7 +161,8 @@ static kwi_allowance allowance_of(const kw_unit *unit) {
     const kw_compile_options *options = unit->options;
     bool has_own_lowering =
         options->plain_loops || options->passes || kw_contains(unit->module, "transform.");
-    return (kwi_allowance){true, has_own_lowering, options->fast_math, unit->on_vulkan};
+    return (kwi_allowance){true, has_own_lowering, options->fast_math, unit->on_vulkan,
+                           unit->allows_bf16 && !unit->on_vulkan};
 }
 
 void kw_interpret(const kw_unit *unit, const kw_interpreter_request *request,

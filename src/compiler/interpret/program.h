@@ -147,6 +147,7 @@ typedef struct kwi_allowance {
     bool narrow_sums; /* of f16 and bf16 may be rounded at each step */
     bool fast_math;
     bool on_gpu;
+    bool bf16_products; /* the factors in a linalg sum of products may be rounded to bf16 */
 } kwi_allowance;
 
 struct kwi_run {

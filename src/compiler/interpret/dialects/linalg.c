@@ -6,6 +6,8 @@
 
 #include <mlir-c/Dialect/Linalg.h>
 
+#include <float.h>
+
 /* An operand's place at the point that is running. */
 typedef struct cursor {
     const kwi_array *array; /* NULL for a scalar */
@@ -18,6 +20,7 @@ typedef struct cursor {
 typedef struct plain_reduction {
     kwi_reduction how;
     const kwi_value *term;
+    const kwi_instr *product; /* that gives the term, if its factors may be rounded to bf16 */
     bool negates;
     kwi_array *dense; /* the output's shape, over the accumulators */
     cursor at;
@@ -123,6 +126,35 @@ static const kwi_instr *find_step(const nest *n, size_t output, size_t *term) {
     return NULL;
 }
 
+static const kwi_instr *find_product(const nest *n, const kwi_value *term) {
+    for (const kwi_instr *in = n->body->instrs; in < n->body->instrs + n->body->count; in++)
+        if (kw_op_is(in->op, "arith.mulf") && in->results[0] == term)
+            return in;
+    return NULL;
+}
+
+/* The manual: with `--precision bf16` each factor may be off by 2^-8 of itself, and a subnormal
+ * factor, product or sum may be taken for zero. */
+static kwi_cell rounded_product(const plain_reduction *r) {
+    kwi_cell factors[2];
+    for (int i = 0; i < 2; i++) {
+        kwi_cell *x = &factors[i];
+        *x = r->product->operands[i]->cells[0];
+        if (x->state & KWI_UNDEFINED)
+            return *x;
+        double size = kwi_magnitude(x);
+        if (size > 0 && isfinite(size))
+            kwi_widen(r->how.format, x, ldexp(size, -8));
+        if (size > 0 && kwi_low(x) < FLT_MIN && kwi_high(x) > -FLT_MIN)
+            kwi_admit(x, 0);
+    }
+    kwi_cell term =
+        kwi_compute(r->product, r->product->operation, r->how.format, &factors[0], &factors[1]);
+    if (!(term.state & KWI_UNDEFINED) && isfinite(kwi_magnitude(&term)))
+        kwi_widen(r->how.format, &term, 2 * FLT_MIN);
+    return term;
+}
+
 /* The manual: a sum of f16 or bf16 is taken in f32, and rounded once. */
 static void find_reduction(const nest *n, size_t output) {
     plain_reduction *r = &n->reductions[output];
@@ -138,6 +170,9 @@ static void find_reduction(const nest *n, size_t output) {
     if (!r->how.is_widened && !n->in->run->allowed.reorders)
         return;
     r->term = step->operands[term];
+    if (n->in->run->allowed.bf16_products && r->how.is_sum && !r->negates &&
+        r->how.format->bits <= 32)
+        r->product = find_product(n, r->term);
     r->accumulators = kw_alloc(kwi_count(c->array), sizeof *r->accumulators);
     r->dense = kwi_array_view(c->array, c->array->rank, c->array->sizes);
     r->dense->offset = 0;
@@ -149,7 +184,7 @@ static void accumulate(const nest *n, plain_reduction *r, const kwi_value *old) 
     kwi_accumulator *accumulator = &r->accumulators[r->at.position];
     if (accumulator->count == 0)
         kwi_accumulate(&r->how, accumulator, old->cells);
-    kwi_cell term = r->term->cells[0];
+    kwi_cell term = r->product ? rounded_product(r) : r->term->cells[0];
     if (r->negates && !(term.state & KWI_UNDEFINED))
         term = (kwi_cell){.real = -term.real, .low = -term.high, .high = -term.low, term.state};
     kwi_accumulate(&r->how, accumulator, &term);
