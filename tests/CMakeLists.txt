@@ -65,10 +65,14 @@ foreach(script IN LISTS scripts)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT KW_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
 
-add_test(NAME frameworks COMMAND ${PROJECT_BINARY_DIR}/frameworks/bin/python -m pytest --quiet
-  ${CMAKE_CURRENT_SOURCE_DIR}/frameworks)
-set_tests_properties(frameworks PROPERTIES
-  LABELS frameworks TIMEOUT 900 ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+# In two halves and not file by file, since importing a framework takes seconds.
+foreach(half "operators or jax" "not (operators or jax)")
+  string(MAKE_C_IDENTIFIER "frameworks ${half}" name)
+  add_test(NAME ${name} COMMAND ${PROJECT_BINARY_DIR}/frameworks/bin/python -m pytest --quiet
+    -k ${half} ${CMAKE_CURRENT_SOURCE_DIR}/frameworks)
+  set_tests_properties(${name} PROPERTIES LABELS frameworks TIMEOUT 900 ENVIRONMENT
+    "PYTHONPATH=${PROJECT_BINARY_DIR}/python;KERNWRIGHT_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache")
+endforeach()
 
 # The optimizer's example, linked both ways, for cli/test_opt.py to run and look into.
 add_executable(optimize_static EXCLUDE_FROM_ALL ../examples/optimize.c)

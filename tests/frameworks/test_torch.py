@@ -1,15 +1,11 @@
 """PyTorch's tensors, through DLPack, and what autograd must hear of a write."""
 
 import pytest
+import torch
 from kernwright.errors import ArgumentError
 
 
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch", reason="needs PyTorch")
-
-
-def test_a_tensor_is_read_and_written_in_place(module, torch):
+def test_a_tensor_is_read_and_written_in_place(module):
     tensor = torch.zeros(6)
     assert module.where(tensor) == tensor.data_ptr()
     module.fill(7.0, tensor[::2])
@@ -18,7 +14,7 @@ def test_a_tensor_is_read_and_written_in_place(module, torch):
 
 
 @pytest.mark.parametrize("lend", [lambda t: t, lambda t: t.numpy(), lambda t: t.numpy()[1:]])
-def test_autograd_refuses_a_gradient_that_needs_an_overwritten_value(module, torch, lend):
+def test_autograd_refuses_a_gradient_that_needs_an_overwritten_value(module, lend):
     weights, saved = torch.ones(3, requires_grad=True), torch.full((3,), 2.0)
     loss = (weights * saved).sum()
     assert module.last(saved) == module.last(saved.numpy()) == 2
@@ -29,6 +25,6 @@ def test_autograd_refuses_a_gradient_that_needs_an_overwritten_value(module, tor
         loss.backward()
 
 
-def test_a_negation_that_is_only_noted_is_refused(module, torch):
+def test_a_negation_that_is_only_noted_is_refused(module):
     with pytest.raises(ArgumentError, match="resolve_neg"):
         module.where(torch.tensor([1 + 2j]).conj().imag)

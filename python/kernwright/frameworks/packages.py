@@ -9,7 +9,7 @@ from ..errors import Error
 # For each extra of pyproject.toml, its packages and their oldest versions.
 NEEDED = {
     "jax": {"jax": "0.10", "jaxlib": "0.10"},
-    "torch": {"torch": "2.14", "torch_mlir": "20261001", "ml_dtypes": "0.5"},
+    "torch": {"torch": "2.13", "torch_mlir": "20261001", "ml_dtypes": "0.5"},
 }
 
 

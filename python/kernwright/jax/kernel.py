@@ -58,7 +58,7 @@ def _is_weight(constant: Any) -> bool:
 
 def _platform_for(exports: Sequence[Any]) -> str:
     """An exported function can be called only on a platform that it was exported for."""
-    offered = exports[0].platforms if exports else [PLATFORM]
+    offered: Sequence[str] = exports[0].platforms if exports else [PLATFORM]
     return next(name for name in (PLATFORM, "cpu", *offered) if name in offered)
 
 
@@ -105,7 +105,7 @@ def convert(closed: Any) -> calls.Program:
 
     avals = [closed.jaxpr.constvars[i].aval for i in captured]
     module = _lower(main, [*avals, *closed.in_avals], closed.jaxpr)
-    module = stablehlo.lower(module) or module
+    stablehlo.lower(module)
     # JAX takes a NumPy array's value as of the trace. Its own arrays never change.
     weights = {
         f"constant{i}": (np.asarray if isinstance(value, jax.Array) else np.array)(

@@ -1,4 +1,4 @@
-"""A kernel as a primitive of JAX's, so that `grad`, `vmap` and the like can be applied from outside.
+"""A kernel as a primitive of JAX's, so that `grad`, `vmap` and the like apply from outside.
 
 Each rule transforms the kernel's jaxpr into another kernel. XLA computes none of it.
 """

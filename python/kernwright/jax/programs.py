@@ -60,7 +60,8 @@ def _convert(program: Any) -> str:
         raise UnsupportedError("the export has symbolic sizes; export it with fixed ones")
     if isinstance(program, jax.export.Exported):
         return _convert_exported(program, program.in_avals).text
-    return mlir.text_of(stablehlo.lower(program) or program)
+    stablehlo.lower(program)
+    return mlir.text_of(program)
 
 
 def convert(source: Source | bytearray | Any) -> str:

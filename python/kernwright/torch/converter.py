@@ -26,7 +26,7 @@ def _pipeline() -> str:
     return spelled_out.replace(",torch-verify-linalg-on-tensors-backend-contract", "")
 
 
-class _Importer(GraphNodeImporter):  # type: ignore[misc,unused-ignore]
+class _Importer(GraphNodeImporter):  # type: ignore[misc]
     """A foreign operation goes through torch-mlir's passes as a call to a declared function."""
 
     def import_nodes(self, nodes: Any, **settings: Any) -> None:

@@ -267,12 +267,13 @@ def _standalone(
 def compile_graph(
     module: Any, weights: Mapping[int, str], options: Options
 ) -> Callable[[list[Any]], list[Any]]:
-    """The graph as a function from a list to a list. `weights` names the inputs that seldom change."""
+    """A function from a list to a list. `weights` names the inputs that seldom change."""
     division = _Division(module, weights, standalone=False)
     if division.results or division.tracer.checks:
         text, inputs = division.lower()
         names = {i: division.weights[n] for i, n in enumerate(inputs) if n in division.weights}
-        options = {"threads": torch.get_num_threads(), **options}
+        if "KERNWRIGHT_THREADS" not in os.environ:
+            options = {"threads": torch.get_num_threads(), **options}
         standalone = functools.partial(_standalone, module, weights)
         division.call(Kernel(text, names, options, standalone), inputs)
     return division.finish()

@@ -1,8 +1,8 @@
 """Rewrites ATen's operations into the few that torch-mlir converts rightly.
 
-A tracer runs them on fake tensors. An operation goes to its rule, in rules/, or else to PyTorch's own
-decomposition, and so on until a rule calls `emit`. What has neither is refused, so torch-mlir sees
-no operation that nobody has checked.
+A tracer runs them on fake tensors. An operation goes to its rule, in rules/, or else to PyTorch's
+own decomposition, and so on until a rule calls `emit`. What has neither is refused, so torch-mlir
+sees no operation that nobody has checked.
 
 Each tensor that the tracer hands out is a value: contiguous, and sharing memory with no other.
 """
@@ -100,8 +100,8 @@ def decompose(operation: Any, *args: Any, **kwargs: Any) -> Any:
     return result
 
 
-class Tracer(TorchDispatchMode):  # type: ignore[misc,unused-ignore]
-    """Builds the graph for torch-mlir. `host` supplies what the kernel takes as further arguments."""
+class Tracer(TorchDispatchMode):  # type: ignore[misc]
+    """Builds the graph for torch-mlir. `host` supplies the kernel's further arguments."""
 
     def __init__(self, host: Any) -> None:
         super().__init__()

@@ -62,7 +62,7 @@ def _as_array(tensor: Tensor) -> Any:
 
 
 def _checkpoints() -> list[range]:
-    """The addresses of the private mappings of safetensors files, and of those from `torch.save`."""
+    """The addresses of the private mappings of safetensors files and of `torch.save`'s."""
     found = []
     with open("/proc/self/maps", errors="surrogateescape") as maps:
         for span, access, *_, path in (line.rstrip("\n").split(maxsplit=5) for line in maps):

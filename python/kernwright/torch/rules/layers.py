@@ -34,10 +34,8 @@ def _embedding_bag(
     operation: Any, table: Tensor, indices: Tensor, offsets: Tensor, *settings: Any
 ) -> Any:
     """Only the first result has a value: the others are for a gradient that nothing converts."""
-    _, mode, _, weights, _, padding = (
-        *settings,
-        *(False, 0, False, None, False, -1)[len(settings) :],
-    )
+    defaults: tuple[Any, ...] = False, 0, False, None, False, -1
+    _, mode, _, weights, _, padding = settings + defaults[len(settings) :]
     likes = current().predict(operation, table, indices, offsets, *settings)
     count, width = likes[0].shape
     rows = widened(torch.embedding(table, indices))

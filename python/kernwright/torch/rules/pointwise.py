@@ -8,7 +8,8 @@ import torch
 from ..tracer import Refused, Tensor, aten, emit, foreign, prims, rule
 from .types import as_tensor, is_integer, parts, widened, wider
 
-_FUNCTIONS = "exp expm1 log log1p log2 log10 sqrt rsqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf sigmoid"
+_FUNCTIONS = """exp expm1 log log1p log2 log10 sqrt rsqrt erf sigmoid
+    sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"""
 _ROUNDINGS = {aten.floor: "floor", aten.ceil: "ceil", aten.trunc: "trunc", aten.round: "roundeven"}
 _LOGICAL = {
     aten.bitwise_and: aten.logical_and,
@@ -155,7 +156,7 @@ def _pow(_: Any, a: Any, b: Any) -> Tensor:
         x = as_tensor(a, wider(dtype))
         if abs(b) == 0.5:
             return (x.sqrt() if b > 0 else x.rsqrt()).to(dtype)
-        power = math.prod([x] * int(abs(b) - 1), start=x)
+        power: Tensor = math.prod([x] * int(abs(b) - 1), start=x)
         return (power if b > 0 else 1 / power).to(dtype)
     if not is_integer(dtype):
         return _binary(aten.pow.Tensor_Tensor, dtype, a, b)

@@ -124,7 +124,7 @@ class _Windows(NamedTuple):
     stride: list[int]
     padding: list[int]
     dilation: list[int]
-    count: list[Any]
+    counts: list[Any]  # of windows
 
     def widths(self, shape: Sequence[Any]) -> list[tuple[Any, Any]]:
         """The padding after which the windows fit exactly."""
@@ -144,12 +144,12 @@ class _Windows(NamedTuple):
         return _pad(x, widths, value)
 
     def crop(self, y: Tensor) -> Tensor:
-        return y[(..., *map(slice, self.count))]
+        return y[(..., *map(slice, self.counts))]
 
     def taps(self, padded: Tensor) -> Iterator[tuple[tuple[int, ...], Tensor]]:
         """Each place in a window, and the elements that the windows have there."""
         for tap in itertools.product(*map(range, self.size)):
-            axes = zip(tap, self.dilation, self.stride, self.count, strict=True)
+            axes = zip(tap, self.dilation, self.stride, self.counts, strict=True)
             slices = (slice(k * d, k * d + (n - 1) * s + 1, s) for k, d, s, n in axes)
             yield tap, padded[(..., *slices)]
 
@@ -209,11 +209,11 @@ def _max_pool_backward(operation: Any, gradient: Tensor, x: Tensor, *settings: A
 def _divisor(x: Tensor, windows: _Windows, counts_padding: bool, override: Any) -> Any:
     """How many elements each window averages."""
     widths = windows.widths(x.shape)
-    if (
-        override
-        or all(low == 0 or counts_padding for low, _ in widths)
-        and all(isinstance(high, int) and high <= low for low, high in widths)
-    ):
+    is_inside = (
+        (low == 0 or counts_padding) and isinstance(high, int) and high <= low
+        for low, high in widths
+    )
+    if override or all(is_inside):
         return override or math.prod(windows.size)
     rank, divisor = len(widths), 1
     for axis, (size, stride, low, _, count) in enumerate(zip(*windows, strict=True)):
@@ -257,7 +257,7 @@ def _avg_pool_backward(operation: Any, gradient: Tensor, x: Tensor, *settings: A
         return x
     windows = _windows(gradient, rank, size, stride, padding, 1)
     shares = widened(gradient) / _divisor(x, windows, counts_padding, override)
-    planes, ones = shares.reshape(-1, 1, *windows.count), shares.new_ones(1, 1, *windows.size)
+    planes, ones = shares.reshape(-1, 1, *windows.counts), shares.new_ones(1, 1, *windows.size)
     shape, window = (0, 0, *x.shape[-rank:]), (windows.stride, windows.padding, windows.dilation, 1)
     return _convolve_transposed(planes, ones, shape, *window).reshape(x.shape).to(x.dtype)
 
