@@ -10,11 +10,14 @@
 #include "compiler/checks/checks.h"
 #include "compiler/checks/loops.h"
 #include "compiler/checks/prover.h"
+#include "compiler/ir/control.h"
 #include "compiler/ir/ops.h"
 #include "compiler/ir/require.h"
 
 /* A loop of more operations leaves the versions to the loops inside it. */
 enum { LONGEST_COPY = 1500 };
+
+enum { LONGEST_UNROLLED = 16 /* operations */, UNROLLED_ROUNDS = 4 };
 
 /* Guards are computed in 128 bits, in which their forms cannot overflow. */
 typedef struct emitter {
@@ -216,9 +219,20 @@ static bool hoist_from(kw_unit *unit, MlirOperation loop) {
     return left;
 }
 
+/* LLVM does not unroll a loop that may fail, unless it is asked to. */
+static void unroll_if_short(MlirOperation loop) {
+    kw_op_list ops = kw_collect(loop, NULL);
+    if (kw_op_is(loop, "scf.for") && ops.count <= LONGEST_UNROLLED && !kw_contains(loop, KW_LOOPS) &&
+        !kw_attribute(loop, "loop_annotation").ptr)
+        kw_unroll(&(kw_scope){loop}, UNROLLED_ROUNDS);
+    kw_vec_destroy(&ops);
+}
+
 static void visit(kw_unit *unit, MlirOperation op) {
     if (kw_op_is(op, "gpu.") || (kw_op_is(op, KW_LOOPS) && !hoist_from(unit, op)))
         return;
+    if (kw_op_is(op, KW_LOOPS) && kw_enclosing(op, KW_LOOPS).ptr)
+        unroll_if_short(op);
     KW_EACH_BLOCK (block, op)
         KW_EACH_OP (inner, block)
             if (mlirOperationGetNumRegions(inner))

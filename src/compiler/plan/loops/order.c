@@ -2,7 +2,8 @@
  * piece. Where none applies, the outermost loop stays as it is and its body is the next group. */
 #include "compiler/plan/loops/group.h"
 
-static kw_loop_plan *plan_split(const kw_loop_group *g);
+static kw_loop_strategy plan_split;
+static kw_loop_plan *keep_loop(const kw_loop_group *g, int depth);
 
 static kw_loop_strategy *const strategies[] = {
     kw_plan_box, kw_plan_blocks, kw_plan_diamonds, plan_split, kw_plan_lockstep, kw_plan_skewed,
@@ -52,7 +53,10 @@ static kw_loop_plan *plan_split(const kw_loop_group *g) {
         kw_part_set components[KW_COUNT(parts)];
         if (kw_find_components(&split, components) < KW_COUNT(parts))
             continue;
-        int dim = __builtin_ctz(kw_formula_dims(whole, gap));
+        /* Whole rows stay together, in one thread's cache. */
+        int dim = __builtin_ctz(kw_formula_dims(whole, gap)), outer = __builtin_ctz(kw_open_dims(whole));
+        if (outer != dim && !(kw_signs_along(g, outer) & ~KW_ZERO))
+            return keep_loop(g, outer);
         kw_note_loop(g, mlirOperationGetLocation(kw_part_loop(whole, dim)->op),
                      "this loop is split at the round that writes what line %u loads",
                      kw_op_location((*load)->op).line);
