@@ -222,8 +222,8 @@ static bool hoist_from(kw_unit *unit, MlirOperation loop) {
 /* LLVM does not unroll a loop that may fail, unless it is asked to. */
 static void unroll_if_short(MlirOperation loop) {
     kw_op_list ops = kw_collect(loop, NULL);
-    if (kw_op_is(loop, "scf.for") && ops.count <= LONGEST_UNROLLED && !kw_contains(loop, KW_LOOPS) &&
-        !kw_attribute(loop, "loop_annotation").ptr)
+    if (kw_op_is(loop, "scf.for") && ops.count <= LONGEST_UNROLLED &&
+        !kw_contains(loop, KW_LOOPS) && !kw_attribute(loop, "loop_annotation").ptr)
         kw_unroll(&(kw_scope){loop}, UNROLLED_ROUNDS);
     kw_vec_destroy(&ops);
 }

@@ -153,20 +153,52 @@ static void widen_if(const kw_lockstep *l, MlirOperation op) {
     unpack_results(l, op, results);
 }
 
+/* One round of a uniform loop, which replaces what is carried. */
+static void widen_round(const kw_lockstep *l, MlirBlock body, MlirValue counter, packet *carried) {
+    kw_map_put(l->uniform, mlirBlockGetArgument(body, 0).ptr, (void *)counter.ptr);
+    unpack_arguments(l, body, 1, carried->items);
+    kw_widen_block(l, body);
+    packet next = pack_arguments(l, mlirBlockGetTerminator(body), 0, body);
+    KW_EACH (value, &next)
+        carried->items[value - next.items] = *value;
+    kw_vec_destroy(&next);
+}
+
+/* Runs as many whole squares as fit, and gives where they end. */
+static MlirValue widen_squares(const kw_lockstep *l, MlirBlock body, MlirValue first, MlirValue end,
+                               packet *carried) {
+    kw_builder *b = l->b;
+    int side = l->lanes.width;
+    MlirValue span = kw_apply(b, "arith.subi", kw_apply(b, "arith.maxsi", end, first), first);
+    end = kw_apply(b, "arith.addi", first, kw_with_number(b, "arith.andi", span, -side));
+    kw_scope loop = kw_open_for(b, end, kw_build_int(b, mlirValueGetType(end), side),
+                                (kw_carried){carried->items, carried->count});
+    mlirOperationSetOperand(loop.op, 0, first);
+    kw_unroll(&loop, 1);
+    kw_lockstep inside = *l;
+    kw_square *square = inside.square = kw_arena_alloc(l->e->model->arena, 1, sizeof *square);
+    for (; square->round < side; square->round++)
+        widen_round(&inside, body, kw_with_number(b, "arith.addi", loop.index.value, square->round),
+                    carried);
+    kw_flush_square(&inside);
+    kw_close(b, &loop);
+    return end;
+}
+
 static void widen_uniform_for(const kw_lockstep *l, MlirOperation op) {
     MlirBlock body = kw_body(op);
+    MlirValue first = kw_uniform_value(l, kw_operand(op, 0)),
+              end = kw_uniform_value(l, kw_operand(op, 1));
     packet carried = pack_arguments(l, op, 3, body);
-    kw_scope loop = kw_open_for(l->b, kw_uniform_value(l, kw_operand(op, 1)),
-                                kw_uniform_value(l, kw_operand(op, 2)),
+    bool streams = kw_has_streams(body);
+    if (streams && kw_is_full(l->lanes) && !l->masks[0].ptr)
+        first = widen_squares(l, body, first, end, &carried);
+    kw_scope loop = kw_open_for(l->b, end, kw_uniform_value(l, kw_operand(op, 2)),
                                 (kw_carried){carried.items, carried.count});
-    mlirOperationSetOperand(loop.op, 0, kw_uniform_value(l, kw_operand(op, 0)));
-    if (kw_attribute(op, "loop_annotation").ptr)
-        kw_set_attribute(loop.op, "loop_annotation", kw_attribute(op, "loop_annotation"));
-    kw_map_put(l->uniform, mlirBlockGetArgument(body, 0).ptr, (void *)loop.index.value.ptr);
-    unpack_arguments(l, body, 1, carried.items);
-    kw_widen_block(l, body);
-    KW_EACH_OF (next, pack_arguments(l, mlirBlockGetTerminator(body), 0, body))
-        carried.items[next - next_all.items] = *next;
+    mlirOperationSetOperand(loop.op, 0, first);
+    if (streams || kw_attribute(op, "loop_annotation").ptr)
+        kw_unroll(&loop, 1);
+    widen_round(l, body, loop.index.value, &carried);
     kw_close(l->b, &loop);
     unpack_results(l, op, carried.items);
     kw_vec_destroy(&carried);

@@ -53,17 +53,39 @@ static void hoist_loads(MlirOperation loop) {
     }
 }
 
+/* How many rounds come before the first whose store begins a vector's worth of aligned bytes. */
+static kw_index count_unaligned(kw_region_emitter *e, const kw_loop_plan *loop, kw_index first) {
+    kw_builder *b = e->b;
+    const kw_statement *s = loop->aligned->statement;
+    const kw_memref_view *view = &s->store->array->view;
+    const kw_layout *layout = kw_map_get(&e->layouts, view->memref.ptr);
+    kw_bind_variable(e, loop->counter, first);
+    for (int i = 0; i < s->scope->depth; i++)
+        kw_bind_variable(e, s->scope->loops[i]->counter,
+                         kw_emit_formula(e, loop->aligned->values[i]));
+    kw_index element = kw_divide(b, layout->address, kw_known(kw_bytes_of(view->element)));
+    for (int axis = 0; axis < view->rank; axis++)
+        element = kw_add(
+            b, element,
+            kw_multiply(b, kw_emit_formula(e, s->store->subscripts[axis]), layout->strides[axis]));
+    MlirValue behind = kw_subtract(b, kw_known(0), element).value;
+    return (kw_index){.value = kw_with_number(b, "arith.andi", behind, loop->lanes - 1)};
+}
+
 /* The body is first written for one round, in a loop that then makes way for the vectors. */
 static void emit_in_lockstep(kw_region_emitter *e, const kw_loop_plan *loop, kw_index first,
                              kw_index count) {
+    kw_index head = loop->aligned ? count_unaligned(e, loop, first) : kw_known(0);
     MlirValue one = kw_value_of(e->b, kw_known(1));
     kw_scope round = kw_open_for(e->b, one, one, KW_NOTHING);
     kw_bind_variable(e, loop->counter, round.index);
+    kw_mark_streams(&loop->streams, true);
     emit_plan(e, loop->body, true);
+    kw_mark_streams(&loop->streams, false);
     kw_close(e->b, &round);
     if (loop->loads_once)
         hoist_loads(round.op);
-    kw_emit_lockstep(e, loop, kw_body(round.op), first, count);
+    kw_emit_lockstep(e, loop, kw_body(round.op), first, count, head);
     mlirOperationDestroy(round.op);
 }
 
@@ -155,7 +177,8 @@ kw_op_list kw_emit_region(const kw_region_plan *plan) {
                    kw_arena_copy(model->arena, &layout, 1, sizeof layout));
     }
     kw_predicate valid = bind_symbols(&e);
-    valid = kw_both(&b, valid, kw_not(&b, kw_emit_membership(&e, model->invalid)));
+    valid = kw_both(&b, valid,
+                    kw_not(&b, kw_emit_membership(&e, kw_join(model->invalid, plan->too_short))));
     valid = kw_both(&b, valid, kw_both(&b, is_large_enough(&e), kw_build_arrays_apart(model, &b)));
     mlirOperationSetOperand(end, 0, kw_predicate_value(&b, valid));
     kw_scope branch = kw_open_if(&b, valid);

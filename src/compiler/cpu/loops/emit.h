@@ -32,8 +32,12 @@ MlirValue kw_cast_integer(kw_builder *b, MlirValue value, MlirType type);
 /* box.c */
 void kw_emit_box(kw_region_emitter *e, const kw_loop_plan *box);
 
-/* lockstep.c: runs a block for `count` values of its argument, an i64, from `first` on. */
+/* lockstep.c: runs a block for `count` values of its argument, an i64, from `first` on. The
+ * first `head` of those share a vector with no others. */
 void kw_emit_lockstep(const kw_region_emitter *e, const kw_loop_plan *loop, MlirBlock body,
-                      kw_index first, kw_index count);
+                      kw_index first, kw_index count, kw_index head);
+
+/* streams.c: marks the source's operations, for their clones to tell the lockstep emitter. */
+void kw_mark_streams(const kw_streams *streams, bool marked);
 
 #endif

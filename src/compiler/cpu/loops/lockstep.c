@@ -117,15 +117,7 @@ static void widen_arithmetic(const kw_lockstep *l, MlirOperation op) {
     }
 }
 
-/* Where one vector of a load or store is: at `pointer` and then the place's stride apart, or else
- * at `offsets` from there. */
-typedef struct address {
-    kw_addressing plan;
-    kw_place place;
-    MlirValue pointer, offsets;
-} address;
-
-static void locate(const kw_lockstep *l, MlirOperation op, int part, address *a) {
+void kw_locate_lanes(const kw_lockstep *l, MlirOperation op, int part, kw_lane_address *a) {
     kw_builder *b = l->b;
     bool stores = kw_op_is(op, "memref.store");
     MlirValue memref = kw_operand(op, stores);
@@ -133,7 +125,7 @@ static void locate(const kw_lockstep *l, MlirOperation op, int part, address *a)
     KW_EACH (array, &l->e->model->arrays)
         view = (*array)->view.memref.ptr == memref.ptr ? &(*array)->view : view;
     const kw_layout *layout = kw_map_get(&l->e->layouts, memref.ptr);
-    *a = (address){.place = {.element = kw_lane_type(memref), .machine = l->e->machine}};
+    *a = (kw_lane_address){.place = {.element = kw_lane_type(memref), .machine = l->e->machine}};
     a->place.plan = &a->plan;
     MlirType numbers = kw_vector_of(kw_int_type(b, 64), l->lanes.width);
     kw_index offset = kw_known(0), *stride = &a->place.strides[0];
@@ -162,7 +154,7 @@ static void locate(const kw_lockstep *l, MlirOperation op, int part, address *a)
 }
 
 /* Makes a whole vector that lies backwards in memory one that lies forwards. */
-static bool turn_around(const kw_lockstep *l, address *a) {
+static bool turn_around(const kw_lockstep *l, kw_lane_address *a) {
     if (!kw_is(a->place.strides[0], -1) || !kw_is_full(l->lanes))
         return false;
     a->pointer = kw_advance(l->b, a->pointer, a->place.element, kw_known(1 - l->lanes.width));
@@ -180,8 +172,8 @@ static MlirValue reverse(const kw_lockstep *l, MlirValue vector) {
 static void widen_load(const kw_lockstep *l, MlirOperation op) {
     kw_wide_value result = {0};
     for (int part = 0; part < l->vectors; part++) {
-        address a;
-        locate(l, op, part, &a);
+        kw_lane_address a;
+        kw_locate_lanes(l, op, part, &a);
         if (a.offsets.ptr || l->masks[part].ptr) {
             MlirValue zeros = kw_zeros(l->b, kw_vector_of(a.place.element, l->lanes.width));
             result.parts[part] = kw_load_masked(l->b, &a.place, a.pointer, a.offsets,
@@ -197,8 +189,8 @@ static void widen_load(const kw_lockstep *l, MlirOperation op) {
 
 static void widen_store(const kw_lockstep *l, MlirOperation op) {
     for (int part = 0; part < l->vectors; part++) {
-        address a;
-        locate(l, op, part, &a);
+        kw_lane_address a;
+        kw_locate_lanes(l, op, part, &a);
         MlirValue vector = kw_vector_value(l, kw_operand(op, 0), part);
         if (a.offsets.ptr || l->masks[part].ptr) {
             kw_store_masked(l->b, &a.place, a.pointer, a.offsets, kw_active_lanes(l, part), vector);
@@ -216,6 +208,8 @@ void kw_widen_block(const kw_lockstep *l, MlirBlock block) {
         if (op.ptr == end.ptr)
             break;
         l->b->location = mlirOperationGetLocation(op);
+        if (kw_widen_streamed(l, op))
+            continue;
         if (mlirOperationGetNumRegions(op))
             kw_widen_control(l, op);
         else if (kw_op_is(op, "memref.store"))
@@ -242,27 +236,43 @@ static void emit_rounds(kw_lockstep l, MlirBlock body, kw_index first) {
     kw_map_destroy(&wide);
 }
 
+/* Runs all the whole steps that fit in `count`, and gives how many rounds those are. */
+static kw_index emit_whole_steps(const kw_lockstep *l, MlirBlock body, kw_index first,
+                                 kw_index count) {
+    int step = l->lanes.width * l->vectors;
+    kw_index whole = kw_align_down(l->b, count, step);
+    if (!kw_is(whole, 0)) {
+        kw_scope main = kw_open_loop(l->b, first, whole, kw_known(step), KW_NOTHING);
+        emit_rounds(*l, body, main.index);
+        kw_close(l->b, &main);
+    }
+    return whole;
+}
+
+/* Runs less than a step. */
+static void emit_leftover(kw_lockstep l, MlirBlock body, kw_index first, kw_index count) {
+    if (kw_is(count, 0))
+        return;
+    kw_builder *b = l.b;
+    kw_scope tail = l.vectors > 1 ? kw_open_steps(b, count, l.lanes.width, KW_NOTHING)
+                                  : kw_open_if(b, kw_less(b, kw_known(0), count));
+    l.vectors = 1;
+    l.lanes.count = kw_min(b, kw_subtract(b, count, tail.index), kw_known(l.lanes.width));
+    emit_rounds(l, body, kw_add(b, first, tail.index));
+    kw_close(b, &tail);
+}
+
 void kw_emit_lockstep(const kw_region_emitter *e, const kw_loop_plan *loop, MlirBlock body,
-                      kw_index first, kw_index count) {
+                      kw_index first, kw_index count, kw_index head) {
     kw_builder *b = e->b;
     kw_map varying = {0};
     kw_find_varying(mlirBlockGetArgument(body, 0), &varying);
     kw_lockstep l = {e, b, &varying, .vectors = loop->vectors, kw_full_lanes(0, loop->lanes)};
-    int step = loop->lanes * loop->vectors;
     count = kw_max(b, count, kw_known(0));
-    kw_index whole = kw_align_down(b, count, step), rest = kw_subtract(b, count, whole);
-    if (!kw_is(whole, 0)) {
-        kw_scope main = kw_open_loop(b, first, whole, kw_known(step), KW_NOTHING);
-        emit_rounds(l, body, main.index);
-        kw_close(b, &main);
-    }
-    if (!kw_is(rest, 0)) {
-        kw_scope tail = loop->vectors > 1 ? kw_open_steps(b, rest, loop->lanes, KW_NOTHING)
-                                          : kw_open_if(b, kw_less(b, kw_known(0), rest));
-        l.vectors = 1;
-        l.lanes.count = kw_min(b, kw_subtract(b, rest, tail.index), kw_known(loop->lanes));
-        emit_rounds(l, body, kw_add(b, kw_add(b, first, whole), tail.index));
-        kw_close(b, &tail);
-    }
+    emit_leftover(l, body, first, head = kw_is(head, 0) ? head : kw_min(b, head, count));
+    first = kw_add(b, first, head);
+    count = kw_subtract(b, count, head);
+    kw_index whole = emit_whole_steps(&l, body, first, count);
+    emit_leftover(l, body, kw_add(b, first, whole), kw_subtract(b, count, whole));
     kw_map_destroy(&varying);
 }

@@ -13,6 +13,25 @@ typedef struct kw_wide_value {
     kw_index step; /* from lane to lane; an i64 */
 } kw_wide_value;
 
+/* Where one vector of a load or store is: at `pointer` and then the place's stride apart, or else
+ * at `offsets` from there. */
+typedef struct kw_lane_address {
+    kw_addressing plan;
+    kw_place place;
+    MlirValue pointer, offsets;
+} kw_lane_address;
+
+/* As many rounds of an inner loop as there are lanes, written out one after another. */
+typedef struct kw_square {
+    int round;
+    struct kw_open_stream {
+        MlirValue columns[3 * KW_STREAM_LANES]; /* from KW_STREAM_LANES before its first store */
+        bool loaded;
+        int direction; /* 0 until it has been stored to, at `corner` */
+        kw_lane_address corner;
+    } streams[KW_MAX_STREAMS];
+} kw_square;
+
 typedef struct kw_lockstep {
     const kw_region_emitter *e;
     kw_builder *b;
@@ -23,6 +42,7 @@ typedef struct kw_lockstep {
 
     /* Null while all lanes in use are active. Otherwise, at least one lane is. */
     MlirValue masks[KW_MAX_LOCKSTEP_VECTORS];
+    kw_square *square; /* NULL outside one */
 } kw_lockstep;
 
 static inline bool kw_varies(const kw_lockstep *l, MlirValue value) {
@@ -33,6 +53,14 @@ MlirValue kw_uniform_value(const kw_lockstep *l, MlirValue value);
 MlirValue kw_vector_value(const kw_lockstep *l, MlirValue value, int part);
 void kw_define_wide(const kw_lockstep *l, MlirValue value, kw_wide_value wide);
 MlirValue kw_active_lanes(const kw_lockstep *l, int part);
+
+void kw_locate_lanes(const kw_lockstep *l, MlirOperation access, int part,
+                     kw_lane_address *address);
+
+/* streams.c. The second is false for an access that must go to memory by itself. */
+bool kw_has_streams(MlirBlock body);
+bool kw_widen_streamed(const kw_lockstep *l, MlirOperation op);
+void kw_flush_square(const kw_lockstep *l);
 
 /* All but its terminator. */
 void kw_widen_block(const kw_lockstep *l, MlirBlock block);

@@ -24,6 +24,7 @@ typedef struct kw_source_loop {
     MlirOperation op;
     isl_id *counter;
     isl_pw_aff *variable; /* in terms of the counters */
+    isl_pw_aff *span;     /* from its lower bound to its upper */
     double trips;         /* at most, or a guess if it is not `bounded` */
     bool bounded, independent;
 } kw_source_loop;
@@ -123,6 +124,9 @@ void kw_form_statements(kw_loop_model *model);
 
 /* About how many instructions the operation itself takes. */
 int kw_op_cost(MlirOperation op);
+
+/* Whether the terms that this operation joins must keep their order. */
+bool kw_keeps_order(const kw_loop_model *model, MlirOperation step);
 
 /* dependences.c */
 void kw_find_dependences(kw_loop_model *model);

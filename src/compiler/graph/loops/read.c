@@ -15,13 +15,16 @@ static kw_source_loop *describe_loop(kw_loop_model *model, MlirOperation op, int
     kw_source_loop *loop = kw_arena_alloc(model->arena, 1, sizeof *loop);
     isl_id *counter = isl_id_alloc(model->isl, kw_arena_format(model->arena, "i%d", depth), loop);
     isl_pw_aff *variable = kw_formula_variable(counter);
-    int64_t span;
-    double most = kw_is_constant_formula(kw_formula_sum(upper->formula, -1, lower->formula), &span)
-                      ? (double)span
-                      : upper->most - lower->least;
-    *loop = (kw_source_loop){
-        op, counter, step == 1 ? variable : kw_formula_sum(lower->formula, step, variable),
-        .bounded = most < LONGEST_STATIC, .independent = kw_attribute(op, KW_INDEPENDENT).ptr};
+    int64_t constant;
+    isl_pw_aff *span = kw_formula_sum(upper->formula, -1, lower->formula);
+    double most =
+        kw_is_constant_formula(span, &constant) ? (double)constant : upper->most - lower->least;
+    *loop = (kw_source_loop){op,
+                             counter,
+                             step == 1 ? variable : kw_formula_sum(lower->formula, step, variable),
+                             span,
+                             .bounded = most < LONGEST_STATIC,
+                             .independent = kw_attribute(op, KW_INDEPENDENT).ptr};
     loop->trips = loop->bounded ? KW_MAX(most / (double)step, 1) : DYNAMIC_TRIPS;
     return loop;
 }

@@ -1,6 +1,6 @@
 /* Finds the boxes in a group. A statement may be one as it stands. A triangular product, or a
  * factorization, is cut into tiles of its result, and most of each tile's terms then make a box. */
-#include "compiler/plan/loops/group.h"
+#include "compiler/plan/loops/cost.h"
 
 #include <isl/constraint.h>
 
@@ -103,16 +103,41 @@ static MlirLocation outermost_open_loop(const kw_part *part) {
     return mlirOperationGetLocation(kw_part_loop(part, __builtin_ctz(kw_open_dims(part)))->op);
 }
 
+/* Whether a nest's vector loop would move some array lane by lane: one that no loop walks along, or
+ * only a sum that must keep its order. A GEMM packs those. */
+static bool would_scatter(const kw_loop_group *g, const kw_part *part) {
+    const kw_statement *s = part->statement;
+    kw_dims open = kw_open_dims(part), reductions = reductions_of(part);
+    if (reductions && __builtin_popcount(open & ~reductions) > 1)
+        return false;
+    if (reductions && kw_keeps_order(g->plan->model, kw_definer(kw_operand(s->store->op, 0))))
+        open &= ~reductions;
+    KW_EACH (r, &s->references) {
+        bool moves = false, walks = false;
+        KW_EACH_DIM (dim, open) {
+            moves |= (*r)->steps[dim] != 0;
+            walks |= (*r)->steps[dim] == 1;
+        }
+        if (moves && !walks)
+            return true;
+    }
+    return !open;
+}
+
 kw_loop_plan *kw_plan_box(const kw_loop_group *g) {
     const kw_part *part = g->parts.items;
     if (g->parts.count != 1 || g->tiled || __builtin_popcount(kw_open_dims(part)) < 2 ||
         kw_part_work(part) < FEWEST_POINTS * part->statement->cost)
         return NULL;
-    kw_loop_plan *plan = make_box(g);
-    if (plan)
-        kw_note_loop(g, outermost_open_loop(part),
-                     "these loops are scheduled as a linalg operation, for the store at line %u",
-                     kw_op_location(part->statement->store->op).line);
+    kw_loop_plan *plan = has_nest_body(part) && !would_scatter(g, part) ? make_box(g) : NULL;
+    if (!plan)
+        return NULL;
+    KW_EACH_DIM (dim, kw_open_dims(part))
+        if (part->statement->store->steps[dim] == 1)
+            kw_expect_long(g, part, dim);
+    kw_note_loop(g, outermost_open_loop(part),
+                 "these loops are scheduled as a linalg operation, for the store at line %u",
+                 kw_op_location(part->statement->store->op).line);
     return plan;
 }
 
@@ -174,6 +199,9 @@ static bool find_band(const kw_loop_group *g, permutable_band *band) {
     KW_EACH_DIM (dim, open)
         if (heaviest->trips[dim] < (double)(2 * size))
             return false;
+    /* A box that was turned down gains nothing from being cut up. */
+    if (g->parts.count == 1 && make_box(g))
+        return false;
     const kw_dims kinds[] = {open & ~reductions, reductions};
     for (size_t kind = 0; kind < KW_COUNT(kinds); kind++)
         KW_EACH_DIM (dim, kinds[kind]) {

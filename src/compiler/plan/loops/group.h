@@ -116,6 +116,10 @@ kw_loop_plan *kw_append_plan(const kw_loop_group *g, kw_loop_plan *sequence, kw_
 bool kw_could_use_threads(const kw_loop_group *g);
 void kw_offer_to_threads(const kw_loop_group *g, kw_opened_loop *opened);
 
+/* Leaves to the source's own loops the calls in which this one, on which the plan has staked its
+ * vectors, turns out to be short. */
+void kw_expect_long(const kw_loop_group *g, const kw_part *part, int dim);
+
 void kw_note_loop(const kw_loop_group *g, MlirLocation loop, const char *format, ...)
     KW_PRINTF(3, 4);
 

@@ -54,7 +54,8 @@ static kw_loop_plan *plan_split(const kw_loop_group *g) {
         if (kw_find_components(&split, components) < KW_COUNT(parts))
             continue;
         /* Whole rows stay together, in one thread's cache. */
-        int dim = __builtin_ctz(kw_formula_dims(whole, gap)), outer = __builtin_ctz(kw_open_dims(whole));
+        int dim = __builtin_ctz(kw_formula_dims(whole, gap)),
+            outer = __builtin_ctz(kw_open_dims(whole));
         if (outer != dim && !(kw_signs_along(g, outer) & ~KW_ZERO))
             return keep_loop(g, outer);
         kw_note_loop(g, mlirOperationGetLocation(kw_part_loop(whole, dim)->op),
@@ -110,6 +111,7 @@ static kw_loop_plan *plan_together(const kw_loop_group *g) {
         if ((plan = strategies[i](g)))
             return plan;
         g->plan->gains = before.gains;
+        g->plan->too_short = before.too_short;
         g->plan->notes.count = before.notes.count;
     }
     for (int depth = 0; depth < kw_group_depth(g); depth++)
@@ -180,6 +182,8 @@ kw_region_plan kw_plan_region(const kw_loop_model *model, const kw_machine *mach
                          {parts, model->statements.count},
                          {model->dependences.items, model->dependences.count},
                          kw_everywhere(model->isl)};
+    plan.too_short = kw_nowhere(model->isl);
+    plan.work = kw_group_work(&all);
     plan.root = kw_plan_group(&all);
     return plan;
 }

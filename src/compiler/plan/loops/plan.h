@@ -7,7 +7,17 @@
 #include "compiler/graph/loops/model.h"
 #include "compiler/plan/machine.h"
 
-enum { KW_MAX_LOCKSTEP_VECTORS = 4 };
+enum { KW_MAX_LOCKSTEP_VECTORS = 4, KW_STREAM_LANES = 8, KW_MAX_STREAMS = 12 };
+
+/* A stream is the references that walk together along one row for each lane; see streams.c. */
+typedef struct kw_stream_member {
+    MlirOperation op;
+    int stream, direction;
+    int ahead;  /* of the stream's stores, or its first load, in elements */
+    bool leads; /* no load is further ahead */
+} kw_stream_member;
+
+typedef KW_VEC(kw_stream_member) kw_streams;
 
 typedef struct kw_formulas {
     isl_pw_aff **items;
@@ -33,6 +43,9 @@ typedef struct kw_loop_plan {
     int lanes, vectors; /* of rounds that run in lockstep, or 0 */
     bool loads_once;    /* the loads that the loops inside it would repeat come before those */
 
+    kw_streams streams;
+    const struct kw_loop_plan *aligned; /* a statement whose vectors are stored at whole lines */
+
     /* A statement's counters are `values`. In a box, those that are NULL run through `sides`. */
     const kw_statement *statement;
     isl_pw_aff *values[KW_MAX_DEPTH];
@@ -44,7 +57,9 @@ typedef struct kw_region_plan {
     const kw_machine *machine;
     kw_loop_plan *root;
     bool gains;            /* over the source's own order, as LLVM compiles that */
+    isl_set *too_short;    /* the calls in which its vectors would be mostly empty */
     KW_VEC(kw_note) notes; /* what became of each loop */
+    double work;
     int counters;
 } kw_region_plan;
 

@@ -6,7 +6,7 @@
 
 #include <isl/constraint.h>
 
-enum { INSTRUCTIONS_PER_CYCLE = 4 };
+enum { INSTRUCTIONS_PER_CYCLE = 4, SHORT_LOOP = 4 };
 
 isl_set *kw_where_it_runs(const kw_part *part) {
     isl_set *points = part->points;
@@ -189,6 +189,19 @@ void kw_offer_to_threads(const kw_loop_group *g, kw_opened_loop *opened) {
         return;
     opened->loop->threads = opened->inside.threaded = g->plan->gains = true;
     kw_note_loop(g, opened->loop->location, "this loop's work is shared among threads");
+}
+
+void kw_expect_long(const kw_loop_group *g, const kw_part *part, int dim) {
+    const kw_statement *s = part->statement;
+    const kw_source_loop *loop = kw_part_loop(part, dim);
+    if (loop->bounded || !kw_is_linear(loop->span) ||
+        s->cost * s->scope->rounds < g->plan->work / 8)
+        return;
+    for (int i = 0; i < dim; i++)
+        if (kw_coefficient(loop->span, kw_part_loop(part, i)->counter))
+            return;
+    isl_pw_aff *most = kw_formula_constant(g->plan->model->isl, SHORT_LOOP);
+    g->plan->too_short = kw_join(g->plan->too_short, kw_where_at_most(loop->span, most));
 }
 
 void kw_note_loop(const kw_loop_group *g, MlirLocation loop, const char *format, ...) {

@@ -14,7 +14,7 @@
 enum {
     STEEPEST_SKEW = 6,
     FEWEST_STEPS = 4,
-    FIRST_CACHE = 32 << 10,
+
     DYNAMIC_ROW = 128, /* elements, in an array of three axes */
     SKEWED_ROWS = 8,
     SLOW_RECURRENCE = 14, /* instructions */
@@ -108,15 +108,14 @@ kw_loop_plan *kw_plan_diamonds(const kw_loop_group *g) {
     int64_t bytes = bytes_per_point(g), room = g->plan->machine->block_bytes / bytes;
     int innermost = heaviest->statement->scope->depth - 1;
     double points = kw_part_work(heaviest) / heaviest->statement->cost / heaviest->trips[time];
-    if (kw_part_loop(heaviest, innermost)->bounded &&
-        points < (grid->rank == 1 ? 2.0 * FIRST_CACHE / (double)bytes : 2.0 * (double)room))
+    if (kw_part_loop(heaviest, innermost)->bounded && points < 2.0 * (double)room)
         return NULL;
     kw_row rows[3];
     if (!find_leaning_row(g, time, 0, 1, &rows[0]) || !find_leaning_row(g, time, 0, -1, &rows[1]) ||
         (grid->rank > 1 && !find_leaning_row(g, time, 1, 1, &rows[2])))
         return NULL;
 
-    int64_t width = grid->rank == 1 ? FIRST_CACHE / bytes : grid->rank == 2 ? 32 : 16;
+    int64_t width = grid->rank == 1 ? room / 2 : grid->rank == 2 ? 32 : 16;
     isl_pw_aff *indexes[2];
     kw_opened_loop outer = kw_scan_wavefronts(g, rows, (int64_t[]){width, width}, indexes);
     kw_opened_loop inner = {outer.loop->body, outer.inside};
