@@ -175,7 +175,7 @@ MATRICES = [numbers(N, N) for _ in range(3)]
 KINDS = {
     "product": (product(), [*MATRICES, N], "scheduled as a linalg operation"),
     "flat arrays": (FLAT_PRODUCT, [*(m.ravel() for m in MATRICES), N], "as a linalg operation"),
-    "variables": (VARIABLES_ON_THE_STACK, [numbers(N), MATRICES[0], 0.1, N], "linalg operation"),
+    "variables": (VARIABLES_ON_THE_STACK, [numbers(N), MATRICES[0], 0.1, N], "rounds at a time"),
     "early exit": (EARLY_EXIT, [numbers(N), MATRICES[0], 40.0, N], "rounds at a time"),
     "two sweeps": (stencil("ab", "ba"), [*MATRICES[:2], N], "tiled over time"),
     "in place": (stencil("aa"), [*MATRICES[:2], N], "each behind the last"),
