@@ -19,7 +19,7 @@ static kw_dims last_loops(MlirOperation op, intptr_t operand) {
     return rank ? kw_loops_in(mlirAffineMapGetResult(map, rank - 1)) : 0;
 }
 
-static kw_work work_of(MlirOperation op) {
+static kw_op_class work_of(MlirOperation op) {
     if (!mlirAffineMapIsPermutation(kw_indexing_map(op, output_of(op))))
         return KW_ANY_WORK;
     if (output_of(op) != 1 || !kw_op_is(mlirBlockGetFirstOperation(kw_body(op)), "linalg.yield"))
@@ -35,7 +35,7 @@ static int loop_along(MlirOperation op, intptr_t operand, int axis) {
     return mlirAffineExprIsADim(index) ? (int)mlirAffineDimExprGetPosition(index) : KW_NONE;
 }
 
-bool kw_can_compute_part(MlirBlock block, MlirValue tensor, kw_dims cut, kw_work most) {
+bool kw_can_compute_part(MlirBlock block, MlirValue tensor, kw_dims cut, kw_op_class most) {
     MlirOperation op = kw_definer(tensor);
     if (!kw_is_plain_linalg(op) || mlirOperationGetNumResults(op) != 1 ||
         mlirOperationGetBlock(op).ptr != block.ptr || !kw_only_computes(op) || work_of(op) > most)
@@ -133,7 +133,7 @@ static kw_tensor_part part_of_operand(MlirOperation op, intptr_t operand,
 }
 
 static MlirValue build_part(kw_builder *b, MlirValue tensor, const kw_tensor_part *part,
-                            kw_work most, int depth) {
+                            kw_op_class most, int depth) {
     MlirOperation op = kw_definer(tensor);
     if (!part->cut)
         return tensor;
@@ -145,7 +145,7 @@ static MlirValue build_part(kw_builder *b, MlirValue tensor, const kw_tensor_par
     for (intptr_t i = 0; i <= output_of(op); i++) {
         MlirValue operand = kw_operand(op, i);
         kw_tensor_part own = part_of_operand(op, i, part);
-        kw_work allowed = kw_sole_user(operand).ptr ? most : KW_MIN(most, KW_MOVES);
+        kw_op_class allowed = kw_sole_user(operand).ptr ? most : KW_MIN(most, KW_MOVES);
         operand = i == output_of(op) && kw_linalg_overwrites(op, i)
                       ? build_slice(b, operand, &own, true)
                       : build_part(b, operand, &own, allowed, depth + 1);
@@ -158,7 +158,8 @@ static MlirValue build_part(kw_builder *b, MlirValue tensor, const kw_tensor_par
     return mlirOperationGetResult(clone, 0);
 }
 
-MlirValue kw_build_part(kw_builder *b, MlirValue tensor, const kw_tensor_part *part, kw_work most) {
+MlirValue kw_build_part(kw_builder *b, MlirValue tensor, const kw_tensor_part *part,
+                        kw_op_class most) {
     return build_part(b, tensor, part, most, 0);
 }
 
@@ -220,7 +221,7 @@ static double read_slice(MlirOperation slice, kw_tensor_part *part) {
 }
 
 /* A transposition is worth repeating only for slices that do not overlap. */
-static kw_work work_to_repeat(MlirValue tensor) {
+static kw_op_class work_to_repeat(MlirValue tensor) {
     if (kw_sole_user(tensor).ptr)
         return KW_ANY_WORK;
     double total = 0;
@@ -271,7 +272,7 @@ kw_error *kw_hoist_slices(kw_unit *unit) {
         if (!kw_is_plain_linalg(kw_definer(source)) || read_slice(*slice, &part) >= 1 ||
             is_written(mlirOperationGetResult(*slice, 0)))
             continue;
-        kw_work most = work_to_repeat(source);
+        kw_op_class most = work_to_repeat(source);
         if (!kw_can_compute_part(b.block, source, part.cut, most))
             continue;
         MlirValue result = kw_build_part(&b, source, &part, most);
