@@ -9,6 +9,7 @@ enum {
     WINDOW_K = 1152,
     MOST_TAPS = 49, /* fewer than any estimate of a dynamic extent */
     STREAMING_K = 2048,
+    STREAMING_ROWS = 512,
     FAR_BLOCK_BYTES = 1 << 20,
     FIRST_CACHE = 32 << 10,
     FEW_STRIPS = 2,      /* too few to repay packing */
@@ -262,7 +263,21 @@ static void plan_strips(kw_domain block, kw_gemm *g) {
         g->epilogue = kw_plan_outputs(&block, true, 0);
 }
 
+/* A model's weights have left the caches by the time they are used again. The first strip would
+ * wait for each block, which only many strips make up for. Two blocks must then fit the cache. */
+static void plan_streaming(const kw_domain *domain, kw_gemm *g) {
+    const kw_nest *nest = domain->nest;
+    int64_t bytes = kw_bytes_of(g->packed_type), half = domain->machine->block_bytes / 2;
+    g->rhs_streams =
+        g->prepacked_panel && !kw_uses_amx(g) &&
+        kw_nest_volume(nest, g->row_dims) <= STREAMING_ROWS &&
+        kw_nest_volume(nest, nest->reductions | KW_DIM(g->column)) * (double)bytes >= (double)half;
+    if (g->rhs_streams)
+        g->columns = columns_within(nest, g, half / (g->steps * g->inner * bytes));
+}
+
 void kw_plan_gemm_loops(kw_domain domain, kw_gemm *g) {
+    plan_streaming(&domain, g);
     g->blocks = kw_choose_blocks(NULL, domain.nest, g, domain.ranges, domain.loads[g->rhs].strides);
     kw_domain_fix(&domain, kw_batch_dims(domain.nest, g));
     plan_thin(domain, g, g->column, g->lanes / 2, &g->thin[0]);

@@ -53,6 +53,7 @@ typedef struct kw_gemm {
     bool lhs_streams; /* its rows are read in place, and may come from beyond the second cache */
     int rhs_chunk;    /* how much of `split` is packed at a time, or 0 for all */
     int64_t prepacked_panel; /* its lanes, if the RHS is a constant that is in panels */
+    bool rhs_streams; /* those panels may come from memory, so each block asks for the next */
 
     int64_t panel_lanes;                /* in a block of K, padded */
     int64_t panel_size, strip_row_size; /* in packed elements, each with a spare line */

@@ -57,6 +57,7 @@ static void describe_gemm(kw_text *text, const kw_gemm *g) {
         describe_vectors(text,
                          kw_is(g->blocks.in_place, 0) ? "RHS packed" : "RHS packed if that pays",
                          &g->panel.loop);
+    kw_text_put(text, g->rhs_streams ? ", and prefetched" : "");
     if (g->finishes)
         kw_text_put(text, "\n  epilogue: in registers");
     else if (g->epilogue.count)
@@ -71,8 +72,7 @@ static void describe_matvec(kw_text *text, const kw_matvec *m) {
     kw_text_put(text, m->code != KW_NONE       ? ", looked up in registers"
                       : m->matrix != m->stream ? ", computed in registers"
                                                : "");
-    if (m->packs_vector)
-        describe_vectors(text, "vector packed", &m->packing.loop);
+    describe_vectors(text, "vector packed", &m->packing.loop);
 }
 
 static void describe_buffer(kw_text *text, const kw_buffer_plan *buffer) {

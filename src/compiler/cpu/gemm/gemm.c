@@ -20,8 +20,20 @@ typedef struct emitter {
     kw_gemm_blocks blocks;
     kw_predicate first, last; /* block of K */
     kw_panels rhs;
+    kw_index next_block; /* of a prepacked RHS, in lanes from this one */
+    kw_index strip;      /* its number, among those of the block */
     kw_amx amx;
 } emitter;
+
+/* Past the last block there may well lie the next layer's weights. */
+static kw_index find_next_block(const emitter *e, const kw_frame *block, kw_index offset) {
+    kw_builder *b = block->b;
+    const kw_gemm *g = e->gemm;
+    kw_loop_range columns = block->ranges[g->column];
+    kw_index panels = kw_ceil_divide(b, kw_add(b, columns.start, columns.count), kw_panel_width(g));
+    return kw_choose(b, e->last, kw_multiply(b, panels, kw_known(g->prepacked_panel)),
+                     kw_add(b, offset, kw_known(g->panel_lanes)));
+}
 
 static void prepare_rhs(emitter *e, const kw_frame *block) {
     kw_builder *b = block->b;
@@ -30,6 +42,8 @@ static void prepare_rhs(emitter *e, const kw_frame *block) {
         kw_index offset = kw_prepacked_block(b, block->nest, e->gemm, kw_corner(block).at);
         e->rhs = (kw_panels){kw_advance(b, rhs->origin, e->gemm->type, offset),
                              kw_known(e->gemm->prepacked_panel)};
+        if (e->gemm->rhs_streams)
+            e->next_block = kw_subtract(b, find_next_block(e, block, offset), offset);
         return;
     }
     e->rhs = kw_packed_panels(e->gemm, e->scratch);
@@ -102,6 +116,13 @@ static void multiply_strip(const emitter *e, const kw_frame *strip) {
     kw_builder *b = strip->b;
     kw_microkernel kernel = kw_prepare_strip(strip, e->gemm, e->scratch, e->blocks.in_place);
     kernel.first = e->first;
+    /* Each of the first strips asks for its own part of each panel. The others ask for what they
+     * have, which costs less than code of their own. */
+    if (e->gemm->rhs_streams) {
+        kw_index part = kw_multiply(b, e->strip, kw_known(e->gemm->panel_lanes / e->gemm->vectors));
+        kernel.ahead = kw_choose(b, kw_less(b, e->strip, kw_known(e->gemm->vectors)),
+                                 kw_add(b, e->next_block, part), kw_known(0));
+    }
     kw_index used = strip->ranges[e->gemm->row].count;
     int rows = kw_is_known(used) ? (int)used.constant : e->gemm->rows;
     kw_scope choice = {0};
@@ -130,12 +151,27 @@ void kw_emit_epilogue(const kw_frame *frame, const kw_vector_loop *epilogue, kw_
     kw_close(frame->b, &branch);
 }
 
+static kw_index count_strips_before(const kw_gemm *g, const kw_frame *block,
+                                    const kw_frame *strip) {
+    kw_builder *b = block->b;
+    kw_index count = kw_known(0), at[KW_MAX_DIMS];
+    KW_EACH_DIM (dim, g->row_dims)
+        at[dim] = kw_subtract(b, strip->ranges[dim].start, block->ranges[dim].start);
+    KW_EACH_DIM (dim, g->row_dims & ~KW_DIM(g->row))
+        count = kw_add(b, kw_multiply(b, count, block->ranges[dim].count), at[dim]);
+    count = kw_multiply(b, count, kw_ceil_divide(b, block->ranges[g->row].count, g->rows));
+    return kw_add(b, count, kw_divide(b, at[g->row], kw_known(g->rows)));
+}
+
 static void multiply_block(emitter *e, kw_frame frame) {
     const kw_gemm *g = e->gemm;
     prepare_rhs(e, &frame);
+    kw_frame block = frame;
     kw_scope loops[KW_MAX_DIMS + 1];
     int depth = kw_open_all(&frame, g->row_dims & ~KW_DIM(g->row), loops);
     loops[depth++] = kw_open_blocks(&frame, g->row, kw_known(g->rows), g->rows, false);
+    if (g->rhs_streams)
+        e->strip = count_strips_before(g, &block, &frame);
     multiply_strip(e, &frame);
     kw_emit_epilogue(&frame, &g->epilogue, e->last);
     kw_close_all(frame.b, loops, depth);

@@ -1,7 +1,7 @@
 /* The loops of a matvec (plan/products/matvec.h):
  *
  *     for each batch
- *         pack the vectors, if they do not lie as the matrix does
+ *         pack the vectors
  *         for each row
  *             for each group, stretch along it, and piece: a multiply-add for each vector
  *             join the lanes */
@@ -12,7 +12,8 @@ enum { LOOKAHEAD = 2 << 10 /* bytes */, TABLE = 16 };
 typedef struct emitter {
     const kw_matvec *plan;
     kw_frame frame;
-    kw_place vector;
+    MlirValue scratch;
+    kw_place vector, scales[KW_MOST_SCALES];
     int vectors, sums_each;
     MlirValue sums[KW_MOST_MATVEC_VECTORS * KW_MATVEC_SUMS];
     int turn;      /* of the sums, which hide each other's latency */
@@ -21,6 +22,11 @@ typedef struct emitter {
 
 static kw_carried all_sums(emitter *e) {
     return (kw_carried){e->sums, (size_t)e->vectors * e->sums_each};
+}
+
+static MlirValue scratch_after(const emitter *e, int scales) {
+    return kw_advance(e->frame.b, e->scratch, kw_int_type(e->frame.b, 8),
+                      kw_known(scales * e->plan->scale_bytes));
 }
 
 static MlirValue to_words(kw_builder *b, MlirValue x, bool is_signed) {
@@ -112,6 +118,8 @@ static void step(emitter *e, kw_point *point, kw_index index, int used) {
 static void cross_group(emitter *e, kw_point point) {
     const kw_matvec *m = e->plan;
     int length = kw_extent_or_one(e->frame.nest, m->along), wide = KW_MATVEC_SUMS * m->lanes;
+    for (int i = 0; i < m->scale_count; i++)
+        point.scalars[m->scale_nodes[i]] = kw_load_at(&e->frame, &point, &e->scales[i]);
     int done = m->unrolls ? 0 : length / wide * wide;
     if (done) {
         kw_scope loop = kw_open_steps(e->frame.b, kw_known(done), wide, all_sums(e));
@@ -132,6 +140,9 @@ static void multiply_row(emitter *e) {
     kw_carried sums = all_sums(e);
     for (size_t i = 0; i < sums.count; i++)
         e->sums[i] = kw_splat(b, kw_constant(b, kw_identity(output->combiner, type)), m->lanes);
+
+    for (int i = 0; i < m->scale_count; i++)
+        e->scales[i] = kw_emit_packing(e->frame, &m->scales[i], scratch_after(e, i));
 
     kw_point point = kw_corner(&e->frame);
     int groups = kw_extent_or_one(e->frame.nest, m->groups);
@@ -161,14 +172,13 @@ static void multiply_row(emitter *e) {
 }
 
 void kw_emit_matvec(kw_frame frame, const kw_matvec *m, MlirValue scratch) {
-    emitter e = {m, frame, frame.loads[m->vector], kw_extent_or_one(frame.nest, m->vectors)};
+    emitter e = {m, frame, scratch, .vectors = kw_extent_or_one(frame.nest, m->vectors)};
     e.sums_each = e.vectors == 1 ? KW_MATVEC_SUMS : e.vectors < KW_MATVEC_SUMS ? 2 : 1;
     kw_dims batches = kw_nest_dims(frame.nest) & ~frame.nest->reductions & ~m->rows;
     kw_scope loops[KW_MAX_DIMS];
     int depth =
         kw_open_all(&e.frame, batches & ~(m->vectors == KW_NONE ? 0 : KW_DIM(m->vectors)), loops);
-    if (m->packs_vector)
-        e.vector = kw_emit_packing(e.frame, &m->packing, scratch);
+    e.vector = kw_emit_packing(e.frame, &m->packing, scratch_after(&e, m->scale_count));
     depth += kw_open_all(&e.frame, m->rows, loops + depth);
     multiply_row(&e);
     kw_close_all(frame.b, loops, depth);

@@ -199,17 +199,23 @@ static void run_k(emitter *e) {
         lhs_rows[row] = kw_stride(b, kernel->lhs, g->type, e->rows[row], kernel->lhs_row);
 
     kw_scope scopes[KW_MAX_DIMS];
-    kw_index lhs_offset = kw_known(0), innermost = kw_known(0);
+    kw_index lhs_offset = kw_known(0), innermost = kw_known(0), ahead = kernel->ahead;
     for (int i = 0; i < kernel->loop_count; i++) {
         const kw_k_loop *loop = &kernel->loops[i];
         scopes[i] = kw_open_steps(b, loop->count, 1, (kw_carried){e->sums, e->count});
         lhs_offset = kw_add(b, lhs_offset, kw_multiply(b, scopes[i].index, loop->lhs));
         rhs = kw_stride(b, rhs, g->type, scopes[i].index, loop->rhs);
+        if (g->rhs_streams)
+            ahead = kw_add(
+                b, ahead,
+                kw_multiply(b, scopes[i].index, kw_divide(b, loop->rhs, kw_known(g->vectors))));
         unroll(kernel, i, &scopes[i]);
         innermost = scopes[i].index;
     }
     if (kernel->prefetches_lhs)
         prefetch_lhs(e, innermost, lhs_offset);
+    if (g->rhs_streams)
+        kw_prefetch(b, kw_advance(b, kernel->rhs, g->type, ahead));
     step(e, lhs_rows, lhs_offset, rhs);
     kw_close_all(b, scopes, kernel->loop_count);
 }

@@ -16,6 +16,7 @@ typedef struct kw_microkernel {
     MlirValue lhs, rhs; /* pointers to the first element of each */
     kw_index lhs_row;   /* the distance between the rows of `lhs` */
     bool prefetches_lhs;
+    kw_index ahead; /* from `rhs` to what its steps prefetch, a vector each, if it streams */
     int loop_count;
     kw_k_loop loops[KW_MAX_DIMS];
     kw_predicate first; /* whether the sums begin here, or go on from what the result holds */

@@ -2,7 +2,7 @@
 
 enum {
     STRIPS_PER_BLOCK = 16, /* of keys; their scores then take a third of the first cache */
-    MOST_PANELS = 8,       /* of queries, that share one packing of the keys and values */
+    MOST_PANELS = 16,      /* of queries, that share one packing of the keys and values */
     TILES_PER_WORKER = 2,
     SOFTMAX_COST = 16, /* multiply-adds for each score */
 };

@@ -8,6 +8,7 @@ enum {
     LONGEST_VECTOR = 1 << 16,
     UNROLLED_VECTORS = 8,
     MOST_PIECES = 8,
+    FEWEST_SCALES = 4,
 };
 
 /* KW_NONE for none, and false for several. */
@@ -107,6 +108,24 @@ static void find_code(const kw_nest *nest, kw_matvec *m) {
     }
 }
 
+static void find_scales(const kw_nest *nest, kw_matvec *m, int number) {
+    const kw_node *node = &nest->nodes.items[number];
+    if (node->dims & ~KW_DIM(m->groups) & nest->reductions) {
+        for (int i = 0; i < node->operand_count; i++)
+            find_scales(nest, m, node->operands[i]);
+        return;
+    }
+    if (!node->operand_count || !(node->dims & KW_DIM(m->groups)) || !mlirTypeIsAF32(node->type) ||
+        m->scale_count == KW_MOST_SCALES || (m->scale_count && m->scale_nodes[0] == number))
+        return;
+    kw_packing *packing = &m->scales[m->scale_count];
+    *packing = (kw_packing){KW_DIM(m->groups), {node->type, .padded = true}};
+    packing->to.likely[m->groups] = 1;
+    m->scale_nodes[m->scale_count++] = number;
+    m->scale_bytes =
+        kw_round_up(nest->extents[m->groups].constant * (int64_t)sizeof(float), KW_LINE);
+}
+
 static bool pays(const kw_nest *nest, const kw_matvec *m) {
     double row = kw_nest_volume(nest, nest->reductions);
     bool plain = m->matrix == m->stream;
@@ -129,26 +148,25 @@ kw_matvec *kw_plan_matvec(kw_arena *arena, const kw_machine *machine, const kw_n
         m.groups_at_once = KW_MAX(KW_MATVEC_SUMS / steps, 1);
     if (machine->table_lookup)
         find_code(nest, &m);
+    if (kw_extent_or_one(nest, m.groups) >= FEWEST_SCALES)
+        find_scales(nest, &m, m.matrix);
+    m.scratch_bytes = m.scale_count * m.scale_bytes;
 
-    const kw_access *vector = nest->nodes.items[m.vector].access;
-    bool exact = false;
-    m.packs_vector = !vector || kw_access_stride(vector, m.along, &exact) != 1 || !exact;
-    if (m.packs_vector) {
-        const int order[] = {m.along, m.pieces, m.groups, m.vectors};
-        int64_t size = 1;
-        m.packing.to.element = nest->nodes.items[m.vector].type;
-        for (size_t i = 0; i < KW_COUNT(order); i++)
-            if (order[i] != KW_NONE) {
-                m.packing.dims |= KW_DIM(order[i]);
-                m.packing.to.likely[order[i]] = size;
-                size *= kw_extent_or_one(nest, order[i]);
-            }
-        m.scratch_bytes = kw_round_up(size * (int64_t)sizeof(float), KW_LINE);
-    }
+    const int order[] = {m.along, m.pieces, m.groups, m.vectors};
+    int64_t size = 1;
+    m.packing.to.element = nest->nodes.items[m.vector].type;
+    for (size_t i = 0; i < KW_COUNT(order); i++)
+        if (order[i] != KW_NONE) {
+            m.packing.dims |= KW_DIM(order[i]);
+            m.packing.to.likely[order[i]] = size;
+            size *= kw_extent_or_one(nest, order[i]);
+        }
+    m.scratch_bytes += kw_round_up(size * (int64_t)sizeof(float), KW_LINE);
     return kw_arena_copy(arena, &m, 1, sizeof m);
 }
 
 void kw_plan_matvec_loops(kw_domain domain, kw_matvec *m) {
-    if (m->packs_vector)
-        kw_plan_packing(&domain, m->vector, 0, &m->packing);
+    kw_plan_packing(&domain, m->vector, 0, &m->packing);
+    for (int i = 0; i < m->scale_count; i++)
+        kw_plan_packing(&domain, m->scale_nodes[i], 0, &m->scales[i]);
 }

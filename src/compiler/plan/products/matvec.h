@@ -6,7 +6,7 @@
 
 #include "compiler/plan/vector.h"
 
-enum { KW_MATVEC_SUMS = 4 /* for each vector */, KW_MOST_MATVEC_VECTORS = 8 };
+enum { KW_MATVEC_SUMS = 4 /* for each vector */, KW_MOST_MATVEC_VECTORS = 8, KW_MOST_SCALES = 2 };
 
 typedef struct kw_matvec {
     int matrix, vector; /* the nodes that are multiplied */
@@ -27,8 +27,12 @@ typedef struct kw_matvec {
     int code;
     bool signed_code;
 
-    bool packs_vector;
-    kw_packing packing;
+    /* What is computed once for each group, as a scale of f16 is, is so for a whole row at once. */
+    int scale_count, scale_nodes[KW_MOST_SCALES];
+    kw_packing scales[KW_MOST_SCALES];
+    int64_t scale_bytes; /* of each; the packed vector follows them */
+
+    kw_packing packing; /* of the vectors, which then lie as the matrix does, and are aligned */
     int64_t scratch_bytes;
 } kw_matvec;
 
