@@ -141,20 +141,20 @@ MlirAttribute kw_filling_of(MlirValue tensor);
 bool kw_can_write(const kw_loop_space *space, int number);
 
 /* Where a result goes: its position, in a tensor of this rank. */
-typedef struct kw_placement {
+typedef struct kw_result_layout {
     kw_position at;
     intptr_t rank;
-} kw_placement;
+} kw_result_layout;
 
 /* Computes an expression by an operation whose loops come in `order`. Its result has an axis for
  * each loop of the placement. A REDUCE with no constant starts from `start`, which is placed so. */
 MlirOperation kw_write_expression(kw_builder *b, const kw_loop_space *space, int number,
-                                  const kw_loop_list *order, const kw_placement *to,
+                                  const kw_loop_list *order, const kw_result_layout *to,
                                   MlirValue start);
 
 /* Replaces `old` with such a result, and erases the operations that this leaves unused. */
 void kw_replace_placed(kw_builder *b, const kw_loop_space *space, MlirValue old, MlirValue result,
-                       const kw_placement *to);
+                       const kw_result_layout *to);
 
 /* Whether `op` only asks for a tensor's size, which does not count as a use there. */
 bool kw_asks_size(MlirOperation op);

@@ -303,7 +303,7 @@ static bool cross_transpose(MlirOperation op, const kw_position *at, kw_position
 }
 
 /* Heads are mostly transposed afterwards, and can as well be stored so. Gives what is replaced. */
-static MlirValue place_result(gatherer *g, kw_placement *to) {
+static MlirValue place_result(gatherer *g, kw_result_layout *to) {
     kw_loop_space *space = &g->space;
     MlirValue result = mlirOperationGetResult(space->root, 0), next = result;
     kw_operand_position(space, space->root, kw_count_inputs(space->root), &space->root_loops,
@@ -337,7 +337,7 @@ static MlirValue add_to_run(MlirOperation op, MlirAttribute mark) {
 /* Computes an expression along the first `rank` loops, and makes it an element of the result. */
 static void store(kw_builder *b, kw_loop_space *space, int number, const kw_loop_list *order,
                   int rank, MlirAttribute mark) {
-    kw_placement to = {.rank = rank};
+    kw_result_layout to = {.rank = rank};
     for (int axis = 0; axis < rank; axis++)
         to.at.axes[axis] = (kw_loop_list){1, {order->items[axis]}};
     MlirValue tensor =
@@ -357,7 +357,7 @@ static void rewrite(gatherer *g, MlirAttribute mark) {
     KW_EACH (loop, &inner)
         order.items[order.count++] = *loop;
 
-    kw_placement to;
+    kw_result_layout to;
     MlirValue old = place_result(g, &to);
     kw_builder b = kw_build_before(space->root);
     store(&b, space, g->products, &order, rows + 1, mark);

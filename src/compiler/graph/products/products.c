@@ -81,7 +81,7 @@ static void rewrite(kw_loop_space *space) {
         kw_position loops = space->root_loops;
         sum.operands[0] = kw_read_term(space, result, &loops, &sum.name);
     } while (space->stale);
-    kw_placement to = {.rank = kw_rank_of(result)};
+    kw_result_layout to = {.rank = kw_rank_of(result)};
     if (sum.operands[0] == KW_NONE || !kw_can_place_root(space))
         return;
     kw_operand_position(space, op, kw_count_inputs(op), &space->root_loops, &to.at);

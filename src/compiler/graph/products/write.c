@@ -60,7 +60,7 @@ typedef struct expansion {
 } expansion;
 
 static expansion expansion_of(const kw_loop_space *space, MlirType element,
-                              const kw_placement *of) {
+                              const kw_result_layout *of) {
     MlirContext context = mlirTypeGetContext(element);
     expansion e = {0};
     int64_t joined[KW_MAX_DIMS];
@@ -203,7 +203,7 @@ static MlirValue new_destination(kw_builder *b, const kw_loop_space *space, cons
 }
 
 MlirOperation kw_write_expression(kw_builder *b, const kw_loop_space *space, int number,
-                                  const kw_loop_list *order, const kw_placement *to,
+                                  const kw_loop_list *order, const kw_result_layout *to,
                                   MlirValue start) {
     const kw_expression *all = space->expressions.items, *root = &all[number];
     writer w = {space, .values = kw_alloc(space->expressions.count, sizeof *w.values)};
@@ -214,7 +214,7 @@ MlirOperation kw_write_expression(kw_builder *b, const kw_loop_space *space, int
     for (const kw_expression *e = all; e <= root; e++)
         if (needed[e - all] && e->kind == KW_EXPRESSION_ELEMENT) {
             expansion input =
-                expansion_of(space, e->type, &(kw_placement){e->at, kw_rank_of(e->value)});
+                expansion_of(space, e->type, &(kw_result_layout){e->at, kw_rank_of(e->value)});
             add_operand(&w, expand(b, space, e->value, &input), &input);
         }
     expansion result = expansion_of(space, root->type, to);
@@ -281,7 +281,7 @@ static void erase_unused(MlirOperation last) {
 }
 
 void kw_replace_placed(kw_builder *b, const kw_loop_space *space, MlirValue old, MlirValue result,
-                       const kw_placement *to) {
+                       const kw_result_layout *to) {
     expansion e = expansion_of(space, kw_lane_type(old), to);
     if (e.rank != to->rank)
         result = KW_BUILD_VALUE(b, "tensor.collapse_shape",
