@@ -41,6 +41,12 @@ static const kw_memref_view *view_of(reading *r, MlirValue memref) {
     kw_builder b = kw_build_before(r->op);
     if (!kw_view_describe(&b, r->reader->symbols, key, view))
         return NULL;
+    /* The CPU's bodies take a complex<f32> as the bits of an i64: see idioms/complex_bodies.c. */
+    if (r->reader->reads_tables && mlirTypeIsAComplex(view->element) &&
+        mlirTypeIsAF32(mlirComplexTypeGetElementType(view->element))) {
+        view->element = kw_int_type(&b, 64);
+        view->constant = mlirAttributeGetNull();
+    }
     kw_vec_push(&r->reader->views, view);
     return view;
 }
@@ -235,16 +241,20 @@ static bool read_table_index(reading *r, MlirValue index, kw_node *gather, kw_ac
 static bool read_gather(reading *r, MlirOperation load) {
     MlirValue memref = kw_operand(load, 0);
     kw_access *table = kw_arena_alloc(r->reader->arena, 1, sizeof *table);
-    kw_node gather = {KW_NODE_GATHER, kw_result_type(load, 0), .table = table};
-    if (!r->reader->reads_tables || !kw_is_storable(gather.type) ||
+    if (!r->reader->reads_tables ||
         r->value_count > KW_MAX_NODES - 3 * KW_MAX_OUTPUTS - KW_MAX_DIMS ||
-        !(table->view = view_of(r, memref)) || kw_nest_writes(r->nest, table->view))
+        !(table->view = view_of(r, memref)) || !kw_is_storable(table->view->element) ||
+        kw_nest_writes(r->nest, table->view))
         return false;
+    kw_node gather = {KW_NODE_GATHER, table->view->element, .table = table};
     for (int position = 0, axis = 0; axis < table->view->rank; position++)
         if (mlirShapedTypeGetDimSize(mlirValueGetType(memref), position) != 1 &&
             !read_table_index(r, kw_operand(load, 1 + position), &gather, table, axis++))
             return false;
-    define(r, mlirOperationGetResult(load, 0), kw_nest_add(r->nest, gather));
+    if (!gather.operand_count)
+        simplify(r->nest, table);
+    define(r, mlirOperationGetResult(load, 0),
+           gather.operand_count ? kw_nest_add(r->nest, gather) : kw_nest_add_load(r->nest, table));
     return true;
 }
 
@@ -272,6 +282,8 @@ static size_t count_checks(const kw_nest *nest) {
 static bool read_step(reading *r, MlirOperation op) {
     if (kw_op_is(op, "memref.load"))
         return read_gather(r, op);
+    if (kw_op_is(op, "complex.bitcast"))
+        return define(r, mlirOperationGetResult(op, 0), node_of(r, kw_operand(op, 0))) != KW_NONE;
     if (kw_is_index_check(op))
         return read_index_check(r, op);
     kw_node node = {KW_NODE_APPLY, .op = op, .operand_count = mlirOperationGetNumOperands(op)};
@@ -311,6 +323,9 @@ static const char *read_body(reading *r) {
     }
     for (int i = 0; i < r->nest->output_count; i++)
         r->nest->outputs[i].value = node_of(r, kw_operand(yield, i));
+    KW_EACH (node, &r->nest->nodes)
+        if (mlirTypeIsAComplex(node->type))
+            return "it takes a complex number from outside";
     return NULL;
 }
 
