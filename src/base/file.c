@@ -72,6 +72,18 @@ kw_error *kw_file_read(const char *path, size_t limit, kw_text *content) {
     return error;
 }
 
+bool kw_fd_read_at(int fd, uint64_t offset, void *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, (char *)bytes + done, size - done, (off_t)(offset + done));
+        if (got == 0)
+            errno = ENODATA;
+        if (got <= 0 && errno != EINTR)
+            return false;
+        done += KW_MAX(got, 0);
+    }
+    return true;
+}
+
 bool kw_fd_write_all(int fd, const void *bytes, size_t size) {
     for (size_t done = 0; done < size;) {
         ssize_t written = write(fd, (const char *)bytes + done, size - done);

@@ -11,9 +11,14 @@
  * `fd`, or moves it above those numbers; -1 passes through with its `errno`. */
 int kw_fd_private(int fd);
 
+enum { KW_LARGE_FILE = 1 << 20 }; /* from here on, a source is not held in memory without need */
+
 /* Appends all that is left in `fd`. More than `limit` bytes is an error; `name` is for messages. */
 kw_error *kw_fd_read_all(int fd, const char *name, size_t limit, kw_text *content);
 kw_error *kw_file_read(const char *path, size_t limit, kw_text *content);
+
+/* False on failure, with `errno` set; that is ENODATA if the file ends too soon. */
+bool kw_fd_read_at(int fd, uint64_t offset, void *bytes, size_t size);
 
 /* False on failure, with `errno` set. */
 bool kw_fd_write_all(int fd, const void *bytes, size_t size);

@@ -1,6 +1,8 @@
 #include "base/memory.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static void *or_abort(void *memory) {
     if (!memory)
@@ -18,4 +20,10 @@ void *kw_realloc(void *memory, size_t count, size_t size) {
 
 char *kw_strdup(const char *string) {
     return string ? or_abort(strdup(string)) : NULL;
+}
+
+void kw_release_pages(kw_span bytes) {
+    size_t page = getpagesize(), before = -(uintptr_t)bytes.data % page;
+    if (bytes.size >= before + page)
+        madvise((char *)bytes.data + before, (bytes.size - before) / page * page, MADV_DONTNEED);
 }

@@ -19,6 +19,10 @@ __attribute__((returns_nonnull)) void *kw_realloc(void *memory, size_t count, si
 /* NULL for NULL. */
 char *kw_strdup(const char *string);
 
+/* Gives the system back the whole pages inside the bytes. Those of a mapped file are read again if
+ * they are used, and any others become zeros. */
+void kw_release_pages(kw_span bytes);
+
 static inline size_t kw_round_up(size_t value, size_t multiple) {
     return (value + multiple - 1) / multiple * multiple;
 }

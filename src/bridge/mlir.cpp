@@ -27,6 +27,36 @@ MlirStringRef kw_bridge_raw_elements(MlirAttribute elements) {
     return {bytes.data(), bytes.size()};
 }
 
+MlirAttribute kw_bridge_declare_resource(MlirType type, MlirStringRef name) {
+    auto &resources = DenseResourceElementsHandle::getManagerInterface(unwrap(type).getContext());
+    return wrap(DenseResourceElementsAttr::get(cast<ShapedType>(unwrap(type)),
+                                               resources.insert(unwrap(name))));
+}
+
+MlirStringRef kw_bridge_resource_name(MlirAttribute resource) {
+    return wrap(cast<DenseResourceElementsAttr>(unwrap(resource)).getRawHandle().getKey());
+}
+
+/* GCC takes the move of the blob's empty deleter for a read of what is uninitialized. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+void kw_bridge_fill_resource(MlirAttribute resource, MlirStringRef bytes) {
+    AsmResourceBlob blob({bytes.data, bytes.length}, 16, nullptr, false);
+    cast<DenseResourceElementsAttr>(unwrap(resource))
+        .getRawHandle()
+        .getResource()
+        ->setBlob(std::move(blob));
+}
+#pragma GCC diagnostic pop
+
+bool kw_bridge_reduces(MlirOperation op) {
+    auto structured = dyn_cast<linalg::LinalgOp>(unwrap(op));
+    return structured && structured.getNumReductionLoops();
+}
+
 bool kw_bridge_may_write(MlirOperation op, MlirValue buffer) {
     auto interface = dyn_cast<MemoryEffectOpInterface>(unwrap(op));
     if (!interface)

@@ -17,6 +17,16 @@ bool kw_bridge_may_write(MlirOperation op, MlirValue buffer);
 /* The bytes of a `dense<...>` that is no splat, or of a `dense_resource`; else none. */
 MlirStringRef kw_bridge_raw_elements(MlirAttribute elements);
 
+/* A `dense_resource` with no data. Its name gets a suffix if the context has one of that name. */
+MlirAttribute kw_bridge_declare_resource(MlirType type, MlirStringRef name);
+MlirStringRef kw_bridge_resource_name(MlirAttribute resource);
+
+/* The bytes are borrowed. */
+void kw_bridge_fill_resource(MlirAttribute resource, MlirStringRef bytes);
+
+/* Whether `op` is a linalg operation with a reduction among its loops. */
+bool kw_bridge_reduces(MlirOperation op);
+
 /* Asked whether `linalg` should take on the dimensions that `reshape`, beside it, has more of. */
 typedef bool kw_bridge_expansion_test(MlirOperation linalg, intptr_t operand,
                                       MlirOperation reshape);

@@ -34,8 +34,9 @@ typedef struct kw_unit {
     MlirOperation module;
     bool takes_addresses; /* the source takes the address of a buffer */
 
-    KW_VEC(kw_signature) entries; /* sorted by name */
-    KW_VEC(kw_note) imports;      /* the symbols that the module needs, each at its first use */
+    struct kw_unit_weights *weights; /* see weights/records.h */
+    KW_VEC(kw_signature) entries;    /* sorted by name */
+    KW_VEC(kw_note) imports;         /* the symbols that the module needs, each at its first use */
     KW_VEC(kw_note) remarks;
     KW_VEC(kw_rt_site) sites; /* of the requirements in the module; see ir/require.h */
     struct kw_map *layers;    /* NULL unless the module is a model; see layers/source.h */

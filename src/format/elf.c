@@ -32,18 +32,21 @@ bool kw_elf_section_at(kw_span image, size_t index, Elf64_Shdr *header, kw_span 
     return slice(image, header->sh_offset, header->sh_size, content);
 }
 
-bool kw_elf_section(kw_span image, const char *name, kw_span *content) {
+/* Gives 0, the number of the null section, if there is none of that name. */
+static size_t find_section(kw_span image, const char *name, Elf64_Shdr *section, kw_span *content) {
     Elf64_Ehdr file;
-    Elf64_Shdr section;
     kw_span names, candidate;
-    if (!kw_elf_header(image, &file) ||
-        !kw_elf_section_at(image, file.e_shstrndx, &section, &names))
-        return false;
-    for (size_t i = 0; kw_elf_section_at(image, i, &section, content); i++)
-        if (slice(names, section.sh_name, strlen(name) + 1, &candidate) &&
+    if (!kw_elf_header(image, &file) || !kw_elf_section_at(image, file.e_shstrndx, section, &names))
+        return 0;
+    for (size_t i = 1; kw_elf_section_at(image, i, section, content); i++)
+        if (slice(names, section->sh_name, strlen(name) + 1, &candidate) &&
             memcmp(candidate.data, name, candidate.size) == 0)
-            return true;
-    return false;
+            return i;
+    return 0;
+}
+
+bool kw_elf_section(kw_span image, const char *name, kw_span *content) {
+    return find_section(image, name, &(Elf64_Shdr){0}, content) != 0;
 }
 
 kw_elf_symbols kw_elf_symbols_at(kw_span image, size_t section) {
@@ -113,5 +116,18 @@ bool kw_elf_add_section(kw_text *image, const char *name, kw_span content) {
     memcpy(image->data, &file, sizeof file);
     kw_text_destroy(&names);
     kw_text_destroy(&table);
+    return true;
+}
+
+bool kw_elf_fill_section(kw_text *image, const char *name, kw_span content) {
+    Elf64_Ehdr file;
+    Elf64_Shdr section;
+    size_t index = find_section(kw_text_span(image), name, &section, &(kw_span){0});
+    if (!index || !kw_elf_header(kw_text_span(image), &file))
+        return false;
+    kw_text_repeat(image, 0, -image->size % KW_MAX(section.sh_addralign, 1));
+    section.sh_offset = append_aligned(image, content);
+    section.sh_size = content.size;
+    memcpy(image->data + file.e_shoff + index * sizeof section, &section, sizeof section);
     return true;
 }

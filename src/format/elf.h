@@ -34,4 +34,7 @@ bool kw_elf_symbol_at(const kw_elf_symbols *table, size_t index, kw_elf_symbol *
 /* Appends a section that is not loaded into memory, aligned to 8 bytes. */
 bool kw_elf_add_section(kw_text *image, const char *name, kw_span content);
 
+/* Gives a section of a relocatable object new content, aligned as before. */
+bool kw_elf_fill_section(kw_text *image, const char *name, kw_span content);
+
 #endif

@@ -16,6 +16,7 @@ typedef struct kw_job {
     kw_compile_options options;
     const char *emit; /* the stage to stop at and return; NULL for a loadable shared object */
     kw_span request;  /* for the interpreter; see interpretation.h */
+    kw_span weights;  /* a safetensors file, for the interpreter and for what must hold them */
 } kw_job;
 
 /* Encodes all but the source's bytes, which may be large and follow on their own. Two jobs with
@@ -24,6 +25,13 @@ void kw_job_encode(const kw_job *job, kw_text *out);
 
 /* `bytes` is an encoded job followed by its source. False if it is damaged. */
 bool kw_job_decode(kw_span bytes, kw_arena *arena, kw_job *job);
+
+/* If the byte beside the stream is not 0, any number of these come before the reply. */
+#define KW_PROGRESS_MARK UINT64_MAX /* where a reply has the size of its output */
+typedef struct kw_progress_message {
+    uint64_t mark;
+    char activity[56]; /* it ends in a NUL */
+} kw_progress_message;
 
 /* The compiler's answer: the size of its output, or why there is none. */
 void kw_reply_encode(const kw_error *error, uint64_t output_size, kw_text *out);
