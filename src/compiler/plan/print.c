@@ -43,7 +43,9 @@ static void describe_vectors(kw_text *text, const char *role, const kw_vector_lo
 static void describe_gemm(kw_text *text, const kw_gemm *g) {
     SAY(text, "\n  microkernel: # rows of d# by # x # lanes of d#, with ", {g->rows}, {g->row},
         {g->vectors}, {g->lanes}, {g->column});
-    kw_text_put(text, g->dot ? g->dot->intrinsic : "multiply-adds");
+    kw_text_put(text, g->dot       ? g->dot->intrinsic
+                      : g->unfused ? "rounded products"
+                                   : "multiply-adds");
     SAY(text, "\n  blocks: # of d# by # of d#", g->blocks.columns, {g->column}, g->blocks.steps,
         {g->k_dims[g->split]});
     if (g->packs_lhs)
