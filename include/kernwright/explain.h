@@ -36,6 +36,8 @@ typedef struct kw_explain_options {
     /* May be NULL. It is called on this thread, as each loop is done. */
     void (*on_progress)(void *context, size_t done, size_t total);
     void *context;
+
+    const char *calibration; /* as kw_predictor_create_calibrated takes it */
 } kw_explain_options;
 
 typedef struct kw_loop_instruction {

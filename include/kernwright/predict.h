@@ -16,7 +16,8 @@
 typedef struct kw_predictor kw_predictor;
 
 /* It does not need the target afterwards. The "native" target also gets what the host's name does
- * not tell, such as its number of FMA units. */
+ * not tell, such as its number of FMA units. A stored table (calibrate.h) that is damaged is an
+ * error. */
 KW_API kw_error *kw_predictor_create(const kw_target *target, kw_predictor **predictor);
 
 /* Accepts NULL. */
@@ -28,9 +29,10 @@ KW_API const kw_model *kw_predictor_model(const kw_predictor *predictor);
 
 typedef struct kw_predictor_info {
     const char *cpu;
-    const char *family;   /* "Skylake"; NULL where there are only LLVM's tables */
-    bool checked;         /* against measurements on this family of CPUs */
-    const char *evidence; /* the same in words, to follow the CPU's name and a colon */
+    const char *family;      /* "Skylake"; NULL where there are only LLVM's tables */
+    bool checked;            /* against measurements on this family of CPUs */
+    const char *evidence;    /* the same in words, to follow the CPU's name and a colon */
+    const char *calibration; /* the path of its table of measurements, "built-in", or NULL */
 } kw_predictor_info;
 
 /* The description lives as long as `predictor`. */

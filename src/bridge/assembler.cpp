@@ -246,4 +246,6 @@ KW_API constexpr kw_assembler kw_llvm_assembler = {
     kw::begin_block,
     kw::describe,
     set_option,
+    kw::read_opcode,
+    kw::encode,
 };

@@ -61,6 +61,25 @@ typedef struct kw_mc_visitor {
     void *context;
 } kw_mc_visitor;
 
+enum { KW_MC_MOST_OPERANDS = 12 };
+
+/* What may stand in one place of an opcode. */
+typedef struct kw_mc_slot {
+    const uint16_t *registers; /* NULL if it takes a number */
+    uint32_t register_count;
+    bool in_address;
+    int8_t tied_to; /* the result that must be the same register; or -1 */
+} kw_mc_slot;
+
+/* The results come first. An opcode with more operands than fit has none here. */
+typedef struct kw_mc_opcode {
+    const char *name;
+    uint64_t target_flags;
+    bool is_pseudo, transfers_control;
+    uint32_t result_count, slot_count;
+    kw_mc_slot slots[KW_MC_MOST_OPERANDS];
+} kw_mc_opcode;
+
 typedef struct kw_assembler {
     /* Leaves `ports`, `port_count`, `renamings` and `model` to the caller. */
     kw_error *(*cpu_create)(const kw_mc_spec *spec, kw_arena *arena, kw_cpu *plain,
@@ -99,6 +118,13 @@ typedef struct kw_assembler {
      * a command line. It uses none if there is no option of that name. For a program's start only.
      * LLVM itself prints what is wrong with a value. */
     kw_error *(*set_option)(const char *const *words, size_t *used);
+
+    /* False past the last opcode. */
+    bool (*read_opcode)(const kw_mc_cpu *cpu, uint32_t number, kw_mc_opcode *opcode);
+
+    /* The reader must have parsed or decoded something, and the operands must suit the opcode. */
+    kw_error *(*encode)(kw_mc_reader *reader, uint32_t opcode, const kw_mc_operand *operands,
+                        size_t count, kw_arena *arena, kw_span *bytes);
 } kw_assembler;
 
 /* The name under which libkernwright-mc exports its `const kw_assembler`. */

@@ -209,3 +209,37 @@ kw_error *kw::describe(kw_mc_reader *reader, size_t number, const uint32_t *inst
         return read_instruction(*reader, reader->instructions[number], active, arena, *instruction);
     });
 }
+
+bool kw::read_opcode(const kw_mc_cpu *cpu, uint32_t number, kw_mc_opcode *plain) {
+    if (number >= cpu->opcodes->getNumOpcodes())
+        return false;
+    const MCInstrDesc &opcode = cpu->opcodes->get(number);
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): LLVM's table holds C strings
+    *plain = {cpu->opcodes->getName(number).data(), opcode.TSFlags, opcode.isPseudo(),
+              opcode.isBranch() || opcode.isCall() || opcode.isReturn(), opcode.getNumDefs()};
+    unsigned mode = cpu->subtarget->getHwMode(MCSubtargetInfo::HwMode_RegInfo);
+    for (unsigned i = 0; i < opcode.NumOperands && opcode.NumOperands <= KW_MC_MOST_OPERANDS; i++) {
+        const MCOperandInfo &operand = opcode.operands()[i];
+        kw_mc_slot &slot = plain->slots[plain->slot_count++];
+        slot.in_address = operand.OperandType == MCOI::OPERAND_MEMORY;
+        slot.tied_to = int8_t(opcode.getOperandConstraint(i, MCOI::TIED_TO));
+        if (int kind = cpu->opcodes->getOpRegClassID(operand, mode); kind >= 0) {
+            slot.registers = cpu->registers->getRegClass(kind).begin();
+            slot.register_count = cpu->registers->getRegClass(kind).getNumRegs();
+        }
+    }
+    return true;
+}
+
+kw_error *kw::encode(kw_mc_reader *reader, uint32_t opcode, const kw_mc_operand *operands,
+                     size_t count, kw_arena *arena, kw_span *bytes) {
+    MCInst source;
+    source.setOpcode(opcode);
+    for (const kw_mc_operand &operand : ArrayRef(operands, count))
+        source.addOperand(operand.kind == KW_MC_REGISTER ? MCOperand::createReg(operand.value)
+                                                         : MCOperand::createImm(operand.value));
+    return guarded([&] {
+        *bytes = ::encode(*reader, source, arena);
+        return nullptr;
+    });
+}

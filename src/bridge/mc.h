@@ -68,6 +68,9 @@ size_t related(const kw_mc_cpu *cpu, uint16_t number, kw_mc_relation relation, u
 void begin_block(kw_mc_reader *reader);
 kw_error *describe(kw_mc_reader *reader, size_t number, const uint32_t *instruments,
                    size_t instrument_count, kw_arena *arena, kw_instruction *instruction);
+bool read_opcode(const kw_mc_cpu *cpu, uint32_t number, kw_mc_opcode *plain);
+kw_error *encode(kw_mc_reader *reader, uint32_t opcode, const kw_mc_operand *operands, size_t count,
+                 kw_arena *arena, kw_span *bytes);
 
 } // namespace kw
 

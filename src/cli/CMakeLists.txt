@@ -14,6 +14,8 @@ add_executable(kernwright_cli
   target_flags.c
   verbs/bench.c
   verbs/cache.c
+  verbs/calibrate.c
+  verbs/compare.c
   verbs/devices.c
   verbs/explain.c
   verbs/export.c

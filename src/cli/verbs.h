@@ -14,6 +14,8 @@ typedef kw_error *kw_verb(kw_invocation *invocation);
 
 kw_verb kw_verb_bench;
 kw_verb kw_verb_cache;
+kw_verb kw_verb_calibrate;
+kw_verb kw_verb_compare;
 kw_verb kw_verb_devices;
 kw_verb kw_verb_measure;
 kw_verb kw_verb_predict;

@@ -7,6 +7,7 @@
 #include "format/manifest.h"
 #include "hardware/host.h"
 
+#include <kernwright/calibrate.h>
 #include <kernwright/measure.h>
 
 enum { MOST_MEASURED = 4, FEWEST_SAMPLES = 20, MOST_TARGETS = 64, LONGEST_SECONDS = 3600 };
@@ -42,7 +43,8 @@ const kw_error *kw_storage_add_problem(kw_report_storage *storage, kw_error *err
 static kw_error *open_cpu(kw_cpu_analysis *analysis, const char *spec) {
     KW_TRY(kw_choose_analysis_target(analysis, spec));
     kw_predictor *predictor;
-    KW_TRY(kw_predictor_create(analysis->target, &predictor));
+    KW_TRY(kw_predictor_create_calibrated(analysis->target, analysis->options->calibration,
+                                          &predictor));
     kw_vec_push(&analysis->storage->predictors, predictor);
     analysis->predictor = predictor;
 

@@ -8,6 +8,7 @@
 #include <kernwright/measure.h>
 
 #include <pthread.h>
+#include <stdio.h>
 
 /* A CPU that has `feature` though its name does not promise it is at least `cpu`. The first row
  * that holds counts. Only AMD has SSE4a. */
@@ -71,6 +72,28 @@ bool kw_is_host_cpu(const kw_target *target) {
 
 const kw_cpu_family *kw_host_family(void) {
     return host() ? kw_family_of(kw_real_cpu(host())) : NULL;
+}
+
+kw_processor kw_host_processor(void) {
+    static const char *const keys[] = {"vendor_id", "cpu family", "model", "stepping", "microcode"};
+    enum { LONGEST = 13 };
+    char values[KW_COUNT(keys)][LONGEST] = {0}, line[256];
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    while (file && fgets(line, sizeof line, file) && *line != '\n') {
+        kw_span rest = kw_span_of(line), key = {0};
+        kw_span_next(&rest, ':', &key);
+        for (size_t i = 0; i < KW_COUNT(keys); i++)
+            if (kw_span_is(kw_span_trim(key), keys[i]))
+                sscanf(rest.data, " %12[A-Za-z0-9]", values[i]);
+    }
+    if (file)
+        fclose(file);
+    kw_processor processor;
+    snprintf(processor.model, sizeof processor.model, "%s-%.8s-%.8s-%.8s",
+             *values[0] ? values[0] : "unknown", values[1], values[2], values[3]);
+    snprintf(processor.microcode, sizeof processor.microcode, "%s",
+             *values[4] ? values[4] : "unknown");
+    return processor;
 }
 
 static kw_error *time_probe(kw_reader *reader, const char *assembly, double patience,

@@ -2,7 +2,7 @@
 #ifndef KW_HARDWARE_HOST_H
 #define KW_HARDWARE_HOST_H
 
-#include "hardware/tables/family.h"
+#include "hardware/tables/calibration.h"
 
 #include <kernwright/block.h>
 
@@ -15,6 +15,9 @@ bool kw_is_host_cpu(const kw_target *target);
 
 /* The family of this machine's CPU, or NULL. */
 const kw_cpu_family *kw_host_family(void);
+
+/* What the system does not tell is "unknown". */
+kw_processor kw_host_processor(void);
 
 /* Settles by measurement what differs among CPUs of one name. What cannot be measured stays as it
  * is. */

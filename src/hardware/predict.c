@@ -10,6 +10,8 @@
 #include "hardware/passes/bounds.h"
 #include "hardware/passes/steps.h"
 
+#include <math.h>
+
 /* The share by which a run must exceed every limit for scheduling to be named the bottleneck. */
 static const double scheduling_margin = 0.1;
 
@@ -19,6 +21,7 @@ typedef struct owned_prediction {
     kw_micro_ops parts;
     uint32_t depth;
     double crowded; /* the cycles that the family's `crowding` allows */
+    kw_port_bound hidden;
     kw_arena arena; /* which holds this too */
 } owned_prediction;
 
@@ -36,8 +39,10 @@ static void split(const kw_hardware *hardware, kw_predict_options options,
     kw_steps_rename(&steps);
     kw_steps_follow_memory(&steps, &owned->arena);
     kw_steps_bound_front_end(&steps, owned->prediction.limits);
-    owned->prediction.limits[KW_LIMIT_WIDTH] = kw_steps_bound_width(&steps);
+    owned->prediction.limits[KW_LIMIT_WIDTH] =
+        fmax(kw_steps_bound_width(&steps), kw_steps_bound_microcode(&steps));
     owned->crowded = kw_steps_bound_crowding(&steps);
+    owned->hidden = kw_steps_bound_hidden(&steps);
     owned->parts = kw_steps_split(&steps, &owned->arena);
 }
 
@@ -45,6 +50,7 @@ static void find_limits(owned_prediction *owned) {
     kw_prediction *prediction = &owned->prediction;
     const kw_block *block = &owned->parts.block;
     kw_port_bound ports = kw_bound_ports(block, 0);
+    ports = owned->hidden.cycles > ports.cycles ? owned->hidden : ports;
     kw_chain_bound chain = kw_bound_chain(block, &owned->arena);
     for (size_t i = 0; i < block->count; i++)
         prediction->micro_ops += block->instructions[i].micro_ops;
@@ -129,10 +135,12 @@ static bool needs_run(const kw_cpu_family *family, const owned_prediction *owned
 static kw_error *predict(const kw_predictor *predictor, kw_predict_options options,
                          owned_prediction *owned) {
     kw_prediction *prediction = &owned->prediction;
-    if (predictor->hardware.family)
+    if (predictor->hardware.family) {
         split(&predictor->hardware, options, owned);
-    else
+    } else {
         owned->parts = kw_split_write_backs(owned->block, &owned->arena);
+        kw_fuse_pairs(predictor->fusions, &owned->parts, &owned->arena);
+    }
     find_limits(owned);
     rank_limits(owned);
 

@@ -15,9 +15,10 @@ LLVM = Path(subprocess.check_output(["llvm-config-22", "--prefix"], text=True).s
 
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
-    """Each test works in its own folder, with its own cache."""
+    """Each test works in its own folder, with its own cache and no stored calibration."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KERNWRIGHT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
 
 
 def run(*command, status=0, **options):

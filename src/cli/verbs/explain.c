@@ -30,6 +30,8 @@ typedef struct explain {
 static const kw_flag flags[] = {
     {"mcpu", "A,B", kw_flag_commas, AT(cpus),
      "the CPU, of any architecture; or several, to compare"},
+    {"calibration", "FILE", kw_flag_text, AT(options.calibration),
+     "a table of `kernwright calibrate`, built-in or none; by default, the stored one"},
     {"symbol", "NAME", kw_flag_entry, AT(kernel.options.compile.entries),
      "the same as -e: only this function, and what it calls"},
     {"loops", "N", kw_flag_count, AT(loops), "explain N loops in full; by default, one or two"},

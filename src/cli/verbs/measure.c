@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "cli/blocks.h"
 
+#include <kernwright/calibrate.h>
 #include <kernwright/measure.h>
-#include <kernwright/predict.h>
 
 #include <stdio.h>
 
@@ -74,7 +74,7 @@ kw_error *kw_verb_measure(kw_invocation *invocation) {
     kw_target *host;
     kw_predictor *predictor; /* whose model is of the real CPU, whatever a hypervisor calls it */
     KW_TRY(kw_target_create(NULL, &host));
-    kw_error *error = kw_predictor_create(host, &predictor);
+    kw_error *error = kw_predictor_create_calibrated(host, KW_NO_CALIBRATION, &predictor);
     kw_target_destroy(host);
     KW_TRY(error);
     const char *cpu = kw_predictor_describe(predictor)->cpu;

@@ -6,14 +6,21 @@
 #include "cli/output.h"
 #include "cli/target_flags.h"
 
-#include <kernwright/predict.h>
+#include <kernwright/calibrate.h>
 
 #include <stdio.h>
 
 typedef struct predict {
     kw_block_job job;
+    const char *calibration;
     kw_predictor *predictor;
 } predict;
+
+static const kw_flag model_flags[] = {
+    {"calibration", "FILE", kw_flag_text, offsetof(predict, calibration),
+     "a table of `kernwright calibrate`, built-in or none; by default, the stored one"},
+    {0},
+};
 
 static bool is_busiest(const kw_prediction *prediction, uint32_t unit) {
     return prediction->busiest_units >> unit & 1;
@@ -71,13 +78,12 @@ static kw_error *predict_block(void *context, const kw_block *block, kw_answer *
     return NULL;
 }
 
-static kw_error *create_predictor(const kw_target_flags *flags, kw_arena *arena,
-                                  kw_predictor **predictor) {
+static kw_error *create_predictor(const kw_target_flags *flags, kw_arena *arena, predict *verb) {
     const char *spec;
     kw_target *target;
     KW_TRY(kw_target_flags_spec(flags, arena, &spec));
     KW_TRY(kw_target_create(spec, &target));
-    kw_error *error = kw_predictor_create(target, predictor);
+    kw_error *error = kw_predictor_create_calibrated(target, verb->calibration, &verb->predictor);
     kw_target_destroy(target);
     return error;
 }
@@ -94,15 +100,17 @@ kw_error *kw_verb_predict(kw_invocation *invocation) {
         "kernwright predict blocks.hex -mcpu=skylake --unrolled",
         (kw_flag_group[]){{"Blocks", kw_block_flag_table, &verb.job.flags},
                           {"Target", kw_target_flag_table, &target},
+                          {NULL, model_flags, &verb},
                           {0}}};
     kw_operands operands;
     KW_TRY(kw_flags_parse(&command, invocation->argv, &invocation->arena, &operands));
-    KW_TRY(create_predictor(&target, &invocation->arena, &verb.predictor));
+    KW_TRY(create_predictor(&target, &invocation->arena, &verb));
 
     const kw_predictor_info *info = kw_predictor_describe(verb.predictor);
     verb.job.model = kw_predictor_model(verb.predictor);
-    verb.job.document = json_pack("{ss ss? sb ss}", "cpu", info->cpu, "family", info->family,
-                                  "checked", info->checked, "evidence", info->evidence);
+    verb.job.document = json_pack(
+        "{ss ss? sb so so}", "cpu", info->cpu, "family", info->family, "checked", info->checked,
+        "evidence", kw_json_text(info->evidence), "calibration", kw_json_text(info->calibration));
     kw_error *error = kw_answer_blocks(&verb.job, &operands, invocation);
     if (!error && !verb.job.flags.json && fflush(stdout) == 0)
         fprintf(stderr, "%s: %s\n", info->cpu, info->evidence);

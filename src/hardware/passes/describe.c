@@ -135,6 +135,14 @@ static kw_form form_of(const kw_model_steps *steps, const kw_model_step *step) {
     return has_three_parts(step) ? KW_FORM_LEA_OF_THREE : KW_FORM_PLAIN;
 }
 
+/* The cycles that a chain of such operations saves on each, which a measured latency leaves out. */
+static int32_t own_shortcut(const kw_cpu_family *family, uint32_t traits) {
+    for (const kw_shortcut *shortcut = family->shortcuts; shortcut && shortcut->reader; shortcut++)
+        if (traits & shortcut->reader && traits & shortcut->bypass.write_kind)
+            return shortcut->bypass.cycles;
+    return 0;
+}
+
 /* Leaves the number of operations in `decoded`, and in `slots` any that a correction dictates. */
 static void describe(const kw_model_steps *steps, kw_model_step *step) {
     const kw_hardware *hardware = steps->hardware;
@@ -144,20 +152,19 @@ static void describe(const kw_model_steps *steps, kw_model_step *step) {
     read_operands(steps, step);
     read_access(steps, step, opcode.access_size);
     uint16_t of_form = hardware->forms[form_of(steps, step)];
-    opcode.correction = of_form ? of_form : opcode.correction;
-    const kw_correction *correction =
-        opcode.correction ? &kw_corrections[opcode.correction - 1] : &(kw_correction){0};
-    if (correction->work)
-        step->work = hardware->corrected[opcode.correction - 1];
+    const kw_form_cost *cost = step->cost = &hardware->costs[of_form ? of_form : opcode.cost];
+    if (cost->has_work)
+        step->work = cost->work;
     else
         translate_work(hardware, step);
-    step->latency =
-        correction->latency ? correction->latency : latency_beside_access(hardware->family, step);
-    if (step->vector_bytes)
+    step->latency = cost->latency ? cost->latency : latency_beside_access(hardware->family, step);
+    if (cost->measured && cost->latency)
+        step->latency += own_shortcut(hardware->family, step->traits);
+    else if (step->vector_bytes)
         step->latency = KW_MAX(step->latency, hardware->family->least_vector_latency);
-    step->decoded = count_operations(hardware, step, correction->work);
-    step->slots = correction->slots;
-    step->quirks = correction->quirks;
+    step->decoded = count_operations(hardware, step, cost->has_work);
+    step->slots = cost->slots;
+    step->quirks = cost->quirks;
     bool locked =
         step->layout.locked || (step > steps->items && step[-1].layout.locked && !step[-1].stores);
     if (locked && step->stores)

@@ -165,7 +165,8 @@ void kw_steps_bound_front_end(const kw_model_steps *steps, double limits[KW_LIMI
         limits[KW_LIMIT_PREDECODER] = predecode(&s);
         limits[KW_LIMIT_DECODERS] = decode(&s);
     } else if (!steps->closed || s.slots > s.front->loop_buffer) {
-        limits[KW_LIMIT_MICRO_OP_CACHE] = read_cache(&s);
+        limits[KW_LIMIT_MICRO_OP_CACHE] =
+            fmax(read_cache(&s), steps->closed ? s.front->least_loop : 0);
     } else if (s.front->whole_cycle_loops) {
         limits[KW_LIMIT_TAKEN_BRANCH] =
             (double)KW_MAX(divide_up(s.slots, family->renamer.width), jumps);

@@ -2,6 +2,7 @@
 #include "hardware/passes/steps.h"
 
 #include "base/memory.h"
+#include "hardware/tables/pattern.h"
 
 /* Conditions, as bits by their codes. */
 enum {
@@ -41,6 +42,9 @@ static void fuse_accesses(const kw_model_steps *steps, kw_model_step *step) {
     uint32_t operations = step->decoded;
     if (step->slots || renamer->macro_ops) {
         step->decoded = step->slots = step->slots ? step->slots : KW_MAX(operations, 1);
+        if (step->cost->measured) /* its slots already hold the time that microcode takes */
+            step->decoded =
+                KW_MIN(step->decoded, steps->hardware->family->front_end.longest_decoded);
         return;
     }
     bool crowded = step->has_immediate && (step->address.base == KW_X86_RIP || step->vector_bytes);
@@ -211,7 +215,63 @@ double kw_steps_bound_width(const kw_model_steps *steps) {
     return 0;
 }
 
+static bool divides(const kw_model_step *step) {
+    return kw_pattern_matches("{V,}{DIV,SQRT}*", step->instruction->opcode_name);
+}
+
+static bool is_microcoded(const kw_model_step *step) {
+    enum { MOST_DIRECT = 4 }; /* slots */
+    return step->cost->measured && step->slots > MOST_DIRECT && !divides(step);
+}
+
+double kw_steps_bound_microcode(const kw_model_steps *steps) {
+    double cycles = 0;
+    for (const kw_model_step *step = steps->items; step < steps->items + steps->count; step++)
+        cycles += is_microcoded(step) ? step->cost->throughput : 0;
+    return cycles;
+}
+
+kw_port_bound kw_steps_bound_hidden(const kw_model_steps *steps) {
+    const kw_hardware *hardware = steps->hardware;
+    float cycles[KW_MAX_RESOURCES] = {0}, divider = 0;
+    kw_port_bound bound = {0};
+    for (const kw_model_step *step = steps->items; step < steps->items + steps->count; step++) {
+        if (!step->cost->hidden_limit || step->eliminated || is_microcoded(step))
+            continue;
+        const kw_work *work = step->work.count ? &step->work
+                              : step->stores   ? &hardware->stores[step->access]
+                                               : &hardware->loads[step->access];
+        uint8_t resource = work->uses[work->count - 1].resource;
+        float *held = divides(step) ? &divider : &cycles[resource];
+        if ((*held += step->cost->throughput) > bound.cycles)
+            bound = (kw_port_bound){*held, kw_hardware_units(hardware, resource)};
+    }
+    return bound;
+}
+
+/* An operation that must be woken by another's result cannot always have the first free port. */
+static double bound_chained_arithmetic(const kw_model_steps *steps) {
+    const kw_hardware *hardware = steps->hardware;
+    uint64_t units = kw_hardware_units(hardware, hardware->arithmetic.uses->resource);
+    double ready = 1.0 / kw_hardware_count_ports(hardware, units), cycles = 0;
+    bool written[KW_X86_WHOLES] = {0};
+    for (const kw_model_step *step = steps->items; step < steps->items + steps->count; step++)
+        for (uint32_t i = 0; i < step->instruction->write_count; i++)
+            written[kw_step_register(steps, step->instruction->writes[i].number).whole] = true;
+    for (const kw_model_step *step = steps->items; step < steps->items + steps->count; step++) {
+        if (!step->work.count || step->vector_bytes)
+            continue;
+        bool waits = step->loads;
+        for (uint32_t i = 0; i < step->instruction->read_count; i++)
+            waits |= written[kw_step_register(steps, step->instruction->reads[i].number).whole];
+        cycles += waits ? hardware->table->chained_arithmetic : ready;
+    }
+    return cycles;
+}
+
 double kw_steps_bound_crowding(const kw_model_steps *steps) {
+    if (steps->hardware->table->cpu)
+        return steps->hardware->table->chained_arithmetic > 0 ? bound_chained_arithmetic(steps) : 0;
     const kw_crowding *crowding = &steps->hardware->family->crowding;
     double as_loop = crowding->per_loop, cycles = 0;
     for (const kw_model_step *step = steps->items; step < steps->items + steps->count; step++) {

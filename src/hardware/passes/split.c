@@ -128,19 +128,25 @@ static void read_sources(splitter *s) {
     bool accesses = step->loads || step->stores ||
                     (step->traits & KW_TRAIT_NO_ACCESS && !(step->traits & KW_TRAIT_LEA));
     uint16_t base = accesses ? step->address.base : 0, index = accesses ? step->address.index : 0;
+    const kw_bypass *source = step->cost->sources, *end = source + KW_MOST_SOURCES;
     for (uint32_t i = 0; i < whole->read_count && !step->independent; i++) {
         uint8_t number = kw_step_register(s->steps, whole->reads[i].number).whole;
-        if (number == base || number == index)
+        if (number == base || number == index) {
             *(number == base ? &base : &index) = 0;
-        else if (number == KW_X86_FLAGS)
+        } else if (number == KW_X86_FLAGS) {
             read_flags(s);
-        else if (!whole->reads[i].independent)
-            add_read(s, number);
+        } else if (!whole->reads[i].independent) {
+            add_read_through(s, number, source < end && source->cycles ? source : s->bypass);
+            source += source < end;
+        }
     }
     for (uint32_t i = 0; i < whole->write_count; i++) {
         kw_x86_register written = kw_step_register(s->steps, whole->writes[i].number);
-        if (merges(s->steps, written) || (step->quirks & KW_QUIRK_FALSE_DEPENDENCY && i == 0))
+        if (merges(s->steps, written))
             add_read(s, written.whole);
+        else if (step->quirks & KW_QUIRK_FALSE_DEPENDENCY && i == 0)
+            add_read_through(s, written.whole,
+                             step->cost->measured ? &step->cost->destination : s->bypass);
     }
 }
 

@@ -5,6 +5,7 @@
 #ifndef KW_HARDWARE_PASSES_STEPS_H
 #define KW_HARDWARE_PASSES_STEPS_H
 
+#include "hardware/passes/bounds.h"
 #include "hardware/passes/micro_ops.h"
 #include "hardware/tables/hardware.h"
 
@@ -19,6 +20,7 @@ typedef struct kw_model_step {
     int64_t immediate;    /* or the condition */
 
     /* Its operation, apart from any load and store. */
+    const kw_form_cost *cost;
     kw_work work;
     uint32_t latency;
     bool eliminated;  /* renaming does it all */
@@ -73,7 +75,14 @@ void kw_steps_bound_front_end(const kw_model_steps *steps, double limits[KW_LIMI
  */
 double kw_steps_bound_width(const kw_model_steps *steps);
 
-/* What the family's `crowding` allows. */
+/* The cycles of the forms that were measured to come from microcode, which runs one at a time. */
+double kw_steps_bound_microcode(const kw_model_steps *steps);
+
+/* The cycles that forms with a hidden limit need, and the units through which they reach it. Those
+ * that have the same ports are taken to share one, and so are divisions and square roots. */
+kw_port_bound kw_steps_bound_hidden(const kw_model_steps *steps);
+
+/* What the measured rate of chained arithmetic allows, or with no table the family's `crowding`. */
 double kw_steps_bound_crowding(const kw_model_steps *steps);
 
 /* The result's registers do not overlap. Those after the architecture's carry values between the

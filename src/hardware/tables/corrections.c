@@ -1,7 +1,7 @@
 /* Where the hardware model departs from LLVM's tables. family.h explains the columns.
  *
  * A row's source speaks for the families that were measured. Where it names others too, they are
- * taken to be like their kin. */
+ * taken to be like their kin. A form that a table of `kernwright calibrate` lists needs no row. */
 #include "hardware/tables/family.h"
 
 #include "base/memory.h"
@@ -94,38 +94,10 @@ const kw_correction kw_corrections[] = {
     {KW_ICE_LAKE, "LEA{32,64}*",                              KW_FROM_KIN,  "=", 1},
 
     {KW_ZEN_5, "lea-of-three",                 KW_FROM_TURIN, "= beh", 2},
-    {KW_ZEN_5, "relative-lea MOV64ri",         KW_FROM_TURIN, "beh", 1},
-    {KW_ZEN_5, "IMUL#r[rm]* {PEXT,PDEP}#r? CRC32*", KW_FROM_TURIN, "beh", 3},
-    {KW_ZEN_5, "{I,}MUL{32,64}[rm] MULX*",     KW_FROM_TURIN, "beh beh", 3},
-    {KW_ZEN_5, "{I,}MUL8[rm]",                 KW_FROM_TURIN, "beh", 3},
-    {KW_ZEN_5, "{BSF,BSR,BLS?}#r? CQO CDQ",    KW_FROM_TURIN, "beh", 1},
-    {KW_ZEN_5, "SH[LR]D#rri8",                 KW_FROM_TURIN, "beh*3", 2, 4},
-    {KW_ZEN_5, "SETCC[rm]",                    KW_FROM_TURIN, "=", 1},
+    {KW_ZEN_5, "relative-lea",                 KW_FROM_TURIN, "beh", 1},
+    {KW_ZEN_5, "SETCCm",                       KW_FROM_TURIN, "=", 1},
     {KW_ZEN_5, "CLD",                          KW_FROM_TURIN, "a*3", 3},
     {KW_ZEN_5, "VZEROUPPER",                   KW_FROM_TURIN, "0", 1},
-    {KW_ZEN_5, "{V,}PINSR?{,Z}rm*",            KW_FROM_TURIN, "12"},
-    {KW_ZEN_5, "{V,}{MIN,MAX}[PS][SD]*",       KW_FROM_TURIN, "01", 2},
-    {KW_ZEN_5, "VPDP* VF{M,NM}*",              KW_FROM_TURIN, "01", 4},
-    {KW_ZEN_5, "{V,}DIV[PS]S*",                KW_FROM_TURIN, "01*5", 10},
-    {KW_ZEN_5, "{V,}DIV[PS]D*",                KW_FROM_TURIN, "01*8", 13},
-    {KW_ZEN_5, "{V,}SQRT[PS]S*",               KW_FROM_TURIN, "01*9", 14},
-    {KW_ZEN_5, "{V,}SQRT[PS]D*",               KW_FROM_TURIN, "01*15", 20},
-    {KW_ZEN_5, "{V,}{SHUFP?,PSHUFD,PUNPCK*,UNPCK?P?,INSERTPS,MOVS?DUP,MOVHLPS,PAVG?}{,Y,Z#}rr*",
-                                               KW_FROM_TURIN, "0123"},
-    {KW_ZEN_5, "VMOV{AP?,UP?,DQ[AU]#}Z#rrk*",  KW_FROM_TURIN, "0123"},
-    {KW_ZEN_5, "VPERM{D,Q,PS,PD,[IT]2*}Z[rm]* VALIGN?Z[rm]*", KW_FROM_TURIN, "12", 5},
-    {KW_ZEN_5, "VPERM{D,Q,PS,PD,[IT]2*}{Y,Z256}[rm]* VEXTRACT*Zrr*", KW_FROM_TURIN, "12", 4},
-    {KW_ZEN_5, "VPERM2?128rr* VEXTRACT*{128,Z256}rr* VALIGN?Z256*", KW_FROM_TURIN, "12", 3},
-    {KW_ZEN_5, "VINSERT[FI]* VBROADCASTS?*rr* {V,}PS[LR]LDQ* VPMOV?X??Zrm", KW_FROM_TURIN, "12", 2},
-    {KW_ZEN_5, "{V,}{,P}H{ADD,SUB}*",          KW_FROM_TURIN, "03*4", 5, 4},
-    {KW_ZEN_5, "V{,P}CMP*Z#r* VPTEST{,N}M*",   KW_FROM_TURIN, "01", 6},
-    {KW_ZEN_5, "{V,}CVT{,T}S?2SI* {V,}{,U}COMIS* {V,}{PMOVMSKB,MOVMSKP?,PTEST}* {V,}PEXTR?rr*",
-                                               KW_FROM_TURIN, "23 4"},
-    {KW_ZEN_5, "{V,}CVTSI{,64}2S?{,Z}rr*",     KW_FROM_TURIN, "2 +4", 3},
-    {KW_ZEN_5, "{V,}MOV{DI2PDI,64toPQI}{,Z}rr",KW_FROM_TURIN, "4*2", 4},
-    {KW_ZEN_5, "V{,P}GATHERD{PS,D}Zrm",        KW_FROM_TURIN, "0123*8 +v*40", 8, 16},
-    {KW_ZEN_5, "V{,P}GATHER{DPS,DD}{Y,Z256}rm V{,P}GATHER??{,?}Zrm", KW_FROM_TURIN, "0123*8 +v*16", 8, 12},
-    {KW_ZEN_5, "V{,P}GATHER??{,?}{,Y,Z#}rm",   KW_FROM_TURIN, "0123*4 +v*8", 8, 8},
 
     {LATE_ZEN, "lea-of-three",                 KW_FROM_EPYC, "= =", 2},
     {LATE_ZEN, "LEA{32,64}*",                  KW_FROM_EPYC, "=", 1},

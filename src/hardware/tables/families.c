@@ -5,6 +5,7 @@
 #include "hardware/tables/family.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "hardware/tables/pattern.h"
 #include "hardware/tables/traits.h"
 
@@ -178,18 +179,19 @@ static const kw_cpu_family families[] = {
      ZEN_3_CORE, ZEN_FRONT_END(9, 6912), .reorder_buffer = 320, .vector_registers = 160,
      .memory = {ZEN_3_MEMORY, .wide_bytes = 64, .wide_load = "x +v*2", .wide_store = "4*2"}},
 
-    /* It has no loop buffer, but fetches two blocks at a time, which feeds a small loop as well. */
+    /* It has no loop buffer, but a loop that one fetch holds is fed as well. Its instructions are in
+     * measured/znver5.txt. */
     {KW_ZEN_5, "Zen 5", "znver5", ON_MEASURE("an EPYC"),
      .units = zen_5, .arithmetic = "abeghi", .branch = "ajg", .taken_branch = "aj",
      .front_end = {.window = 32, .decoders = 4, .decoded = 8, .longest_decoded = 2,
-                   .cache_width = 7, .cache_size = 6144, .loop_buffer = 96},
+                   .cache_width = 7, .cache_size = 6144, .loop_buffer = 12, .least_loop = 3},
      .renamer = {8, LATE_ZEN_RENAMER, .fuses_moves = true},
      .reorder_buffer = 448, .scheduler = 144, .vector_scheduler = 114, .vector_registers = 352,
      .memory = {LATE_ZEN_PIPES, .wide_store = "4*2 +s*2 +v", .wide_bytes = 64, .load_latency = 4,
                 .scaled_load_latency = 5, .vector_load_latency = 8, .forwarding = 6,
                 .vector_forwarding = 9, .wide_forwarding = 11, .renames = KW_RENAMES_UPDATES,
                 .failed_forwarding = 14, .drain = 20},
-     .crowding = {0.1F, 0.03F, 0.1F, 0.21F}, .shortcuts = zen_5_shortcuts,
+     .shortcuts = zen_5_shortcuts,
      .least_vector_latency = 2, .flags_to_cmov = {.cycles = -1}, .halves_wide_work = true},
 };
 // clang-format on
@@ -197,6 +199,13 @@ static const kw_cpu_family families[] = {
 const kw_cpu_family *kw_family_of(const char *cpu) {
     for (size_t i = 0; i < KW_COUNT(families); i++)
         if (kw_pattern_matches(families[i].cpus, cpu))
+            return &families[i];
+    return NULL;
+}
+
+const kw_cpu_family *kw_family_named(kw_span name) {
+    for (size_t i = 0; i < KW_COUNT(families); i++)
+        if (kw_span_is(name, families[i].name))
             return &families[i];
     return NULL;
 }

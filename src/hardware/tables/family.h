@@ -57,6 +57,7 @@ typedef struct kw_front_end {
     uint8_t cache_width;
     uint16_t cache_size;    /* in micro-ops */
     uint8_t loop_buffer;    /* likewise; 0 if there is none */
+    uint8_t least_loop;     /* cycles, for one that the loop buffer cannot hold */
     bool whole_cycle_loops; /* the loop buffer starts each iteration in a new cycle */
     bool jump_erratum;      /* no jump that touches a 32-byte boundary is cached */
     bool cache_by_lines;    /* a cycle's micro-ops come from one 64-byte line */
@@ -145,6 +146,7 @@ typedef struct kw_cpu_family {
 
 /* NULL for a CPU that has none. */
 const kw_cpu_family *kw_family_of(const char *cpu);
+const kw_cpu_family *kw_family_named(kw_span name);
 
 /* What the CPUs of one name may or may not have. */
 typedef struct kw_variant {

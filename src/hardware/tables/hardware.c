@@ -12,8 +12,8 @@ enum { MOST_OPCODES = 1 << 16 };
 
 static uint8_t add_group(kw_hardware *hardware, uint64_t members, const char *name) {
     kw_cpu *cpu = &hardware->cpu;
-    if (cpu->resource_count == KW_MAX_RESOURCES)
-        abort(); /* our own tables ask for too many, which the tests of each family would show */
+    if ((hardware->overflows |= cpu->resource_count == KW_MAX_RESOURCES))
+        return 0;
     uint8_t *units = kw_arena_alloc(&hardware->arena, KW_MAX_PORTS, 1);
     uint32_t ports = 0, number = cpu->resource_count++;
     const char *joined = NULL;
@@ -105,6 +105,40 @@ static uint16_t find_correction(const kw_hardware *hardware, const char *name) {
     return 0;
 }
 
+static kw_form_cost cost_of_row(kw_hardware *hardware, const kw_measured_form *row) {
+    kw_form_cost cost = {.has_work = true,
+                         .measured = true,
+                         .latency = kw_measured_latency(row),
+                         .quirks = row->false_dependency ? KW_QUIRK_FALSE_DEPENDENCY : 0,
+                         .slots = row->slots,
+                         .throughput = row->throughput,
+                         .hidden_limit = row->hidden_limit};
+    /* The last micro-op gives the result, so it should be the one that limits the others. */
+    for (size_t i = KW_MOST_PORT_USES; i-- > 0;)
+        if (row->ports[i].cycles)
+            cost.work.uses[cost.work.count++] = (kw_resource_use){
+                resource_for(hardware, row->ports[i].units), 1, .cycles = row->ports[i].cycles};
+    for (size_t i = 0; i < KW_MOST_SOURCES && row->latencies[i]; i++)
+        cost.sources[i].cycles = cost.latency - row->latencies[i];
+    cost.destination.cycles = cost.latency ? cost.latency - row->false_dependency : 0;
+    return cost;
+}
+
+static void find_costs(kw_hardware *hardware) {
+    kw_form_cost *cost = hardware->costs = kw_arena_alloc(
+        &hardware->arena, 1 + kw_correction_count + hardware->table->rows.count, sizeof *cost);
+    for (const kw_correction *row = kw_corrections; row < kw_corrections + kw_correction_count;
+         row++) {
+        cost++;
+        if (row->families & hardware->bits)
+            *cost =
+                (kw_form_cost){parse_work(hardware, row->work), row->work != NULL,
+                               .latency = row->latency, .quirks = row->quirks, .slots = row->slots};
+    }
+    KW_EACH (row, &hardware->table->rows)
+        *++cost = cost_of_row(hardware, row);
+}
+
 static void parse_tables(kw_hardware *hardware) {
     const kw_cpu_family *family = hardware->family;
     const kw_memory_pipe *memory = &family->memory;
@@ -124,16 +158,14 @@ static void parse_tables(kw_hardware *hardware) {
     hardware->bank = parse_work(hardware, memory->bank);
     for (kw_form form = 0; form < KW_FORMS; form++)
         hardware->forms[form] = find_correction(hardware, kw_form_names[form]);
-    hardware->corrected = kw_arena_alloc(&hardware->arena, kw_correction_count, sizeof(kw_work));
-    for (size_t i = 0; i < kw_correction_count; i++)
-        if (kw_corrections[i].families & hardware->bits)
-            hardware->corrected[i] = parse_work(hardware, kw_corrections[i].work);
+    find_costs(hardware);
 }
 
 /* The vector half of one port joins another's to make a 512-bit unit. */
 static void lend_to_wide(kw_hardware *hardware) {
     const char *letter = hardware->family->lent_to_wide;
-    uint64_t lent = letter ? units_lettered(hardware->family, letter, 1) : 0;
+    uint64_t lent = hardware->lent_to_wide =
+        letter ? units_lettered(hardware->family, letter, 1) : 0;
     for (uint32_t i = 0; i < hardware->cpu.resource_count; i++) {
         uint64_t members = hardware->cpu.resources[i].members;
         hardware->beside_wide[i] = members & lent ? resource_for(hardware, members & ~lent) : i;
@@ -158,9 +190,10 @@ static void add_scheduler(kw_hardware *hardware, bool for_vectors, uint32_t size
 }
 
 kw_error *kw_hardware_init(const kw_cpu_family *family, kw_variant variant, const kw_cpu *llvm,
-                           kw_hardware *hardware) {
+                           const kw_calibration *table, kw_hardware *hardware) {
     *hardware = (kw_hardware){
         family,
+        table,
         .bits = family->bit | (variant.second_fma_unit ? KW_SECOND_FMA_UNIT : 0),
         .eliminates = family->renamer.eliminates | (variant.eliminates_moves ? KW_TRAIT_MOVE : 0),
         .cpu = {llvm->name, llvm->triple, llvm->architecture, .out_of_order = true,
@@ -175,7 +208,21 @@ kw_error *kw_hardware_init(const kw_cpu_family *family, kw_variant variant, cons
     lend_to_wide(hardware);
     add_scheduler(hardware, false, family->scheduler, "scheduler");
     add_scheduler(hardware, true, family->vector_scheduler, "fp-scheduler");
+    if (hardware->overflows)
+        return kw_error_create(KW_ERROR_LIMIT, "the table has too many different sets of ports");
     return kw_cpu_number_ports(&hardware->cpu);
+}
+
+uint64_t kw_hardware_units(const kw_hardware *hardware, uint8_t resource) {
+    uint64_t members = hardware->cpu.resources[resource].members;
+    return members ? members : kw_bit(resource);
+}
+
+uint32_t kw_hardware_count_ports(const kw_hardware *hardware, uint64_t units) {
+    uint32_t ports = 0;
+    KW_EACH_BIT (unit, units)
+        ports += hardware->cpu.resources[unit].port_count;
+    return ports;
 }
 
 void kw_hardware_destroy(kw_hardware *hardware) {
@@ -190,7 +237,8 @@ static kw_opcode look_up(const kw_hardware *hardware, const kw_instruction *inst
         instruction->loads || instruction->stores || instruction->is_call || instruction->is_return;
     kw_opcode opcode = {kw_traits_of(name), .access_size = accesses ? kw_access_size_of(name) : 0,
                         .known = true};
-    opcode.correction = find_correction(hardware, name);
+    uint32_t row = kw_calibration_find(hardware->table, name);
+    opcode.cost = row ? kw_correction_count + row : find_correction(hardware, name);
     return opcode;
 }
 

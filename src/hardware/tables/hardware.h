@@ -4,7 +4,7 @@
 #define KW_HARDWARE_TABLES_HARDWARE_H
 
 #include "base/arena.h"
-#include "hardware/tables/family.h"
+#include "hardware/tables/calibration.h"
 #include "hardware/tables/traits.h"
 #include "hardware/tables/x86.h"
 
@@ -25,8 +25,22 @@ typedef enum kw_memory_access {
     KW_ACCESS_KINDS
 } kw_memory_access;
 
+/* A correction, or a row of measurements, made ready. */
+typedef struct kw_form_cost {
+    kw_work work;
+    bool has_work; /* or else LLVM's stands */
+    bool measured;
+    uint8_t latency, quirks; /* as in a kw_correction */
+    uint16_t slots;
+    float throughput; /* this and the rest are as in a kw_measured_form */
+    bool hidden_limit;
+    kw_bypass sources[KW_MOST_SOURCES]; /* how much later than the others each may come */
+    kw_bypass destination;              /* the same, for a false dependency */
+} kw_form_cost;
+
 typedef struct kw_hardware {
     const kw_cpu_family *family;
+    const kw_calibration *table;
     uint32_t bits;       /* the corrections that apply */
     uint32_t eliminates; /* traits */
 
@@ -39,22 +53,29 @@ typedef struct kw_hardware {
 
     kw_work arithmetic, branch, taken_branch, commit, bank;
     kw_work loads[KW_ACCESS_KINDS], stores[KW_ACCESS_KINDS], store_address, indexed_address;
+    uint64_t lent_to_wide;    /* a mask of units */
     uint16_t forms[KW_FORMS]; /* their corrections, counting from 1; or 0 */
-    kw_work *corrected;       /* for each correction */
+    kw_form_cost *costs;      /* one that changes nothing, each correction's, then each row's */
+    bool overflows;           /* more resources were asked for than there is room for */
 
     kw_x86_register *registers;
     _Atomic uint64_t *opcodes; /* what has been looked up */
     kw_arena arena;
 } kw_hardware;
 
-/* `llvm` is the CPU as LLVM describes it. Destroy the result even after an error. */
+/* `llvm` is the CPU as LLVM describes it. The result needs the table, which may be a zeroed one.
+ * Destroy the result even after an error. */
 kw_error *kw_hardware_init(const kw_cpu_family *family, kw_variant variant, const kw_cpu *llvm,
-                           kw_hardware *hardware);
+                           const kw_calibration *table, kw_hardware *hardware);
 void kw_hardware_destroy(kw_hardware *hardware);
+
+/* The mask of the units that can serve a resource, and the ports of such a mask. */
+uint64_t kw_hardware_units(const kw_hardware *hardware, uint8_t resource);
+uint32_t kw_hardware_count_ports(const kw_hardware *hardware, uint64_t units);
 
 typedef struct kw_opcode {
     uint32_t traits;
-    uint16_t correction; /* counting from 1; or 0 */
+    uint16_t cost; /* in the hardware's `costs` */
     uint8_t access_size;
     bool known;
 } kw_opcode;

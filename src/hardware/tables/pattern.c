@@ -49,3 +49,16 @@ bool kw_pattern_matches(const char *pattern, const char *name) {
             return true;
     return false;
 }
+
+bool kw_pattern_is_sound(const char *pattern) {
+    char closer = '\0';
+    for (; *pattern; pattern++) {
+        if (*pattern == closer)
+            closer = '\0';
+        else if (!closer && strchr("{[", *pattern))
+            closer = *pattern == '{' ? '}' : ']';
+        else if (strchr(closer ? "{}[] " : "}],", *pattern) || (closer == ']' && *pattern == ','))
+            return false;
+    }
+    return !closer;
+}

@@ -11,4 +11,7 @@
 
 bool kw_pattern_matches(const char *pattern, const char *name);
 
+/* Whether its brackets pair. Only such a pattern may be matched. */
+bool kw_pattern_is_sound(const char *pattern);
+
 #endif

@@ -25,6 +25,8 @@ static kw_x86_register register_named(const char *name) {
     kw_span prefix = {name, strcspn(name, "0123456789")};
     char *suffix;
     unsigned number = strtoul(name + prefix.size, &suffix, 10);
+    if (kw_span_is(prefix, "K") && *suffix == '_') /* a pair of masks goes by its first */
+        return (kw_x86_register){KW_X86_MASK + number, 8};
     for (size_t i = 0; i < KW_COUNT(numbered_names) && name[prefix.size]; i++)
         if (kw_span_is(prefix, numbered_names[i].prefix) &&
             strcmp(suffix, numbered_names[i].suffix) == 0)
