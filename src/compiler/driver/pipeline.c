@@ -21,6 +21,7 @@
 #include "compiler/memory/memory.h"
 #include "compiler/plan/print.h"
 #include "compiler/shapes/shapes.h"
+#include "compiler/weights/weights.h"
 
 /* Which compiles a step belongs to. */
 typedef enum scope {
@@ -136,6 +137,8 @@ static const step steps[] = {
      TUNED_FOR_CPU, .run = kw_schedule_reshapes},
     {"gather-products", "linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED_FOR_CPU,
      .run = kw_gather_products},
+    {"hoist-constant-work", "linalg. tensor.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED_FOR_CPU,
+     .run = kw_hoist_constant_work},
     {"schedule-tensors", "linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED,
      .run = kw_schedule_tensors},
     {"bufferize", NULL, KW_HAS_TENSORS, .run = kw_bufferize, .recheck = RAW_SPARSE_BUFFERS},
@@ -148,6 +151,7 @@ static const step steps[] = {
     {"hoist-checks-from-linalg", "linalg.", .run = kw_hoist_checks_from_linalg},
     {"schedule-loops", "affine.for affine.parallel scf.for scf.parallel scf.forall scf.while",
      .scope = TUNED_FOR_CPU, .run = kw_schedule_loops},
+    {"lower-light-steps", "linalg.", .scope = TUNED_FOR_CPU, .run = kw_lower_light_steps},
     {"schedule-buffers", "linalg. memref.copy", .scope = TUNED_FOR_CPU, .run = kw_schedule_buffers},
     {"share-layers", "func.call", .scope = TUNED_FOR_CPU, .run = kw_share_layers},
     {"schedule-launches", .scope = FOR_VULKAN, .run = kw_schedule_launches},
@@ -217,6 +221,7 @@ static const step steps[] = {
     {"vector-to-llvm", "vector.",
      .passes = "convert-vector-to-llvm{vector-contract-lowering=outerproduct}"},
     {"note-noalias", "memref.", .run = kw_note_noalias},
+    {"assign-slots", .scope = EVERY_LOWERING, .run = kw_assign_slots},
     {"finalize-memref-to-llvm", "memref.",
      .passes = "finalize-memref-to-llvm{use-generic-functions}"},
     {"to-llvm", "func. arith. cf. index. ub. complex. vector.", .passes = "convert-to-llvm"},

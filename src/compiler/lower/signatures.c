@@ -6,11 +6,13 @@
 #include "compiler/ir/passes.h"
 #include "compiler/lower/steps.h"
 #include "compiler/memory/sparse_entries.h"
+#include "compiler/weights/once.h"
 
 #include <mlir-c/Dialect/LLVM.h>
 
 static bool is_definition(MlirOperation op) {
-    return kw_op_is(op, "func.func llvm.func") && kw_body(op).ptr;
+    return kw_op_is(op, "func.func llvm.func") && kw_body(op).ptr &&
+           !kw_attribute(op, KW_MAKES).ptr;
 }
 
 static bool is_public(MlirOperation function) {
@@ -188,7 +190,8 @@ static void hide_all_but_entries(kw_unit *unit) {
     KW_EACH_OP (op, kw_body(unit->module)) {
         if (kw_is_exported(unit, kw_string_attribute(op, "sym_name")))
             mlirOperationRemoveAttributeByName(op, visibility);
-        else if (kw_op_is(op, "func.func llvm.func async.func memref.global"))
+        else if (kw_op_is(op, "func.func llvm.func async.func memref.global") &&
+                 !kw_attribute(op, KW_MAKES).ptr)
             mlirOperationSetAttributeByName(op, visibility, private);
     }
 }
