@@ -1,5 +1,5 @@
 /* The known faults of LLVM 22's code generator for x86, and how optimized IR is steered around
- * each. tests/cli/test_generated_cases.py has a program for each row. */
+ * each. tests/cli/test_generated_cases.py or test_idioms.py has a program for each row. */
 #include "compiler/llvm/prepare.h"
 #include "compiler/llvm/values.h"
 #include "target/target.h"
@@ -95,14 +95,38 @@ static void keep_loads_from_blend(kw_codegen *g, LLVMValueRef select) {
             LLVMSetVolatile(LLVMGetOperand(select, i), true);
 }
 
+static bool comes_from_extension(LLVMValueRef x, int depth) {
+    if (LLVMIsAZExtInst(x) || LLVMIsASExtInst(x))
+        return true;
+    return depth && LLVMIsABinaryOperator(x) &&
+           (comes_from_extension(LLVMGetOperand(x, 0), depth - 1) ||
+            comes_from_extension(LLVMGetOperand(x, 1), depth - 1));
+}
+
+/* An extension to 512 bits, of which a shuffle takes only the lower half, may be narrowed too late
+ * to be legalized, and then no instruction fits it. */
+static void keep_extension_whole(kw_codegen *g, LLVMValueRef shuffle) {
+    for (unsigned i = 0; i < 2; i++) {
+        LLVMValueRef x = LLVMGetOperand(shuffle, i);
+        if (LLVMTypeOf(x) == LLVMVectorType(LLVMInt64TypeInContext(g->context), 8) &&
+            comes_from_extension(x, 2)) {
+            kw_insert_before(g->builder, shuffle);
+            LLVMSetOperand(shuffle, i, LLVMBuildFreeze(g->builder, x, ""));
+        }
+    }
+}
+
 static const struct {
     LLVMOpcode opcode;
     const char *feature; /* of the CPUs that have the fault */
     void (*apply)(kw_codegen *g, LLVMValueRef instruction);
 } workarounds[] = {
-    {LLVMCall, "avx512f", hide_lone_lane},       {LLVMBitCast, "sse2", hide_bits_of_bf16},
-    {LLVMCall, "avx512f", pass_mask_as_integer}, {LLVMRet, "avx512f", pass_mask_as_integer},
+    {LLVMCall, "avx512f", hide_lone_lane},
+    {LLVMBitCast, "sse2", hide_bits_of_bf16},
+    {LLVMCall, "avx512f", pass_mask_as_integer},
+    {LLVMRet, "avx512f", pass_mask_as_integer},
     {LLVMSelect, "sse2", keep_loads_from_blend},
+    {LLVMShuffleVector, "avx512f", keep_extension_whole},
 };
 
 void kw_avoid_x86_faults(kw_codegen *g) {
