@@ -7,8 +7,8 @@ file(GLOB mlir ${KW_LLVM_LIB}/libMLIR*.a)
 list(FILTER mlir EXCLUDE REGEX Test)
 
 add_executable(compiler answer.c entries.c inputs.c unit.c)
-foreach(folder checks cpu cpu/loops driver gpu graph graph/loops import interpret ir layers llvm
-    lower math memory plan plan/loops shapes weights)
+foreach(folder checks cpu cpu/loops driver gpu graph graph/loops idioms import interpret ir layers
+    llvm lower math memory plan plan/loops shapes weights)
   add_subdirectory(${folder})
 endforeach()
 

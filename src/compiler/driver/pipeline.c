@@ -8,6 +8,7 @@
 #include "compiler/gpu/gpu.h"
 #include "compiler/graph/graph.h"
 #include "compiler/graph/products/products.h"
+#include "compiler/idioms/idioms.h"
 #include "compiler/import/import.h"
 #include "compiler/ir/census.h"
 #include "compiler/ir/passes.h"
@@ -86,6 +87,10 @@ static const step steps[] = {
     {"resolve-indirect-calls", "func.constant", .run = kw_resolve_indirect_calls},
     {"drop-mapped-layouts", NULL, KW_HAS_MAPPED_LAYOUTS, .run = kw_drop_mapped_layouts},
     {"legalize-source", "func.func", .legalize = KW_PHASE_SOURCE},
+    {"scalarize-tensors", "linalg.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED,
+     .run = kw_scalarize_tensors},
+    {"hoist-assertions", "cf.assert", KW_HAS_TENSORS, .scope = TUNED_FOR_CPU,
+     .run = kw_hoist_assertions},
     {"mark-own-buffers", "func.func", .run = kw_mark_own_buffers},
     {"check-freed-memory", "memref.dealloc memref.realloc", .run = kw_check_freed_memory},
     {"unify-sizes", "tensor.dim tensor.reshape", 0, KW_HAS_SPARSE_TENSORS, TUNED,
@@ -124,6 +129,9 @@ static const step steps[] = {
     {.stage = "tensors"},
 
     /* Tensors become buffers. */
+    {"linearize-maps", "linalg.generic", .scope = TUNED_FOR_CPU, .run = kw_linearize_maps},
+    {"split-complex-tensors", "complex.", KW_HAS_TENSORS, KW_HAS_SPARSE_TENSORS, TUNED_FOR_CPU,
+     .run = kw_split_complex_tensors},
     {"describe-operations", "linalg.", .scope = TUNED_FOR_CPU, .run = kw_describe_operations},
     {"hoist-slices", "tensor.extract_slice", 0, KW_HAS_SPARSE_TENSORS, TUNED_FOR_CPU,
      .run = kw_hoist_slices},
@@ -144,6 +152,8 @@ static const step steps[] = {
     {"bufferize", NULL, KW_HAS_TENSORS, .run = kw_bufferize, .recheck = RAW_SPARSE_BUFFERS},
     {"bufferize", "sparse_tensor.sort sparse_tensor.push_back", .run = kw_bufferize,
      .recheck = RAW_SPARSE_BUFFERS},
+    {"unpack-complex-elements", "complex.", .scope = TUNED_FOR_CPU,
+     .passes = "convert-complex-to-standard", .run = kw_unpack_complex_elements},
     {"widen-half-sums", "linalg.", .scope = TUNED, .run = kw_widen_half_sums},
     {"simplify", "linalg.", .passes = "simplify, cse, simplify"},
     {"check-allocation-sizes", "memref.alloc memref.alloca memref.realloc",
@@ -167,6 +177,7 @@ static const step steps[] = {
 
     /* Whatever is structured becomes loops over scalars and flat vectors. */
     {"linalg-to-loops", "linalg.", .passes = "convert-linalg-to-loops"},
+    {"lower-complex-bitcasts", "complex.bitcast", .run = kw_lower_complex_bitcasts},
     {"inline-checked-calls", "func.call", .run = kw_inline_checked_calls},
     {"hoist-checks", "scf. affine.", .run = kw_hoist_checks},
     {"lower-vector-mask", "vector.mask", .passes = "func.func(lower-vector-mask)"},
