@@ -57,9 +57,17 @@ build/venv/%.installed: scripts/requirements-%.txt | $(PYTHON)
 # It would bring a package that reports on its use, and needs nothing else but NumPy.
 build/venv/openvino.installed: PIP_FLAGS = --no-deps
 
-# Apart from build/venv, so that no other test comes to depend on a framework.
+# Apart from build/venv, so that no other test comes to depend on a framework. PyPI's PyTorch brings
+# 6 GB of CUDA, so where micromamba is installed, conda-forge's build for the CPU goes in first.
 build/frameworks/installed: scripts/requirements-frameworks.txt | $(PYTHON)
+	rm -rf build/frameworks
+ifeq ($(shell command -v micromamba),)
 	/usr/bin/python3 -m venv build/frameworks
+else
+	micromamba create --yes --quiet --prefix $(CURDIR)/build/frameworks --override-channels \
+	    --channel conda-forge pip 'pytorch>=2.13=cpu_*' \
+	    python=$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_python_version())')
+endif
 	build/frameworks/bin/python -m pip install --quiet --requirement $<
 	@touch $@
 
