@@ -1,12 +1,13 @@
-"""Products whose operands are made by other operations: attention, and quantized weights."""
+"""The parts of a transformer: attention, products with quantized weights, and a cache."""
 
 import math
 
 import numpy as np
 
-from ..elements import DTYPES, epsilon
-from ..ir import Dim, Type, tensor, typed
+from ..elements import DTYPES, epsilon, is_real
+from ..ir import Dim, Type, memref, tensor, typed
 from ..numbers import NOT_FINITE, SMALL
+from ..scope import dense
 from .expressions import compare, select
 from .nests import Nest, filled, start, structured
 from .rules import rule
@@ -280,3 +281,42 @@ def product_with_weights(s):
     sums = start(s, "tensor", "f32", [rows, columns])
     (result,) = structured(s, "linalg.matmul", [x, weights], [sums])
     return result
+
+
+@rule(outermost=True)
+def cache_update(s):
+    """Rows are inserted into state, and stored back later. Earlier versions may still be read."""
+    dice, element = s.dice, s.dice.element(is_real)
+    rows, width = dice.randint(2, 6), dice.choice([1, 3, 17])
+    type_, row = tensor(element, [Dim(rows), Dim(width)]), tensor(element, [Dim(width)])
+    if dice.chance(0.5):
+        name, first = f"@{s.symbol('cache')}", dense(dice.array(type_), element)
+        s.program.globals.append(
+            f"ml_program.global private mutable {name}({first} : {type_}) : {type_}"
+        )
+        s.program.has_state = True
+        load, store = (
+            f"ml_program.global_load {name} : {type_}",
+            f"ml_program.global_store {name} = {{}} : {type_}",
+        )
+    else:
+        buffer = s.argument(memref(element, type_.dims))
+        load = f"bufferization.to_tensor {buffer} : {buffer.type} to {type_}"
+        store = f"bufferization.materialize_in_destination {{}} in writable {buffer} : ({type_}, {buffer.type}) -> ()"
+
+    def some_row():
+        return f"[{s.known(dice.randrange(rows))}, 0] [1, {width}] [1, 1]"
+
+    def read(version):
+        return s.op(row, f"tensor.extract_slice {version}{some_row()} : {type_} to {row}")
+
+    versions, seen = [s.op(type_, load)], []
+    for _ in range(dice.randint(1, 3)):
+        new = read(dice.choice(versions)) if dice.chance(0.3) else s.fresh(row)
+        text = f"tensor.insert_slice {new} into {versions[-1]}{some_row()} : {row} into {type_}"
+        versions.append(s.op(type_, text))
+        seen += [read(version) for version in dice.some(versions, 0.3)]
+        seen += [s.op(type_, load)] if dice.chance(0.1) else []
+    s.emit(store.format(versions[-1]))
+    for value in [*seen, *dice.some(versions, 0.2), s.op(type_, load)]:
+        s.observe(value)
