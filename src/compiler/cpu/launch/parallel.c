@@ -14,6 +14,7 @@ enum {
     WHILE_TRIPS = 16,
     LAUNCH_OPERATIONS = 4 * KW_CYCLES_PER_WORKER,
     OPERATIONS_PER_CYCLE = 8, /* if LLVM vectorizes the body, as it may */
+    PLANNED_OPERATIONS_PER_CYCLE = 4,
     ENOUGH_TRIPS = 8,
 };
 
@@ -172,9 +173,11 @@ static void distribute(MlirSymbolTable symbols, MlirOperation loop, kw_op_list *
 static void schedule_loop(kw_unit *unit, MlirSymbolTable symbols, MlirOperation loop) {
     kw_builder b = kw_build_before(loop);
     estimator e = {&b, loop};
-    kw_index cycles = kw_divide(&b, count_operations(&e, loop), kw_known(OPERATIONS_PER_CYCLE));
-    kw_map_destroy(&e.samples);
     bool planned = kw_attribute(loop, KW_PLANNED).ptr;
+    kw_index cycles =
+        kw_divide(&b, count_operations(&e, loop),
+                  kw_known(planned ? PLANNED_OPERATIONS_PER_CYCLE : OPERATIONS_PER_CYCLE));
+    kw_map_destroy(&e.samples);
     bool small = kw_is_known(cycles) && cycles.constant < 2 * KW_CYCLES_PER_WORKER;
     kw_op_list body = small ? (kw_op_list){0} : kw_collect(loop, NULL);
     const char *obstacle = small || planned ? NULL : find_obstacle(unit, symbols, loop, &body);

@@ -11,20 +11,46 @@ enum { LONGEST_RUN = 8 };
 typedef struct scheduler {
     kw_unit *unit;
     MlirSymbolTable symbols;
-    isl_ctx *isl; /* NULL until a loop is hot */
+    isl_ctx *isl;         /* NULL until a loop is hot */
+    int64_t dynamic_size; /* 0 until it matters */
 } scheduler;
 
 static kw_error *schedule_inside(scheduler *s, MlirOperation op);
 static kw_error *schedule_run(scheduler *s, kw_op_list run);
 
+static bool is_hot(scheduler *s, MlirOperation loop) {
+    if (!kw_is_hot_loop(loop, KW_DYNAMIC_TRIPS))
+        return false;
+    if (!s->dynamic_size)
+        s->dynamic_size = kw_guess_dynamic_size(s->unit);
+    return kw_is_hot_loop(loop, s->dynamic_size);
+}
+
+/* A loop may be analyzed again as part of a smaller region, or of a copy. An obstacle that it
+ * `shares` with the loops around it is said for the outermost alone. */
+static void remark_once(scheduler *s, kw_location at, const char *text, bool shares) {
+    KW_EACH (remark, &s->unit->remarks)
+        if ((shares || remark->location.line == at.line) && strcmp(remark->text, text) == 0)
+            return;
+    kw_remark(s->unit, at, "%s", text);
+}
+
+static void report_obstacle(scheduler *s, MlirOperation loop, const char *obstacle) {
+    remark_once(s, kw_op_location(loop),
+                kw_arena_format(&s->unit->arena, "these loops keep their order: %s", obstacle),
+                kw_enclosing(loop, KW_COUNTED_LOOPS).ptr);
+}
+
 static bool is_candidate(scheduler *s, MlirOperation op) {
     if (!kw_op_is(op, KW_COUNTED_LOOPS) || mlirOperationGetNumResults(op))
         return false;
     MlirOperation foreign = kw_find_foreign_op(op);
-    if (foreign.ptr && kw_op_is(op, "affine.for scf.for") && !kw_contains(op, "linalg.") &&
-        kw_contains(op, "memref.store affine.store") && kw_is_hot_loop(op))
-        kw_remark(s->unit, kw_op_location(op), "this loop keeps its order: it holds %s, at line %u",
-                  kw_op_name(foreign), kw_op_location(foreign).line);
+    if (foreign.ptr && !kw_is_speculable(foreign) && kw_op_is(op, "affine.for scf.for") &&
+        !kw_contains(op, "linalg.") && kw_contains(op, "memref.store affine.store") &&
+        is_hot(s, op))
+        report_obstacle(s, op,
+                        kw_arena_format(&s->unit->arena, "they hold the %s at line %u",
+                                        kw_op_name(foreign), kw_op_location(foreign).line));
     return !foreign.ptr;
 }
 
@@ -42,9 +68,9 @@ static void declare_apart(MlirOperation function) {
     free(lists);
 }
 
-static void report(kw_unit *unit, const kw_region_plan *plan) {
+static void report(scheduler *s, const kw_region_plan *plan) {
     KW_EACH (note, &plan->notes)
-        kw_remark(unit, note->location, "%s", note->text);
+        remark_once(s, note->location, note->text, false);
 }
 
 /* Reads, plans and writes the region's function. Unless that is `done`, it is of no use. */
@@ -64,10 +90,9 @@ static kw_error *compile_region(scheduler *s, kw_loop_region *region, bool *done
         obstacle = "their bounds and subscripts are too intricate to analyze";
     *done = plan.gains && !obstacle;
     if (!obstacle && (*done || region->sources.count == 1))
-        report(s->unit, &plan);
+        report(s, &plan);
     else if (region->sources.count == 1)
-        kw_remark(s->unit, kw_op_location(region->sources.items[0]),
-                  "these loops keep their order: %s", obstacle);
+        report_obstacle(s, region->sources.items[0], obstacle);
     kw_error *error = NULL;
     if (*done) {
         declare_apart(region->function);
@@ -84,7 +109,7 @@ static kw_error *compile_region(scheduler *s, kw_loop_region *region, bool *done
 static kw_error *schedule_run(scheduler *s, kw_op_list run) {
     bool hot = false, done = false;
     KW_EACH (loop, &run)
-        hot |= kw_is_hot_loop(*loop);
+        hot |= is_hot(s, *loop);
     if (!hot)
         return NULL;
     if (!s->isl)

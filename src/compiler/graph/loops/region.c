@@ -8,7 +8,7 @@
 enum {
     HOT_OPERATIONS = 60000, /* in a call; below this, compiling costs more than any call gains */
     LONG_OPERATIONS = 200,  /* in one pass through a loop, to repay the tests before it */
-    DYNAMIC_TRIPS = 256,
+
     WHILE_TRIPS = 16,
     MOST_OPERATIONS = 2000,
     DEEPEST_REMAKE = 6,
@@ -69,20 +69,48 @@ static MlirValue accessed_by(MlirOperation access) {
 }
 
 /* Loops over arrays of static size seldom run further than those reach. */
-static double longest_axis(MlirOperation loop) {
+static double longest_axis(MlirOperation loop, int64_t dynamic_size) {
     int64_t longest = 1;
     KW_EACH_UNDER (access, loop, ACCESSES) {
         MlirType type = mlirValueGetType(accessed_by(*access));
         for (intptr_t i = 0; i < mlirShapedTypeGetRank(type); i++)
             longest = KW_MAX(longest, mlirShapedTypeIsDynamicDim(type, i)
-                                          ? DYNAMIC_TRIPS
+                                          ? dynamic_size
                                           : mlirShapedTypeGetDimSize(type, i));
     }
     return (double)longest;
 }
 
-bool kw_is_hot_loop(MlirOperation loop) {
-    double unknown = longest_axis(loop), count = estimate_operations(loop, unknown);
+/* The largest size that a value tells of. */
+static int64_t size_in(MlirValue value, bool given) {
+    MlirType type = mlirValueGetType(value);
+    int64_t size = 0;
+    if (!kw_is_memref(type))
+        return given                           ? (mlirTypeIsAFloat(type) ? 0 : KW_DYNAMIC_TRIPS)
+               : kw_constant_int(value, &size) ? size
+                                               : 0;
+    if (!mlirShapedTypeHasStaticShape(type))
+        return given ? KW_DYNAMIC_TRIPS : 0;
+    for (intptr_t i = 0; i < mlirShapedTypeGetRank(type); i++)
+        size = KW_MAX(size, mlirShapedTypeGetDimSize(type, i));
+    return size;
+}
+
+int64_t kw_guess_dynamic_size(const kw_unit *unit) {
+    int64_t largest = 1;
+    KW_EACH_UNDER (op, unit->module, "func.func arith.constant memref.alloc memref.get_global") {
+        bool entry = kw_op_is(*op, "func.func") &&
+                     kw_is_exported(unit, kw_string_attribute(*op, "sym_name"));
+        KW_EACH_OF (value, kw_defined_values(*op)) {
+            int64_t size = size_in(*value, entry);
+            largest = KW_MAX(largest, size);
+        }
+    }
+    return KW_MIN(largest, KW_DYNAMIC_TRIPS);
+}
+
+bool kw_is_hot_loop(MlirOperation loop, int64_t dynamic_size) {
+    double unknown = longest_axis(loop, dynamic_size), count = estimate_operations(loop, unknown);
     if (count < LONG_OPERATIONS)
         return false;
     for (MlirOperation op = loop; (op = kw_enclosing(op, "affine. scf.")).ptr;)

@@ -15,7 +15,7 @@
 /* Marks an `scf.for` whose rounds the source declares to be independent. */
 #define KW_INDEPENDENT "kw.independent"
 
-enum { KW_MAX_ARRAYS = 48 };
+enum { KW_MAX_ARRAYS = 48, KW_DYNAMIC_TRIPS = 256 };
 
 typedef struct kw_loop_region {
     kw_unit *unit;
@@ -26,7 +26,10 @@ typedef struct kw_loop_region {
 } kw_loop_region;
 
 /* Whether a loop may run for long enough to repay the analysis. */
-bool kw_is_hot_loop(MlirOperation loop);
+bool kw_is_hot_loop(MlirOperation loop, int64_t dynamic_size);
+
+/* KW_DYNAMIC_TRIPS; or less if no caller gives the module a size, and all its own are small. */
+int64_t kw_guess_dynamic_size(const kw_unit *unit);
 
 /* The first operation in a loop that a region cannot hold, or null. */
 MlirOperation kw_find_foreign_op(MlirOperation loop);

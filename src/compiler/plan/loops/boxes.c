@@ -6,6 +6,7 @@
 
 enum {
     FEWEST_POINTS = 2048,
+    FEWEST_TERMS = 32,
     MOST_REFERENCES = 24,
     MOST_OPERATIONS = 160,
     MOST_BLOCKED_PARTS = 8,
@@ -126,10 +127,14 @@ static bool would_scatter(const kw_loop_group *g, const kw_part *part) {
 
 kw_loop_plan *kw_plan_box(const kw_loop_group *g) {
     const kw_part *part = g->parts.items;
-    if (g->parts.count != 1 || g->tiled || __builtin_popcount(kw_open_dims(part)) < 2 ||
-        kw_part_work(part) < FEWEST_POINTS * part->statement->cost)
+    if (g->parts.count != 1 || g->tiled || !has_nest_body(part) || would_scatter(g, part))
         return NULL;
-    kw_loop_plan *plan = has_nest_body(part) && !would_scatter(g, part) ? make_box(g) : NULL;
+    /* Lockstep does as well for a single loop, unless that is a sum. */
+    double points = kw_part_work(part) / part->statement->cost;
+    bool pays = __builtin_popcount(kw_open_dims(part)) > 1
+                    ? points >= FEWEST_POINTS
+                    : reductions_of(part) && points >= FEWEST_TERMS;
+    kw_loop_plan *plan = pays ? make_box(g) : NULL;
     if (!plan)
         return NULL;
     KW_EACH_DIM (dim, kw_open_dims(part))

@@ -113,9 +113,7 @@ static isl_id *new_counter(const kw_loop_group *g) {
 static kw_loop_plan *open_loop(kw_loop_group *g, isl_set *shadow, isl_id *counter) {
     isl_set *needed = loosely_forget(shadow, counter);
     kw_loop_plan *loop = kw_new_node(g, KW_PLAN_LOOP, needed);
-    const kw_statement *heaviest = kw_heaviest_part(g)->statement;
-    loop->location = mlirOperationGetLocation(heaviest->scope->depth ? heaviest->scope->loops[0]->op
-                                                                     : heaviest->ops.items[0]);
+
     loop->counter = counter;
     loop->compact = g->tiled;
     if (loop->guard)
@@ -153,11 +151,20 @@ kw_opened_loop kw_scan_uniformly(const kw_loop_group *g, int depth, isl_id *lane
     return (kw_opened_loop){loop, inside};
 }
 
+/* Of the outermost loop that the row follows in the heaviest part. */
+static MlirLocation locate_row(const kw_loop_group *g, const kw_row *row) {
+    const kw_part *part = kw_heaviest_part(g);
+    kw_dims dims = kw_formula_dims(part, row->of[part - g->parts.items]);
+    return mlirOperationGetLocation(dims ? kw_part_loop(part, __builtin_ctz(dims))->op
+                                         : part->statement->ops.items[0]);
+}
+
 kw_opened_loop kw_scan_tiles(const kw_loop_group *g, const kw_row *row, int64_t size,
                              isl_pw_aff **index) {
     isl_id *counter = new_counter(g);
     kw_loop_group inside = kw_confine(g, row, size, kw_formula_variable(counter));
     kw_loop_plan *loop = open_loop(&inside, shadow_of(&inside), counter);
+    loop->location = locate_row(g, row);
     loop->compact = true;
     if (index)
         *index = kw_formula_variable(counter);
@@ -176,6 +183,7 @@ kw_opened_loop kw_scan_wavefronts(const kw_loop_group *g, const kw_row rows[2],
     kw_loop_plan *outer = open_loop(&inside, loosely_forget(shadow, tile), front);
     kw_opened_loop inner = {outer->body = open_loop(&inside, shadow, tile)};
     inner.inside = inside;
+    outer->location = inner.loop->location = locate_row(g, &rows[0]);
     kw_offer_to_threads(g, &inner);
     return (kw_opened_loop){outer, inner.inside};
 }
