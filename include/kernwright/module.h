@@ -13,6 +13,7 @@
 
 #include <kernwright/options.h>
 #include <kernwright/value.h>
+#include <kernwright/weights.h>
 
 /* Compiled code, loaded and ready to call. Each module has its own globals, even two of one
  * source. */
@@ -48,7 +49,11 @@ typedef struct kw_module_options {
      * call asks `gives_up` too, so `context` must outlive the module. */
     bool interpret;
 
-    kw_names weights; /* paths of .safetensors files, which supply the extern globals by name */
+    kw_weights weights;
+
+    /* May be NULL. The waiting thread tells this what a compile or a load is doing, several times a
+     * second once that has taken a second, and then passes NULL when it is over. */
+    void (*shows_progress)(void *context, const char *activity, double seconds);
 } kw_module_options;
 
 /* Compiles the source, or finds it in the cache, then loads it and runs its constructors. */
@@ -66,6 +71,14 @@ KW_API kw_error *kw_module_load(kw_span object, const kw_module_options *options
                                 kw_module **module);
 KW_API kw_error *kw_module_load_file(const char *path, const kw_module_options *options,
                                      kw_module **module);
+
+/* Replaces the weights that are given, with no compile. The others are read again from where they
+ * came from, so NULL takes in changes to borrowed arrays. Waits for calls in progress. After an
+ * error the module is as it was. */
+KW_API kw_error *kw_module_set_weights(kw_module *module, const kw_weights *weights);
+
+/* The module's object with all of its weights, for kw_module_load. `*bytes` is for free(). */
+KW_API kw_error *kw_module_save(const kw_module *module, char **bytes, size_t *size);
 
 /* Runs the module's destructors and unloads it. No call may be in progress. Accepts NULL. */
 KW_API void kw_module_destroy(kw_module *module);
@@ -88,7 +101,7 @@ typedef struct kw_remark {
 
 /* All of it lives as long as the module. */
 typedef struct kw_module_info {
-    kw_span object; /* an ELF shared object */
+    kw_span object; /* an ELF shared object, and then the weights that its source held */
     const char *triple, *cpu;
     kw_names features; /* those that the code may use */
     const kw_remark *remarks;
@@ -97,6 +110,10 @@ typedef struct kw_module_info {
     bool from_llvm_ir;
     bool from_cache;
     bool uses_device; /* its functions take arrays that are kept on a device (device.h) */
+    bool has_weights;
+
+    /* If the source held weights: bytecode that compiles as it did, given `object` as `saved`. */
+    kw_span bare_source;
 } kw_module_info;
 
 KW_API const kw_module_info *kw_module_describe(const kw_module *module);

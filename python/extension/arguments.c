@@ -58,6 +58,27 @@ static bool read_foreign_array(PyObject *object, kw_py_arguments *arguments, siz
     return read;
 }
 
+PyObject *kw_py_borrow_array(PyObject *object, kw_array *array) {
+    if (!kw_py_import_numpy())
+        return NULL;
+    kw_value value;
+    PyObject *keeper = NULL;
+    kw_py_arguments one = {&value, &keeper};
+    bool is_numpy = PyArray_Check(object) || PyArray_IsScalar(object, Generic);
+    PyObject *native = is_numpy
+                           ? PyArray_CheckFromAny(object, NULL, 0, 0,
+                                                  NPY_ARRAY_ALIGNED | NPY_ARRAY_NOTSWAPPED, NULL)
+                           : NULL;
+    bool read = is_numpy ? native && read_ndarray((PyArrayObject *)native, &one, 0)
+                         : read_foreign_array(object, &one, 0);
+    Py_XDECREF(native);
+    if (read && one.needs_repacking && !refuse("its strides are not whole elements"))
+        Py_CLEAR(keeper);
+    if (keeper)
+        *array = value.array;
+    return keeper;
+}
+
 static bool read_numpy_scalar(PyObject *object, kw_scalar *scalar) {
     PyArray_Descr *dtype = PyArray_DescrFromScalar(object);
     PyObject *array =

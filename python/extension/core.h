@@ -63,6 +63,7 @@ void kw_py_strings_release(kw_py_strings *strings);
 typedef struct kw_py_options {
     kw_module_options c;
     KW_VEC(kw_py_strings) lists; /* what its names point into */
+    PyObject *borrowed;          /* NULL, or a dict of what keeps its weights' elements alive */
 } kw_py_options;
 
 /* `keywords` must outlive the options. After success they are for kw_py_options_release. */
@@ -96,6 +97,9 @@ typedef struct kw_py_arguments {
 bool kw_py_read_arguments(const kw_py_callee *callee, PyObject *const *objects, size_t count,
                           kw_py_arguments *arguments);
 void kw_py_arguments_release(kw_py_arguments *arguments);
+
+/* Gives what keeps the array's elements alive. */
+PyObject *kw_py_borrow_array(PyObject *object, kw_array *array);
 
 /* Takes over the value's memory, whatever the outcome. An array that is `kept` on a device becomes
  * a DeviceArray. */

@@ -11,6 +11,7 @@
 typedef struct code_object {
     PyObject ob_base;
     kw_module *module;
+    PyObject *borrowed; /* as in kw_py_options */
 } code_object;
 
 typedef struct function_object {
@@ -195,13 +196,14 @@ static kw_error *name_file(kw_error *error, const char *name) {
     return named;
 }
 
+/* With None for its content, the source is the file of that name. */
 static PyObject *code_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
     kw_source source = {0};
     Py_ssize_t size;
     int compiled;
     PyObject *keywords;
     kw_py_options options;
-    if (!PyArg_ParseTuple(arguments, "y#ypO!", &source.bytes.data, &size, &source.name, &compiled,
+    if (!PyArg_ParseTuple(arguments, "z#ypO!", &source.bytes.data, &size, &source.name, &compiled,
                           &PyDict_Type, &keywords) ||
         !kw_py_read_options(keywords, &options))
         return NULL;
@@ -210,20 +212,23 @@ static PyObject *code_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
     kw_module *module;
     kw_error *error;
     KW_PY_UNLOCKED(error = compiled ? kw_module_load(source.bytes, &options.c, &module)
-                                    : kw_module_compile(source, &options.c, &module));
+                           : source.bytes.data
+                               ? kw_module_compile(source, &options.c, &module)
+                               : kw_module_compile_file(source.name, &options.c, &module));
+    code_object *self = error ? NULL : (code_object *)type->tp_alloc(type, 0);
+    if (self)
+        *self = (code_object){self->ob_base, module, Py_XNewRef(options.borrowed)};
+    else if (!error)
+        kw_module_destroy(module);
     kw_py_options_release(&options);
     if (error)
         return kw_py_raise(compiled ? name_file(error, source.name) : error);
-    code_object *self = (code_object *)type->tp_alloc(type, 0);
-    if (self)
-        self->module = module;
-    else
-        kw_module_destroy(module);
     return (PyObject *)self;
 }
 
 static void code_dealloc(code_object *self) {
     KW_PY_UNLOCKED(kw_module_destroy(self->module));
+    Py_XDECREF(self->borrowed);
     Py_TYPE(self)->tp_free(self);
 }
 
@@ -270,8 +275,35 @@ static PyObject *code_describe(code_object *self, PyObject *Py_UNUSED(nothing)) 
 }
 
 static PyObject *code_object_bytes(code_object *self, PyObject *Py_UNUSED(nothing)) {
-    kw_span object = kw_module_describe(self->module)->object;
-    return PyBytes_FromStringAndSize(object.data, object.size);
+    char *bytes;
+    size_t size;
+    kw_error *error;
+    KW_PY_UNLOCKED(error = kw_module_save(self->module, &bytes, &size));
+    if (error)
+        return kw_py_raise(error);
+    PyObject *object = PyBytes_FromStringAndSize(bytes, size);
+    free(bytes);
+    return object;
+}
+
+static PyObject *code_describe_weights(code_object *self, PyObject *Py_UNUSED(nothing)) {
+    const kw_module_info *info = kw_module_describe(self->module);
+    return Py_BuildValue("(NN)", PyBool_FromLong(info->has_weights),
+                         PyBytes_FromStringAndSize(info->bare_source.data, info->bare_source.size));
+}
+
+/* One thread at a time, so that `borrowed` changes in the same order as the module does. */
+static PyObject *code_set_weights(code_object *self, PyObject *keywords) {
+    kw_py_options options;
+    if ((!self->borrowed && !(self->borrowed = PyDict_New())) ||
+        !kw_py_read_options(keywords, &options))
+        return NULL;
+    kw_error *error;
+    KW_PY_UNLOCKED(error = kw_module_set_weights(self->module, &options.c.weights));
+    if (!error && options.borrowed && PyDict_Update(self->borrowed, options.borrowed) < 0)
+        options.borrowed = NULL; /* a leak, since the module points into it */
+    kw_py_options_release(&options);
+    return error ? kw_py_raise(error) : PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
 static PyObject *from_lines(const kw_code *code, size_t function, size_t count) {
@@ -305,12 +337,15 @@ static PyTypeObject code_type = {
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_new = code_new,
     .tp_dealloc = (destructor)code_dealloc,
-    .tp_methods = (PyMethodDef[]){{"find", KW_PY_METHOD(code_find), METH_VARARGS},
-                                  {"functions", KW_PY_METHOD(code_functions), METH_NOARGS},
-                                  {"describe", KW_PY_METHOD(code_describe), METH_NOARGS},
-                                  {"layout", KW_PY_METHOD(code_layout), METH_NOARGS},
-                                  {"object", KW_PY_METHOD(code_object_bytes), METH_NOARGS},
-                                  {0}},
+    .tp_methods =
+        (PyMethodDef[]){{"find", KW_PY_METHOD(code_find), METH_VARARGS},
+                        {"functions", KW_PY_METHOD(code_functions), METH_NOARGS},
+                        {"describe", KW_PY_METHOD(code_describe), METH_NOARGS},
+                        {"layout", KW_PY_METHOD(code_layout), METH_NOARGS},
+                        {"object", KW_PY_METHOD(code_object_bytes), METH_NOARGS},
+                        {"describe_weights", KW_PY_METHOD(code_describe_weights), METH_NOARGS},
+                        {"set_weights", KW_PY_METHOD(code_set_weights), METH_O},
+                        {0}},
 };
 
 static void raise_if_default_handler(void) {

@@ -1,6 +1,7 @@
 /* Keyword arguments to kw_module_options, by the table in format/options.c. */
 #include "core.h"
 
+#include "base/status_line.h"
 #include "format/options.h"
 
 static bool refuse_type(const kw_option *option, const char *wanted, PyObject *object) {
@@ -77,6 +78,49 @@ static bool read_symbols(const kw_option *option, PyObject *addresses, kw_py_opt
     return !PyErr_Occurred();
 }
 
+static bool read_weight(PyObject *name, PyObject *object, kw_py_options *options,
+                        kw_weight *weight) {
+    if (!PyArg_Parse(name, "s;the name of a weight must be a str", &weight->name))
+        return false;
+    PyObject *keeper = kw_py_borrow_array(object, &weight->array), *kind, *reason, *traceback;
+    bool read = keeper && PyDict_SetItem(options->borrowed, name, keeper) == 0;
+    Py_XDECREF(keeper);
+    if (read ||
+        !(PyErr_ExceptionMatches(PyExc_TypeError) || PyErr_ExceptionMatches(PyExc_BufferError)))
+        return read;
+    PyErr_Fetch(&kind, &reason, &traceback);
+    PyObject *text = PyObject_Str(reason);
+    if (text && PyUnicode_AsUTF8(text))
+        kw_py_raise(kw_error_create(KW_ERROR_ARGUMENT, "weight '%s' cannot take this %s: %s",
+                                    weight->name, Py_TYPE(object)->tp_name,
+                                    PyUnicode_AsUTF8(text)));
+    Py_XDECREF(text);
+    Py_XDECREF(kind);
+    Py_XDECREF(reason);
+    Py_XDECREF(traceback);
+    return false;
+}
+
+/* From the paths, the dict of arrays and the bytes that module.py makes of the keyword. */
+static bool read_weights(PyObject *parts, kw_py_options *options) {
+    kw_weights *weights = &options->c.weights;
+    PyObject *files, *arrays, *saved, *name, *object;
+    if (!PyArg_ParseTuple(parts, "OO!S", &files, &PyDict_Type, &arrays, &saved) ||
+        !read_list(files, options, &weights->files) ||
+        !(options->borrowed = Py_BuildValue("{NO}", PyLong_FromVoidPtr(saved), saved)))
+        return false;
+    weights->saved = (kw_span){PyBytes_AS_STRING(saved), PyBytes_GET_SIZE(saved)};
+    size_t count = PyDict_GET_SIZE(arrays);
+    kw_weight *each = PyMem_Calloc(count, sizeof *each);
+    if (!(weights->arrays = each))
+        return PyErr_NoMemory();
+    for (Py_ssize_t cursor = 0;
+         weights->array_count < count && PyDict_Next(arrays, &cursor, &name, &object);)
+        if (!read_weight(name, object, options, &each[weights->array_count++]))
+            return false;
+    return true;
+}
+
 static bool read_option(const kw_option *option, PyObject *object, kw_py_options *options) {
     void *field = (char *)&options->c + option->offset;
     switch (option->kind) {
@@ -98,6 +142,8 @@ static bool read_option(const kw_option *option, PyObject *object, kw_py_options
         return read_seconds(object, field);
     case KW_OPTION_SYMBOLS:
         return read_symbols(option, object, options);
+    case KW_OPTION_WEIGHTS:
+        return read_weights(object, options);
     }
     Py_UNREACHABLE();
 }
@@ -119,7 +165,9 @@ static bool is_interrupted(void *Py_UNUSED(context)) {
 }
 
 bool kw_py_read_options(PyObject *keywords, kw_py_options *options) {
-    *options = (kw_py_options){.c.gives_up = is_interrupted};
+    *options =
+        (kw_py_options){.c.gives_up = is_interrupted,
+                        .c.shows_progress = kw_has_status_line() ? kw_show_status_line : NULL};
     bool read = PyArg_ValidateKeywordArguments(keywords);
     PyObject *keyword, *object;
     for (Py_ssize_t cursor = 0; read && PyDict_Next(keywords, &cursor, &keyword, &object);)
@@ -134,6 +182,8 @@ void kw_py_options_release(kw_py_options *options) {
         kw_py_strings_release(list);
     kw_vec_destroy(&options->lists);
     PyMem_Free((void *)options->c.symbols);
+    PyMem_Free((void *)options->c.weights.arrays);
+    Py_XDECREF(options->borrowed);
 }
 
 /* `list_options` has the keywords that take one name or several. */

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
 import weakref
@@ -16,23 +17,32 @@ if TYPE_CHECKING:
 
     from typing_extensions import Unpack
 
-    from .options import Options, Path, Source
+    from .options import Options, Path, Source, Weights
 
 
+_ELF = b"\x7fELF"
 _LARGEST_SOURCE = 2 << 30  # as in the library, which would refuse it only once it is read
+_LARGE_SOURCE = 1 << 20  # from which the library does better to read the file itself
 
 # For listeners.py: all code that is loaded, and who is told of more.
 _loaded: weakref.WeakSet[_Code] = weakref.WeakSet()
 _watchers: list[Callable[[_Code], None]] = []
 
 
+def _is_text(source: Source) -> bool:
+    """Any program has a brace or a second line; hardly a path does."""
+    return isinstance(source, str) and (
+        "\n" in source or ("{" in source and not os.path.exists(source))
+    )
+
+
 def _read(source: Source) -> tuple[bytes, bytes]:
-    """The content and its name. Any program has a brace or a second line; hardly a path does."""
+    """The content and its name. A module goes as text, which outlasts versions of MLIR better."""
     if isinstance(source, bytes):
         return source, b"<bytes>"
-    if isinstance(source, str) and (
-        "\n" in source or ("{" in source and not os.path.exists(source))
-    ):
+    if hasattr(source, "operation"):
+        return source.operation.get_asm(binary=True, enable_debug_info=True), b"<module>"
+    if isinstance(source, str) and _is_text(source):
         return source.encode(errors="surrogateescape"), b"<string>"
     with open(os.fspath(source), "rb") as file:
         if os.fstat(file.fileno()).st_size > _LARGEST_SOURCE:
@@ -41,6 +51,34 @@ def _read(source: Source) -> tuple[bytes, bytes]:
 
             raise LimitError(f"{source} is larger than the limit of {_LARGEST_SOURCE >> 20} MiB")
         return file.read(), os.fsencode(source)
+
+
+def _is_large_file(source: Source) -> bool:
+    if not isinstance(source, str | os.PathLike) or _is_text(source):
+        return False
+    if not _LARGE_SOURCE <= os.stat(source).st_size <= _LARGEST_SOURCE:
+        return False
+    with open(source, "rb") as file:
+        return file.read(4) != _ELF
+
+
+def _split_weights(weights: Any) -> tuple[list[str], dict[str, Any], bytes]:
+    """The paths, the arrays and the bytes."""
+    is_one = isinstance(weights, str | os.PathLike | bytes) or hasattr(weights, "items")
+    paths, arrays, saved = [], {}, b""
+    for each in [weights] if is_one else weights or []:
+        if hasattr(each, "items"):
+            for name, array in each.items():
+                arrays[name] = array.detach() if getattr(array, "requires_grad", False) else array
+        elif isinstance(each, list):
+            paths += each
+        elif not isinstance(each, bytes):
+            paths.append(os.fspath(each))
+        elif saved and each:
+            raise TypeError("only one of the weights may be bytes")
+        else:
+            saved = saved or each
+    return paths, arrays, saved
 
 
 def _plain(options: Options) -> dict[str, Any]:
@@ -56,6 +94,8 @@ def _plain(options: Options) -> dict[str, Any]:
     for key in _core.list_options:
         if key in plain and not isinstance(plain[key], str | os.PathLike):
             plain[key] = list(plain[key])
+    if "weights" in plain:
+        plain["weights"] = _split_weights(plain["weights"])
     if symbols := options.get("symbols"):
         with importing:
             import ctypes
@@ -69,22 +109,37 @@ def _plain(options: Options) -> dict[str, Any]:
 class _Code(_core.Code):
     """Loaded code, with what another process needs to load it or compile it again."""
 
-    source: bytes | None
+    source: bytes | None  # less any weights that it held
     name: bytes
-    options: dict[str, Any]
+    given: dict[str, Any]
     callbacks: list[object]  # which must live as long as the code that calls them
+    updating: _thread.LockType
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those with which `source` gives this code, with its weights as they are now."""
+        has_weights = self.describe_weights()[0]
+        return {**self.given, "weights": ([], {}, self.object())} if has_weights else self.given
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self.options.get("symbols"):
+        if self.given.get("symbols"):
             raise TypeError("a module with `symbols` holds addresses, and cannot be pickled")
-        return _restore, (self.object(), self.source, self.name, self.options)
+        built = b"" if self.given.get("interpret") and self.source else self.object()
+        return _restore, (built, self.source, self.name, self.given)
 
 
 def _create(
     built: bytes | None, source: bytes | None, name: bytes, options: dict[str, Any]
 ) -> _Code:
-    code = _Code(source or b"" if built is None else built, name, built is not None, options)
-    code.source, code.name, code.options = source, name, options
+    """With neither `built` nor `source`, the source is the file of that name."""
+    code = _Code(source if built is None else built, name, built is not None, options)
+    source = code.describe_weights()[1] or source
+    if source is None and built is None:
+        source = _read(os.fsdecode(name))[0]
+    if built is not None or not options.get("interpret"):
+        options = {key: value for key, value in options.items() if key != "weights"}
+    code.source, code.name, code.given = source, name, options
+    code.updating = _thread.allocate_lock()
     _loaded.add(code)
     for watcher in tuple(_watchers):
         watcher(code)
@@ -93,7 +148,7 @@ def _create(
 
 def _open(content: bytes, name: bytes, options: dict[str, Any]) -> _Code:
     """As on the command line, what is compiled already is only loaded."""
-    is_built = content.startswith(b"\x7fELF")
+    is_built = content.startswith(_ELF)
     return _create(content if is_built else None, None if is_built else content, name, options)
 
 
@@ -111,7 +166,7 @@ def _restore(built: bytes, source: bytes | None, name: bytes, options: dict[str,
             from .target import Target
 
         options = {**options, "target": Target(options["target"]).on_host().text}
-    return _create(None, source, name, options)
+    return _create(None, source, name, {"weights": ([], {}, built), **options})
 
 
 class Module:
@@ -149,6 +204,19 @@ class Module:
         except LookupError as error:
             raise AttributeError(str(error)) from None
 
+    def set_weights(self, weights: Weights | None = None) -> None:
+        """Replaces the weights that are given, with no compile.
+
+        The others are read again, so with no argument this takes in changes to the arrays.
+        """
+        code, (paths, arrays, saved) = self.__code, _split_weights(weights)
+        with code.updating:
+            code.set_weights({"weights": (paths, arrays, saved)})
+            if code.given.get("interpret"):
+                old = code.given.get("weights", ([], {}, b""))
+                merged = (paths or old[0], old[1] | arrays, saved or old[2])
+                code.given = {**code.given, "weights": merged}
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Module, (self.__code,)
 
@@ -171,8 +239,12 @@ def _wrap(code: _Code, options: Options) -> Module:
 def compile(source: Source, **options: Unpack[Options]) -> Module:
     """Compiles MLIR or LLVM IR, or finds it in the cache, and loads it.
 
-    `source` is a path or the program itself. `kernwright.options.Options` lists the options.
+    `source` is a path, the program itself, or a module of MLIR's Python bindings.
+    `kernwright.options.Options` lists the options.
     """
+    if _is_large_file(source):
+        path: Any = source
+        return _wrap(_create(None, None, os.fsencode(path), _plain(options)), options)
     return _wrap(_open(*_read(source), _plain(options)), options)
 
 

@@ -2,14 +2,25 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, Protocol, TypedDict
 
 from .target import Target
 
 Path = str | os.PathLike[str]
 
+
+class MlirModule(Protocol):
+    """A module or an operation of MLIR's Python bindings, in any project's build of them."""
+
+    @property
+    def operation(self) -> Any: ...
+
+
 # A path, or else the source itself: text, or bytes such as MLIR's bytecode and LLVM's bitcode.
-Source = Path | bytes
+Source = Path | bytes | MlirModule
+
+# A .safetensors file, the .index.json of several, the bytes of one, or arrays by name; or a list.
+Weights = Path | bytes | Mapping[str, Any] | Iterable[Path | bytes | Mapping[str, Any]]
 
 
 class Options(TypedDict, total=False):
@@ -25,7 +36,7 @@ class Options(TypedDict, total=False):
     unchecked: bool  # leave out the checks of bounds
     fast_math: bool
     precision: str | None  # "bf16" lets products round their f32 inputs
-    weights: Path | Iterable[Path]  # .safetensors files that supply extern globals
+    weights: Weights | None  # the values of extern globals
     plain_loops: bool  # lower linalg to its plain loops, with no schedule
     interpret: bool  # compile nothing; the reference interpreter runs each call
     passes: str | None  # a pass pipeline in place of the default

@@ -1,7 +1,8 @@
 /* The cache on disk.
  *
- *     FOLDER/user-UID/KEY.so    an ordinary ELF file, so that perf can read it, and then a seal
- *     FOLDER/user-UID/usage     grows by a byte for each block stored, and so is their tally
+ *     FOLDER/user-UID/KEY.so         an ordinary ELF file, so that perf can read it, and a seal
+ *     FOLDER/user-UID/KEY.weights    the constants of a module as its code reads them, and a seal
+ *     FOLDER/user-UID/usage          grows by a byte for each block stored, and so is their tally
  *
  * An entry is code that we run, so it counts only if no other user could have written it or its
  * folder, and if its seal is the hash of its key and content. Entries appear by rename and are
@@ -24,11 +25,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#define DEFAULT_LIMIT ((uint64_t)1 << 30)
+#define DEFAULT_LIMIT ((uint64_t)8 << 30)
 
 enum {
     BLOCK = 4096,
     KEY_DIGITS = 32,
+    LARGE_ENTRY = 1 << 20,    /* which is not hashed again while it has its stamp */
     TOUCH_SECONDS = 60,       /* how stale an entry's time of last use may be */
     ABANDONED_SECONDS = 3600, /* the age at which a draft's writer is taken to have died */
 };
@@ -42,7 +44,7 @@ typedef struct folder {
 } folder;
 
 typedef struct entry {
-    char name[KEY_DIGITS + sizeof ".so"];
+    char name[KEY_DIGITS + sizeof ".weights"];
     uint64_t size; /* in whole blocks */
     struct timespec used;
 } entry;
@@ -119,34 +121,65 @@ static void close_folder(folder *in) {
     free(in->path);
 }
 
-static entry entry_for(kw_key key) {
+static entry entry_for(kw_key key, const char *extension) {
     entry named;
-    snprintf(named.name, sizeof named.name, "%016" PRIx64 "%016" PRIx64 ".so", key.high, key.low);
+    snprintf(named.name, sizeof named.name, "%016" PRIx64 "%016" PRIx64 "%s", key.high, key.low,
+             extension);
     return named;
 }
 
-static bool unseal(kw_key key, kw_object *object) {
-    object->bytes.size -= sizeof(kw_key);
-    kw_key seal = kw_key_of_bytes(object->bytes, key);
-    return memcmp(&seal, object->bytes.data + object->bytes.size, sizeof seal) == 0;
+/* The nanoseconds in the time of a large entry that is known to be whole. Any write changes them.
+ * They differ after each boot, since a crash may have kept the entry from reaching the disk. */
+static long stamp_for(kw_key key, uint64_t size) {
+    kw_text boot = {0};
+    kw_error *error = kw_file_read("/proc/sys/kernel/random/boot_id", BLOCK, &boot);
+    kw_text_append(&boot, &size, sizeof size);
+    long stamp = error ? -1 : (long)(kw_key_of_bytes(kw_text_span(&boot), key).low % 1000000000);
+    kw_error_destroy(error);
+    kw_text_destroy(&boot);
+    return stamp;
 }
 
-bool kw_cache_fetch(kw_key key, kw_object *object) {
+static void mark_as_used(int fd, long stamp) {
+    struct timespec now = {time(NULL), stamp};
+    futimens(fd, stamp < 0 ? NULL : (struct timespec[]){now, now});
+}
+
+static bool is_sealed(kw_key key, const kw_object *object) {
+    kw_key seal, stored;
+    if (object->bytes.size < LARGE_ENTRY)
+        seal = kw_key_of_bytes(object->bytes, key);
+    else if (!kw_key_of_file(object->fd, object->bytes.size, key, &seal))
+        return false;
+    memcpy(&stored, object->bytes.data + object->bytes.size, sizeof stored);
+    return kw_key_equal(seal, stored);
+}
+
+static bool unseal(kw_key key, const struct stat *status, kw_object *object) {
+    object->bytes.size -= sizeof(kw_key);
+    long stamp = object->bytes.size < LARGE_ENTRY ? -1 : stamp_for(key, object->bytes.size);
+    bool is_stamped = status->st_mtim.tv_nsec == stamp;
+    if (!is_stamped && !is_sealed(key, object))
+        return false;
+    if ((stamp >= 0 && !is_stamped) || time(NULL) - status->st_mtime > TOUCH_SECONDS)
+        mark_as_used(object->fd, stamp);
+    return true;
+}
+
+static bool fetch(kw_key key, const char *extension, kw_object *object) {
     folder in = open_folder(false);
     int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
     *object = (kw_object){
-        .fd = in.fd < 0 ? -1 : kw_fd_private(openat(in.fd, entry_for(key).name, flags))};
+        .fd = in.fd < 0 ? -1 : kw_fd_private(openat(in.fd, entry_for(key, extension).name, flags))};
     close_folder(&in);
 
     struct stat status;
     if (object->fd < 0 || fstat(object->fd, &status) != 0 || !S_ISREG(status.st_mode) ||
         !is_private(&status) || status.st_size <= (off_t)sizeof(kw_key) ||
-        !kw_object_map(object->fd, status.st_size, object) || !unseal(key, object)) {
+        !kw_object_map(object->fd, status.st_size, object) || !unseal(key, &status, object)) {
         kw_object_destroy(object);
         return false;
     }
-    if (time(NULL) - status.st_mtime > TOUCH_SECONDS)
-        futimens(object->fd, NULL);
     return true;
 }
 
@@ -160,9 +193,10 @@ static entries list_entries(const folder *in) {
         struct stat status;
         if (fstatat(in->fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
             continue;
-        if (strspn(name, "0123456789abcdef") == KEY_DIGITS && !strcmp(name + KEY_DIGITS, ".so")) {
+        if (strspn(name, "0123456789abcdef") == KEY_DIGITS &&
+            kw_is_among(name + KEY_DIGITS, ".so .weights")) {
             entry next = {.size = kw_round_up(status.st_size, BLOCK), .used = status.st_mtim};
-            memcpy(next.name, name, sizeof next.name);
+            memcpy(next.name, name, strlen(name));
             kw_vec_push(&found, next);
         } else if (kw_span_starts_with(kw_span_of(name), ".draft-") &&
                    time(NULL) - status.st_mtime > ABANDONED_SECONDS) {
@@ -224,13 +258,16 @@ static kw_error *write_entry(const char *path, kw_key key, kw_span object) {
     kw_key seal = kw_key_of_bytes(object, key);
     KW_TRY(kw_draft_open(path, 0600, &draft));
     kw_error *error = kw_draft_write(&draft, object.data, object.size);
-    if (!error && !(error = kw_draft_write(&draft, &seal, sizeof seal)))
+    if (!error && !(error = kw_draft_write(&draft, &seal, sizeof seal))) {
+        if (object.size >= LARGE_ENTRY)
+            mark_as_used(draft.fd, stamp_for(key, object.size));
         return kw_draft_publish(&draft);
+    }
     kw_draft_discard(&draft);
     return error;
 }
 
-void kw_cache_store(kw_key key, kw_span object) {
+static void store(kw_key key, const char *extension, kw_span object) {
     uint64_t limit, size = kw_round_up(object.size + sizeof key, BLOCK);
     read_limit(&limit);
     if (size > limit)
@@ -238,7 +275,7 @@ void kw_cache_store(kw_key key, kw_span object) {
     folder in = open_folder(true);
     if (in.fd >= 0) {
         /* What stands there was refused, and a draft would follow its link or keep its mode. */
-        entry named = entry_for(key);
+        entry named = entry_for(key, extension);
         unlinkat(in.fd, named.name, 0);
         char *path = kw_format("%s/%s", in.path, named.name);
         kw_error *error = write_entry(path, key, object);
@@ -248,6 +285,22 @@ void kw_cache_store(kw_key key, kw_span object) {
         free(path);
     }
     close_folder(&in);
+}
+
+bool kw_cache_fetch(kw_key key, kw_object *object) {
+    return fetch(key, ".so", object);
+}
+
+void kw_cache_store(kw_key key, kw_span object) {
+    store(key, ".so", object);
+}
+
+bool kw_cache_fetch_weights(kw_key key, kw_object *weights) {
+    return fetch(key, ".weights", weights);
+}
+
+void kw_cache_store_weights(kw_key key, kw_span weights) {
+    store(key, ".weights", weights);
 }
 
 kw_error *kw_cache_describe(kw_cache_info *info) {

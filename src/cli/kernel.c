@@ -2,12 +2,15 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/status_line.h"
 #include "cli/guard.h"
 
 #include <kernwright/listener.h>
 
 #include <elf.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -56,9 +59,34 @@ static kw_error *complete_options(kw_kernel *kernel) {
         return kw_error_create(KW_ERROR_USAGE, "give either -march or -mtriple, not both");
     if (kernel->options.threads > MOST_THREADS)
         return kw_error_create(KW_ERROR_USAGE, "--threads takes at most %d", MOST_THREADS);
+    if (kw_has_status_line())
+        kernel->options.shows_progress = kw_show_status_line;
     if (kernel->architecture)
         apply_architecture(kernel);
     return kw_target_flags_spec(&kernel->target, kernel->arena, &kernel->options.compile.target);
+}
+
+/* A large source is mostly weights. Mapped, it takes no memory in the verbs that only load it. */
+static kw_error *read_source(kw_kernel *kernel, const char *path) {
+    struct stat status;
+    bool is_stdin = strcmp(path, "-") == 0;
+    kernel->source.name = is_stdin ? "<stdin>" : path;
+    kernel->is_mapped = !is_stdin && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                        status.st_size >= KW_LARGE_FILE &&
+                        (size_t)status.st_size <= KW_KERNEL_SIZE_LIMIT;
+    if (!kernel->is_mapped) {
+        KW_TRY(kw_file_read(path, KW_KERNEL_SIZE_LIMIT, &kernel->content));
+        kernel->source.bytes = kw_text_span(&kernel->content);
+        return NULL;
+    }
+    int fd = kw_fd_private(open(path, O_RDONLY | O_CLOEXEC));
+    const char *bytes =
+        fd < 0 ? MAP_FAILED : mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    kw_error *error = bytes == MAP_FAILED ? kw_error_from_errno("cannot read %s", path) : NULL;
+    if (fd >= 0)
+        close(fd);
+    kernel->source.bytes = error ? (kw_span){0} : (kw_span){bytes, status.st_size};
+    return error;
 }
 
 kw_error *kw_kernel_read(kw_kernel *kernel, const kw_operands *operands, kw_arena *arena) {
@@ -78,11 +106,7 @@ kw_error *kw_kernel_read(kw_kernel *kernel, const kw_operands *operands, kw_aren
         KW_TRY(kw_flag_each("-", &kernel->words, arena));
     for (size_t i = 0; i < operands->count; i++)
         KW_TRY(kw_flag_each(operands->items[i], &kernel->words, arena));
-    const char *path = kernel->words.items[0];
-    KW_TRY(kw_file_read(path, KW_KERNEL_SIZE_LIMIT, &kernel->content));
-    kernel->source =
-        (kw_source){strcmp(path, "-") == 0 ? "<stdin>" : path, kw_text_span(&kernel->content)};
-    return NULL;
+    return read_source(kernel, kernel->words.items[0]);
 }
 
 static bool is_same_file(const char *first, const char *second) {
@@ -92,6 +116,10 @@ static bool is_same_file(const char *first, const char *second) {
 }
 
 kw_error *kw_kernel_protect(const kw_kernel *kernel, const char *flag, const char *path) {
+    KW_EACH (weights, &kernel->options.weights.files)
+        if (path && is_same_file(path, *weights))
+            return kw_error_create(KW_ERROR_USAGE, "%s would overwrite %s, which holds weights",
+                                   flag, path);
     if (!path || !is_same_file(path, kernel->words.items[0]))
         return NULL;
     return kw_error_create(KW_ERROR_USAGE, "%s would overwrite %s, the kernel itself", flag, path);
@@ -112,7 +140,9 @@ static void print_remarks(const kw_module_info *info, bool all) {
 static kw_error *load_module(kw_kernel *kernel) {
     kw_guard_against_crashes(&kernel->options.compile);
     if (!kw_span_starts_with(kernel->source.bytes, ELFMAG))
-        return kw_module_compile(kernel->source, &kernel->options, &kernel->module);
+        return kernel->is_mapped
+                   ? kw_module_compile_file(kernel->source.name, &kernel->options, &kernel->module)
+                   : kw_module_compile(kernel->source, &kernel->options, &kernel->module);
     if (strcmp(kernel->words.items[0], "-") == 0)
         return kw_module_load(kernel->source.bytes, &kernel->options, &kernel->module);
     return kw_module_load_file(kernel->source.name, &kernel->options, &kernel->module);
@@ -186,4 +216,6 @@ void kw_kernel_destroy(kw_kernel *kernel) {
         kw_value_destroy(&kernel->arguments[i]);
     kw_module_destroy(kernel->module);
     kw_text_destroy(&kernel->content);
+    if (kernel->is_mapped)
+        munmap((void *)kernel->source.bytes.data, kernel->source.bytes.size);
 }

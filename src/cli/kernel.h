@@ -31,7 +31,8 @@ typedef struct kw_kernel {
     kw_arena *arena;
     kw_names words; /* the file's path, then what followed it */
     kw_source source;
-    kw_text content;
+    kw_text content; /* of that, unless it is mapped */
+    bool is_mapped;
 
     kw_module *module;
     const kw_function *function;

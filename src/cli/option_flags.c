@@ -22,7 +22,7 @@ static kw_flag flag_of(const kw_option *option) {
         [KW_OPTION_LEVEL] = kw_flag_level,     [KW_OPTION_TEXT] = kw_flag_text,
         [KW_OPTION_LIST] = kw_flag_each,       [KW_OPTION_FUNCTIONS] = kw_flag_entry,
         [KW_OPTION_PATHS] = kw_flag_commas,    [KW_OPTION_THREADS] = read_threads,
-        [KW_OPTION_SECONDS] = kw_flag_seconds,
+        [KW_OPTION_SECONDS] = kw_flag_seconds, [KW_OPTION_WEIGHTS] = kw_flag_each,
     };
     return (kw_flag){.name = option->flag,
                      .placeholder = option->placeholder,

@@ -9,9 +9,13 @@
 #include <llvm-c/ErrorHandling.h>
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 enum { DEFAULT_SECONDS = 1800, STACK_MIB = 64 };
@@ -24,6 +28,25 @@ static void *explainer_context;
 
 void kw_set_activity(const char *activity) {
     current_activity = activity;
+}
+
+/* A caller that is slow to read misses some, and never gets half of one. */
+static void report_activity(int number) {
+    (void)number;
+    int saved = errno, unread = 0;
+    kw_progress_message message = {KW_PROGRESS_MARK};
+    memcpy(message.activity, current_activity,
+           strnlen(current_activity, sizeof message.activity - 1));
+    if (ioctl(answer_fd, SIOCOUTQ, &unread) == 0 && unread == 0)
+        send(answer_fd, &message, sizeof message, MSG_NOSIGNAL);
+    errno = saved;
+}
+
+void kw_report_activities(void) {
+    enum { FIRST_US = 500000, EVERY_US = 100000 };
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = report_activity, .sa_flags = SA_RESTART},
+              NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, EVERY_US}, {0, FIRST_US}}, NULL);
 }
 
 void kw_explain_fatal_errors(kw_fatal_explainer *explain, void *context) {
@@ -40,6 +63,7 @@ kw_span kw_printed(void) {
 static _Noreturn void send_reply(kw_text *reply, const kw_error *error, kw_span output) {
     /* SIGIO ends a job whose caller has gone, but also comes when a full socket has room again. */
     signal(SIGIO, SIG_IGN);
+    signal(SIGALRM, SIG_IGN);
     kw_reply_encode(error, output.size, reply);
     bool sent = kw_fd_write_all(answer_fd, reply->data, reply->size) &&
                 kw_fd_write_all(answer_fd, output.data, output.size);

@@ -22,4 +22,7 @@ kw_span kw_printed(void);
 
 _Noreturn void kw_answer(const kw_error *error, kw_span output);
 
+/* From now on, tells the caller of the activity several times a second. */
+void kw_report_activities(void);
+
 #endif

@@ -286,12 +286,10 @@ static void end_copies(const frame *call, bool succeeded) {
     free(call->copies);
 }
 
-kw_error *kw_function_call(const kw_function *function, const kw_value *arguments,
-                           size_t argument_count, kw_value *results, size_t result_count) {
-    const kw_signature *signature = function->signature;
-    if (argument_count != signature->argument_count || result_count != signature->result_count ||
-        function->opaque)
-        return kw_wrong_call(function, argument_count, result_count);
+__attribute__((always_inline)) static inline kw_error *
+call_checked(const kw_function *function, const kw_value *arguments, kw_value *results) {
+    size_t argument_count = function->signature->argument_count;
+    size_t result_count = function->signature->result_count;
     if (function->interpret)
         return function->interpret(function, arguments, results);
 
@@ -309,10 +307,34 @@ kw_error *kw_function_call(const kw_function *function, const kw_value *argument
     return error;
 }
 
+__attribute__((noinline)) static kw_error *
+call_through_gate(const kw_function *function, const kw_value *arguments, kw_value *results) {
+    kw_call_gate *gate = function->module->gate;
+    const kw_call_gate *outer;
+    KW_TRY(gate->enter(gate, &outer));
+    kw_error *error = call_checked(function, arguments, results);
+    gate->leave(gate, outer);
+    return error;
+}
+
+kw_error *kw_function_call(const kw_function *function, const kw_value *arguments,
+                           size_t argument_count, kw_value *results, size_t result_count) {
+    const kw_signature *signature = function->signature;
+    if (argument_count != signature->argument_count || result_count != signature->result_count ||
+        function->opaque)
+        return kw_wrong_call(function, argument_count, result_count);
+    return function->module->gate ? call_through_gate(function, arguments, results)
+                                  : call_checked(function, arguments, results);
+}
+
 kw_error *kw_function_call_packed(const kw_function *function, void **slots) {
     const kw_signature *signature = function->signature;
     if (function->interpret)
         return kw_error_create(KW_ERROR_USAGE, "an interpreted function takes only checked calls");
+    kw_call_gate *gate = function->module->gate;
+    const kw_call_gate *outer = NULL;
+    if (gate)
+        KW_TRY(gate->enter(gate, &outer));
     kw_rt_call running;
     kw_error *error = invoke(function, slots, &running);
     bool keep_all = false; /* an opaque result may hold any of the call's buffers */
@@ -326,5 +348,7 @@ kw_error *kw_function_call_packed(const kw_function *function, void **slots) {
             kw_rt_buffers_release(&running.buffers, ((kw_rt_memref *)slot)->allocated);
     }
     kw_rt_call_end(&running, keep_all);
+    if (gate)
+        gate->leave(gate, outer);
     return error;
 }

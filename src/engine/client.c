@@ -5,6 +5,7 @@
 #include "base/home.h"
 #include "base/memory.h"
 #include "base/process.h"
+#include "engine/progress.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -91,7 +92,7 @@ static kw_error *start_idle(void) {
     return error;
 }
 
-static bool send_descriptor(int socket, int descriptor) {
+static bool send_descriptor(int socket, int descriptor, bool reports) {
     union {
         struct cmsghdr header;
         char bytes[CMSG_SPACE(sizeof(int))];
@@ -99,7 +100,7 @@ static bool send_descriptor(int socket, int descriptor) {
     control.header = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(&control.header), &descriptor, sizeof(int));
-    struct msghdr message = {.msg_iov = &(struct iovec){"", 1},
+    struct msghdr message = {.msg_iov = &(struct iovec){&reports, 1},
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = sizeof control};
@@ -108,12 +109,12 @@ static bool send_descriptor(int socket, int descriptor) {
 
 /* Hands `stream` to the idle compiler, replacing one that has died, or that would look for a
  * source's relative paths in a folder that the caller has left. */
-static kw_error *start_job(int stream) {
+static kw_error *start_job(int stream, bool reports) {
     struct stat here = {0};
     stat(".", &here);
     if (idle.process) {
         if (here.st_dev == idle.folder.st_dev && here.st_ino == idle.folder.st_ino &&
-            send_descriptor(idle.socket, stream))
+            send_descriptor(idle.socket, stream, reports))
             return NULL;
         shutdown(idle.socket, SHUT_RDWR);
         close(idle.socket);
@@ -122,7 +123,7 @@ static kw_error *start_job(int stream) {
     }
     KW_TRY(start_idle());
     idle.folder = here;
-    if (!send_descriptor(idle.socket, stream))
+    if (!send_descriptor(idle.socket, stream, reports))
         return kw_error_create(
             KW_ERROR_SYSTEM, "the compiler was killed as it started, as by a low limit on memory");
     return NULL;
@@ -138,25 +139,49 @@ static void send_all(int stream, kw_span bytes) {
     }
 }
 
-/* False if the caller gives up. Closing the stream then ends the job. */
-static bool await_reply(int stream, const kw_module_options *options) {
-    enum { ASKING_MS = 100 };
-    while (options->gives_up && poll(&(struct pollfd){stream, POLLIN}, 1, ASKING_MS) <= 0)
-        if (options->gives_up(options->context))
-            return false;
-    return true;
+/* A file that ends too soon gives a job that is damaged. */
+static void send_file(int stream, int fd, size_t size) {
+    enum { STEP = 128 << 10 };
+    char *buffer = kw_alloc(STEP, 1);
+    for (size_t done = 0; done < size && kw_fd_read_at(fd, done, buffer, KW_MIN(size - done, STEP));
+         done += STEP)
+        send_all(stream, (kw_span){buffer, KW_MIN(size - done, STEP)});
+    free(buffer);
 }
 
-static kw_error *converse(int stream, const kw_job *job, const kw_module_options *options,
-                          kw_text *output) {
+/* Takes the notes of progress that come before the reply. If the caller gives up, closing the
+ * stream ends the job. */
+static kw_error *await_reply(int stream, kw_progress_report *progress) {
+    enum { ASKING_MS = 100 };
+    const kw_module_options *options = progress->options;
+    kw_progress_message last = {.activity = "reading the source"}, next;
+    while (options->gives_up || options->shows_progress) {
+        if (poll(&(struct pollfd){stream, POLLIN}, 1, ASKING_MS) > 0) {
+            if (recv(stream, &next, sizeof next, MSG_PEEK) != sizeof next ||
+                next.mark != KW_PROGRESS_MARK)
+                break;
+            recv(stream, &last, sizeof last, 0);
+        }
+        KW_TRY(kw_progress_note(progress, last.activity));
+    }
+    return NULL;
+}
+
+static kw_error *converse(int stream, const kw_job *job, int source,
+                          const kw_module_options *options, kw_text *output) {
+    kw_progress_report progress = kw_progress_begin(options);
     kw_text request = {0};
     kw_job_encode(job, &request);
     send_all(stream, kw_text_span(&request));
-    send_all(stream, job->source.bytes);
-    shutdown(stream, SHUT_WR);
     kw_text_destroy(&request);
-    if (!await_reply(stream, options))
-        return kw_error_create(KW_ERROR_SYSTEM, "the compile was interrupted");
+    if (source < 0)
+        send_all(stream, job->source.bytes);
+    else
+        send_file(stream, source, job->source.bytes.size);
+    shutdown(stream, SHUT_WR);
+    kw_error *interruption = await_reply(stream, &progress);
+    kw_progress_end(&progress);
+    KW_TRY(interruption);
 
     /* A job that dies with input unread resets the stream; what it managed to say still counts. */
     kw_error *error = kw_fd_read_all(stream, "the compiler's output", SIZE_MAX, output);
@@ -171,7 +196,8 @@ static kw_error *converse(int stream, const kw_job *job, const kw_module_options
     return NULL;
 }
 
-kw_error *kw_compiler_run(const kw_job *job, const kw_module_options *options, kw_text *output) {
+kw_error *kw_compiler_run(const kw_job *job, int source, const kw_module_options *options,
+                          kw_text *output) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, guard_forks);
 
@@ -182,12 +208,12 @@ kw_error *kw_compiler_run(const kw_job *job, const kw_module_options *options, k
         unlock_idle();
         return kw_error_from_errno("cannot reach the compiler");
     }
-    kw_error *error = start_job(ends[1]);
+    kw_error *error = start_job(ends[1], options->shows_progress);
     close(ends[1]);
     unlock_idle();
 
     if (!error)
-        error = converse(ends[0], job, options, output);
+        error = converse(ends[0], job, source, options, output);
     close(ends[0]);
     return kw_error_locate(error, (kw_location){job->source.name});
 }

@@ -8,9 +8,10 @@
 
 #include <kernwright/module.h>
 
-/* Fills the empty `output` with the shared object, or with the stage that the job names. Of the
- * options, it heeds `gives_up`. */
-kw_error *kw_compiler_run(const kw_job *job, const kw_module_options *options, kw_text *output);
+/* Fills the empty `output` with the shared object, or with the stage that the job names. `source`
+ * is -1, or a file that holds the job's source. Of the options, it heeds those for waiting. */
+kw_error *kw_compiler_run(const kw_job *job, int source, const kw_module_options *options,
+                          kw_text *output);
 
 /* Appends bytes that tell this build of the compiler from every other. Starts no process. */
 kw_error *kw_compiler_identity(kw_text *identity);

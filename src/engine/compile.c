@@ -6,10 +6,12 @@
 #include "cache/cache.h"
 #include "engine/client.h"
 #include "engine/key.h"
+#include "engine/weights/supply.h"
 #include "format/elf.h"
 #include "format/export.h"
 #include "format/inputs.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const kw_module_options defaults;
@@ -24,17 +26,23 @@ static bool fetch_if_current(kw_key key, kw_object *object) {
     return false;
 }
 
-static kw_error *run_job(const kw_job *job, const kw_module_options *options, kw_object *object,
-                         bool *hit) {
+/* `file`, which may be NULL, holds the source in place of the job. */
+static kw_error *run_job(const kw_job *job, kw_watched_file *file, const kw_module_options *options,
+                         kw_object *object, bool *hit) {
     bool cached = !job->emit && !options->no_cache;
+    int source = file ? file->fd : -1;
     kw_key key = {0};
     if (cached) {
-        KW_TRY(kw_key_of_job(job, &key));
+        KW_TRY(kw_key_of_job(job, source, &key));
         if ((*hit = fetch_if_current(key, object)))
             return NULL;
     }
     kw_text output = {0};
-    kw_error *error = kw_compiler_run(job, options, &output);
+    kw_error *error = kw_compiler_run(job, source, options, &output);
+    if (file && kw_watched_changed(file)) {
+        kw_error_destroy(error);
+        error = kw_watched_torn(file);
+    }
     if (!error && cached)
         kw_cache_store(key, kw_text_span(&output));
     /* Even a new object is mapped from its entry, where a profiler can find its symbols. */
@@ -60,12 +68,22 @@ static kw_error *describe_job(kw_source source, const kw_module_options *options
     return NULL;
 }
 
-static kw_error *obtain(kw_source source, const kw_module_options *options, const char *stage,
-                        kw_object *object, bool *hit) {
+/* What runs with no engine holds its weights. */
+static bool holds_weights(const char *stage) {
+    return stage && kw_is_among(stage, "object " KW_EXPORT_LIBRARY "* " KW_EXPORT_OBJECT "*");
+}
+
+static kw_error *obtain(kw_source source, kw_watched_file *file, const kw_module_options *options,
+                        const char *stage, kw_object *object, bool *hit) {
     kw_job job;
     KW_TRY(describe_job(source, options, stage, &job));
     *hit = false;
-    kw_error *error = run_job(&job, options, object, hit);
+    kw_text weights = {0};
+    kw_error *error = holds_weights(stage) ? kw_weights_write(&options->weights, &weights) : NULL;
+    job.weights = kw_text_span(&weights);
+    if (!error)
+        error = run_job(&job, file, options, object, hit);
+    kw_text_destroy(&weights);
     free((char *)job.folder);
     return error;
 }
@@ -94,47 +112,79 @@ kw_error *kw_compile(kw_source source, const kw_module_options *options, const c
     bool hit;
     if (stage && strcmp(stage, "shared") == 0)
         stage = NULL;
-    KW_TRY(obtain(source, options ? options : &defaults, stage, &object, &hit));
+    KW_TRY(obtain(source, NULL, options ? options : &defaults, stage, &object, &hit));
     *size = object.bytes.size;
+    *bytes = (char *)object.bytes.data;
+    if (!object.mapped)
+        return NULL;
     kw_error *error = duplicate(object.bytes, bytes);
     kw_object_destroy(&object);
     return error;
 }
 
-kw_error *kw_module_compile(kw_source source, const kw_module_options *options,
-                            kw_module **module) {
+static kw_error *compile_and_load(kw_source source, kw_watched_file *file,
+                                  const kw_module_options *options, kw_module **module) {
     kw_object object;
     bool hit;
-    *module = NULL;
-    options = options ? options : &defaults;
-    if (options->interpret)
-        return create_interpreted(source, options, module);
-    KW_TRY(obtain(source, options, NULL, &object, &hit));
+    KW_TRY(obtain(source, file, options, NULL, &object, &hit));
     return kw_module_create(object, hit ? KW_FROM_CACHE : KW_FROM_COMPILER, source.name, options,
                             module);
+}
+
+kw_error *kw_module_compile(kw_source source, const kw_module_options *options,
+                            kw_module **module) {
+    *module = NULL;
+    options = options ? options : &defaults;
+    return options->interpret ? create_interpreted(source, options, module)
+                              : compile_and_load(source, NULL, options, module);
+}
+
+/* The source is never in this process's memory. */
+static kw_error *compile_large_file(const char *path, const kw_module_options *options,
+                                    kw_module **module) {
+    kw_arena arena = {0};
+    kw_watched_file file;
+    kw_error *error = kw_watched_open(path, NULL, &arena, &file);
+    if (!error)
+        error = compile_and_load((kw_source){path, {.size = file.size}}, &file, options, module);
+    if (file.fd >= 0)
+        close(file.fd);
+    kw_arena_destroy(&arena);
+    return error;
 }
 
 kw_error *kw_module_compile_file(const char *path, const kw_module_options *options,
                                  kw_module **module) {
     kw_text content = {0};
+    struct stat status;
+    bool is_stdin = strcmp(path, "-") == 0;
     *module = NULL;
+    options = options ? options : &defaults;
+    if (!is_stdin && !options->interpret && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+        status.st_size >= KW_LARGE_FILE)
+        return compile_large_file(path, options, module);
     kw_error *error = kw_file_read(path, KW_SOURCE_LIMIT, &content);
     if (!error)
-        error = kw_module_compile(
-            (kw_source){strcmp(path, "-") == 0 ? "<stdin>" : path, kw_text_span(&content)}, options,
-            module);
+        error = kw_module_compile((kw_source){is_stdin ? "<stdin>" : path, kw_text_span(&content)},
+                                  options, module);
     kw_text_destroy(&content);
     return error;
 }
 
+/* An export has the engine's object in one section, and that object's weights in another. */
 kw_error *kw_module_load(kw_span object, const kw_module_options *options, kw_module **module) {
-    char *copy;
-    kw_span inner;
+    kw_span inner, section, bundle = {""};
     *module = NULL;
-    if (kw_elf_section(object, KW_EXPORT_SECTION, &inner))
+    if (kw_elf_section(object, KW_EXPORT_SECTION, &inner)) {
+        bundle = kw_elf_section(object, KW_BUNDLE_SECTION, &section) ? section : bundle;
         object = inner;
-    KW_TRY(duplicate(object, &copy));
-    return kw_module_create((kw_object){{copy, object.size}, .fd = -1}, KW_FROM_ELSEWHERE, NULL,
+    }
+    size_t size = object.size + bundle.size;
+    char *copy = malloc(size + 1);
+    if (!copy)
+        return kw_error_create(KW_ERROR_LIMIT, "cannot allocate %zu bytes", size);
+    memcpy(mempcpy(copy, object.size ? object.data : "", object.size), bundle.data, bundle.size);
+    return kw_module_create((kw_object){{copy, size}, .fd = -1}, KW_FROM_ELSEWHERE, NULL,
                             options ? options : &defaults, module);
 }
 

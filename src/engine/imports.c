@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/home.h"
 #include "engine/device.h"
+#include "engine/weights/weights.h"
 #include "loader/nonshared.h"
 #include "loader/tls.h"
 #include "runtime/symbols.h"
@@ -58,7 +59,7 @@ static const char keepers[] = "thrd_create _ZNSt6thread15_M_start_thread* pthrea
 static const char leaves[] = "malloc aligned_alloc free memcpy memmove memset abort";
 
 typedef struct linking {
-    const kw_manifest *manifest;
+    const kw_module *module;
     const kw_module_options *options;
     kw_imports *imports;
     const char *named[KW_COUNT(providers)]; /* the caller's own path for a provider */
@@ -130,7 +131,7 @@ static kw_error *open_provider(linking *link, size_t index) {
 }
 
 static kw_location place_of(const linking *link, const char *name) {
-    KW_EACH (import, &link->manifest->imports)
+    KW_EACH (import, &link->module->manifest.imports)
         if (strcmp(import->text, name) == 0)
             return import->location;
     return (kw_location){0};
@@ -193,6 +194,8 @@ static kw_error *find_import(linking *link, const char *name, bool weak, void **
 
 static kw_error *bind_import(void *context, const char *name, bool weak, void **address) {
     linking *link = context;
+    if ((*address = kw_loaded_weights_find(link->module, name)))
+        return NULL;
     kw_span variable = kw_span_of(name);
     bool is_thread_local = kw_span_skip(&variable, KW_RT_TLS_PREFIX);
     KW_TRY(find_import(link, variable.data, weak, address));
@@ -203,11 +206,10 @@ static kw_error *bind_import(void *context, const char *name, bool weak, void **
     return NULL;
 }
 
-kw_error *kw_imports_link(kw_image *image, const kw_manifest *manifest,
-                          const kw_module_options *options, kw_imports *imports) {
-    linking link = {manifest, options, imports};
+kw_error *kw_imports_link(kw_module *module, const kw_module_options *options) {
+    linking link = {module, options, &module->imports};
     KW_TRY(open_libraries(&link));
-    return kw_image_link(image, bind_import, &link);
+    return kw_image_link(&module->image, bind_import, &link);
 }
 
 void kw_imports_destroy(kw_imports *imports) {

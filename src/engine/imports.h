@@ -19,8 +19,8 @@ typedef struct kw_imports {
     kw_arena arena; /* what the image points into; for its owner to destroy once it is unmapped */
 } kw_imports;
 
-kw_error *kw_imports_link(kw_image *image, const kw_manifest *manifest,
-                          const kw_module_options *options, kw_imports *imports);
+/* Links the module's image, and fills in its `imports`. */
+kw_error *kw_imports_link(kw_module *module, const kw_module_options *options);
 
 /* Also after linking failed. */
 void kw_imports_destroy(kw_imports *imports);

@@ -5,6 +5,7 @@
 #include "engine/arguments.h"
 #include "engine/client.h"
 #include "engine/copies.h"
+#include "engine/weights/supply.h"
 
 #include <stdio.h>
 
@@ -42,9 +43,13 @@ static kw_error *run_job(const kw_interpreter *interpreter, const char *stage, k
     job.emit = stage;
     job.request = request;
     patience p = {&interpreter->waiting, kw_clock_ns()};
-    kw_text output = {0};
-    kw_error *error =
-        kw_compiler_run(&job, &(kw_module_options){.gives_up = runs_out, .context = &p}, &output);
+    kw_text output = {0}, weights = {0};
+    kw_error *error = kw_weights_write(&interpreter->waiting.weights, &weights);
+    job.weights = weights.size ? kw_text_span(&weights) : job.weights;
+    if (!error)
+        error = kw_compiler_run(&job, -1, &(kw_module_options){.gives_up = runs_out, .context = &p},
+                                &output);
+    kw_text_destroy(&weights);
     *reply = (kw_span){kw_arena_copy(arena, output.data, output.size, 1), output.size};
     kw_text_destroy(&output);
     if (!p.timed_out)

@@ -9,7 +9,7 @@
 /* A source with its options, all copied, so that it can be asked about later. */
 typedef struct kw_interpreter {
     kw_job job;
-    kw_module_options waiting; /* only `gives_up`, `context` and `timeout` */
+    kw_module_options waiting; /* `gives_up`, `context`, `timeout`; `weights` if the job has none */
 } kw_interpreter;
 
 kw_interpreter *kw_interpreter_create(const kw_job *job, const kw_module_options *options,

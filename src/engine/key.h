@@ -5,6 +5,7 @@
 #include "format/hash.h"
 #include "format/job.h"
 
-kw_error *kw_key_of_job(const kw_job *job, kw_key *key);
+/* `source` is -1, or a file that holds the job's source. */
+kw_error *kw_key_of_job(const kw_job *job, int source, kw_key *key);
 
 #endif

@@ -6,7 +6,9 @@
 #include "base/suggest.h"
 #include "engine/device.h"
 #include "engine/interpreter.h"
+#include "engine/weights/weights.h"
 #include "format/elf.h"
+#include "format/weights/table.h"
 #include "loader/lifetime.h"
 #include "runtime/heap.h"
 #include "runtime/parallel/async.h"
@@ -25,7 +27,7 @@ static const char *printable(kw_module *module, const char *text) {
 
 static kw_error *read_manifest(kw_module *module, kw_provenance provenance) {
     kw_span bytes;
-    if (!kw_elf_section(module->object.bytes, KW_MANIFEST_SECTION, &bytes))
+    if (!kw_elf_section(module->elf, KW_MANIFEST_SECTION, &bytes))
         return kw_error_create(KW_ERROR_INPUT,
                                "this is not a whole object that Kernwright compiled");
     kw_manifest *manifest = &module->manifest;
@@ -74,13 +76,15 @@ static kw_error *find_functions(kw_module *module) {
 static kw_error *link_module(kw_module *module, kw_provenance provenance,
                              const kw_module_options *options) {
     KW_TRY(read_manifest(module, provenance));
-    KW_TRY(kw_image_map(module->object.bytes, module->object.fd, &module->image));
+    KW_TRY(kw_loaded_weights_create(module));
+    KW_TRY(kw_image_map(module->elf, module->object.fd, &module->image));
     kw_object_close(&module->object);
     KW_TRY(find_functions(module));
-    return kw_imports_link(&module->image, &module->manifest, options, &module->imports);
+    return kw_imports_link(module, options);
 }
 
 static void free_module(kw_module *module) {
+    kw_loaded_weights_destroy(module);
     kw_imports_destroy(&module->imports);
     kw_image_unmap(&module->image);
     kw_arena_destroy(&module->imports.arena);
@@ -101,6 +105,8 @@ kw_error *kw_module_create(kw_object object, kw_provenance provenance, const cha
                            const kw_module_options *options, kw_module **result) {
     kw_module *module = kw_alloc(1, sizeof *module);
     module->object = object;
+    module->elf = object.bytes;
+    kw_bundle_detach(&module->elf);
     module->name = name ? kw_arena_string(&module->arena, kw_span_of(name)) : NULL;
     module->threads = options->threads;
     module->device = kw_device_options(options, &module->arena);
@@ -110,13 +116,15 @@ kw_error *kw_module_create(kw_object object, kw_provenance provenance, const cha
         error = kw_listeners_start();
     if (!error)
         error = kw_error_locate(link_module(module, provenance, options), (kw_location){name});
+    if (!error)
+        error = kw_loaded_weights_fill(module, options);
     if (error) {
         free_module(module);
         return error;
     }
     module->info.uses_device = module->imports.uses_device;
     kw_image_enter(&module->image, module->imports.calls_out || module->manifest.from_llvm_ir);
-    kw_code_register(&module->code, module->name, module->object.bytes, &module->image);
+    kw_code_register(&module->code, module->name, module->elf, &module->image);
     if ((error = construct(module)))
         kw_module_destroy(module);
     else
@@ -129,8 +137,11 @@ kw_error *kw_module_create_interpreted(const kw_job *job, const kw_module_option
     kw_module *module = kw_alloc(1, sizeof *module);
     module->interpreter = kw_interpreter_create(job, options, &module->arena);
     module->name = module->code.code.name = module->interpreter->job.source.name;
-    kw_error *error =
-        kw_interpreter_read_entries(module->interpreter, &module->arena, &module->manifest);
+    kw_error *error = kw_loaded_weights_create(module);
+    if (!error)
+        error = kw_loaded_weights_fill(module, options);
+    if (!error)
+        error = kw_interpreter_read_entries(module->interpreter, &module->arena, &module->manifest);
     if (error) {
         kw_module_destroy(module);
         return error;
@@ -178,6 +189,7 @@ void kw_module_destroy(kw_module *module) {
     if (!module)
         return;
     if (module->interpreter) {
+        kw_loaded_weights_destroy(module);
         kw_arena_destroy(&module->arena);
         free(module);
         return;

@@ -21,8 +21,17 @@ struct kw_function {
     bool opaque;        /* a checked call cannot pass one of its types */
 };
 
+/* What the calls of a module with weights pass through. Exports have none, and so no code for it.
+ */
+typedef struct kw_call_gate {
+    kw_error *(*enter)(struct kw_call_gate *gate, const struct kw_call_gate **outer);
+    void (*leave)(struct kw_call_gate *gate, const struct kw_call_gate *outer);
+} kw_call_gate;
+
 struct kw_module {
     kw_object object;
+    kw_span elf;        /* that, less the weights at its end */
+    kw_call_gate *gate; /* may be NULL */
     kw_image image;
     kw_imports imports;
     kw_loaded_code code;

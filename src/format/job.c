@@ -27,6 +27,7 @@ static void describe_option(kw_wire *wire, kw_option_kind kind, void *field) {
         kw_wire_number(wire, (double *)field);
         break;
     case KW_OPTION_SYMBOLS:
+    case KW_OPTION_WEIGHTS:
         abort(); /* addresses mean nothing to another process */
     }
 }
@@ -46,6 +47,7 @@ static void describe_job(kw_wire *wire, kw_job *job) {
     describe_options(wire, &job->options);
     kw_wire_optional_string(wire, &job->emit);
     kw_wire_span(wire, &job->request);
+    kw_wire_span(wire, &job->weights);
 }
 
 void kw_job_encode(const kw_job *job, kw_text *out) {

@@ -26,7 +26,7 @@ static const kw_option rows[] = {
      "lower linalg to its plain loops, with no schedule"},
     {AT(compile.llvm_options), KW_OPTION_LIST, "llvm_options", "llvm-option", "OPTION",
      "one of LLVM's options, such as -unroll-count=4"},
-    {AT(weights), KW_OPTION_LIST, "weights", "weights", "FILE",
+    {AT(weights), KW_OPTION_WEIGHTS, "weights", "weights", "FILE",
      "a .safetensors file that supplies extern globals; may be repeated"},
     {AT(no_cache), KW_OPTION_OPT_OUT, "cache", "no-cache", NULL,
      "neither read nor write the cache"},

@@ -19,6 +19,7 @@ typedef enum kw_option_kind {
     KW_OPTION_THREADS,   /* unsigned */
     KW_OPTION_SECONDS,   /* double */
     KW_OPTION_SYMBOLS,   /* `symbols`, with `symbol_count` */
+    KW_OPTION_WEIGHTS,   /* kw_weights, of which a flag sets the files */
 } kw_option_kind;
 
 /* Which verbs have an option's flag. */

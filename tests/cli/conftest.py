@@ -1,6 +1,7 @@
 """What the command-line tests share: the built programs, a scratch folder and an empty cache."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -54,12 +55,18 @@ def in_own_mount(options, script):
 
 
 def engine_sources():
-    """The flags and files that build the engine alone, less kw_require_features."""
+    """The flags and files that build the engine alone, less kw_require_features.
+
+    Jansson is installed for this machine only, so that engine cannot read files of weights.
+    """
     folders = ["base", "format", "array", "runtime", "loader", "cache"]
     folders += ["engine", "listeners", "stop"]
     files = [file for folder in folders for file in sorted((ROOT / "src" / folder).rglob("*.c"))]
     strings = [f'-D{name}=""' for name in ("KW_VERSION", "KW_PREFIX", "KW_MLIR_LIBRARIES")]
     flags = ["-D_GNU_SOURCE", "-DKW_LISTENER_GDB", f"-I{ROOT}/include", f"-I{ROOT}/src", *strings]
+    library = run("cc", "-print-file-name=libjansson.a").stdout.strip()
+    jansson = re.findall(r" T (json_\w+)", run("nm", library).stdout)
+    flags.append("-Wl," + ",".join(f"--defsym={name}=0" for name in jansson))
     return flags, [file for file in files if file.name != "features.c"]
 
 

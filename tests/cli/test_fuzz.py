@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import BUILD, INPUTS, ROOT, kernwright, run
+from safetensors_files import encode
 
 UNIT = ROOT / "tests/unit/inputs"
 LOOP = "void scale(float *x, long n) { while (n--) x[n] *= 3; }"
@@ -28,6 +29,14 @@ def npy():
     types = "b1 i1 u2 i4 u8 f4 f8 c16 V2 O"
     words = f"{types} True False descr shape fortran_order 0, 1, 4611686018427387904, L"
     return [saved(array, (1 + i, 0)) for i, array in enumerate(arrays)], words.split()
+
+
+def weights():
+    arrays = {"a": np.ones(2, "f4"), "b.c": np.ones((3, 1), bool), "": np.ones((0, 9), "i8")}
+    files = [encode(arrays), encode({"a": np.array(1, "f2")}, {"format": "pt"}), encode({})]
+    bundle = files[0] + bytes(16) + struct.pack("<Q", len(files[0])) + b"KWBUNDLE"
+    words = 'F4 F64 BF16 U8 dtype shape data_offsets __metadata__ kw.gap.8 \\u0000 -1 1e9 [] ",'
+    return [*files, b"\x7fELF" + bundle], [*words.split(), "9223372036854775807"]
 
 
 def compiled(source, entry):
@@ -115,6 +124,7 @@ FUZZERS = {
     "npy": (npy, 20000),
     "object": (objects, 5000),
     "target": (target, 5000),
+    "weights": (weights, 20000),
 }
 
 

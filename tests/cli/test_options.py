@@ -56,7 +56,7 @@ def test_every_field_has_one_row():
     """A field of the compiler's with no row would reach neither it nor the cache's key."""
     fields = {f"compile.{name}" for name in fields_of("kw_compile_options", "options.h")}
     fields |= fields_of("kw_module_options", "module.h")
-    only_in_c = {"compile", "symbol_count", "gives_up", "context"}
+    only_in_c = {"compile", "symbol_count", "gives_up", "shows_progress", "context"}
     assert sorted(row.field for row in ROWS) == sorted(fields - only_in_c)
 
 

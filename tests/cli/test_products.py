@@ -143,7 +143,7 @@ def test_products_do_without_amx_when_linux_refuses_it():
 
 
 @pytest.mark.parametrize("as_resource", [False, True])
-def test_constant_weights_are_packed_while_compiling(as_resource):
+def test_constant_weights_are_packed_once(as_resource):
     weights = RANDOM.random((50, 700), np.float32)
     p, digits = Program(), weights.tobytes().hex()
     value = "dense_resource<w>" if as_resource else f'dense<"0x{digits}">'
@@ -151,7 +151,7 @@ def test_constant_weights_are_packed_while_compiling(as_resource):
     source = p.text(p.matmul(p.argument(33, 700), turned))
     if as_resource:
         source += f'{{-# dialect_resources: {{builtin: {{w: "0x04000000{digits}"}}}} #-}}'
-    assert constants_of(source) == ["kw.packed"]
+    assert constants_of(source) == ["kw.made"]
     x = RANDOM.random((33, 700), np.float32)
     np.testing.assert_allclose(kernwright.compile(source).main(x), x @ weights.T, rtol=1e-5)
 
@@ -198,7 +198,7 @@ def test_quantized_weights_are_packed_with_their_zero_point():
     )
     text = f"linalg.quantized_matmul {operands} outs({start.name} : {start.type}) ->"
     source = p.text(p.define(text, start.shape, "i32"))
-    assert constants_of(source) == ["kw.packed"]
+    assert constants_of(source) == ["kw.made"]
     x = RANDOM.integers(-128, 128, (13, 1601), np.int8)
     want = (x.astype(np.int32) + 7) @ (weights.astype(np.int32) - 100)
     np.testing.assert_array_equal(kernwright.compile(source).main(x), want)

@@ -14,13 +14,12 @@
 #include <unistd.h>
 
 /* The next job's stream, or -1 once the library has gone. */
-static int receive_stream(void) {
+static int receive_stream(bool *reports) {
     union {
         struct cmsghdr header;
         char bytes[CMSG_SPACE(sizeof(int))];
     } control;
-    char byte;
-    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
+    struct msghdr message = {.msg_iov = &(struct iovec){reports, 1},
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = sizeof control};
@@ -40,7 +39,7 @@ static void end_with_caller(int stream) {
         _exit(1);
 }
 
-static _Noreturn void run_job(int stream) {
+static _Noreturn void run_job(int stream, bool reports) {
     close(STDIN_FILENO);
     signal(SIGCHLD, SIG_DFL);
     kw_answer_to(stream);
@@ -48,11 +47,13 @@ static _Noreturn void run_job(int stream) {
     kw_text request = {0}, output = {0};
     kw_arena arena = {0};
     kw_job job;
-    kw_error *error = kw_fd_read_all(stream, "the source", KW_SOURCE_LIMIT, &request);
+    kw_error *error = kw_fd_read_all(stream, "the source", SIZE_MAX, &request);
     if (!error && !kw_job_decode(kw_text_span(&request), &arena, &job))
         error = kw_error_create(KW_ERROR_INTERNAL, "the compiler got a damaged request");
     if (!error) {
         end_with_caller(stream);
+        if (reports)
+            kw_report_activities();
         error = kw_compile_job(&job, &output);
     }
     kw_answer(error, kw_text_span(&output));
@@ -65,10 +66,11 @@ int main(void) {
         return 2;
     }
     signal(SIGCHLD, SIG_IGN);
-    for (int stream; (stream = receive_stream()) >= 0; close(stream)) {
+    bool reports = false;
+    for (int stream; (stream = receive_stream(&reports)) >= 0; close(stream)) {
         pid_t job = fork();
         if (job == 0)
-            run_job(stream);
+            run_job(stream, reports);
         if (job < 0) {
             kw_text reply = {0};
             kw_error *error = kw_error_from_errno("cannot start a compile");

@@ -74,11 +74,31 @@ static bool stays_shallow(kw_span line, int *depth) {
     return true;
 }
 
+/* A model opens with its version, which is field 1, and then has another of its own fields. */
+static bool is_onnx(kw_span source) {
+    return source.size > 2 && source.data[0] == 1 << 3 && (unsigned char)source.data[1] < ' ' &&
+           source.data[2] && strchr("\x12\x1A\x22\x28\x32\x3A\x42", source.data[2]);
+}
+
+static bool is_safetensors(kw_span source) {
+    return source.size > 9 && memcmp(source.data + 4, "\0\0\0\0{", 5) == 0;
+}
+
 kw_error *kw_screen_source(const kw_unit *unit, kw_span source) {
     if (starts_with_any(source, binary_marks))
         return NULL;
     if (starts_with_any(source, (const char *[]){"\xFF\xFE", "\xFE\xFF", NULL}))
         return kw_error_create(KW_ERROR_INPUT, "the source is in UTF-16; save it as UTF-8");
+    if (is_onnx(source))
+        return kw_error_create(
+            KW_ERROR_INPUT,
+            "this is an ONNX model; make MLIR and weights of it with `python -m "
+            "kernwright.onnx %s`, then run the .mlir file with --weights and the "
+            ".safetensors file",
+            *unit->name == '<' ? "model.onnx" : unit->name);
+    if (is_safetensors(source))
+        return kw_error_create(KW_ERROR_INPUT, "these are weights, with no program; give them with "
+                                               "--weights, beside the model's MLIR");
     kw_location at = {unit->name, 1};
     int depth = 0;
     for (kw_span line; kw_span_next(&source, '\n', &line); at.line++)

@@ -3,6 +3,7 @@
 #include "compiler/import/booleans.h"
 #include "compiler/import/import.h"
 #include "compiler/ir/passes.h"
+#include "compiler/weights/weights.h"
 
 #include <ctype.h>
 
@@ -149,43 +150,72 @@ static void describe_misspelling(kw_unit *unit, kw_span message, place at, kw_te
 }
 
 static bool could_be_mlir(kw_span source) {
-    static const char *const signs[] = {"func.", "llvm.", "func @", "module", BYTECODE_MARK};
+    static const char *const signs[] = {"func.", "llvm.", "func @", "module"};
     for (size_t i = 0; i < KW_COUNT(signs); i++)
         if (kw_span_find(source, signs[i]))
             return true;
     return false;
 }
 
-/* Bytecode's constants are used where they lie, and the reader insists on their alignment. */
-static kw_error *align_bytecode(kw_span *source) {
-    enum { ALIGNMENT = 4096 };
-    char *copy = aligned_alloc(ALIGNMENT, kw_round_up(source->size + 1, ALIGNMENT));
-    if (!copy)
-        return kw_error_create(KW_ERROR_LIMIT, "out of memory reading the source");
-    *(char *)mempcpy(copy, source->data, source->size) = '\0';
-    source->data = copy;
-    return NULL;
+static kw_error *parse_module(kw_unit *unit, kw_span source) {
+    mlirContextSetAllowUnregisteredDialects(unit->context, kw_has_generic_forms(source));
+    return kw_parse_module(unit, (kw_source){unit->name, source}, &unit->module);
 }
 
-kw_error *kw_parse_source(kw_unit *unit, kw_span source) {
+/* After the mark comes the format's version, whose trailing zero bits count its further bytes, and
+ * then the name of what wrote it. */
+static kw_error *refuse_bytecode(const kw_unit *unit, kw_span source, const kw_error *cause) {
+    kw_span_skip(&source, BYTECODE_MARK);
+    size_t version = source.size ? 1 + __builtin_ctz((unsigned char)source.data[0] | 0x100) : 0;
+    const char *name = source.data + KW_MIN(version, source.size);
+    kw_span producer = {name, strnlen(name, KW_MIN(source.data + source.size - name, 80))};
+    const char *way_out = kw_span_starts_with(producer, "StableHLO")
+                              ? "give it to kernwright.jax.compile"
+                              : "unless the file is damaged, have that tool write MLIR's text "
+                                "instead, which changes less between versions";
+    return kw_error_create_at(
+        cause->kind, (kw_location){unit->name},
+        "MLIR 22 cannot read this bytecode, which %.*s wrote: %.*s; %s",
+        KW_SPAN_ARGS(producer.size ? producer : kw_span_of("an unnamed tool")),
+        (int)strcspn(cause->message, "\n"), cause->message, way_out);
+}
+
+/* The reader insists on the alignment of constants, and copies all that it keeps. */
+static kw_error *parse_bytecode(kw_unit *unit, kw_span source) {
+    enum { ALIGNMENT = 4096 };
+    char *copy = aligned_alloc(ALIGNMENT, kw_round_up(source.size + 1, ALIGNMENT));
+    if (!copy)
+        return kw_error_create(KW_ERROR_LIMIT, "out of memory reading the source");
+    *(char *)mempcpy(copy, source.data, source.size) = '\0';
+    kw_release_pages(source);
+    source.data = copy;
+    kw_error *error = parse_module(unit, source);
+    if (error && !error->location.line)
+        error = refuse_bytecode(unit, source, error);
+    free(copy);
+    return error;
+}
+
+static kw_error *parse(kw_unit *unit, kw_span source) {
     if (kw_span_starts_with(source, BYTECODE_MARK))
-        KW_TRY(align_bytecode(&source));
-    mlirContextSetAllowUnregisteredDialects(unit->context, kw_has_generic_forms(source));
-    kw_error *error = kw_parse_module(unit, (kw_source){unit->name, source}, &unit->module);
+        return parse_bytecode(unit, source);
+    if (kw_parse_around_literals(unit, source, parse_module))
+        return NULL;
+    kw_error *error = parse_module(unit, source);
     if (error && strstr(error->message, "hex data size is invalid")) {
         kw_error_destroy(error);
         source = kw_pack_boolean_text(source);
-        error = kw_parse_module(unit, (kw_source){unit->name, source}, &unit->module);
+        error = parse_module(unit, source);
     }
     if (!error)
-        return kw_pack_boolean_resources(unit);
+        return NULL;
     if (!could_be_mlir(source))
         return kw_error_create_at(error->kind, error->location,
                                   "this is neither MLIR nor LLVM IR, which clang makes of C with "
                                   "-S -emit-llvm; read as MLIR: %s",
                                   error->message);
 
-    /* Bytecode and loc(...) name lines of some other text. */
+    /* A loc(...) names lines of some other text. */
     bool is_here = error->location.file && strcmp(error->location.file, unit->name) == 0;
     place at = find_place(source, is_here ? error->location : (kw_location){0});
     kw_span message = kw_span_trim(kw_span_of(error->message));
@@ -196,4 +226,10 @@ kw_error *kw_parse_source(kw_unit *unit, kw_span source) {
     else
         describe_misspelling(unit, message, at, &text);
     return kw_error_create_at(error->kind, error->location, "%s", kw_text_string(&text));
+}
+
+kw_error *kw_parse_source(kw_unit *unit, kw_span source) {
+    KW_TRY(parse(unit, source));
+    KW_TRY(kw_pack_boolean_resources(unit));
+    return kw_extract_weights(unit);
 }

@@ -5,15 +5,19 @@
 #include "compiler/llvm/lines.h"
 #include "compiler/llvm/link.h"
 #include "compiler/llvm/prepare.h"
+#include "compiler/llvm/slots.h"
 #include "compiler/llvm/values.h"
 #include "compiler/math/math.h"
+#include "compiler/weights/weights.h"
+#include "format/weights/table.h"
 
 #include <llvm-c/Transforms/PassBuilder.h>
 
 /* The optimizer may move or merge the calls, so their places are noted before it runs. */
 static void note_imports(kw_codegen *g) {
     KW_EACH_OF (global, kw_globals_of(g->module)) {
-        if (!LLVMIsDeclaration(*global))
+        if (!LLVMIsDeclaration(*global) ||
+            kw_span_starts_with(kw_value_name(*global), KW_SLOT_PREFIX))
             continue;
         LLVMValueRef first = NULL;
         KW_EACH_OF (user, kw_users_of(*global))
@@ -54,6 +58,7 @@ kw_error *kw_link_for_engine(kw_codegen *g, const kw_objects *objects, kw_text *
     kw_add_lines(output);
     if (!kw_is_export(g->unit))
         KW_TRY(kw_attach_inputs(output));
+    KW_TRY(kw_attach_slots(g->unit, output));
     return add_manifest(g, output);
 }
 
@@ -68,6 +73,9 @@ static kw_error *prepare(kw_codegen *g) {
     if (g->unit->module.ptr)
         kw_keep_names(g->module);
     KW_TRY(kw_wrap_entries(g));
+    kw_declare_slots(g);
+    if (kw_holds_own_slots(g->unit))
+        KW_TRY(kw_define_slots(g, NULL, true, &(kw_text){0}));
     KW_TRY(kw_choose_machine(g));
     /* MLIR's lowering has already dropped what no entry reaches. */
     if (!g->unit->module.ptr)
@@ -102,5 +110,6 @@ kw_error *kw_generate(kw_unit *unit, LLVMModuleRef module, kw_text *output) {
 
     kw_objects objects = {0};
     KW_TRY(kw_emit_objects(&g, &objects));
-    return kw_link_for_engine(&g, &objects, output);
+    KW_TRY(kw_link_for_engine(&g, &objects, output));
+    return kw_holds_own_slots(unit) ? NULL : kw_write_bundle(unit, false, output, NULL);
 }

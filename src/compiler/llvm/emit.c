@@ -2,6 +2,7 @@
 #include "compiler/llvm/prepare.h"
 #include "compiler/llvm/values.h"
 
+#include "bridge/codegen.h"
 #include "compiler/answer.h"
 
 #include <kernwright/opt.h>
@@ -58,4 +59,21 @@ kw_error *kw_emit_code(kw_codegen *g, LLVMCodeGenFileType kind, kw_text *output)
     kw_text_append(output, LLVMGetBufferStart(code), LLVMGetBufferSize(code));
     LLVMDisposeMemoryBuffer(code);
     return g->unit->diagnostic;
+}
+
+kw_codegen kw_begin_side_module(const kw_codegen *g, const char *name) {
+    LLVMModuleRef module = LLVMModuleCreateWithNameInContext(name, g->context);
+    LLVMSetTarget(module, LLVMGetTarget(g->module));
+    LLVMSetDataLayout(module, LLVMGetDataLayoutStr(g->module));
+    return (kw_codegen){g->unit, g->context, module, LLVMCreateBuilderInContext(g->context)};
+}
+
+kw_error *kw_emit_side_module(const kw_codegen *g, kw_codegen *side, kw_objects *objects) {
+    KW_TRY(kw_create_machine(side, kw_target_describe(g->unit->target)->cpu));
+    if (LLVMGetNamedGlobal(side->module, "llvm.global_ctors"))
+        kw_bridge_suit_loader(side->machine);
+    kw_text object = {0};
+    KW_TRY(kw_emit_code(side, LLVMObjectFile, &object));
+    kw_vec_push(objects, kw_text_span(&object));
+    return NULL;
 }

@@ -1,78 +1,104 @@
-/* Constant RHSs are packed while compiling, into panels that each hold all the blocks of
- * K. The original is then dropped, unless something else uses it. */
+/* A constant RHS is packed once, by a step (weights/once.h), into panels that each hold all the
+ * blocks of K. The original is then dropped, unless something else uses it. */
 #include "compiler/plan/gemm.h"
 
-#include "bridge/mlir.h"
+#include "compiler/weights/once.h"
 
 typedef struct weights {
     const kw_nest *nest;
     const kw_gemm *gemm;
     const kw_access *access;
-    const char *elements;
+    kw_once once;
+    MlirValue elements; /* the constant, as a flat array in the step */
 } weights;
 
-/* The load that an operand is, or that it only widens and shifts by a zero point; or else NULL. */
+/* The load that an operand is, or that it only rounds, widens and shifts by a zero point; or else
+ * NULL. */
 static const kw_access *load_behind(const kw_nest *nest, const kw_gemm *g, int number) {
     const kw_node *node = &nest->nodes.items[number];
     bool shifts = kw_op_is(node->op, "arith.addi arith.subi") &&
                   nest->nodes.items[node->operands[1]].kind == KW_NODE_CONSTANT;
     bool stays_narrow = g->dot && kw_op_is(node->op, "arith.extf");
-    if (shifts || stays_narrow || kw_op_is(node->op, "arith.extsi arith.extui"))
+    if (shifts || stays_narrow ||
+        kw_op_is(node->op, "arith.extsi arith.extui arith.truncf llvm.fptrunc"))
         return load_behind(nest, g, node->operands[0]);
     return node->access;
 }
 
-/* The bits of such an operand, for one element. All of MLIR's hosts here are little-endian. */
-static uint64_t bits_at(const kw_nest *nest, int number, const char *element) {
+/* Such an operand, for one element. */
+static MlirValue evaluate(kw_builder *b, const kw_nest *nest, int number, MlirValue element) {
     const kw_node *node = &nest->nodes.items[number];
-    uint64_t bits = 0;
-    if (node->access) {
-        memcpy(&bits, element, kw_bytes_of(node->type));
-        return bits;
-    }
-    bits = bits_at(nest, node->operands[0], element);
-    if (node->operand_count == 2) {
-        uint64_t shift = mlirIntegerAttrGetValueInt(nest->nodes.items[node->operands[1]].constant);
-        bits += kw_op_is(node->op, "arith.addi") ? shift : -shift;
-    } else if (kw_op_is(node->op, "arith.extsi")) {
-        uint64_t sign = (uint64_t)1 << (kw_bits_of(nest->nodes.items[node->operands[0]].type) - 1);
-        bits = (bits ^ sign) - sign;
-    }
-    return bits & (UINT64_MAX >> (64 - kw_bits_of(node->type)));
+    if (node->access)
+        return element;
+    MlirValue x = evaluate(b, nest, node->operands[0], element);
+    if (node->operand_count == 2)
+        return kw_apply(b, kw_op_name(node->op), x,
+                        kw_constant(b, nest->nodes.items[node->operands[1]].constant));
+    if (mlirTypeIsABF16(node->type) && mlirTypeIsAF32(mlirValueGetType(x)))
+        return kw_round_to_bf16(b, x, kw_build_compare(b, "uno", x, x));
+    return kw_convert(b, kw_op_name(node->op), node->type, x);
 }
 
-/* Packs the columns of the `step`th point of K. */
-static void pack_step(const weights *w, int64_t step, char *packed) {
-    const kw_gemm *g = w->gemm;
-    const kw_memref_view *view = w->access->view;
-    kw_index at[KW_MAX_DIMS] = {0};
-    int64_t source = 0, within = step % g->inner;
-    for (int axis = 0; axis < view->rank; axis++)
-        source += w->access->subscripts[axis].offset * view->axes[axis].stride;
-    for (int i = g->k_rank - 1; i >= 0; i--) {
-        int dim = g->k_dims[i];
-        at[dim] = kw_known(step % w->nest->extents[dim].constant);
-        source += at[dim].constant * kw_access_stride(w->access, dim, NULL);
-        step /= w->nest->extents[dim].constant;
-    }
-    within += at[g->k_dims[g->split]].constant % g->steps * g->inner;
+static MlirValue load_at(kw_builder *b, MlirValue array, kw_index position) {
+    return kw_build_typed(b, "memref.load", kw_lane_type(array),
+                          KW_VALUES(array, kw_as_index(b, position)));
+}
 
-    int64_t width = kw_panel_width(g), block = kw_prepacked_block(NULL, w->nest, g, at).constant;
-    int64_t stride = kw_access_stride(w->access, g->column, NULL);
-    int source_bytes = kw_bytes_of(view->element), bytes = kw_bytes_of(g->packed_type);
-    for (int64_t column = 0; column < w->nest->extents[g->column].constant; column++) {
-        uint64_t bits =
-            bits_at(w->nest, g->rhs, w->elements + (source + column * stride) * source_bytes);
-        bits ^= g->flips_rhs ? 0x80 : 0;
-        int64_t panel = block + column / width * g->prepacked_panel;
-        int64_t lane = panel + within / g->group * width + column % width;
-        memcpy(packed + (lane * g->group + within % g->group) * bytes, &bits, bytes);
-        if (kw_dot_flushes(g)) {
-            /* As kw_least_magnitude gives it. */
-            uint16_t *least = (uint16_t *)packed + (panel + g->panel_lanes) * g->group;
-            *least = KW_MAX(*least, -bits & INT16_MAX);
-        }
-    }
+static void store_at(kw_builder *b, MlirValue array, kw_index position, MlirValue value) {
+    value = kw_convert(b, "arith.bitcast", kw_lane_type(array), value);
+    KW_BUILD(b, "memref.store", KW_VALUES(value, array, kw_as_index(b, position)));
+}
+
+static MlirValue packed_value(weights *w, kw_index source) {
+    const kw_gemm *g = w->gemm;
+    kw_builder *b = &w->once.b;
+    const kw_node *rhs = &w->nest->nodes.items[g->rhs];
+    int number = kw_op_is(rhs->op, "arith.extf") ? rhs->operands[0] : g->rhs;
+    MlirValue x = evaluate(b, w->nest, number, load_at(b, w->elements, source));
+    if (mlirTypeIsAFloat(g->packed_type))
+        return x;
+    x = kw_convert(b, "arith.trunci", g->packed_type, x);
+    return g->flips_rhs ? kw_with_number(b, "arith.xori", x, INT8_MIN) : x;
+}
+
+/* As kw_least_magnitude gives it. */
+static void note_magnitude(weights *w, kw_index position, MlirValue x) {
+    kw_builder *b = &w->once.b;
+    MlirType half = kw_int_type(b, 16);
+    x = kw_apply(b, "arith.subi", kw_zeros(b, half), kw_convert(b, "arith.bitcast", half, x));
+    MlirValue least = kw_convert(b, "arith.bitcast", half, load_at(b, w->once.result, position));
+    store_at(b, w->once.result, position,
+             kw_apply(b, "arith.maxui", least, kw_with_number(b, "arith.andi", x, INT16_MAX)));
+}
+
+/* Packs one panel's columns at a point of K. */
+static void pack_step(weights *w, const kw_index *at) {
+    const kw_gemm *g = w->gemm;
+    kw_builder *b = &w->once.b;
+    const kw_memref_view *view = w->access->view;
+    kw_index source = kw_known(0), group = kw_known(g->group), split = at[g->k_dims[g->split]];
+    for (int axis = 0; axis < view->rank; axis++)
+        source.constant += w->access->subscripts[axis].offset * view->axes[axis].stride;
+    KW_EACH_DIM (dim, w->nest->reductions | KW_DIM(g->column))
+        source = kw_add(b, source,
+                        kw_multiply(b, at[dim], kw_known(kw_access_stride(w->access, dim, NULL))));
+    kw_index within = kw_subtract(b, split, kw_align_down(b, split, g->steps));
+    for (int i = g->split + 1; i < g->k_rank; i++)
+        within =
+            kw_add(b, kw_multiply(b, within, w->nest->extents[g->k_dims[i]]), at[g->k_dims[i]]);
+
+    kw_index width = kw_known(kw_panel_width(g)), whole = kw_align_down(b, within, g->group);
+    kw_index block = kw_multiply(b, kw_prepacked_block(b, w->nest, g, at), group);
+    kw_index row =
+        kw_add(b, kw_add(b, block, kw_multiply(b, whole, width)), kw_subtract(b, within, whole));
+    kw_index rest = kw_subtract(b, w->nest->extents[g->column], at[g->column]);
+    kw_scope column = kw_open_steps(b, kw_min(b, rest, width), 1, KW_NOTHING);
+    kw_index stride = kw_known(kw_access_stride(w->access, g->column, NULL));
+    MlirValue x = packed_value(w, kw_add(b, source, kw_multiply(b, column.index, stride)));
+    store_at(b, w->once.result, kw_add(b, row, kw_multiply(b, column.index, group)), x);
+    if (kw_dot_flushes(g))
+        note_magnitude(w, kw_add(b, block, kw_known(g->panel_lanes * g->group)), x);
+    kw_close(b, &column);
 }
 
 static int64_t blocks_along(const kw_nest *nest, const kw_gemm *g, int position) {
@@ -96,47 +122,53 @@ kw_index kw_prepacked_block(kw_builder *b, const kw_nest *nest, const kw_gemm *g
                   kw_multiply(b, block, kw_known(block_size(g))));
 }
 
-static MlirValue add_global(MlirSymbolTable symbols, kw_builder *b, MlirType element, int64_t count,
-                            const char *bytes) {
-    MlirType tensor = mlirRankedTensorTypeGet(1, &count, element, (MlirAttribute){0});
-    MlirType type = mlirMemRefTypeContiguousGet(element, 1, &count, (MlirAttribute){0});
-    MlirOperation module = kw_enclosing(mlirBlockGetParentOperation(b->block), "builtin.module");
-    kw_builder top = kw_build_at_end(kw_body(module), b->location);
-    MlirOperation global = KW_BUILD(
-        &top, "memref.global",
-        .attributes = {{"sym_name", mlirStringAttrGet(b->context, kw_ref("kw.packed"))},
-                       {"sym_visibility", mlirStringAttrGet(b->context, kw_ref("private"))},
-                       {"type", mlirTypeAttrGet(type)},
-                       {"initial_value", mlirDenseElementsAttrRawBufferGet(
-                                             tensor, count * kw_bytes_of(element), bytes)},
-                       {"constant", mlirUnitAttrGet(b->context)},
-                       {"alignment", kw_integer(b, 64, KW_LINE)}});
-    MlirStringRef name = mlirStringAttrGetValue(mlirSymbolTableInsert(symbols, global));
-    return KW_BUILD_VALUE(b, "memref.get_global", .results = {&type, 1},
-                          .attributes = {{"name", mlirFlatSymbolRefAttrGet(b->context, name)}});
+static MlirValue flatten(kw_builder *b, MlirValue dense) {
+    int64_t count = 1, zero = 0, one = 1;
+    for (intptr_t i = 0; i < kw_rank_of(dense); i++)
+        count *= mlirShapedTypeGetDimSize(mlirValueGetType(dense), i);
+    MlirType type = mlirMemRefTypeContiguousGet(kw_lane_type(dense), 1, &count, (MlirAttribute){0});
+    return KW_BUILD_VALUE(b, "memref.reinterpret_cast", KW_VALUES(dense), KW_TYPES(type),
+                          {KW_SEGMENTS(b, 1, 0, 0, 0),
+                           {"static_offsets", mlirDenseI64ArrayGet(b->context, 1, &zero)},
+                           {"static_sizes", mlirDenseI64ArrayGet(b->context, 1, &count)},
+                           {"static_strides", mlirDenseI64ArrayGet(b->context, 1, &one)}});
+}
+
+static MlirValue pack(const kw_nest_run *run, weights *w, int64_t lanes) {
+    const kw_gemm *g = w->gemm;
+    int64_t count = lanes * g->group;
+    w->once =
+        kw_once_begin(run->symbols, run->site,
+                      mlirMemRefTypeContiguousGet(g->packed_type, 1, &count, (MlirAttribute){0}));
+    kw_builder *b = &w->once.b;
+    w->elements = flatten(b, kw_once_input(&w->once, w->access->view->memref));
+    kw_scope loops[KW_MAX_DIMS + 1];
+    kw_index at[KW_MAX_DIMS] = {0};
+    for (int i = 0; i <= g->k_rank; i++) {
+        int dim = i ? g->k_dims[i - 1] : g->column;
+        loops[i] = kw_open_steps(b, w->nest->extents[dim], i ? 1 : kw_panel_width(g), KW_NOTHING);
+        at[dim] = loops[i].index;
+    }
+    pack_step(w, at);
+    kw_close_all(b, loops, g->k_rank + 1);
+    return kw_once_end(&w->once);
 }
 
 /* False unless the RHS is a constant, the same in every batch, that serves as nothing else. */
-static bool find_weights(weights *w) {
+static bool find_weights(MlirSymbolTable symbols, weights *w) {
     const kw_nest *nest = w->nest;
     const kw_gemm *g = w->gemm;
     kw_dims own = nest->reductions | KW_DIM(g->column);
     w->access = load_behind(nest, g, g->rhs);
     const kw_memref_view *view = w->access ? w->access->view : NULL;
-    if (!view || !view->constant.ptr || !view->dense || !kw_nest_is_static(nest, own) ||
-        (kw_access_dims(w->access) & kw_nest_dims(nest) & ~own))
+    if (!view || !view->dense || !kw_is_constant_memref(symbols, view->memref) ||
+        !kw_nest_is_static(nest, own) || (kw_access_dims(w->access) & kw_nest_dims(nest) & ~own))
         return false;
     bool elsewhere[KW_MAX_NODES] = {0};
     kw_nest_mark(nest, nest->outputs[0].start, elsewhere);
     for (int i = 1; i < nest->output_count; i++)
         kw_nest_mark(nest, nest->outputs[i].value, elsewhere);
-
-    /* An i1 is stored as bits, and a resource may have been left out of the file. */
-    MlirStringRef raw = kw_bridge_raw_elements(view->constant);
-    w->elements = raw.data;
-    return !elsewhere[g->rhs] &&
-           (int64_t)raw.length ==
-               mlirElementsAttrGetNumElements(view->constant) * kw_bytes_of(view->element);
+    return !elsewhere[g->rhs];
 }
 
 /* The operand becomes a load that keeps its dimensions, but whose address is only the array's. */
@@ -152,22 +184,16 @@ static void replace_operand(kw_nest *nest, kw_gemm *g, const kw_access *packed) 
 void kw_prepack_weights(const kw_nest_run *run, kw_nest *nest, kw_gemm *g) {
     kw_arena *arena = &run->unit->arena;
     weights w = {nest, g};
-    if (!find_weights(&w))
+    if (!find_weights(run->symbols, &w))
         return;
     int64_t panel = block_size(g) * blocks_along(nest, g, g->split);
     for (int i = 0; i < g->split; i++)
         panel *= blocks_along(nest, g, i);
     int64_t lanes = panel * ((nest->extents[g->column].constant - 1) / kw_panel_width(g) + 1);
-    char *packed = calloc(lanes, kw_bytes_of(g->type));
-    if (!packed)
-        return;
     g->prepacked_panel = panel;
-    for (int64_t step = (int64_t)kw_nest_volume(nest, nest->reductions); step-- > 0;)
-        pack_step(&w, step, packed);
     kw_memref_view *view = kw_arena_alloc(arena, 1, sizeof *view);
-    kw_view_describe(run->site, run->symbols,
-                     add_global(run->symbols, run->site, g->type, lanes, packed), view);
-    free(packed);
+    kw_view_describe(run->site, run->symbols, pack(run, &w, lanes), view);
+    view->element = g->type; /* it is read by lanes */
 
     replace_operand(nest, g, kw_arena_copy(arena, &(kw_access){view}, 1, sizeof(kw_access)));
     g->may_skip_packing = false;

@@ -18,6 +18,8 @@ enum { FEW_VALUES = 8 };
 extern const char kw_export_manifest[] __asm__("kw.export.manifest");
 extern const size_t kw_export_manifest_size __asm__("kw.export.manifest_size");
 extern void (*const kw_export_entries[])(void **slots) __asm__("kw.export.entries");
+extern void kw_export_fill(void *) __asm__("kw.export.fill") /* does the work on constants */
+    __attribute__((weak, visibility("hidden")));
 const char *kw_export_check(void);
 const char *kw_export_call(uint32_t interface, size_t entry, void **slots);
 
@@ -44,6 +46,11 @@ static void start(void) {
     if ((refusal = kw_manifest_decode(bytes, &module.arena, &module.manifest)) ||
         (refusal = check_cpu()))
         return;
+    if (kw_export_fill) {
+        kw_rt_call running;
+        refusal = kw_invoke(&module, kw_export_fill, NULL, &running);
+        kw_rt_call_end(&running, false);
+    }
     own_interface = kw_export_interface(&module.manifest);
     size_t count = module.manifest.entries.count;
     module.functions = kw_arena_alloc(&module.arena, count, sizeof(kw_function));

@@ -28,19 +28,9 @@ static void define_control(kw_codegen *native, LLVMValueRef import) {
 }
 
 kw_error *kw_emit_tls_imports(kw_codegen *g, kw_objects *objects) {
-    kw_codegen native = {g->unit, g->context, LLVMModuleCreateWithNameInContext("tls", g->context),
-                         LLVMCreateBuilderInContext(g->context)};
+    kw_codegen native = kw_begin_side_module(g, "tls");
     for (LLVMValueRef v = LLVMGetFirstGlobal(g->module); v; v = LLVMGetNextGlobal(v))
         if (LLVMIsThreadLocal(v) && LLVMIsDeclaration(v) && LLVMGetFirstUse(v))
             define_control(&native, v);
-    if (!LLVMGetFirstGlobal(native.module))
-        return NULL;
-
-    KW_TRY(kw_create_machine(&native, kw_target_describe(g->unit->target)->cpu));
-    LLVMSetTarget(native.module, LLVMGetTarget(g->module));
-    LLVMSetDataLayout(native.module, LLVMGetDataLayoutStr(g->module));
-    kw_text object = {0};
-    KW_TRY(kw_emit_code(&native, LLVMObjectFile, &object));
-    kw_vec_push(objects, kw_text_span(&object));
-    return NULL;
+    return LLVMGetFirstGlobal(native.module) ? kw_emit_side_module(g, &native, objects) : NULL;
 }

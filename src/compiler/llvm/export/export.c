@@ -7,8 +7,11 @@
 
 #include "base/home.h"
 #include "compiler/llvm/codegen.h"
+#include "compiler/llvm/slots.h"
 #include "compiler/llvm/values.h"
+#include "format/elf.h"
 #include "format/export.h"
+#include "format/weights/table.h"
 
 static LLVMValueRef define(kw_codegen *g, const char *name, LLVMValueRef value) {
     LLVMValueRef global = LLVMAddGlobal(g->module, LLVMTypeOf(value), name);
@@ -66,10 +69,29 @@ static kw_error *find_runtime(kw_codegen *g, char **path) {
     return NULL;
 }
 
+/* The engine's copy of the kernel imports its slots, so they are defined in a module of their own.
+ * They are filled once the CPU has been checked, unless a constructor may need them sooner. */
+static kw_error *emit_slots(kw_codegen *g, kw_objects *objects, kw_text *bundle) {
+    if (!kw_has_slots(g->unit))
+        return NULL;
+    kw_codegen own = kw_begin_side_module(g, "slots");
+    bool constructs = LLVMGetNamedGlobal(g->module, "llvm.global_ctors");
+    KW_TRY(kw_define_slots(&own, constructs ? NULL : "kw.export.fill", false, bundle));
+    return kw_emit_side_module(g, &own, objects);
+}
+
+/* The weights join the object last, so that no earlier link copies them. */
+static kw_error *add_bundle(kw_text *object, kw_text *bundle) {
+    bool added =
+        !bundle->size || kw_elf_fill_section(object, KW_BUNDLE_SECTION, kw_text_span(bundle));
+    kw_text_destroy(bundle);
+    return added ? NULL : kw_error_create(KW_ERROR_INTERNAL, "the linker dropped the weights");
+}
+
 /* Joins the kernel's objects and hides their names, so that none can clash with the runtime's. */
 static kw_error *join_kernel(kw_codegen *g, const kw_objects *objects, kw_text *output) {
     static const char *const shown[] = {"kw.export.manifest", "kw.export.manifest_size",
-                                        "kw.export.entries"};
+                                        "kw.export.entries", "kw.export.fill"};
     KW_TRY(kw_link_partly(g, objects, (kw_names){0}, output));
     kw_localize_symbols(output, (kw_names){shown, KW_COUNT(shown)});
     return NULL;
@@ -104,14 +126,16 @@ kw_error *kw_export_code(kw_codegen *g, kw_text *output) {
     KW_TRY(find_runtime(g, &runtime));
 
     kw_objects objects = {0}, joined = {0};
-    kw_text kernel = {0}, object = {0}, loadable = {0};
+    kw_text kernel = {0}, object = {0}, loadable = {0}, bundle = {0};
     describe_entries(g);
     KW_TRY(kw_emit_tls_imports(g, &joined));
+    KW_TRY(emit_slots(g, &joined, &bundle));
     KW_TRY(kw_emit_objects(g, &objects));
     KW_EACH (part, &objects)
         kw_vec_push(&joined, *part);
     KW_TRY(join_kernel(g, &joined, &kernel));
     KW_TRY(link_runtime(g, kw_text_span(&kernel), runtime, prefix, shared ? &object : output));
+    KW_TRY(add_bundle(shared ? &object : output, &bundle));
     if (!shared)
         return NULL;
     KW_TRY(kw_link_library(g, kw_text_span(&object), output));
