@@ -2,6 +2,6 @@
 target_sources(compiler PRIVATE
   aliases.c bufferize.c copies.c coroutines.c deallocate.c destinations.c effects.c escapes.c
   freed.c globals.c overlaps.c ownership.c results.c snapshots.c sparse.c sparse_entries.c
-  arena/arena.c arena/early.c arena/places.c arena/scratch.c loops/carried.c
+  arena/arena.c arena/early.c arena/places.c arena/scratch.c loops/carried.c state/updates.c
   ../../bridge/bufferize.cpp
 )

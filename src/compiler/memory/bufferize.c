@@ -115,6 +115,8 @@ kw_error *kw_bufferize(kw_unit *unit) {
     if (sparse)
         KW_TRY(kw_prepare_sparse_tensors(unit));
     kw_sink_buffer_reads(unit->module);
+    if (!sparse && !unit->options->plain_loops)
+        kw_update_buffers_in_place(unit->module);
     /* A device would have to be awaited for each element that the host reads. */
     if (!sparse && !unit->on_vulkan && !unit->options->plain_loops)
         kw_simplify_carried_tensors(unit->module);
