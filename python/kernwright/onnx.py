@@ -88,7 +88,10 @@ def convert(model: str | os.PathLike[str], output: str | os.PathLike[str]) -> Pa
         onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
         passmanager.PassManager.parse(_PIPELINE).run(module)
         _declare_weights(module, list(weights))
-        Path(output).write_text(module.get_asm())
+        text = module.get_asm()
+        if "tm_tensor." in text:  # which only the generic form can bring to another MLIR
+            text = module.get_asm(print_generic_op_form=True)
+    Path(output).write_text(text)
     beside = Path(output).with_suffix(".safetensors")
     save_file(weights, beside)
     return beside
