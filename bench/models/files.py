@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.harness import BUILD
+from bench.harness import BUILD, Word
 from bench.models.zoo import MODELS
 
 FOLDER = BUILD / "models"
@@ -53,7 +53,7 @@ def convert_whole(model: Path, output: Path) -> None:
     """By the commands of docs/models.md."""
     tools, imported = Path(sys.executable).parent, output.with_suffix(".torch")
     subprocess.run([tools / "iree-import-onnx", model, "-o", imported], check=True)
-    lower = [tools / "iree-opt", imported, f"--pass-pipeline={PIPELINE}", "-o", output]
+    lower: list[Word] = [tools / "iree-opt", imported, f"--pass-pipeline={PIPELINE}", "-o", output]
     subprocess.run(lower, check=True)
     imported.unlink()
 

@@ -86,16 +86,16 @@ static bool is_arithmetic(MlirOperation op) {
            !mlirTypeIsAIndex(kw_operand_type(op, mlirOperationGetNumOperands(op) - 1));
 }
 
-/* An operation that only moves data has a point for each element of the first of its `arrays`. */
-static void count_work(kw_sizes *s, MlirOperation op, const kw_value_list *arrays,
-                       kw_source_operation *own) {
+/* An operation that only moves data has a point for each element of its first operand. */
+static void count_work(kw_sizes *s, MlirOperation op, kw_source_operation *own) {
     MlirAffineMap map = kw_indexing_map(op, 0);
-    intptr_t loops = map.ptr ? mlirAffineMapGetNumDims(map) : kw_rank_of(*arrays->items);
+    intptr_t loops = map.ptr ? mlirAffineMapGetNumDims(map) : kw_rank_of(kw_operand(op, 0));
     kw_monomial points = kw_monomial_of(1);
     bool fits = true;
     own->points = 1;
     for (intptr_t loop = 0; loop < loops; loop++) {
-        kw_monomial length = map.ptr ? length_of(s, op, loop) : kw_size_of(s, *arrays->items, loop);
+        kw_monomial length =
+            map.ptr ? length_of(s, op, loop) : kw_size_of(s, kw_operand(op, 0), loop);
         fits &= kw_monomial_multiply(points, length, &points);
         own->points *= (double)length.factor * (length.degree ? kw_estimate_of(kw_dynamic()) : 1);
     }
@@ -156,9 +156,12 @@ static const char *weight_of(kw_arena *arena, MlirOperation op) {
         return "";
     kw_text text = {0};
     mlirAttributePrint(largest, kw_append_ref, &text);
-    const char *start = kw_text_string(&text) + strlen("dense_resource<");
-    start += *start == '"';
-    const char *name = kw_arena_string(arena, (kw_span){start, strcspn(start, "\">")});
+    kw_span rest = kw_text_span(&text);
+    kw_span_skip(&rest, "dense_resource<");
+    char end = kw_span_skip(&rest, "\"") ? '"' : '>';
+    kw_span first = {0};
+    kw_span_next(&rest, end, &first);
+    const char *name = kw_arena_string(arena, first);
     kw_text_destroy(&text);
     return name;
 }
@@ -198,7 +201,7 @@ static void describe(kw_sizes *s, MlirOperation function, MlirOperation op) {
                           kw_op_location(op), name_of(arena, op), weight_of(arena, op)};
     kw_value_list arrays = arrays_of(op);
     describe_shapes(s, &arrays, &own->record);
-    count_work(s, op, &arrays, own);
+    count_work(s, op, own);
     kw_vec_destroy(&arrays);
 
     /* The checks of an operation on tensors are found by its location, which must stay. */

@@ -32,8 +32,9 @@ static bool find_groups(kw_sizes *s, side *from, side *to) {
             side *behind = grows ? from : to;
             kw_monomial *product = grows ? &x : &y;
             if (behind->next == behind->rank ||
-                !kw_monomial_multiply(*product, behind->sizes[behind->next++], product))
+                !kw_monomial_multiply(*product, behind->sizes[behind->next], product))
                 return false;
+            behind->next++;
         }
         if (kw_least_of(s, x) < 0)
             return false;
