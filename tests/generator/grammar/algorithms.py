@@ -60,10 +60,9 @@ class Mutant(Twins):
         return super().loop(low + int(self.mutates()), high - int(self.mutates()), carry=carry)
 
 
-@rule()
-def mutated_algorithm(s):
+def call_algorithm(s, writer):
     algorithm, name = s.dice.choice(catalog.ALGORITHMS), s.symbol("algorithm")
-    twins = Mutant(s.dice, algorithm.__name__)
+    twins = writer(s.dice, algorithm.__name__)
     algorithm(twins)
     source, _ = twins.sources(name)
     s.program.globals.append(source.rstrip().replace("func.func", "func.func private"))
@@ -74,3 +73,8 @@ def mutated_algorithm(s):
             type_ = memref(twins.element, [Dim(size, twins.dynamic) for size in data.shape])
         operands.append(s.argument(type_, data=data))
     s.emit(f"func.call @{name}({commas(operands)}) : ({types_of(operands)}) -> ()")
+
+
+@rule()
+def mutated_algorithm(s):
+    call_algorithm(s, Mutant)
