@@ -285,3 +285,17 @@ def test_noalias_reaches_llvm_and_keeps_stores_before_a_failure():
     with pytest.raises(kernwright.Error, match="out of bounds"):
         kernwright.compile(source).main(y, np.zeros(1), 1)
     assert y[0] == 1
+
+
+def test_a_parallel_sum_takes_vectors_and_threads():
+    source = f"""func.func @main(%a: {M}, %n: index) -> f64 {{
+      %sum = affine.parallel (%i, %j) = (0, 0) to (symbol(%n), symbol(%n)) reduce ("addf") -> f64 {{
+        %x = affine.load %a[%i, %j] : {M}
+        affine.yield %x : f64
+      }}
+      return %sum : f64
+    }}"""
+    assert b"threads: up to" in kernwright.emit(source, "plan")
+    a = numbers(700, 700)
+    sums = {kernwright.compile(source, threads=count).main(a, 700) for count in (1, 3)}
+    assert list(sums) == [pytest.approx(a.sum(), rel=1e-12)]

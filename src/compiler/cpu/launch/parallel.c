@@ -97,7 +97,7 @@ static kw_index count_operations(estimator *e, MlirOperation op) {
 static const char *find_obstacle(kw_unit *unit, MlirSymbolTable symbols, MlirOperation loop,
                                  const kw_op_list *body) {
     if (mlirOperationGetNumResults(loop))
-        return "its reduction keeps its order";
+        return "it reduces";
     KW_EACH (op, body) {
         if (kw_op_is(*op, "func.call") && !kw_is_requirement(*op)) {
             kw_span name = kw_string_attribute(*op, "callee");
@@ -195,6 +195,9 @@ static void schedule_loop(kw_unit *unit, MlirSymbolTable symbols, MlirOperation 
 kw_error *kw_schedule_parallel_loops(kw_unit *unit) {
     MlirSymbolTable symbols = mlirSymbolTableCreate(unit->module);
     mlirContextGetOrLoadDialect(unit->context, kw_ref("llvm"));
+    KW_EACH_UNDER (reduce, unit->module, "scf.reduce")
+        KW_EACH_BLOCK (combiner, *reduce)
+            kw_allow_any_order(combiner);
     KW_EACH_UNDER (loop, unit->module, "scf.parallel")
         if (kw_can_outline(unit->module, *loop) && !kw_enclosing(*loop, "scf.parallel omp.").ptr)
             schedule_loop(unit, symbols, *loop);

@@ -44,7 +44,7 @@ static void report_obstacle(scheduler *s, MlirOperation loop, const char *obstac
 static bool is_candidate(scheduler *s, MlirOperation op) {
     if (!kw_op_is(op, KW_COUNTED_LOOPS) || mlirOperationGetNumResults(op))
         return false;
-    MlirOperation foreign = kw_find_foreign_op(op);
+    MlirOperation foreign = kw_find_foreign_op(s->symbols, op);
     if (foreign.ptr && !kw_is_speculable(foreign) && kw_op_is(op, "affine.for scf.for") &&
         !kw_contains(op, "linalg.") && kw_contains(op, "memref.store affine.store") &&
         is_hot(s, op))
@@ -133,6 +133,16 @@ static kw_error *schedule_block(scheduler *s, MlirBlock block) {
     MlirOperation loops[LONGEST_RUN];
     kw_op_list run = {loops};
     KW_EACH_OP (op, block) {
+        if (kw_op_is(op, KW_COUNTED_LOOPS) && mlirOperationGetNumResults(op) && is_hot(s, op) &&
+            !kw_find_foreign_op(s->symbols, op).ptr) {
+            MlirOperation wrapper = kw_wrap_reduction(s->unit, op);
+            if (wrapper.ptr) {
+                KW_TRY(schedule_run(s, run));
+                KW_TRY(schedule_run(s, (kw_op_list){&wrapper, 1}));
+                run.count = 0;
+                continue;
+            }
+        }
         bool joins = is_candidate(s, op);
         if (joins)
             loops[run.count++] = op;
@@ -155,12 +165,15 @@ static kw_error *schedule_inside(scheduler *s, MlirOperation op) {
 kw_error *kw_schedule_loops(kw_unit *unit) {
     scheduler s = {unit, mlirSymbolTableCreate(unit->module)};
     kw_error *error = NULL;
-    KW_EACH_UNDER (function, unit->module, "func.func") {
-        if (error || mlirOperationGetParentOperation(*function).ptr != unit->module.ptr)
-            continue;
-        kw_promote_variables(&unit->arena, *function);
-        error = schedule_inside(&s, *function);
-    }
+    kw_op_list functions = {0};
+    KW_EACH_OP (op, kw_body(unit->module))
+        if (kw_op_is(op, "func.func")) {
+            kw_promote_variables(&unit->arena, op);
+            kw_vec_push(&functions, op);
+        }
+    for (size_t i = 0; i < functions.count && !error; i++)
+        error = schedule_inside(&s, functions.items[i]);
+    kw_vec_destroy(&functions);
     mlirSymbolTableDestroy(s.symbols);
     return error;
 }

@@ -122,12 +122,6 @@ bool kw_store_accumulators(const kw_loop_model *model);
 /* statements.c */
 void kw_form_statements(kw_loop_model *model);
 
-/* About how many instructions the operation itself takes. */
-int kw_op_cost(MlirOperation op);
-
-/* Whether the terms that this operation joins must keep their order. */
-bool kw_keeps_order(const kw_loop_model *model, MlirOperation step);
-
 /* dependences.c */
 void kw_find_dependences(kw_loop_model *model);
 int kw_shared_depth(const kw_statement *x, const kw_statement *y);

@@ -1,6 +1,7 @@
 #include "compiler/graph/loops/region.h"
 
 #include "compiler/ir/passes.h"
+#include "compiler/ir/require.h"
 
 static const struct {
     const char *index, *arith;
@@ -26,13 +27,8 @@ static void convert_to_arith(MlirOperation op) {
                                             (kw_values){operands, count})));
 }
 
-/* Joins a term with a total. A parallel loop's terms may be joined in any order. */
 static MlirValue reduce(kw_builder *b, MlirBlock combiner, MlirValue total, MlirValue term) {
-    MlirOperation step = mlirBlockGetFirstOperation(combiner);
-    bool alone = mlirOperationGetNextInBlock(step).ptr == mlirBlockGetTerminator(combiner).ptr;
-    if (alone && kw_op_is(step, "arith.addf arith.mulf") && !kw_has_fastmath(step, "reassoc"))
-        kw_set_attribute(step, "fastmath",
-                         kw_parse_attribute(b->context, "#arith.fastmath<reassoc>"));
+    kw_allow_any_order(combiner);
     return kw_operand(kw_inline_block(b, combiner, KW_VALUES(total, term)), 0);
 }
 
@@ -84,6 +80,10 @@ static MlirOperation hoist_all_invariants(MlirOperation function) {
 
 kw_error *kw_normalize_region(const kw_loop_region *region) {
     MlirOperation function = region->function;
+    KW_EACH_UNDER (call, function, "func.call")
+        if (!kw_is_requirement(*call))
+            kw_inline_call(*call,
+                           mlirOperationClone(kw_named_by(region->symbols, *call, "callee")));
     if (kw_contains(function, "affine."))
         KW_TRY(kw_run_passes(region->unit, function, "lower-affine"));
     if (kw_contains(function, "scf.forall"))

@@ -9,8 +9,10 @@ enum {
     HOT_OPERATIONS = 60000, /* in a call; below this, compiling costs more than any call gains */
     LONG_OPERATIONS = 200,  /* in one pass through a loop, to repay the tests before it */
 
+    DYNAMIC_LENGTH = 1500,
     WHILE_TRIPS = 16,
     MOST_OPERATIONS = 2000,
+    LONGEST_CALLEE = 100,
     DEEPEST_REMAKE = 6,
 };
 
@@ -26,6 +28,10 @@ enum {
 #define REMADE                                                                                     \
     "arith.constant arith.addi arith.subi arith.muli arith.index_cast arith.extsi affine.apply "   \
     "index.constant"
+
+int kw_op_cost(MlirOperation op) {
+    return kw_op_is(op, "arith. math.") ? kw_node_cost(&(kw_node){KW_NODE_APPLY, .op = op}) : 0;
+}
 
 static bool read_constant_bound(MlirOperation loop, const char *name, int64_t *bound) {
     MlirAffineMap map = kw_map_attribute(loop, name);
@@ -61,23 +67,21 @@ static double estimate_operations(MlirOperation op, double unknown) {
     KW_EACH_BLOCK (block, op)
         KW_EACH_OP (inner, block)
             count += estimate_operations(inner, unknown);
-    return 1 + count * KW_MAX(estimate_trips(op, unknown), 0);
-}
-
-static MlirValue accessed_by(MlirOperation access) {
-    return kw_operand(access, mlirOperationGetNumResults(access) ? 0 : 1);
+    return KW_MAX(kw_op_cost(op), 1) + count * KW_MAX(estimate_trips(op, unknown), 0);
 }
 
 /* Loops over arrays of static size seldom run further than those reach. */
 static double longest_axis(MlirOperation loop, int64_t dynamic_size) {
     int64_t longest = 1;
-    KW_EACH_UNDER (access, loop, ACCESSES) {
-        MlirType type = mlirValueGetType(accessed_by(*access));
-        for (intptr_t i = 0; i < mlirShapedTypeGetRank(type); i++)
-            longest = KW_MAX(longest, mlirShapedTypeIsDynamicDim(type, i)
-                                          ? dynamic_size
-                                          : mlirShapedTypeGetDimSize(type, i));
-    }
+    KW_EACH_UNDER (op, loop, ACCESSES " func.call")
+        for (intptr_t i = 0; i < mlirOperationGetNumOperands(*op); i++) {
+            MlirType type = kw_operand_type(*op, i);
+            for (intptr_t axis = 0; mlirTypeIsAMemRef(type) && axis < mlirShapedTypeGetRank(type);
+                 axis++)
+                longest = KW_MAX(longest, mlirShapedTypeIsDynamicDim(type, axis)
+                                              ? dynamic_size
+                                              : mlirShapedTypeGetDimSize(type, axis));
+        }
     return (double)longest;
 }
 
@@ -113,6 +117,10 @@ bool kw_is_hot_loop(MlirOperation loop, int64_t dynamic_size) {
     double unknown = longest_axis(loop, dynamic_size), count = estimate_operations(loop, unknown);
     if (count < LONG_OPERATIONS)
         return false;
+    /* A single loop covers in one go what a nest does in rows. */
+    if (unknown == KW_DYNAMIC_TRIPS && !kw_contains(loop, KW_COUNTED_LOOPS) &&
+        !kw_enclosing(loop, KW_COUNTED_LOOPS).ptr)
+        return estimate_operations(loop, DYNAMIC_LENGTH) >= HOT_OPERATIONS;
     for (MlirOperation op = loop; (op = kw_enclosing(op, "affine. scf.")).ptr;)
         count *= estimate_trips(op, unknown);
     return count >= HOT_OPERATIONS;
@@ -147,10 +155,27 @@ static bool is_foreign(MlirOperation op) {
            kw_attribute(op, "unsignedCmp").ptr || kw_attribute(op, "loop_annotation").ptr;
 }
 
-MlirOperation kw_find_foreign_op(MlirOperation loop) {
+/* Whether the region's copy of a call can be replaced with the body of the function. */
+static bool calls_formula(MlirSymbolTable symbols, MlirOperation op) {
+    MlirOperation callee =
+        kw_op_is(op, "func.call") ? kw_named_by(symbols, op, "callee") : (MlirOperation){0};
+    if (!kw_op_is(callee, "func.func") || !kw_body(callee).ptr ||
+        mlirBlockGetNextInRegion(kw_body(callee)).ptr || kw_attribute(op, "no_inline").ptr ||
+        kw_attribute(callee, "no_inline").ptr || kw_attribute(callee, "passthrough").ptr ||
+        kw_any_operand(op, is_unfit) || kw_any_result(op, is_no_scalar))
+        return false;
+    size_t count = 0;
+    KW_EACH_UNDER (inner, callee, NULL)
+        if (++count > LONGEST_CALLEE || kw_op_is(*inner, "memref.get_global") ||
+            (is_foreign(*inner) && !kw_op_is(*inner, "func.return")))
+            return false;
+    return true;
+}
+
+MlirOperation kw_find_foreign_op(MlirSymbolTable symbols, MlirOperation loop) {
     size_t count = 0;
     KW_EACH_UNDER (op, loop, NULL)
-        if (is_foreign(*op) || ++count > MOST_OPERATIONS)
+        if ((is_foreign(*op) && !calls_formula(symbols, *op)) || ++count > MOST_OPERATIONS)
             return *op;
     return is_foreign(loop) ? loop : (MlirOperation){0};
 }
@@ -160,6 +185,21 @@ bool kw_is_speculable(MlirOperation op) {
     if (kw_op_is(op, KW_DIVISIONS))
         return kw_constant_int(kw_operand(op, 1), &divisor) && divisor > 0;
     return kw_op_is(op, "arith. math. memref.dim memref.get_global") && !is_foreign(op);
+}
+
+bool kw_keeps_order(const kw_unit *unit, MlirOperation step) {
+    return !kw_op_is(step, "arith.") ||
+           (mlirTypeIsAFloat(kw_result_type(step, 0)) && !unit->options->fast_math &&
+            !kw_has_fastmath(step, "reassoc"));
+}
+
+void kw_allow_any_order(MlirBlock combiner) {
+    MlirOperation step = mlirBlockGetFirstOperation(combiner);
+    bool alone = mlirOperationGetNextInBlock(step).ptr == mlirBlockGetTerminator(combiner).ptr;
+    if (alone && kw_op_is(step, "arith.addf arith.mulf") && !kw_has_fastmath(step, "reassoc"))
+        kw_set_attribute(
+            step, "fastmath",
+            kw_parse_attribute(mlirOperationGetContext(step), "#arith.fastmath<reassoc>"));
 }
 
 bool kw_has_fastmath(MlirOperation op, const char *flag) {

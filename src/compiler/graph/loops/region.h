@@ -32,7 +32,10 @@ bool kw_is_hot_loop(MlirOperation loop, int64_t dynamic_size);
 int64_t kw_guess_dynamic_size(const kw_unit *unit);
 
 /* The first operation in a loop that a region cannot hold, or null. */
-MlirOperation kw_find_foreign_op(MlirOperation loop);
+MlirOperation kw_find_foreign_op(MlirSymbolTable symbols, MlirOperation loop);
+
+/* About how many instructions an operation of `arith` or `math` takes; 0 for any other. */
+int kw_op_cost(MlirOperation op);
 
 /* Whether `op` only computes a value, and cannot fail. */
 bool kw_is_speculable(MlirOperation op);
@@ -54,6 +57,10 @@ bool kw_delinearize(MlirOperation first_loop);
  * stack, and `scf.for` of each `scf.while` that counts. */
 void kw_promote_variables(kw_arena *arena, MlirOperation function);
 
+/* variables.c: if a loop only sums, in any order, wraps it in one of a single round that stores the
+ * sum, and gives that. A region can hold it, as it has no result. Otherwise null. */
+MlirOperation kw_wrap_reduction(const kw_unit *unit, MlirOperation loop);
+
 /* The value's definition is in none of the function's loops. */
 static inline bool kw_is_invariant(MlirValue value) {
     MlirOperation op = kw_definer(value);
@@ -62,6 +69,12 @@ static inline bool kw_is_invariant(MlirValue value) {
 
 /* Whether an operation's `fastmath` has this flag, such as "reassoc". */
 bool kw_has_fastmath(MlirOperation op, const char *flag);
+
+/* Whether the terms that this operation joins must keep their order. */
+bool kw_keeps_order(const kw_unit *unit, MlirOperation step);
+
+/* Says in the flags of a parallel loop's combiner that its terms need not. */
+void kw_allow_any_order(MlirBlock combiner);
 
 /* Moves the arithmetic that gives `value`, in or after `op`, to before it. False if some of that
  * cannot go there. */

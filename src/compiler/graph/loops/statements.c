@@ -14,18 +14,6 @@ typedef struct position {
     int end;         /* of the statement that it ties together */
 } position;
 
-int kw_op_cost(MlirOperation op) {
-    if (!kw_op_is(op, "arith. math."))
-        return 0;
-    return kw_node_cost(&(kw_node){KW_NODE_APPLY, .op = op});
-}
-
-bool kw_keeps_order(const kw_loop_model *model, MlirOperation step) {
-    return !kw_op_is(step, "arith.") ||
-           (mlirTypeIsAFloat(kw_result_type(step, 0)) && !model->region->unit->options->fast_math &&
-            !kw_has_fastmath(step, "reassoc"));
-}
-
 /* Whether a store between a load and `last`, which may hold that store, changes its element. */
 static bool is_overwritten(const kw_loop_model *model, MlirOperation op, MlirOperation last) {
     const kw_array_ref *load = kw_map_get(&model->accesses, op.ptr);

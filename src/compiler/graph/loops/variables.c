@@ -225,3 +225,35 @@ void kw_promote_variables(kw_arena *arena, MlirOperation function) {
             make_counted(arena, *loop, counter);
     }
 }
+
+static bool sums_in_any_order(const kw_unit *unit, MlirOperation loop) {
+    if (mlirOperationGetNumResults(loop) != 1 || !kw_op_is(loop, KW_COUNTED_LOOPS))
+        return false;
+    if (!kw_op_is(loop, "scf.for affine.for"))
+        return true;
+    MlirOperation step = kw_definer(kw_operand(mlirBlockGetTerminator(kw_body(loop)), 0));
+    return kw_op_is(step, KW_COUNTED_LOOPS) ? sums_in_any_order(unit, step)
+                                            : !kw_keeps_order(unit, step);
+}
+
+MlirOperation kw_wrap_reduction(const kw_unit *unit, MlirOperation loop) {
+    if (!kw_op_is(mlirOperationGetParentOperation(loop), "func.func") ||
+        mlirOperationGetBlock(loop).ptr != kw_body(mlirOperationGetParentOperation(loop)).ptr ||
+        !sums_in_any_order(unit, loop) || kw_contains(loop, STORES) ||
+        (kw_bits_of(kw_result_type(loop, 0)) != 32 && kw_bits_of(kw_result_type(loop, 0)) != 64))
+        return (MlirOperation){0};
+    kw_builder b = kw_build_before(loop), after = kw_build_after(loop);
+    MlirValue sum = mlirOperationGetResult(loop, 0);
+    MlirType type = mlirValueGetType(sum);
+    MlirValue cell = kw_build_alloc(&b, "memref.alloca",
+                                    mlirMemRefTypeContiguousGet(type, 0, NULL, (MlirAttribute){0}));
+    mlirValueReplaceAllUsesOfWith(sum,
+                                  kw_build_typed(&after, "memref.load", type, KW_VALUES(cell)));
+    MlirValue one = kw_build_index(&b, 1);
+    kw_scope once = kw_open_for(&b, one, one, KW_NOTHING);
+    mlirOperationRemoveFromParent(loop);
+    kw_build_insert(&b, loop);
+    KW_BUILD(&b, "memref.store", KW_VALUES(sum, cell));
+    kw_close(&b, &once);
+    return once.op;
+}

@@ -111,7 +111,8 @@ static bool would_scatter(const kw_loop_group *g, const kw_part *part) {
     kw_dims open = kw_open_dims(part), reductions = reductions_of(part);
     if (reductions && __builtin_popcount(open & ~reductions) > 1)
         return false;
-    if (reductions && kw_keeps_order(g->plan->model, kw_definer(kw_operand(s->store->op, 0))))
+    if (reductions &&
+        kw_keeps_order(g->plan->model->region->unit, kw_definer(kw_operand(s->store->op, 0))))
         open &= ~reductions;
     KW_EACH (r, &s->references) {
         bool moves = false, walks = false;

@@ -178,7 +178,7 @@ static bool is_plain_reduction(const estimate *e, MlirValue carried) {
         return false;
     MlirOperation step = mlirOpOperandGetOwner(mlirValueGetFirstUse(carried));
     return kw_op_is(step, "arith.") && kw_has_one_use(mlirOperationGetResult(step, 0)) &&
-           !kw_keeps_order(e->g->plan->model, step);
+           !kw_keeps_order(e->g->plan->model->region->unit, step);
 }
 
 /* The cycles for each instruction in a loop that a statement holds. */

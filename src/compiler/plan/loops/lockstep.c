@@ -22,8 +22,10 @@ static int64_t choose_strip(const kw_loop_group *g, const kw_lockstep_cost *e, i
         return group;
     if ((others && is_parallel(g, __builtin_ctz(others))) || !kw_could_use_threads(g))
         return 0;
+    if (!others && !kw_part_loop(part, e->dim)->bounded)
+        return group * 4 * STRIP_VECTORS;
     double groups = ceil(part->trips[e->dim] / (double)(FEWEST_STRIPS * group));
-    return group * (int64_t)fmin(groups, others ? STRIP_VECTORS : 8 * STRIP_VECTORS);
+    return group * (int64_t)fmin(groups, others ? STRIP_VECTORS : 4 * STRIP_VECTORS);
 }
 
 /* Where each step of an inner loop waits for the last, several vectors fill each other's waits. */

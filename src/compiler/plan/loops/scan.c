@@ -189,7 +189,12 @@ kw_opened_loop kw_scan_wavefronts(const kw_loop_group *g, const kw_row rows[2],
 }
 
 bool kw_could_use_threads(const kw_loop_group *g) {
-    return !g->threaded && kw_group_work(g) >= 2 * KW_CYCLES_PER_WORKER * INSTRUCTIONS_PER_CYCLE;
+    /* Each call decides for a loop of dynamic length, which costs little if no other repeats it. */
+    const kw_part *part = kw_heaviest_part(g);
+    bool may_be_long = kw_open_dims(part) & KW_DIM(0) && !kw_part_loop(part, 0)->bounded &&
+                       kw_part_work(part) >= g->plan->work / 2;
+    return !g->threaded &&
+           (may_be_long || kw_group_work(g) >= 2 * KW_CYCLES_PER_WORKER * INSTRUCTIONS_PER_CYCLE);
 }
 
 void kw_offer_to_threads(const kw_loop_group *g, kw_opened_loop *opened) {
