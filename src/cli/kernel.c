@@ -38,7 +38,7 @@ const kw_flag kw_call_flag_table[] = {
 
 const kw_flag kw_load_flag_table[] = {
     {"remarks", NULL, kw_flag_switch, AT(remarks),
-     "say which operations run as plain loops, and why"},
+     "say what hot loops became, and what runs as plain loops and why"},
     {0},
 };
 
