@@ -1,9 +1,9 @@
 /* Compiles a large module in parts, one process each.
  *
  * A fork copies the module for nearly nothing. Each process then keeps its share of the functions,
- * turns the rest into declarations, and makes an object; the linker joins them again. A module of
- * many functions is split before the optimizer. Any other is optimized whole, so that no inlining
- * is lost, and split for the code generator alone. */
+ * turns the rest into declarations, and makes an object; the linker joins them again. A model, or a
+ * module of many functions, is split before the optimizer. Any other is optimized whole, so that no
+ * inlining is lost, and split for the code generator alone. */
 #include "compiler/llvm/module.h"
 
 #include "base/file.h"
@@ -12,6 +12,7 @@
 #include "compiler/answer.h"
 #include "compiler/llvm/lines.h"
 #include "compiler/llvm/values.h"
+#include "compiler/weights/records.h"
 
 #include <sched.h>
 #include <sys/wait.h>
@@ -106,7 +107,8 @@ static void disown(LLVMValueRef global, bool keep_copy) {
 }
 
 static bool is_inlined(const share *s) {
-    return s->weight <= HEAVIEST_INLINED || kw_has_attribute(s->function, "alwaysinline");
+    return (s->weight <= HEAVIEST_INLINED && !kw_has_attribute(s->function, "noinline")) ||
+           kw_has_attribute(s->function, "alwaysinline");
 }
 
 /* Part 0 defines the variables. */
@@ -162,7 +164,8 @@ static kw_error *start_part(kw_codegen *g, const plan *p, size_t part, bool opti
 
 kw_error *kw_emit_objects(kw_codegen *g, kw_objects *objects) {
     plan p = make_plan(g);
-    bool optimize_parts = p.shares.count >= MANY_FUNCTIONS && g->unit->options->level != KW_O0;
+    bool optimize_parts = (p.shares.count >= MANY_FUNCTIONS || kw_weights_of(g->unit)->is_model) &&
+                          g->unit->options->level != KW_O0;
     if (!optimize_parts) {
         KW_TRY(kw_optimize_code(g));
         kw_vec_destroy(&p.shares);
