@@ -5,9 +5,15 @@
 
 #include "compiler/graph/match.h"
 
+typedef struct kw_padding_rules {
+    int masked_bytes; /* the smallest element that loads can mask, or 0 */
+    bool (*wants_copy)(const void *context, const kw_nest *reader);
+    const void *context;
+} kw_padding_rules;
+
 /* A padded copy of an array is a fill, and then a copy into its middle. Takes out each such pair
- * whose readers can all test their indexes instead, given masks on elements of `masked_bytes`. */
-void kw_forward_padding(kw_arena *arena, int narrow_bytes, int masked_bytes, kw_nests *nests);
+ * whose readers can all test their indexes instead. */
+void kw_forward_padding(kw_arena *arena, const kw_padding_rules *rules, kw_nests *nests);
 
 /* Fuses all but the epilogues of GEMMs, and drops the stores that nothing reads.  */
 void kw_fuse_elementwise(kw_arena *arena, int narrow_bytes, kw_nests *nests);
@@ -15,5 +21,8 @@ void kw_attach_epilogues(kw_arena *arena, int narrow_bytes, kw_nests *nests);
 
 /* The same for windows, which finish each vector of results while it is in a register. */
 void kw_attach_window_epilogues(kw_arena *arena, int narrow_bytes, kw_nests *nests);
+
+/* layouts/placement.c: puts a temporary that is copied into a slice there in the first place. */
+void kw_place_parts(kw_arena *arena, kw_nests *nests);
 
 #endif

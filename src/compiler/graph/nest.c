@@ -155,6 +155,16 @@ kw_accesses kw_nest_accesses(const kw_nest *nest) {
     return accesses;
 }
 
+const kw_access *kw_copied_by(const kw_nest *nest) {
+    if (nest->nodes.count != 1 || nest->output_count != 1 || nest->reductions)
+        return NULL;
+    const kw_access *from = nest->nodes.items->access, *to = nest->outputs[0].access;
+    bool same = from && from->view->rank == to->view->rank;
+    for (int axis = 0; same && axis < to->view->rank; axis++)
+        same = from->subscripts[axis].whole == to->subscripts[axis].whole;
+    return same ? from : NULL;
+}
+
 bool kw_nest_reads(const kw_nest *nest, const kw_memref_view *view) {
     KW_EACH (node, &nest->nodes)
         if (kw_node_source(node) && kw_node_source(node)->view->root.ptr == view->root.ptr)

@@ -186,6 +186,9 @@ kw_accesses kw_nest_accesses(const kw_nest *nest);
     for (kw_accesses all_ = kw_nest_accesses(nest); all_.count; all_.count = 0)                    \
         KW_EACH (access, &all_)
 
+/* What the nest loads, if all that it does is copy that to a view of the same shape; else NULL. */
+const kw_access *kw_copied_by(const kw_nest *nest);
+
 /* Whether the nest loads from, or stores to, any view with this one's root. */
 bool kw_nest_reads(const kw_nest *nest, const kw_memref_view *view);
 bool kw_nest_writes(const kw_nest *nest, const kw_memref_view *view);

@@ -1,9 +1,9 @@
 #include "compiler/graph/fuse.h"
 
 typedef struct padding {
+    const kw_padding_rules *rules;
     const kw_nest *fill;
     const kw_memref_view *padded, *original;
-    int narrow_bytes, masked_bytes;
     int32_t margins[KW_MAX_DIMS]; /* before the original, along each axis */
     kw_dims axes;                 /* those with a margin at either end */
 } padding;
@@ -43,21 +43,14 @@ static bool read_margins(MlirOperation subview, padding *p) {
     return true;
 }
 
-static bool is_plain_copy(const kw_access *from, const kw_access *to) {
-    bool same = from && from->view->rank == to->view->rank;
-    for (int axis = 0; same && axis < to->view->rank; axis++)
-        same = from->subscripts[axis].whole == to->subscripts[axis].whole;
-    return same;
-}
-
 static bool find_padding(const kw_nest *fill, const kw_nest *copy, padding *p) {
-    const kw_node *value = only_node(fill), *load = only_node(copy);
-    if (!value || value->dims || kw_node_source(value) || !load ||
-        !is_plain_copy(load->access, copy->outputs[0].access))
+    const kw_node *value = only_node(fill);
+    const kw_access *original = kw_copied_by(copy);
+    if (!value || value->dims || kw_node_source(value) || !original)
         return false;
     p->fill = fill;
     p->padded = fill->outputs[0].access->view;
-    p->original = load->access->view;
+    p->original = original->view;
     MlirOperation subview = kw_definer(copy->outputs[0].access->view->memref);
     return p->padded->confined && p->original->root.ptr != p->padded->root.ptr &&
            p->original->rank == p->padded->rank && kw_op_is(subview, "memref.subview") &&
@@ -67,7 +60,8 @@ static bool find_padding(const kw_nest *fill, const kw_nest *copy, padding *p) {
 /* A margin along the last axis cuts through vectors, which takes masks and contiguous lanes. */
 static bool can_test(const padding *p, const kw_access *access) {
     int last = p->padded->rank - 1;
-    bool suits = p->masked_bytes && kw_bytes_of(p->padded->element) >= p->masked_bytes &&
+    int masked_bytes = p->rules->masked_bytes;
+    bool suits = masked_bytes && kw_bytes_of(p->padded->element) >= masked_bytes &&
                  p->original->axes[last].stride == 1;
     KW_EACH_DIM (dim, KW_ALL_DIMS)
         suits &=
@@ -84,7 +78,7 @@ static bool can_do_without(const padding *p, const kw_nest *nest) {
         if (kw_node_source(node) && kw_node_source(node)->view->root.ptr == p->padded->root.ptr &&
             (!node->access || node->access->view != p->padded || !can_test(p, node->access)))
             return false;
-    return nest->nodes.count < KW_MAX_NODES && !kw_is_gemm(nest, p->narrow_bytes);
+    return nest->nodes.count < KW_MAX_NODES && !p->rules->wants_copy(p->rules->context, nest);
 }
 
 static void read_original(kw_arena *arena, const padding *p, kw_nest *nest) {
@@ -117,9 +111,9 @@ static bool forward(kw_arena *arena, padding p, const kw_nests *nests, size_t fi
     return true;
 }
 
-void kw_forward_padding(kw_arena *arena, int narrow_bytes, int masked_bytes, kw_nests *nests) {
+void kw_forward_padding(kw_arena *arena, const kw_padding_rules *rules, kw_nests *nests) {
     for (size_t first = 0; first + 1 < nests->count;) {
-        if (!forward(arena, (padding){.narrow_bytes = narrow_bytes, masked_bytes}, nests, first)) {
+        if (!forward(arena, (padding){rules}, nests, first)) {
             first++;
             continue;
         }

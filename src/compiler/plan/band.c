@@ -51,6 +51,13 @@ static int64_t vector_grain(const kw_nest *nest, int dim, double largest) {
     return grain;
 }
 
+static kw_cut winograd_cut(const kw_winograd *w, int dim) {
+    if (dim == w->feature)
+        return (kw_cut){w->columns, VECTOR_GRAIN};
+    int side = dim == w->places[1];
+    return (kw_cut){dim == w->places[side] ? 2 * w->patches[side] : 1, 1};
+}
+
 kw_cut kw_band_cut(const kw_band *band, int loop) {
     kw_cut cut = {1, 1};
     double largest = largest_access(band);
@@ -62,6 +69,8 @@ kw_cut kw_band_cut(const kw_band *band, int loop) {
             continue;
         if (band->halo.span && stage == band->stages.items && loop == band->halo.loop)
             own.least = HALO_SHARE * (band->halo.span - 1) / band->halo.stride;
+        else if (stage->winograd)
+            own = winograd_cut(stage->winograd, dim);
         else if (stage->nest->window.found && dim == stage->nest->window.slide)
             own.least = PACKING_ROWS;
         else if (stage->matvec && dim == stage->matvec->vectors)
@@ -96,6 +105,20 @@ static void share_gemm(kw_band *band, const kw_gemm *g) {
     share(band, ~(g->row_dims | column));
     share(band, tall ? g->row_dims : column);
     share(band, tall ? column : g->row_dims);
+}
+
+/* Tiles of features each transform the same patches, but each stream only their part of the
+ * filter, and there are seldom enough blocks of patches to go round evenly. */
+static kw_band winograd_band(kw_stage stage) {
+    const kw_winograd *w = stage.winograd;
+    kw_band band = {0};
+    kw_vec_push(&band.stages, stage);
+    kw_dims batch = kw_winograd_batch(stage.nest, w), features = KW_DIM(w->feature);
+    bool many = stage.nest->extents[w->feature].constant >= THIN;
+    share(&band, batch);
+    share(&band, many ? features : ~(batch | features));
+    share(&band, many ? ~(batch | features) : features);
+    return band;
 }
 
 static void drop_loops(kw_band *band, kw_dims lost) {
@@ -185,22 +208,26 @@ static bool is_worthwhile(const kw_band *band) {
     return tiles >= ENOUGH_TILES;
 }
 
-static bool starts_halo(const kw_machine *machine, const kw_nests *nests, size_t first) {
+static bool starts_own_band(const kw_machine *machine, const kw_nests *nests, size_t first) {
     kw_band band = kw_halo_band(machine, nests, first);
     kw_vec_destroy(&band.stages);
-    return band.halo.span;
+    return band.halo.span || kw_repays_winograd(machine, nests->items[first]);
 }
 
 kw_band kw_gather_band(kw_arena *arena, const kw_machine *machine, const kw_nests *nests,
                        size_t first) {
+    kw_stage head = {nests->items[first], kw_plan_gemm(arena, machine, nests->items[first])};
+    if ((head.winograd = kw_plan_winograd(arena, machine, head.nest, head.gemm)))
+        return winograd_band(head);
     kw_band band = kw_halo_band(machine, nests, first);
     if (!band.halo.span) {
-        kw_vec_push(&band.stages, (kw_stage){nests->items[first]});
+        kw_vec_push(&band.stages, head);
         share(&band, KW_ALL_DIMS);
     }
-    band.stages.items->gemm = kw_plan_gemm(arena, machine, nests->items[first]);
+    band.stages.items->gemm = head.gemm;
     size_t next = first + band.stages.count;
-    for (bool grows = true; grows && next < nests->count && !starts_halo(machine, nests, next);) {
+    for (bool grows = true;
+         grows && next < nests->count && !starts_own_band(machine, nests, next);) {
         kw_nest *nest = nests->items[next++];
         kw_band longer = with_stage(&band, (kw_stage){nest, kw_plan_gemm(arena, machine, nest)});
         grows = is_worthwhile(&longer);

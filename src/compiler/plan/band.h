@@ -4,14 +4,15 @@
 #ifndef KW_COMPILER_PLAN_BAND_H
 #define KW_COMPILER_PLAN_BAND_H
 
-#include "compiler/plan/gemm.h"
+#include "compiler/plan/conv/winograd.h"
 #include "compiler/plan/products/matvec.h"
 
 typedef struct kw_stage {
     kw_nest *nest;
-    kw_gemm *gemm;         /* NULL for a vector loop */
-    int dims[KW_MAX_DIMS]; /* which of the nest's dimensions each shared loop is */
-    kw_matvec *matvec;     /* set once the band is complete, if it is to run as one */
+    kw_gemm *gemm;               /* NULL for a vector loop */
+    int dims[KW_MAX_DIMS];       /* which of the nest's dimensions each shared loop is */
+    kw_matvec *matvec;           /* set once the band is complete, if it is to run as one */
+    const kw_winograd *winograd; /* NULL unless `gemm` only stands in for that, in a band of one */
 } kw_stage;
 
 /* Where a band's second stage reads the first one's results through a window, each tile computes

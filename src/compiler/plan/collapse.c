@@ -62,6 +62,8 @@ static void collapse_shared(kw_builder *b, kw_band *band, int outer, int inner) 
 }
 
 void kw_band_collapse(kw_builder *b, kw_band *band) {
+    if (band->stages.items->winograd)
+        return;
     for (int outer = 0; outer < band->shared && !band->halo.span; outer++)
         for (int inner = 0; inner < band->shared; inner++)
             collapse_shared(b, band, outer, inner);

@@ -138,6 +138,8 @@ static void plan_stage(kw_arena *arena, kw_band_plan *plan, const kw_stage *stag
                                            kw_is(loop->count, 1) ? kw_known(0) : kw_dynamic());
         domain.ranges[stage->dims[i]] = kw_stage_range(NULL, &plan->band, stage, i, tile);
     }
+    if (stage->winograd)
+        kw_domain_winograd(&domain, stage->winograd);
     if (stage->gemm) {
         kw_plan_gemm_loops(domain, stage->gemm);
         return;
@@ -178,6 +180,8 @@ kw_band_plan kw_plan_band(const kw_nest_run *run, const kw_machine *machine, kw_
             plan.scratch_bytes =
                 kw_max(b, plan.scratch_bytes, kw_known(stage->matvec->scratch_bytes));
         }
+    if (band.stages.items->winograd)
+        plan.scratch_bytes.constant += band.stages.items->winograd->scratch_bytes;
     KW_EACH (buffer, &plan.buffers)
         lay_out_in_scratch(b, &plan, buffer);
     plan.scratch_on_stack =

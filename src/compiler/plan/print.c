@@ -77,6 +77,13 @@ static void describe_matvec(kw_text *text, const kw_matvec *m) {
     describe_vectors(text, "vector packed", &m->packing.loop);
 }
 
+static void describe_winograd(kw_text *text, const kw_winograd *w) {
+    SAY(text,
+        "\n  Winograd: blocks of # by # patches and # of d#, tiles of # patches by # x # lanes",
+        {w->patches[0]}, {w->patches[1]}, {w->columns}, {w->feature}, {w->rows}, {w->vectors},
+        {w->lanes});
+}
+
 static void describe_buffer(kw_text *text, const kw_buffer_plan *buffer) {
     MlirValue root = buffer->view->root;
     MlirOperation owner = kw_owner(root);
@@ -150,6 +157,8 @@ void kw_describe_band(kw_unit *unit, const kw_band_plan *plan) {
                       : own->argmax_lanes ? "argmax"
                                           : "vector loop",
                       stage->nest);
+        if (stage->winograd)
+            describe_winograd(&text, stage->winograd);
         if (stage->gemm)
             describe_gemm(&text, stage->gemm);
         else if (stage->matvec)

@@ -60,7 +60,7 @@ static bool can_transpose(const kw_nest *nest, const kw_gemm *g) {
 static kw_nest *transpose_result(kw_arena *arena, const kw_machine *machine, kw_builder *b,
                                  kw_nest *nest) {
     const kw_gemm *g = kw_plan_gemm(arena, machine, nest);
-    if (!g || !can_transpose(nest, g))
+    if (!g || !can_transpose(nest, g) || kw_repays_winograd(machine, nest))
         return NULL;
     double extra = 2.0 * TRANSPOSITION / g->lanes / kw_nest_volume(nest, nest->reductions);
     if (cost_along(nest, g, g->lhs, g->row) + extra > 0.85 * cost_along(nest, g, g->rhs, g->column))
@@ -113,14 +113,22 @@ static bool rewrite_each(const kw_nest_run *run, const kw_machine *machine, kw_r
     return changed;
 }
 
+/* A GEMM reads its windows in place, but Winograd's algorithm transforms them anyway. */
+static bool wants_padded_copy(const void *context, const kw_nest *reader) {
+    const kw_machine *machine = context;
+    return kw_is_gemm(reader, machine->narrow_bytes) && !kw_repays_winograd(machine, reader);
+}
+
 void kw_fuse_for_cpu(const kw_nest_run *run, const kw_machine *machine) {
     kw_arena *arena = &run->unit->arena;
-    kw_forward_padding(arena, machine->narrow_bytes, machine->masked_bytes, run->nests);
+    kw_forward_padding(
+        arena, &(kw_padding_rules){machine->masked_bytes, wants_padded_copy, machine}, run->nests);
     kw_fuse_elementwise(arena, machine->narrow_bytes, run->nests);
     if (rewrite_each(run, machine, transpose_result, AFTER))
         kw_fuse_elementwise(arena, machine->narrow_bytes, run->nests);
     kw_attach_epilogues(arena, machine->narrow_bytes, run->nests);
     kw_attach_window_epilogues(arena, machine->narrow_bytes, run->nests);
+    kw_place_parts(arena, run->nests);
     rewrite_each(run, machine, transpose_narrow_rhs, BEFORE);
     rewrite_each(run, machine, kw_split_reduction, AFTER);
 }

@@ -62,7 +62,7 @@ static void add_demand(kw_builder *b, const kw_machine *machine, const kw_stage 
     kw_index points = volume(b, nest, gemm || nest->window.found ? ~nest->reductions : KW_ALL_DIMS);
     total->bytes = kw_max(b, total->bytes, kw_multiply(b, points, kw_known(bytes)));
     total->has_gemm |= gemm;
-    total->packs_both |= gemm && kw_uses_amx(stage->gemm);
+    total->packs_both |= gemm && (stage->winograd || kw_uses_amx(stage->gemm));
 }
 
 kw_index kw_useful_workers(kw_builder *b, kw_index cycles) {

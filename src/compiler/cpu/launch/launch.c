@@ -6,6 +6,7 @@
 #include "compiler/cpu/cpu.h"
 
 #include "compiler/cpu/attention/attention.h"
+#include "compiler/cpu/conv/conv.h"
 #include "compiler/cpu/gemm/gemm.h"
 #include "compiler/cpu/launch/outline.h"
 #include "compiler/plan/print.h"
@@ -16,7 +17,7 @@ typedef struct launch {
     kw_outline *outline;
     kw_layout *layouts;  /* by buffer; these and all below are the task's values */
     MlirValue **scalars; /* by stage and node */
-    MlirValue scratch;
+    MlirValue scratch, winograd_filter;
     kw_loop_range tile[KW_MAX_DIMS];
 } launch;
 
@@ -134,7 +135,9 @@ static void run_stage(const launch *l, size_t number) {
         parts = kw_open_each(&frame, __builtin_ctz(nest->parts));
         kw_narrow_to_part(frame.b, nest, plan->split, frame.ranges);
     }
-    if (stage->gemm)
+    if (stage->winograd)
+        kw_emit_winograd(frame, stage->winograd, stage->gemm, l->winograd_filter, l->scratch);
+    else if (stage->gemm)
         kw_emit_gemm(frame, stage->gemm, l->scratch);
     else if (stage->matvec)
         kw_emit_matvec(frame, stage->matvec, l->scratch);
@@ -174,13 +177,23 @@ static void run_tiles(launch *l) {
     kw_close(b, &tiles);
 }
 
-static void emit_band(kw_arena *arena, kw_outline *outline, const kw_band_plan *plan) {
+static MlirValue pass_winograd_filter(const kw_nest_run *run, kw_outline *outline,
+                                      const kw_stage *stage) {
+    MlirValue filter = kw_transform_filter(run->symbols, run->site, stage->nest, stage->winograd);
+    kw_index address = kw_aligned_address(&outline->launcher, kw_to_launcher(outline, filter));
+    return kw_pointer_to(&outline->task, kw_index_to_task(outline, address));
+}
+
+static void emit_band(const kw_nest_run *run, kw_outline *outline, const kw_band_plan *plan) {
+    kw_arena *arena = &run->unit->arena;
     launch l = {arena, plan, outline, kw_arena_alloc(arena, plan->buffers.count, sizeof *l.layouts),
                 kw_arena_alloc(arena, plan->band.stages.count, sizeof *l.scalars)};
     KW_EACH (buffer, &plan->buffers)
         pass_buffer(&l, buffer);
     for (size_t i = 0; i < plan->band.stages.count; i++)
         l.scalars[i] = pass_nest(arena, &l, plan->band.stages.items[i].nest);
+    if (plan->band.stages.items->winograd)
+        l.winograd_filter = pass_winograd_filter(run, outline, plan->band.stages.items);
     MlirValue scratch = provide_scratch(&l);
     run_tiles(&l);
     kw_outline_launch(outline, plan->tiling.tiles, plan->tiling.workers);
@@ -200,7 +213,7 @@ static void replace_band(const kw_nest_run *run, const kw_machine *machine, kw_b
                                        : kw_plan_band(run, machine, &outline.launcher, band);
     if (kw_stops_at(run->unit, "plan"))
         kw_describe_band(run->unit, &plan);
-    emit_band(arena, &outline, &plan);
+    emit_band(run, &outline, &plan);
     kw_vec_destroy(&band.stages);
     kw_vec_destroy(&plan.buffers);
 }
