@@ -9,6 +9,7 @@ from jaxlib.mlir.dialects import stablehlo
 
 from ..errors import InputError
 from ..frameworks import mlir
+from . import mending
 
 stablehlo.register_stablehlo_passes()
 
@@ -18,8 +19,6 @@ BYTECODE = b"ML\xefR"
 # and that MLIR knows, since the pass crashes inside an operation that MLIR does not.
 _KEPT = {"stablehlo.reduce_window", "stablehlo.select_and_scatter"}
 _PASSED_OVER = "stablehlo.case"
-
-_SHARDING = {"sdy.sharding_constraint", "sdy.reshard", "sdy.mesh", "Sharding"}
 
 
 def parse(content: bytes, name: bytes) -> Any:
@@ -52,12 +51,6 @@ def _run(passes: list[str], module: Any, verifies: bool = True) -> None:
         raise mlir.refusal(f"jaxlib cannot convert this: {message}", place) from None
 
 
-def _replace(operation: Any, values: Any) -> None:
-    for result, value in zip(operation.results, values, strict=False):
-        result.replace_all_uses_with(value)
-    operation.erase()
-
-
 def _inline(call: Any, callee: Any) -> None:
     copy = callee.clone(ip=False).operation
     block = copy.regions[0].blocks[0]
@@ -70,7 +63,7 @@ def _inline(call: Any, callee: Any) -> None:
     *body, end = block
     for operation in body:
         operation.move_before(call)
-    _replace(call, end.operands)
+    mending.replace(call, end.operands)
     copy.erase()
 
 
@@ -88,47 +81,17 @@ def _inline_calls(function: Any, symbols: Any, states: dict[str, bool]) -> bool:
     return states[name]
 
 
-def _mend(operation: Any) -> None:
-    """Removes what means nothing on one device, and what jaxlib's pass crashes on."""
-    is_call = operation.name == "stablehlo.custom_call"
-    name = operation.attributes["call_target_name"].value if is_call else operation.name
-    if name in _SHARDING:
-        _replace(operation, operation.operands)
-    elif name == "stablehlo.bitcast_convert":
-        if operation.result.type == operation.operands[0].type:
-            _replace(operation, operation.operands)
-        elif "complex" in str(operation.result.type):
-            message = "stablehlo.bitcast_convert between complex types is not supported"
-            raise mlir.refusal(message, mlir.place_of(operation.location))
-
-
-def _rename(operation: Any, name: str) -> Any:
-    renamed = ir.Operation.create(
-        name,
-        [result.type for result in operation.results],
-        list(operation.operands),
-        {key: operation.attributes[key] for key in operation.attributes},
-        regions=len(operation.regions),
-        loc=operation.location,
-        ip=ir.InsertionPoint(operation),
-    )
-    for source, target in zip(operation.regions, renamed.regions, strict=True):
-        source.blocks[0].append_to(target)
-    _replace(operation, renamed.results)
-    return renamed.operation
-
-
 def lower(module: Any) -> None:
     _run(["func.func(stablehlo-legalize-composite-to-call)"], module)
-    for operation in list(mlir.operations(module)):
-        _mend(operation)
     symbols, states = ir.SymbolTable(module), dict[str, bool]()
     for function in [op.operation for op in module.regions[0].blocks[0]]:
         if function.name == "func.func":
             _inline_calls(function, symbols, states)
     _run(["symbol-dce", "func.func(chlo-legalize-to-stablehlo)", "cse"], module)
+    mending.apply(mending.BEFORE, module)
     kept = [(op.name, op) for op in mlir.operations(module) if op.name in _KEPT]
-    disguised = [(name, _rename(operation, _PASSED_OVER)) for name, operation in kept]
+    disguised = [(name, mending.rename(operation, _PASSED_OVER)) for name, operation in kept]
     _run(["stablehlo-legalize-to-linalg"], module, verifies=False)
     for name, operation in disguised:
-        _rename(operation, name)
+        mending.rename(operation, name)
+    mending.apply(mending.AFTER, module)
