@@ -1,5 +1,6 @@
 """Everyday JAX functions, as a user would write them, each with its arguments."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,9 +15,11 @@ CASES: dict[str, tuple[Callable[..., Any], Callable[[], tuple[Any, ...]]]] = {}
 rng = np.random.default_rng(0)
 
 
-def case(name: str, arguments: Callable[[], tuple[Any, ...]]) -> Callable[[Any], Any]:
+def case(
+    name: str, arguments: Callable[[], tuple[Any, ...]], transform: Any = None
+) -> Callable[[Any], Any]:
     def register(function: Any) -> Any:
-        CASES[name] = function, arguments
+        CASES[name] = transform(function) if transform else function, arguments
         return function
 
     return register
@@ -40,7 +43,7 @@ def positive_definite(n: int) -> Array:
 
 
 def layers(*sizes: int) -> list[tuple[Array, Array]]:
-    return [(real(m, n, scale=m**-0.5), real(n)) for m, n in zip(sizes, sizes[1:], strict=False)]
+    return [(real(m, n, scale=m**-0.5), real(n)) for m, n in itertools.pairwise(sizes)]
 
 
 def key() -> Array:
@@ -57,8 +60,7 @@ def mlp(parameters: Any, x: Array) -> Array:
     return x @ parameters[-1][0] + parameters[-1][1]
 
 
-@case("Cross entropy, gradient", lambda: (real(256, 1000), below(1000, 256)))
-@jax.grad
+@case("Cross entropy, gradient", lambda: (real(256, 1000), below(1000, 256)), jax.grad)
 def _(logits: Array, labels: Array) -> Array:
     return cross_entropy(logits, labels)
 
@@ -67,14 +69,18 @@ def cross_entropy(logits: Array, labels: Array) -> Array:
     return -jnp.take_along_axis(jax.nn.log_softmax(logits), labels[:, None], 1).mean()
 
 
-@case("MLP, loss and gradient", lambda: (layers(784, 256, 256, 10), real(64, 784), below(10, 64)))
-@jax.value_and_grad
+@case(
+    "MLP, loss and gradient",
+    lambda: (layers(784, 256, 256, 10), real(64, 784), below(10, 64)),
+    jax.value_and_grad,
+)
 def _(parameters: Any, x: Array, labels: Array) -> Array:
     return cross_entropy(mlp(parameters, x), labels)
 
 
-@case("Logistic regression, gradient", lambda: (real(100), real(4000, 100), below(2, 4000)))
-@jax.grad
+@case(
+    "Logistic regression, gradient", lambda: (real(100), real(4000, 100), below(2, 4000)), jax.grad
+)
 def _(w: Array, x: Array, y: Array) -> Array:
     z = x @ w
     return jnp.mean(jnp.logaddexp(0, z) - y * z)
@@ -82,7 +88,9 @@ def _(w: Array, x: Array, y: Array) -> Array:
 
 @case("Layer norm", lambda: (real(256, 768), real(768), real(768)))
 def layer_norm(x: Array, gain: Array, bias: Array) -> Array:
-    return (x - x.mean(-1, keepdims=True)) * lax.rsqrt(x.var(-1, keepdims=True) + 1e-5) * gain + bias
+    return (x - x.mean(-1, keepdims=True)) * lax.rsqrt(
+        x.var(-1, keepdims=True) + 1e-5
+    ) * gain + bias
 
 
 @case("Layer norm, gradient", lambda: (real(256, 768), real(768), real(768)))
@@ -106,8 +114,11 @@ def convolve_and_pool(w: Array, x: Array) -> Array:
     return lax.reduce_window(jax.nn.relu(y), -jnp.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
 
 
-@case("Convolution and pool, gradient", lambda: (real(3, 3, 16, 32, scale=0.1), real(8, 32, 32, 16)))
-@jax.grad
+@case(
+    "Convolution and pool, gradient",
+    lambda: (real(3, 3, 16, 32, scale=0.1), real(8, 32, 32, 16)),
+    jax.grad,
+)
 def _(w: Array, x: Array) -> Array:
     return jnp.mean(convolve_and_pool(w, x) ** 2)
 
@@ -118,8 +129,7 @@ def _(p: Array, g: Array, m: Array, v: Array) -> Any:
     return p - 1e-3 * m / (jnp.sqrt(v) + 1e-8), m, v
 
 
-@case("Embedding, gradient", lambda: (real(2000, 128), below(2000, 32, 64)))
-@jax.grad
+@case("Embedding, gradient", lambda: (real(2000, 128), below(2000, 32, 64)), jax.grad)
 def _(table: Array, tokens: Array) -> Array:
     return jnp.tanh(table[tokens]).sum()
 
@@ -164,8 +174,7 @@ def rnn(w: Array, xs: Array) -> Array:
     return lax.scan(step, jnp.zeros_like(xs[0]), xs)[1]
 
 
-@case("RNN by scan, gradient", lambda: (real(128, 128, scale=0.08), real(100, 16, 128)))
-@jax.grad
+@case("RNN by scan, gradient", lambda: (real(128, 128, scale=0.08), real(100, 16, 128)), jax.grad)
 def _(w: Array, xs: Array) -> Array:
     return jnp.mean(rnn(w, xs) ** 2)
 
