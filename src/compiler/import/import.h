@@ -5,6 +5,7 @@
 #include "compiler/unit.h"
 
 kw_error *kw_parse_source(kw_unit *unit, kw_span source);
+kw_step kw_verify_source;
 
 /* StableHLO and `tm_tensor` are not MLIR's own, and parse only in its generic form. */
 #define KW_GENERIC_DIALECTS "stablehlo. tm_tensor."

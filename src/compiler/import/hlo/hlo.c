@@ -48,8 +48,8 @@ static bool is_of_jax(kw_span name) {
 
 const char *kw_advice_on_generic_form(kw_span name) {
     if (is_of_jax(name))
-        return "StableHLO is converted first, by `python -m kernwright.jax IN -o OUT.mlir` or by "
-               "kernwright.jax.compile";
+        return "most of StableHLO must be converted first, by `python -m kernwright.jax IN -o "
+               "OUT.mlir` or by kernwright.jax.compile";
     if (find_rule(name))
         return "tm_tensor is read in MLIR's generic form, so print the module with "
                "--mlir-print-op-generic or get_asm(print_generic_op_form=True)";

@@ -1,0 +1,66 @@
+/* Verifies a source. MLIR 22's verifier alone refuses some that front ends write, and are valid. */
+#include "compiler/import/import.h"
+#include "compiler/ir/ops.h"
+#include "compiler/ir/passes.h"
+
+static bool is_empty(MlirType type) {
+    if (!mlirTypeIsARankedTensor(type) || !mlirShapedTypeHasStaticShape(type))
+        return false;
+    for (intptr_t i = 0; i < mlirShapedTypeGetRank(type); i++)
+        if (mlirShapedTypeGetDimSize(type, i) == 0)
+            return true;
+    return false;
+}
+
+/* In later releases an empty slice may start at the end of its source. */
+static void drop_empty_slices(MlirOperation module) {
+    KW_EACH_UNDER (op, module, "tensor.extract_slice tensor.insert_slice") {
+        bool extracts = kw_op_is(*op, "tensor.extract_slice");
+        if (mlirOperationGetNumResults(*op) != 1 || mlirOperationGetNumOperands(*op) < 2 - extracts)
+            continue;
+        MlirType type = kw_result_type(*op, 0);
+        kw_builder b = kw_build_before(*op);
+        if (extracts && is_empty(type))
+            kw_replace(*op, KW_VALUES(kw_build_typed(&b, "tensor.empty", type, (kw_values){0})));
+        else if (!extracts && is_empty(kw_operand_type(*op, 0)) &&
+                 mlirTypeEqual(kw_operand_type(*op, 1), type) &&
+                 kw_definer(kw_operand(*op, 1)).ptr != op->ptr)
+            kw_replace(*op, KW_VALUES(kw_operand(*op, 1)));
+    }
+}
+
+static void move_bodies(const kw_op_list *from, const kw_op_list *to) {
+    for (size_t i = 0; i < from->count; i++)
+        mlirRegionTakeBody(mlirOperationGetRegion(to->items[i], 0),
+                           mlirOperationGetRegion(from->items[i], 0));
+}
+
+/* MLIR takes an unknown operation with one region for a table of symbols, and so finds no callee
+ * from inside it. While it verifies, such a region's body stands in an operation that has two. */
+static kw_error *verify(kw_unit *unit) {
+    kw_op_list owners = {0}, holders = {0};
+    KW_EACH_UNDER (op, unit->module, KW_GENERIC_DIALECTS) {
+        if (mlirOperationGetNumRegions(*op) != 1)
+            continue;
+        kw_builder b = kw_build_before(*op);
+        kw_vec_push(&owners, *op);
+        kw_vec_push(&holders, KW_BUILD(&b, kw_op_name(*op), .regions = 2));
+    }
+    move_bodies(&owners, &holders);
+    kw_error *error = kw_verify(unit, unit->module);
+    move_bodies(&holders, &owners);
+    KW_EACH (holder, &holders)
+        mlirOperationDestroy(*holder);
+    kw_vec_destroy(&owners);
+    kw_vec_destroy(&holders);
+    return error;
+}
+
+kw_error *kw_verify_source(kw_unit *unit) {
+    kw_error *error = verify(unit);
+    if (!error || !strstr(error->message, "is out-of-bounds"))
+        return error;
+    kw_error_destroy(error);
+    drop_empty_slices(unit->module);
+    return verify(unit);
+}
