@@ -54,9 +54,9 @@ def operations(parent: Any) -> Iterator[Any]:
                 yield from operations(child.operation)
 
 
-def make_weights(ir: Any, module: Any, names: Mapping[int, str]) -> None:
-    """Turns the arguments of @main at those positions into external globals of those names."""
-    main = ir.SymbolTable(module)["main"].operation
+def make_weights(ir: Any, module: Any, names: Mapping[int, str], function: str = "main") -> None:
+    """Turns the function's arguments at those positions into external globals of those names."""
+    main = ir.SymbolTable(module)[function].operation
     entry = main.regions[0].blocks[0]
     with module.context, main.location:
         module.context.allow_unregistered_dialects = True
