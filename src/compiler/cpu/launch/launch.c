@@ -227,6 +227,8 @@ static void replace_run(const kw_nest_run *run) {
         return;
     }
     kw_fuse_for_cpu(run, &machine);
+    KW_EACH (nest, run->nests)
+        kw_prepack_matrix(run, &machine, *nest);
     for (size_t first = 0; first < run->nests->count; first += band.stages.count) {
         band = kw_gather_band(&run->unit->arena, &machine, run->nests, first);
         replace_band(run, &machine, band);

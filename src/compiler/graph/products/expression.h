@@ -152,11 +152,13 @@ MlirOperation kw_write_expression(kw_builder *b, const kw_loop_space *space, int
                                   const kw_loop_list *order, const kw_result_layout *to,
                                   MlirValue start);
 
-/* Replaces `old` with such a result, and erases the operations that this leaves unused. */
+/* Gives the uses of `old` to such a result. */
 void kw_replace_placed(kw_builder *b, const kw_loop_space *space, MlirValue old, MlirValue result,
                        const kw_result_layout *to);
 
-/* Whether `op` only asks for a tensor's size, which does not count as a use there. */
+/* Erases the pure operations on tensors that are unused, or only asked for their sizes. */
+void kw_erase_unused(MlirOperation root);
+
 bool kw_asks_size(MlirOperation op);
 
 #endif

@@ -5,11 +5,12 @@
 #include "compiler/graph/products/attention.h"
 #include "compiler/graph/products/expression.h"
 #include "compiler/graph/runs.h"
+#include "format/interpretation.h"
 
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/AffineMap.h>
 
-enum { FEWEST_ELEMENTS = 512, CHEAP = 8 /* instructions */, LONGEST_CHAIN = 12 };
+enum { FEWEST_ELEMENTS = 512, CHEAP = 8 /* instructions */, LONGEST_CHAIN = 16 };
 
 static double count_elements(MlirValue value) {
     MlirType type = mlirValueGetType(value);
@@ -98,18 +99,32 @@ static void rewrite(kw_loop_space *space) {
     kw_replace_placed(&b, space, result, mlirOperationGetResult(whole, 0), &to);
 }
 
-static void absorb_larger_operand(MlirOperation product) {
+static void pack_constants(kw_unit *unit, MlirValue tensor, int reach) {
+    MlirOperation op = kw_definer(tensor);
+    if (reach == 0 || !kw_is_transparent(op)) {
+        kw_pack_nibbles(unit, tensor);
+        return;
+    }
+    for (intptr_t i = 0; i < kw_count_inputs(op); i++)
+        pack_constants(unit, kw_operand(op, i), reach - 1);
+}
+
+/* Returns whether it may have left anything unused. */
+static bool absorb_larger_operand(kw_unit *unit, MlirOperation product) {
     MlirValue larger = kw_operand(product, 0);
     for (intptr_t i = 1; i < kw_count_inputs(product); i++)
         if (count_elements(kw_operand(product, i)) >= count_elements(larger))
             larger = kw_operand(product, i);
     if (count_elements(larger) < FEWEST_ELEMENTS || kw_filling_of(larger).ptr ||
         (share_read(larger, LONGEST_CHAIN) > 0.75 && !divides_indexes(product)))
-        return;
+        return false;
+    if (!kw_stops_at(unit, KW_INTERPRET_STAGE) && kw_is_transparent(kw_definer(larger)))
+        pack_constants(unit, larger, LONGEST_CHAIN / 2);
     absorber a = {.operand = larger};
     if (kw_space_create(product, read_element, &a.space))
         rewrite(&a.space);
     kw_space_destroy(&a.space);
+    return true;
 }
 
 static kw_op_list collect_products(MlirOperation module) {
@@ -121,30 +136,19 @@ static kw_op_list collect_products(MlirOperation module) {
     return products;
 }
 
-/* One that nothing uses would seem to need an attention's scores. */
-static void erase_dead_operations(MlirOperation module) {
-    kw_op_list ops = {0};
-    KW_EACH_UNDER (op, module, "linalg. tensor.")
-        if (kw_is_pure_linalg(*op) || kw_is_transparent(*op))
-            kw_vec_push(&ops, *op);
-    while (ops.count > 0) {
-        MlirOperation op = ops.items[--ops.count];
-        bool used = false;
-        for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
-            used |= mlirValueGetFirstUse(mlirOperationGetResult(op, i)).ptr != NULL;
-        if (!used)
-            mlirOperationDestroy(op);
-    }
-    kw_vec_destroy(&ops);
-}
-
-/* A rewrite erases only what comes before its product, and reshapes after it. */
+/* What nothing uses would seem to need an attention's scores. */
 kw_error *kw_gather_products(kw_unit *unit) {
-    erase_dead_operations(unit->module);
-    int count = 0;
+    if (kw_contains(unit->module, "math.exp")) {
+        kw_erase_unused(unit->module);
+        int count = 0;
+        KW_EACH_OF (product, collect_products(unit->module))
+            count += kw_gather_attention(*product, count);
+        kw_erase_unused(unit->module);
+    }
+    bool changed = false;
     KW_EACH_OF (product, collect_products(unit->module))
-        count += kw_gather_attention(*product, count);
-    KW_EACH_OF (product, collect_products(unit->module))
-        absorb_larger_operand(*product);
+        changed |= absorb_larger_operand(unit, *product);
+    if (changed)
+        kw_erase_unused(unit->module);
     return NULL;
 }

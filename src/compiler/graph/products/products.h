@@ -11,4 +11,8 @@
  * or repeats its larger operand: dequantization, or the sharing of heads. */
 kw_error *kw_gather_products(kw_unit *unit);
 
+/* nibbles.c: if the value is a constant of i4, gives its uses one that is stored in half the bytes.
+ */
+void kw_pack_nibbles(kw_unit *unit, MlirValue tensor);
+
 #endif

@@ -2,7 +2,6 @@
 #include "compiler/graph/products/expression.h"
 
 #include "compiler/graph/generic.h"
-#include "compiler/ir/map.h"
 
 #include <mlir-c/AffineExpr.h>
 #include <mlir-c/AffineMap.h>
@@ -259,25 +258,20 @@ static void answer_sizes(MlirValue tensor) {
     }
 }
 
-static void erase_unused(MlirOperation last) {
-    kw_op_list work = {0};
-    kw_map erased = {0};
-    kw_vec_push(&work, last);
-    while (work.count > 0) {
-        MlirOperation op = work.items[--work.count];
-        if (!op.ptr || kw_map_get(&erased, op.ptr) || !is_unused(op) ||
-            !(kw_is_pure_linalg(op) || kw_is_transparent(op) || kw_op_is(op, "tensor.empty")))
+void kw_erase_unused(MlirOperation root) {
+    kw_op_list ops = {0};
+    KW_EACH_UNDER (op, root, "linalg. tensor.")
+        if (kw_is_pure_linalg(*op) || kw_is_transparent(*op) || kw_op_is(*op, "tensor.empty"))
+            kw_vec_push(&ops, *op);
+    while (ops.count > 0) {
+        MlirOperation op = ops.items[--ops.count];
+        if (!is_unused(op))
             continue;
         for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
             answer_sizes(mlirOperationGetResult(op, i));
-        for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
-            if (mlirTypeIsATensor(kw_operand_type(op, i)))
-                kw_vec_push(&work, kw_definer(kw_operand(op, i)));
-        kw_map_add(&erased, op.ptr);
         mlirOperationDestroy(op);
     }
-    kw_vec_destroy(&work);
-    kw_map_destroy(&erased);
+    kw_vec_destroy(&ops);
 }
 
 void kw_replace_placed(kw_builder *b, const kw_loop_space *space, MlirValue old, MlirValue result,
@@ -288,5 +282,4 @@ void kw_replace_placed(kw_builder *b, const kw_loop_space *space, MlirValue old,
                                 KW_VALUES(kw_convert(b, "tensor.cast", e.type, result)),
                                 {&e.joined, 1}, {{"reassociation", e.groups}});
     mlirValueReplaceAllUsesOfWith(old, kw_convert(b, "tensor.cast", mlirValueGetType(old), result));
-    erase_unused(kw_definer(old));
 }

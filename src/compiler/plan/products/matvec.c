@@ -1,9 +1,8 @@
 #include "compiler/plan/products/matvec.h"
 
 enum {
-    SHORTEST_ROW = 128,       /* elements, which repay the joining of lanes */
-    SHORTEST_PLAIN_ROW = 384, /* of those that need no widening */
-    LONG_ROW = 8 << 10,       /* bytes; several such rows can each be a stream */
+    SHORTEST_ROW = 128, /* elements, which repay the joining of lanes */
+    LONG_ROW = 8 << 10, /* bytes; several such rows can each be a stream */
     FEWEST_ROWS = 16,
     LONGEST_VECTOR = 1 << 16,
     UNROLLED_VECTORS = 8,
@@ -129,7 +128,7 @@ static void find_scales(const kw_nest *nest, kw_matvec *m, int number) {
 static bool pays(const kw_nest *nest, const kw_matvec *m) {
     double row = kw_nest_volume(nest, nest->reductions);
     bool plain = m->matrix == m->stream;
-    return row >= (plain ? SHORTEST_PLAIN_ROW : SHORTEST_ROW) && row <= LONGEST_VECTOR &&
+    return row >= (plain ? KW_SHORTEST_PLAIN_ROW : SHORTEST_ROW) && row <= LONGEST_VECTOR &&
            (!plain || (row * sizeof(float) <= LONG_ROW && m->vectors == KW_NONE)) &&
            kw_nest_volume(nest, m->rows) >= FEWEST_ROWS &&
            2 * kw_extent_or_one(nest, m->along) >= m->lanes &&

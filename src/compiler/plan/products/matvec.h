@@ -4,9 +4,13 @@
 #ifndef KW_COMPILER_PLAN_PRODUCTS_MATVEC_H
 #define KW_COMPILER_PLAN_PRODUCTS_MATVEC_H
 
+#include "compiler/graph/runs.h"
 #include "compiler/plan/vector.h"
 
 enum { KW_MATVEC_SUMS = 4 /* for each vector */, KW_MOST_MATVEC_VECTORS = 8, KW_MOST_SCALES = 2 };
+
+/* In elements: what repays the joining of lanes, for a matrix that needs no widening. */
+enum { KW_SHORTEST_PLAIN_ROW = 384 };
 
 typedef struct kw_matvec {
     int matrix, vector; /* the nodes that are multiplied */
@@ -39,6 +43,9 @@ typedef struct kw_matvec {
 /* NULL if the nest is to run in another way. kw_plan_matvec_loops completes it. */
 kw_matvec *kw_plan_matvec(kw_arena *arena, const kw_machine *machine, const kw_nest *nest);
 void kw_plan_matvec_loops(kw_domain domain, kw_matvec *m);
+
+/* matrices.c: before the nest is planned, gives it a better copy of a constant matrix. */
+void kw_prepack_matrix(const kw_nest_run *run, const kw_machine *machine, kw_nest *nest);
 
 static inline int kw_extent_or_one(const kw_nest *nest, int dim) {
     return dim == KW_NONE ? 1 : (int)nest->extents[dim].constant;
