@@ -5,6 +5,7 @@ PYTHONPATH=build/python build/frameworks/bin/python tests/frameworks/opinfo.py -
 
 import argparse
 import collections
+import contextlib
 import itertools
 import random
 import re
@@ -27,7 +28,10 @@ OTHER_TYPES = (
     *(torch.bool, torch.uint8, torch.int8, torch.int32, torch.int64),
     *(torch.float16, torch.bfloat16, torch.float64, torch.complex64),
 )
+WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.float32: torch.float64}
 UNDEFINED = re.compile(r"empty|resize_")  # their elements may be anything
+# Which results an infinity makes NaN depends on the algorithm; and C leaves its integer undefined.
+FINITE_ONLY = re.compile(r"fft|cholesky|_mean$|group_norm|attention|^(byte|char|short|int|long)$")
 ANY_OF_EQUALS = (
     "topk",
     "kthvalue",
@@ -81,6 +85,18 @@ def difference(got, want, dtype):
     return ""
 
 
+def is_as_exact(got, want, exact):
+    """For a sum that cancels, or a kernel that rounds each step: a wider type has the last word."""
+    for ours, theirs, true in zip(*map(pytree.tree_leaves, (got, want, exact)), strict=True):
+        if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
+            return False
+        if difference(ours, theirs, ours.dtype) and difference(ours, true.to(ours.dtype), ours.dtype):
+            our_error, their_error = ((x.double() - true).abs().max() for x in (ours, theirs))
+            if not ours.is_floating_point() or not our_error <= 4 * their_error:
+                return False
+    return True
+
+
 def with_extremes(tensor, chance):
     """A copy in which a few elements are NaN, infinite or zero."""
     if not tensor.is_floating_point() or tensor.layout != torch.strided or tensor.numel() < 4:
@@ -117,13 +133,10 @@ def attempt(function, tensors, want, dtype, **settings):
         cause = getattr(error, "inner_exception", error)
         return "refused" if isinstance(cause, UnsupportedError) else "failed", repr(cause)[:400]
     reason = difference(got, want, dtype)
-    if reason and dtype in (torch.float16, torch.bfloat16):
-        # Some of PyTorch's kernels round each step to 16 bits, so its float32 has the last word.
-        exact = with_gradients(function, [x.float() if x.dtype == dtype else x for x in tensors])
-        rounded = pytree.tree_map_only(
-            torch.Tensor, lambda x: x.to(dtype) if x.is_floating_point() else x, exact
-        )
-        reason = difference(got, rounded, dtype) and reason
+    if reason and dtype in WIDER:
+        with contextlib.suppress(RuntimeError, ValueError):
+            wide = [x.to(WIDER[dtype]) if x.dtype == dtype else x for x in tensors]
+            reason = "" if is_as_exact(got, want, with_gradients(function, wide)) else reason
     return "wrong" if reason else "passed", reason
 
 
@@ -137,7 +150,7 @@ def judge(op, dtype, chance, *, backward=False, dynamic=False, extremes=False, *
         return "untried", "it has no samples"
     sample = chance.choice(samples)
     function, tensors = bind(op, sample)
-    if extremes and tensors:
+    if extremes and tensors and not FINITE_ONLY.search(op.name):
         tensors[0] = with_extremes(tensors[0], chance)
     try:
         want = with_gradients(function, tensors)

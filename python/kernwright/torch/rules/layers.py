@@ -77,3 +77,12 @@ def _distances(_: Any, a: Tensor, b: Tensor, power: float, mode: Any) -> Tensor:
     if is_empty(differences.shape):
         return filled(differences.shape[:-1], 0, a.dtype)
     return torch.linalg.vector_norm(differences, power, -1).to(a.dtype)
+
+
+@rule(*(getattr(aten, f"replication_pad{rank}d_backward").default for rank in (1, 2, 3)))
+def _replication_backward(_: Any, gradient: Tensor, x: Tensor, widths: list[Any]) -> Tensor:
+    for i, low in enumerate(widths[::2], 1):
+        sources = (counting(gradient.shape[-i]) - low).clamp(0, x.shape[-i] - 1)
+        shape = [*gradient.shape[:-i], *x.shape[-i:]]
+        gradient = gradient.new_zeros(shape).index_add(-i, sources, gradient)
+    return gradient

@@ -11,6 +11,7 @@ from .types import as_tensor, is_integer, parts, widened, wider
 _FUNCTIONS = """exp expm1 log log1p log2 log10 sqrt rsqrt erf sigmoid
     sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"""
 _ROUNDINGS = {aten.floor: "floor", aten.ceil: "ceil", aten.trunc: "trunc", aten.round: "roundeven"}
+_PREDICATES = {aten.eq: 1, aten.gt: 2, aten.ge: 3, aten.lt: 4, aten.le: 5, aten.ne: 13}  # MLIR's
 _LOGICAL = {
     aten.bitwise_and: aten.logical_and,
     aten.bitwise_or: aten.logical_or,
@@ -212,16 +213,26 @@ def _relu(operation: Any, x: Tensor) -> Tensor:
     return emit(operation, widened(x)).to(x.dtype)
 
 
-@rule(*(getattr(aten, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")))
+@rule(*_PREDICATES)
 def _compare(operation: Any, a: Any, b: Any) -> Tensor:
     dtype, packet = _common(a, b), operation.overloadpacket
     if dtype.is_complex:
         x, y, u, v = _pairs(dtype, a, b)
         return (x == u) & (y == v) if packet is aten.eq else (x != u) | (y != v)
     a, b = widened(as_tensor(a, dtype)), widened(as_tensor(b, dtype))
-    if packet is aten.ne:  # torch-mlir's is false for a NaN
-        return ~emit(aten.eq.Tensor, a, b)
-    return emit(packet.Tensor, a, b)
+    if is_integer(dtype):
+        return emit(packet.Tensor, a, b)
+    # torch-mlir forgets NaNs: it takes x == x to be true, and x != NaN to be false.
+    same = list(torch.broadcast_tensors(a, b))
+    predicate = f"{_PREDICATES[packet]} : i64"
+    return foreign("arith.cmpf", same, same[0].shape, torch.bool, predicate=predicate)
+
+
+@rule(aten.clamp.default, aten.clamp.Tensor)
+def _clamp(_: Any, x: Tensor, low: Any = None, high: Any = None) -> Tensor:
+    for operation, bound in ((aten.maximum.default, low), (aten.minimum.default, high)):
+        x = x if bound is None else _extreme(operation, x, bound)
+    return x
 
 
 @rule(aten.isnan.default)
