@@ -12,7 +12,7 @@ typedef struct kw_layer {
     const char *operation; /* "matmul"; for a `linalg.generic`, those of its body: "subf, exp" */
     const char *weight;    /* the name of the largest weight that it reads, or "" */
     const char *shapes;    /* in the source: "128x384, 384x1536 -> 128x1536"; `?` if not known */
-    uint32_t fused;        /* the number of other operations in it */
+    uint32_t fused;        /* the number of other operations in it that compute */
     bool shares_code;      /* it runs the code of an earlier, equal layer */
 
     /* Of one call of the model. */

@@ -17,11 +17,9 @@ enum { FEWEST_POINTS = 256 }; /* of an operation that is no launch, and yet is w
 
 typedef struct layer {
     kw_layer_record record;
-    KW_VEC(kw_size_formula) flops;
-    kw_op_list starts; /* of its pieces */
+    kw_source_operations operations; /* whose work it does */
+    kw_op_list starts;               /* of its pieces */
 } layer;
-
-typedef KW_VEC(kw_source_operation *) operation_list;
 
 typedef struct marker {
     kw_unit *unit;
@@ -48,7 +46,7 @@ static size_t count_launches(const marker *m, MlirOperation holder) {
 }
 
 static void find_operations(const marker *m, MlirOperation op, kw_map *seen,
-                            operation_list *found) {
+                            kw_source_operations *found) {
     kw_source_operation *own = kw_map_get(m->unit->layers, mlirOperationGetLocation(op).ptr);
     if (own && kw_map_add(seen, own))
         kw_vec_push(found, own);
@@ -81,7 +79,7 @@ static bool is_heavier(const kw_source_operation *x, const kw_source_operation *
 
 static void add_piece(marker *m, MlirOperation op) {
     kw_map seen = {0};
-    operation_list found = {0};
+    kw_source_operations found = {0};
     if (!kw_op_is(op, LOOPS))
         find_operations(m, op, &seen, &found);
     kw_map_destroy(&seen);
@@ -95,7 +93,7 @@ static void add_piece(marker *m, MlirOperation op) {
         kw_vec_push(&own->starts, op);
         KW_EACH (each, &found)
             if (kw_map_add(&m->counted, *each))
-                kw_vec_push(&own->flops, *(*each)->record.flops.items);
+                kw_vec_push(&own->operations, *each);
     }
     kw_vec_destroy(&found);
 }
@@ -125,9 +123,24 @@ static bool runs_copy(const marker *m, MlirOperation launch) {
     return launcher.ptr && kw_map_get(&m->copies, kw_string_attribute(launcher, "sym_name").data);
 }
 
+/* A rewrite may leave no trace of an operation, as attention does of its first product. One that is
+ * in no layer has become part of its reader's. */
+static void count_work(marker *m, layer *l) {
+    for (size_t i = 0; i < l->operations.count; i++)
+        KW_EACH (producer, &l->operations.items[i]->producers)
+            if (kw_map_add(&m->counted, *producer))
+                kw_vec_push(&l->operations, *producer);
+    kw_size_formula *flops = kw_arena_alloc(&m->unit->arena, l->operations.count, sizeof *flops);
+    size_t count = 0;
+    KW_EACH (each, &l->operations)
+        if ((*each)->flops > 0)
+            flops[count++] = *(*each)->record.flops.items;
+    l->record.flops = (kw_size_formulas){flops, count};
+    l->record.fused = KW_MAX(count, 1) - 1;
+}
+
 static MlirAttribute add_record(marker *m, layer *l) {
-    l->record.flops = (kw_size_formulas){l->flops.items, l->flops.count};
-    l->record.fused = KW_MAX(l->flops.count, 1) - 1;
+    count_work(m, l);
     KW_EACH (start, &l->starts)
         l->record.shares_code |= runs_copy(m, *start);
     kw_text bytes = {0};
@@ -170,7 +183,7 @@ static void mark_layers(marker *m, const kw_op_list *functions) {
         KW_EACH (start, &(*l)->starts)
             build_mark(*start, record, start != (*l)->starts.items);
         kw_vec_destroy(&(*l)->starts);
-        kw_vec_destroy(&(*l)->flops);
+        kw_vec_destroy(&(*l)->operations);
     }
     KW_EACH (function, functions)
         KW_EACH_UNDER (exit, *function, "func.return")

@@ -126,7 +126,7 @@ static const char *name_of(kw_arena *arena, MlirOperation op) {
             name = name ? kw_arena_format(arena, "%s, %s", name, short_name(inner))
                         : short_name(inner);
     MlirAffineMap output = kw_indexing_map(op, mlirOperationGetNumOperands(op) - 1);
-    if (name && mlirAffineMapGetNumResults(output) < mlirAffineMapGetNumDims(output))
+    if (name && !mlirAffineMapIsPermutation(output))
         return kw_arena_format(arena, "reduce %s", name);
     return name ? name : "copy";
 }
@@ -193,6 +193,17 @@ static void claim_body(kw_unit *unit, MlirOperation op, kw_source_operation *own
             mlirOperationSetLocation(*inner, mlirOperationGetLocation(op));
 }
 
+static void find_producers(const kw_unit *unit, MlirOperation op, kw_source_operation *own) {
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
+        MlirOperation producer = kw_definer(kw_look_through(
+            kw_operand(op, i), "tensor.cast tensor.collapse_shape tensor.expand_shape"));
+        if (kw_op_is(producer, "linalg.") &&
+            kw_map_get(unit->layers, mlirOperationGetLocation(producer).ptr))
+            kw_vec_push(&own->producers,
+                        kw_map_get(unit->layers, mlirOperationGetLocation(producer).ptr));
+    }
+}
+
 static void describe(kw_sizes *s, MlirOperation function, MlirOperation op) {
     kw_arena *arena = &s->unit->arena;
     kw_source_operation *own = kw_arena_alloc(arena, 1, sizeof *own);
@@ -203,6 +214,7 @@ static void describe(kw_sizes *s, MlirOperation function, MlirOperation op) {
     describe_shapes(s, &arrays, &own->record);
     count_work(s, op, own);
     kw_vec_destroy(&arrays);
+    find_producers(s->unit, op, own);
 
     /* The checks of an operation on tensors are found by its location, which must stay. */
     if (kw_op_is(op, "linalg.") || !kw_map_get(s->unit->layers, mlirOperationGetLocation(op).ptr))
