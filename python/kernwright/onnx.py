@@ -1,6 +1,6 @@
 """Converts an ONNX model to MLIR, with its weights in a safetensors file beside it.
 
-IREE's importer does the lowering. It needs `pip install onnx iree-base-compiler safetensors`.
+IREE's importer does the lowering. It needs `pip install onnx iree-base-compiler`.
 """
 
 import argparse
@@ -9,6 +9,10 @@ import os
 import sys
 from pathlib import Path
 from typing import Any
+
+from .errors import UsageError
+from .frameworks.mlir import make_weights
+from .frameworks.saving import write_safetensors
 
 _PIPELINE = (
     "builtin.module(torch-onnx-to-torch-backend-pipeline,"
@@ -47,30 +51,25 @@ def _take_weights(graph: Any) -> dict[str, Any]:
     return arrays
 
 
-def _declare_weights(module: Any, names: list[str]) -> None:
-    """Replaces the last arguments of the module's function by globals of these names."""
-    from iree.compiler import ir
+def _flatten_rows(graph: Any) -> None:
+    """Writes a reshape to [-1, N] as a Flatten. Of two dynamic sizes that such a reshape joins, the
+    importer takes the second to be 1, as in GPT-2's batch and length."""
+    from onnx import helper, numpy_helper
 
-    function = next(op for op in module.regions[0].blocks[0] if op.operation.name == "func.func")
-    body = function.regions[0].blocks[0]
-    first = len(body.arguments) - len(names)
-    for name, argument in zip(names, list(body.arguments)[first:], strict=True):
-        attributes = {
-            "sym_name": ir.StringAttr.get(name),
-            "sym_visibility": ir.StringAttr.get("private"),
-            "type": ir.TypeAttr.get(argument.type),
-            "value": ir.Attribute.parse(f"#ml_program.extern : {argument.type}"),
-        }
-        with ir.InsertionPoint(function):
-            ir.Operation.create("ml_program.global", attributes=attributes)
-        with ir.InsertionPoint.at_block_begin(body):
-            symbol = {"global": ir.FlatSymbolRefAttr.get(name)}
-            load = ir.Operation.create("ml_program.global_load_const", [argument.type], [], symbol)
-        argument.replace_all_uses_with(load.result)
-    for _ in names:
-        body.erase_argument(first)
-    signature = ir.FunctionType.get([value.type for value in body.arguments], function.type.results)
-    function.attributes["function_type"] = ir.TypeAttr.get(signature)
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    sizes = {
+        value.name: [dim.dim_value for dim in value.type.tensor_type.shape.dim]  # 0 if dynamic
+        for value in (*graph.input, *graph.value_info)
+    }
+    for node in graph.node:
+        if node.op_type != "Reshape" or node.input[-1] not in constants:
+            continue
+        wanted = numpy_helper.to_array(constants[node.input[-1]]).tolist()
+        shape = sizes.get(node.input[0], [])
+        axes = [i for i in range(len(shape)) if wanted == [-1, math.prod(shape[i:])] != [-1, 0]]
+        if axes and shape.count(0) > 1:
+            flatten = helper.make_node("Flatten", node.input[:1], node.output, axis=axes[0])
+            node.CopyFrom(flatten)
 
 
 def convert(model: str | os.PathLike[str], output: str | os.PathLike[str]) -> Path:
@@ -78,22 +77,27 @@ def convert(model: str | os.PathLike[str], output: str | os.PathLike[str]) -> Pa
     import onnx
     from iree.compiler import ir, passmanager
     from iree.compiler.extras import onnx_importer
-    from safetensors.numpy import save_file
 
+    beside = Path(output).with_suffix(".safetensors")
+    if Path(output).resolve() in (beside.resolve(), Path(model).resolve()):
+        raise UsageError(f"{output} is the model, or where its weights go; name a .mlir file")
     proto = onnx.load(os.fspath(model))
     weights = _take_weights(proto.graph)
-    info = onnx_importer.ModelInfo(onnx.shape_inference.infer_shapes(proto, data_prop=True))
+    positions = dict(enumerate(weights, len(proto.graph.input) - len(weights)))
+    proto.graph.name = proto.graph.name or "main"
+    proto = onnx.shape_inference.infer_shapes(proto, data_prop=True)
+    _flatten_rows(proto.graph)
+    info = onnx_importer.ModelInfo(proto)
     with ir.Context() as context, ir.Location.unknown():
         module = info.create_module(context=context).operation
         onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
         passmanager.PassManager.parse(_PIPELINE).run(module)
-        _declare_weights(module, list(weights))
+        make_weights(ir, module, positions, proto.graph.name)
         text = module.get_asm()
         if "tm_tensor." in text:  # which only the generic form can bring to another MLIR
             text = module.get_asm(print_generic_op_form=True)
     Path(output).write_text(text)
-    beside = Path(output).with_suffix(".safetensors")
-    save_file(weights, beside)
+    write_safetensors(beside, weights)
     return beside
 
 
@@ -106,7 +110,7 @@ def main() -> None:
     try:
         weights = convert(options.model, output)
     except ImportError as error:
-        sys.exit(f"error: {error}; run `pip install onnx iree-base-compiler safetensors`")
+        sys.exit(f"error: {error}; run `pip install onnx iree-base-compiler`")
     except Exception as error:  # ONNX's, protobuf's and MLIR's errors have no other base
         sys.exit(f"{options.model}: error: {error}")
     print(f"kernwright run {output} --weights {weights}")

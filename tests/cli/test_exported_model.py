@@ -60,16 +60,43 @@ CNN_WEIGHTS = {
     [(TRANSFORMER, TRANSFORMER_WEIGHTS, (2, 24, 64)), (CNN, CNN_WEIGHTS, (3, 3, 33, 33))],
     ids=["transformer", "cnn"],
 )
-def test_matches_its_framework(graph, weights, shape):
+@pytest.mark.parametrize("beside", [False, True], ids=["whole", "beside"])
+def test_matches_its_framework(graph, weights, shape, beside):
     random = np.random.default_rng(0)
     model = onnx.parser.parse_model('<ir_version: 9, opset_import: ["" : 17]>' + graph)
     for name, size in weights.items():
         values = random.standard_normal(size, np.float32) / 4
         model.graph.initializer.append(numpy_helper.from_array(values, name))
     onnx.save(model, "model.onnx")
-    run(TOOLS / "iree-import-onnx", "model.onnx", "-o", "torch.mlir")
-    run(TOOLS / "iree-opt", f"--pass-pipeline={TO_LINALG}", "torch.mlir", "-o", "model.mlir")
+    if beside:
+        run(sys.executable, "-m", "kernwright.onnx", "model.onnx")
+        assert Path("model.mlir").read_text().count("ml_program.global ") == len(weights)
+    else:
+        run(TOOLS / "iree-import-onnx", "model.onnx", "-o", "torch.mlir")
+        run(TOOLS / "iree-opt", f"--pass-pipeline={TO_LINALG}", "torch.mlir", "-o", "model.mlir")
 
     x = random.standard_normal(shape, np.float32)
     want = onnxruntime.InferenceSession("model.onnx").run(None, {"x": x})[0]
-    np.testing.assert_allclose(call(Path("model.mlir"), x), want, rtol=1e-4, atol=1e-4)
+    got = call(Path("model.mlir"), x, flags=["--weights", "model.safetensors"] * beside)
+    np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "words", [["missing.onnx"], ["text.onnx"], ["text.onnx", "-o", "text.onnx"]]
+)
+def test_the_converter_refuses_in_one_line(words):
+    Path("text.onnx").write_text("no model")
+    done = run(sys.executable, "-m", "kernwright.onnx", *words, status=1)
+    assert done.stderr.startswith(f"{words[0]}: error: ") and done.stderr.count("\n") == 1
+    assert Path("text.onnx").read_text() == "no model"
+
+
+def test_two_dynamic_sizes_can_be_joined():
+    graph = """main (float[B, S, 8] x) => (float[R, 8] y) <int64[2] rows = {-1, 8}> {
+      e = Exp(x)  y = Reshape(e, rows)
+    }"""
+    model = onnx.parser.parse_model('<ir_version: 9, opset_import: ["" : 17]>' + graph)
+    onnx.save(model, "model.onnx")
+    run(sys.executable, "-m", "kernwright.onnx", "model.onnx")
+    x = np.random.default_rng(0).standard_normal((3, 5, 8), np.float32)
+    np.testing.assert_allclose(call(Path("model.mlir"), x), np.exp(x).reshape(-1, 8), rtol=1e-5)
