@@ -10,11 +10,18 @@
 
 using namespace mlir;
 
-MlirOperation kw_bridge_parse_module(MlirContext context, MlirStringRef source,
-                                     MlirStringRef file) {
-    ParserConfig config(unwrap(context));
+static MlirOperation parse(MlirContext context, MlirStringRef source, MlirStringRef file, bool verifies) {
+    ParserConfig config(unwrap(context), verifies);
     ModuleOp module = parseSourceString<ModuleOp>(unwrap(source), config, unwrap(file)).release();
     return wrap(module.getOperation());
+}
+
+MlirOperation kw_bridge_parse_module(MlirContext context, MlirStringRef source, MlirStringRef file) {
+    return parse(context, source, file, true);
+}
+
+MlirOperation kw_bridge_parse_unverified(MlirContext context, MlirStringRef source, MlirStringRef file) {
+    return parse(context, source, file, false);
 }
 
 MlirStringRef kw_bridge_raw_elements(MlirAttribute elements) {

@@ -10,6 +10,8 @@ extern "C" {
 
 /* Text or bytecode, as a module whose locations name `file`. Null after a diagnostic. */
 MlirOperation kw_bridge_parse_module(MlirContext context, MlirStringRef source, MlirStringRef file);
+MlirOperation kw_bridge_parse_unverified(MlirContext context, MlirStringRef source,
+                                         MlirStringRef file);
 
 /* Whether `op` itself, apart from its regions, declares a write to `buffer` or declares nothing. */
 bool kw_bridge_may_write(MlirOperation op, MlirValue buffer);

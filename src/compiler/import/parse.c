@@ -1,7 +1,9 @@
 /* Parses the source. MLIR's syntax changes with each release, and its parser knows only the latest,
  * so a refusal is reworded to name the operation, and what became of a spelling that is gone. */
+#include "bridge/mlir.h"
 #include "compiler/import/booleans.h"
 #include "compiler/import/import.h"
+#include "compiler/ir/inspect.h"
 #include "compiler/ir/passes.h"
 #include "compiler/weights/weights.h"
 
@@ -159,7 +161,10 @@ static bool could_be_mlir(kw_span source) {
 
 static kw_error *parse_module(kw_unit *unit, kw_span source) {
     mlirContextSetAllowUnregisteredDialects(unit->context, kw_has_generic_forms(source));
-    return kw_parse_module(unit, (kw_source){unit->name, source}, &unit->module);
+    MlirStringRef bytes = {source.data, source.size};
+    unit->module = kw_bridge_parse_unverified(unit->context, bytes, kw_ref(unit->name));
+    return unit->module.ptr ? kw_verify_source(unit)
+                            : kw_take_diagnostic(unit, "this is not valid MLIR");
 }
 
 /* After the mark comes the format's version, whose trailing zero bits count its further bytes, and
