@@ -376,6 +376,14 @@ def triangles():
         yield Case("stablehlo.triangular_solve", [a, b], [wanted], properties, (), 1e-5)
 
 
+def concatenations():
+    for shapes, axis in [([(2, 3), (2, 0), (2, 5)], 1), ([(4,)], 0), ([(0, 2), (0, 1)], 1)]:
+        parts = [numbers(shape, "u1", 99) for shape in shapes]
+        yield Case(
+            "stablehlo.concatenate", parts, [np.concatenate(parts, axis)], f"dimension = {axis}"
+        )
+
+
 def attentions():
     for dtype, mask_type, scale in [("f4", None, None), ("f4", bool, 0.5), ("f2", "f2", None)]:
         q, k, v = (numbers(shape, dtype) for shape in [(2, 5, 8), (2, 19, 8), (2, 19, 3)])
@@ -400,5 +408,5 @@ def attentions():
 
 GROUPS = {
     group.__name__: list(group())
-    for group in (sorts, windows, scans, scatters, ffts, triangles, attentions)
+    for group in (sorts, windows, scans, scatters, ffts, triangles, concatenations, attentions)
 }

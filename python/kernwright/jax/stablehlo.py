@@ -17,7 +17,7 @@ BYTECODE = b"ML\xefR"
 
 # The compiler lowers these itself. While jaxlib's pass runs they go by a name that it passes over,
 # and that MLIR knows, since the pass crashes inside an operation that MLIR does not.
-_KEPT = {"stablehlo.reduce_window", "stablehlo.select_and_scatter"}
+_KEPT = {"stablehlo.concatenate", "stablehlo.reduce_window", "stablehlo.select_and_scatter"}
 _PASSED_OVER = "stablehlo.case"
 
 

@@ -20,6 +20,7 @@ static const rule rules[] = {
     {"stablehlo.case", kw_hlo_case, ANY},
     {"stablehlo.if", kw_hlo_if, 2},
     {"stablehlo.optimization_barrier", kw_hlo_barrier},
+    {"stablehlo.concatenate", kw_hlo_concatenate},
     {"stablehlo.sort", kw_hlo_sort, 1},
     {"stablehlo.scatter", kw_hlo_scatter, 1},
     {"stablehlo.reduce_window", kw_hlo_reduce_window, 1},

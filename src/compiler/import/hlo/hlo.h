@@ -15,6 +15,7 @@ void kw_hlo_while(kw_importer *im);
 void kw_hlo_case(kw_importer *im);
 void kw_hlo_if(kw_importer *im);
 void kw_hlo_barrier(kw_importer *im);
+void kw_hlo_concatenate(kw_importer *im);
 void kw_hlo_sort(kw_importer *im);
 void kw_hlo_scatter(kw_importer *im);
 void kw_hlo_reduce_window(kw_importer *im);
