@@ -299,3 +299,22 @@ def test_a_parallel_sum_takes_vectors_and_threads():
     a = numbers(700, 700)
     sums = {kernwright.compile(source, threads=count).main(a, 700) for count in (1, 3)}
     assert list(sums) == [pytest.approx(a.sum(), rel=1e-12)]
+
+
+def test_a_stencil_that_tests_for_edges_needs_no_masks_between_them():
+    def add_if(condition, element):
+        return f"""affine.if affine_set<(i, j)[n] : ({condition} >= 0)>(%i, %j)[%n] {{
+          %x = affine.load %a[{element}] : {M}
+          %old = affine.load %b[%i, %j] : {M}
+          %new = arith.addf %old, %x : f64
+          affine.store %new, %b[%i, %j] : {M}
+        }}"""
+
+    neighbours = {"j - 2": "%i, %j - 2", "n - 2 - j": "%i, %j + 1", "i - 1": "%i - 1, %j"}
+    body = "\n".join(add_if(*neighbour) for neighbour in neighbours.items())
+    source = function(
+        f"%a: {M}, %b: {M}, %n: index",
+        f"affine.for %i = 0 to %n {{ affine.for %j = 0 to %n {{ {body} }} }}",
+    )
+    assert b"vector.reduce.or" not in kernwright.emit(source, "buffers")
+    assert_same_bits(source, [*MATRICES[:2], N])

@@ -125,15 +125,14 @@ static void forbid_liberties(MlirBlock body) {
     }
 }
 
-static void erase_unused(MlirBlock block) {
-    kw_op_list ops = {0};
-    KW_EACH_OP (op, block)
-        kw_vec_push(&ops, op);
-    for (size_t i = ops.count - 1; i-- > 0;)
-        if (mlirOperationGetNumResults(ops.items[i]) == 1 &&
-            !mlirValueGetFirstUse(mlirOperationGetResult(ops.items[i], 0)).ptr)
-            mlirOperationDestroy(ops.items[i]);
-    kw_vec_destroy(&ops);
+/* From the last to the first, as each may free those before it. */
+static void erase_unused(MlirOperation op) {
+    if (!op.ptr)
+        return;
+    erase_unused(mlirOperationGetNextInBlock(op));
+    if (mlirOperationGetNumResults(op) == 1 &&
+        !mlirValueGetFirstUse(mlirOperationGetResult(op, 0)).ptr)
+        mlirOperationDestroy(op);
 }
 
 static void build_body(const box_emitter *x, MlirOperation generic, bool reduces) {
@@ -158,7 +157,7 @@ static void build_body(const box_emitter *x, MlirOperation generic, bool reduces
         kw_op_is(kw_definer(kw_operand(step, 1)), "arith.mulf"))
         value = subtract_by_adding(x, &body, kw_definer(value));
     KW_BUILD(&body, "linalg.yield", KW_VALUES(value.ptr ? value : stored));
-    erase_unused(body.block);
+    erase_unused(mlirBlockGetFirstOperation(body.block));
     if (reduces && !x->e->model->region->unit->options->fast_math)
         forbid_liberties(body.block);
     kw_map_destroy(&clones);

@@ -30,6 +30,7 @@ static void unpack(const kw_lockstep *l, MlirValue target, const MlirValue **fro
 static packet pack_arguments(const kw_lockstep *l, MlirOperation op, intptr_t first,
                              MlirBlock block) {
     packet p = {0};
+    kw_vec_reserve(&p, 1);
     intptr_t gap = mlirBlockGetNumArguments(block) - mlirOperationGetNumOperands(op);
     for (intptr_t i = first; i < mlirOperationGetNumOperands(op); i++)
         pack(l, &p, kw_operand(op, i), mlirBlockGetArgument(block, i + gap));

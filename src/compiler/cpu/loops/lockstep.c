@@ -243,6 +243,7 @@ static kw_index emit_whole_steps(const kw_lockstep *l, MlirBlock body, kw_index 
     kw_index whole = kw_align_down(l->b, count, step);
     if (!kw_is(whole, 0)) {
         kw_scope main = kw_open_loop(l->b, first, whole, kw_known(step), KW_NOTHING);
+
         emit_rounds(*l, body, main.index);
         kw_close(l->b, &main);
     }

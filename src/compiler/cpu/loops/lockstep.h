@@ -54,8 +54,7 @@ MlirValue kw_vector_value(const kw_lockstep *l, MlirValue value, int part);
 void kw_define_wide(const kw_lockstep *l, MlirValue value, kw_wide_value wide);
 MlirValue kw_active_lanes(const kw_lockstep *l, int part);
 
-void kw_locate_lanes(const kw_lockstep *l, MlirOperation access, int part,
-                     kw_lane_address *address);
+void kw_locate_lanes(const kw_lockstep *l, MlirOperation op, int part, kw_lane_address *a);
 
 /* streams.c. The second is false for an access that must go to memory by itself. */
 bool kw_has_streams(MlirBlock body);

@@ -12,7 +12,7 @@ MlirValue kw_build_window(kw_builder *b, MlirValue memref, const kw_strided_wind
     kw_value_list operands = {0};
     kw_vec_push(&operands, memref);
     int64_t offset = static_part(b, w->offset, w->offset.constant < 0, &operands);
-    int64_t sizes[KW_MAX_DIMS], strides[KW_MAX_DIMS], product = 1;
+    int64_t sizes[KW_MAX_DIMS], strides[KW_MAX_DIMS];
     int offsets_end = (int)operands.count;
     for (int i = 0; i < w->rank; i++)
         sizes[i] = static_part(b, w->sizes[i], w->sizes[i].constant < 0, &operands);
@@ -20,8 +20,8 @@ MlirValue kw_build_window(kw_builder *b, MlirValue memref, const kw_strided_wind
     for (int i = 0; i < w->rank; i++)
         strides[i] = static_part(b, w->strides[i], kw_is(w->strides[i], 0), &operands);
     bool dense = operands.count == 1 && offset == 0;
-    for (int i = w->rank - 1; dense && i >= 0; product *= sizes[i--])
-        dense = strides[i] == product;
+    for (int i = 0; dense && i < w->rank; i++)
+        dense = strides[i] == (i + 1 < w->rank ? sizes[i + 1] * strides[i + 1] : 1);
 
     MlirAttribute layout =
         dense ? (MlirAttribute){0} : mlirStridedLayoutAttrGet(b->context, offset, w->rank, strides);

@@ -70,15 +70,6 @@ static bool has_private_results(const kw_loop_group *g) {
     return true;
 }
 
-/* The part's points, with only these counters left among their variables. */
-static isl_set *project(const kw_part *part, kw_dims dims) {
-    isl_set *points = part->points;
-    for (int i = part->statement->scope->depth - 1; i >= 0; i--)
-        if (!(dims & KW_DIM(i)))
-            points = kw_forget(points, kw_part_loop(part, i)->counter);
-    return points;
-}
-
 static kw_loop_plan *make_box(const kw_loop_group *g) {
     const kw_part *part = g->parts.items;
     if (!has_nest_body(part) || !has_private_results(g))
@@ -88,11 +79,11 @@ static kw_loop_plan *make_box(const kw_loop_group *g) {
     isl_set *outside = box;
     KW_EACH_DIM (dim, kw_open_dims(part)) {
         isl_set *side = outside;
-        plan->sides[dim] = kw_find_bounds(g, isl_set_remove_divs(project(part, KW_DIM(dim))),
+        plan->sides[dim] = kw_find_bounds(g, isl_set_remove_divs(kw_project(part, KW_DIM(dim))),
                                           kw_part_loop(part, dim)->counter, &side);
         box = kw_meet(box, side);
     }
-    if (isl_set_is_subset(box, project(part, kw_open_dims(part))) != isl_bool_true)
+    if (isl_set_is_subset(box, kw_project(part, kw_open_dims(part))) != isl_bool_true)
         return NULL;
     plan->statement = part->statement;
     memcpy(plan->values, part->values, sizeof plan->values);
@@ -140,7 +131,7 @@ kw_loop_plan *kw_plan_box(const kw_loop_group *g) {
         return NULL;
     KW_EACH_DIM (dim, kw_open_dims(part))
         if (part->statement->store->steps[dim] == 1)
-            kw_expect_long(g, part, dim);
+            kw_expect_long(g, part, dim, KW_FEW_ROUNDS);
     kw_note_loop(g, outermost_open_loop(part),
                  "these loops are scheduled as a linalg operation, for the store at line %u",
                  kw_op_location(part->statement->store->op).line);
@@ -157,6 +148,10 @@ typedef struct permutable_band {
     int64_t sizes[MOST_ROWS];
     isl_pw_aff *tiles[MOST_ROWS];
 } permutable_band;
+
+static int terms_row(const permutable_band *band) {
+    return band->count == MOST_ROWS ? 2 : 1;
+}
 
 /* The signs of a row's distances between a part and those that already have their place in it. */
 static unsigned signs_with(const kw_loop_group *g, const kw_row *row, int part) {
@@ -225,7 +220,7 @@ static isl_set *find_core(const permutable_band *band, const kw_part *part, int 
     for (int i = 0; i < band->count; i++)
         dims |= KW_DIM(band->dims[i][number]);
     if (dims != kw_open_dims(part) || __builtin_popcount(dims) != band->count ||
-        !has_nest_body(part) || reductions_of(part) != KW_DIM(band->dims[band->count - 1][number]))
+        !has_nest_body(part) || reductions_of(part) != KW_DIM(band->dims[terms_row(band)][number]))
         return NULL;
     isl_ctx *isl = isl_set_get_ctx(part->points);
     isl_constraint_list *all = isl_basic_set_get_constraint_list(
@@ -236,7 +231,7 @@ static isl_set *find_core(const permutable_band *band, const kw_part *part, int 
             isl_pw_aff_from_aff(isl_constraint_get_aff(isl_constraint_list_get_at(all, i)));
         if (__builtin_popcount(kw_formula_dims(part, excess)) < 2)
             continue;
-        for (int row = 0; row < band->count - 1; row++) {
+        for (int row = 0; row < terms_row(band); row++) {
             isl_id *counter = kw_part_loop(part, band->dims[row][number])->counter;
             int64_t size = band->sizes[row],
                     worst = kw_coefficient(excess, counter) < 0 ? size - 1 : 0;
@@ -299,7 +294,7 @@ static kw_loop_plan *plan_tile(const kw_loop_group *whole, const kw_loop_group *
     kw_row terms = {0};
     for (size_t i = 0, fringes = 0; i < cut.count; i++)
         if (!(cores & KW_PART(i)))
-            terms.of[fringes++] = band->rows[band->count - 1].of[cut.origins[i]];
+            terms.of[fringes++] = band->rows[terms_row(band)].of[cut.origins[i]];
     kw_loop_group split = kw_regroup(tile, cut.parts, cut.origins, cut.count);
     bool needs[2][2] = {0}; /* by whether the source, and the sink, is a core */
     KW_EACH (edge, &split.edges)

@@ -102,8 +102,13 @@ kw_opened_loop kw_scan_wavefronts(const kw_loop_group *g, const kw_row rows[2],
 kw_bounds kw_find_bounds(const kw_loop_group *g, isl_set *points, isl_id *variable,
                          isl_set **context);
 
+/* The part's points, with only these of its counters left among their variables. */
+isl_set *kw_project(const kw_part *part, kw_dims dims);
+
 /* Where the part has any instance at all. */
-isl_set *kw_where_it_runs(const kw_part *part);
+static inline isl_set *kw_where_it_runs(const kw_part *part) {
+    return kw_project(part, 0);
+}
 
 /* A node that runs only within `points`. */
 kw_loop_plan *kw_new_node(const kw_loop_group *g, int kind, isl_set *points);
@@ -117,8 +122,9 @@ bool kw_could_use_threads(const kw_loop_group *g);
 void kw_offer_to_threads(const kw_loop_group *g, kw_opened_loop *opened);
 
 /* Leaves to the source's own loops the calls in which this one, on which the plan has staked its
- * vectors, turns out to be short. */
-void kw_expect_long(const kw_loop_group *g, const kw_part *part, int dim);
+ * vectors, turns out to have no more than `rounds`. */
+enum { KW_FEW_ROUNDS = 4 };
+void kw_expect_long(const kw_loop_group *g, const kw_part *part, int dim, int rounds);
 
 void kw_note_loop(const kw_loop_group *g, MlirLocation loop, const char *format, ...)
     KW_PRINTF(3, 4);
@@ -126,11 +132,19 @@ void kw_note_loop(const kw_loop_group *g, MlirLocation loop, const char *format,
 /* order.c */
 kw_loop_plan *kw_plan_group(const kw_loop_group *g);
 
+/* A loop of the source, as it is or on threads, around the plan of its body. */
+kw_loop_plan *kw_keep_loop(const kw_loop_group *g, int depth);
+
+/* splits.c: whether the parts have one open loop, of independent rounds, whose bounds they share
+ * but for a few rounds at either end. */
+bool kw_differ_at_margins(const kw_loop_group *g);
+
 /* A way to run a group whose parts cannot be separated. NULL if it does not apply. */
 typedef kw_loop_plan *kw_loop_strategy(const kw_loop_group *g);
 
-kw_loop_strategy kw_plan_box, kw_plan_blocks;      /* boxes.c */
-kw_loop_strategy kw_plan_diamonds, kw_plan_skewed; /* stencils.c */
-kw_loop_strategy kw_plan_lockstep;                 /* lockstep.c */
+kw_loop_strategy kw_plan_box, kw_plan_blocks;       /* boxes.c */
+kw_loop_strategy kw_plan_diamonds, kw_plan_skewed;  /* stencils.c */
+kw_loop_strategy kw_plan_crossing, kw_plan_margins; /* splits.c */
+kw_loop_strategy kw_plan_lockstep;                  /* lockstep.c */
 
 #endif

@@ -126,7 +126,7 @@ static kw_loop_plan *make_loops(const kw_loop_group *g, const kw_lockstep_cost *
     kw_opened_loop lanes = kw_scan_source(&inside, e->dim);
     *slot = lanes.loop;
     put_in_lockstep(g, lanes.loop, e->lanes, vectors);
-    kw_expect_long(g, kw_heaviest_part(g), e->dim);
+    kw_expect_long(g, kw_heaviest_part(g), e->dim, KW_FEW_ROUNDS);
     lanes.loop->streams = e->streams;
     if (!(lanes.loop->body = plan_body(&lanes.inside, e, lanes.loop)))
         return NULL;

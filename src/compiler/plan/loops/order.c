@@ -2,69 +2,10 @@
  * piece. Where none applies, the outermost loop stays as it is and its body is the next group. */
 #include "compiler/plan/loops/group.h"
 
-static kw_loop_strategy plan_split;
-static kw_loop_plan *keep_loop(const kw_loop_group *g, int depth);
-
 static kw_loop_strategy *const strategies[] = {
-    kw_plan_box, kw_plan_blocks, kw_plan_diamonds, plan_split, kw_plan_lockstep, kw_plan_skewed,
+    kw_plan_box,     kw_plan_blocks,   kw_plan_diamonds, kw_plan_crossing,
+    kw_plan_margins, kw_plan_lockstep, kw_plan_skewed,
 };
-
-/* The gap between a store and a load, if they differ along one axis alone and only the store moves
- * along that. */
-static isl_pw_aff *find_crossing(const kw_part *part, const kw_array_ref *load) {
-    const kw_array_ref *store = part->statement->store;
-    if (load->array != store->array || !load->linear)
-        return NULL;
-    isl_pw_aff *crossing = NULL;
-    for (int axis = 0; axis < load->array->view.rank; axis++) {
-        isl_pw_aff *gap = kw_formula_sum(store->subscripts[axis], -1, load->subscripts[axis]);
-        int64_t constant;
-        if (kw_is_constant_formula(gap, &constant) && constant == 0)
-            continue;
-        if (crossing || kw_formula_dims(part, load->subscripts[axis]) ||
-            __builtin_popcount(kw_formula_dims(part, gap)) != 1)
-            return NULL;
-        crossing = gap;
-    }
-    return crossing;
-}
-
-/* A loop that only once writes what all its rounds read has independent rounds before that one, and
- * after it. */
-static kw_loop_plan *plan_split(const kw_loop_group *g) {
-    const kw_part *whole = g->parts.items;
-    const kw_statement *s = whole->statement;
-    if (g->parts.count != 1 || g->tiled || !s->store || !s->store->linear || !g->edges.count)
-        return NULL;
-    isl_pw_aff *zero = kw_formula_constant(g->plan->model->isl, 0);
-    KW_EACH (load, &s->references) {
-        isl_pw_aff *gap = find_crossing(whole, *load);
-        if (!gap)
-            continue;
-        kw_part parts[] = {*whole, *whole, *whole};
-        parts[0].points = kw_meet(whole->points, kw_where_at_most(kw_formula_offset(gap, 1), zero));
-        kw_settle(&parts[1], gap, zero);
-        parts[2].points =
-            kw_meet(whole->points, kw_where_at_most(zero, kw_formula_offset(gap, -1)));
-        if (kw_is_void(parts[0].points) || kw_is_void(parts[1].points) ||
-            kw_is_void(parts[2].points))
-            continue;
-        kw_loop_group split = kw_regroup(g, parts, (int[]){0, 0, 0}, KW_COUNT(parts));
-        kw_part_set components[KW_COUNT(parts)];
-        if (kw_find_components(&split, components) < KW_COUNT(parts))
-            continue;
-        /* Whole rows stay together, in one thread's cache. */
-        int dim = __builtin_ctz(kw_formula_dims(whole, gap)),
-            outer = __builtin_ctz(kw_open_dims(whole));
-        if (outer != dim && !(kw_signs_along(g, outer) & ~KW_ZERO))
-            return keep_loop(g, outer);
-        kw_note_loop(g, mlirOperationGetLocation(kw_part_loop(whole, dim)->op),
-                     "this loop is split at the round that writes what line %u loads",
-                     kw_op_location((*load)->op).line);
-        return kw_plan_group(&split);
-    }
-    return NULL;
-}
 
 static const char *verb_of(const kw_array_ref *reference) {
     return reference->writes ? "store" : "load";
@@ -91,7 +32,7 @@ static void note_dependence(const kw_loop_group *g, int depth, MlirLocation loop
                  kw_op_location(cause->source->op).line);
 }
 
-static kw_loop_plan *keep_loop(const kw_loop_group *g, int depth) {
+kw_loop_plan *kw_keep_loop(const kw_loop_group *g, int depth) {
     kw_opened_loop opened = kw_scan_source(g, depth);
     if (!(kw_signs_along(g, depth) & ~KW_ZERO))
         kw_offer_to_threads(g, &opened);
@@ -116,7 +57,7 @@ static kw_loop_plan *plan_together(const kw_loop_group *g) {
     }
     for (int depth = 0; depth < kw_group_depth(g); depth++)
         if (open & KW_DIM(depth) || kw_signs_along(g, depth) & ~KW_ZERO)
-            return keep_loop(g, depth);
+            return kw_keep_loop(g, depth);
     if (g->parts.count == 1)
         return kw_plan_statement(g, g->parts.items);
     for (size_t i = 0; i < g->parts.count; i++) {
@@ -147,24 +88,75 @@ static bool stay_together(const kw_loop_group *g, kw_part_set x, kw_part_set y) 
     kw_loop_group both = kw_subgroup(g, x | y);
     if (!kw_open_dims(both.parts.items) || !kw_is_perfect(&both))
         return false;
-    KW_EACH (part, &both.parts)
-        if (may_be_reducing_box(part) ||
-            isl_set_is_equal(part->points, both.parts.items->points) != isl_bool_true)
+    KW_EACH (part, &both.parts) {
+        if (may_be_reducing_box(part))
             return false;
+        if (isl_set_is_equal(part->points, both.parts.items->points) != isl_bool_true)
+            return kw_differ_at_margins(&both);
+    }
     kw_dims dims = parallel_dims(g, x | y);
     return dims == parallel_dims(g, x) && dims == parallel_dims(g, y);
+}
+
+/* Whether the parts each go once through rows of their arrays, all of whose elements are
+ * independent. */
+static bool passes_over_rows(const kw_loop_group *g, kw_part_set parts) {
+    kw_loop_group some = kw_subgroup(g, parts);
+    KW_EACH (part, &some.parts) {
+        if (__builtin_popcount(kw_open_dims(part)) < 2 || part->statement->has_long_loop)
+            return false;
+        KW_EACH (r, &part->statement->references)
+            if (!(*r)->linear || llabs((*r)->steps[part->statement->scope->depth - 1]) > 1)
+                return false;
+    }
+    return kw_is_perfect(&some) && parallel_dims(g, parts) == kw_open_dims(some.parts.items);
+}
+
+/* An outer loop that such passes share, and whose rounds are independent, keeps each row in cache
+ * from one to the next. Gives its depth, or KW_NONE. */
+static int find_row_loop(const kw_loop_group *g, kw_part_set parts) {
+    kw_loop_group all = kw_subgroup(g, parts);
+    int depth = __builtin_ctz(kw_open_dims(all.parts.items));
+    if (depth >= kw_group_depth(&all))
+        return KW_NONE;
+    for (int i = 0; i <= depth; i++)
+        if (kw_signs_along(&all, i) & ~KW_ZERO)
+            return KW_NONE;
+    return depth;
+}
+
+/* Joins the components from `*next` on that stay together. */
+static kw_part_set take_body(const kw_loop_group *g, const kw_part_set *components, size_t count,
+                             size_t *next) {
+    kw_part_set parts = components[(*next)++];
+    while (*next < count && stay_together(g, parts, components[*next]))
+        parts |= components[(*next)++];
+    return parts;
 }
 
 kw_loop_plan *kw_plan_group(const kw_loop_group *g) {
     kw_loop_plan *sequence = kw_new_node(g, KW_PLAN_SEQUENCE, NULL);
     kw_part_set components[KW_MAX_STATEMENTS];
-    size_t count = kw_find_components(g, components);
+    size_t found = kw_find_components(g, components), count = 0;
+    for (size_t next = 0; next < found;) {
+        kw_part_set body = take_body(g, components, found, &next);
+        components[count++] = body;
+    }
     for (size_t i = 0; i < count && !kw_isl_gave_up(g->plan->model->isl); i++) {
         kw_part_set parts = components[i];
-        while (i + 1 < count && stay_together(g, parts, components[i + 1]))
-            parts |= components[++i];
+        int rows = KW_NONE;
+        for (; i + 1 < count && !g->tiled && passes_over_rows(g, components[i]) &&
+               passes_over_rows(g, components[i + 1]);
+             i++) {
+            int depth = find_row_loop(g, parts | components[i + 1]);
+            if (depth == KW_NONE)
+                break;
+            rows = depth;
+            parts |= components[i + 1];
+        }
         kw_loop_group together = kw_subgroup(g, parts);
-        kw_append_plan(g, sequence, plan_together(&together));
+        kw_append_plan(g, sequence,
+                       rows == KW_NONE ? plan_together(&together) : kw_keep_loop(&together, rows));
     }
     return sequence;
 }

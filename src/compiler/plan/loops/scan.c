@@ -6,12 +6,13 @@
 
 #include <isl/constraint.h>
 
-enum { INSTRUCTIONS_PER_CYCLE = 4, SHORT_LOOP = 4 };
+enum { INSTRUCTIONS_PER_CYCLE = 4 };
 
-isl_set *kw_where_it_runs(const kw_part *part) {
-    isl_set *points = part->points;
+isl_set *kw_project(const kw_part *part, kw_dims dims) {
+    isl_set *points = KW_SHARE(part->points);
     for (int i = part->statement->scope->depth - 1; i >= 0; i--)
-        points = kw_forget(points, kw_part_loop(part, i)->counter);
+        if (!(dims & KW_DIM(i)))
+            points = kw_forget(points, kw_part_loop(part, i)->counter);
     return points;
 }
 
@@ -204,7 +205,7 @@ void kw_offer_to_threads(const kw_loop_group *g, kw_opened_loop *opened) {
     kw_note_loop(g, opened->loop->location, "this loop's work is shared among threads");
 }
 
-void kw_expect_long(const kw_loop_group *g, const kw_part *part, int dim) {
+void kw_expect_long(const kw_loop_group *g, const kw_part *part, int dim, int rounds) {
     const kw_statement *s = part->statement;
     const kw_source_loop *loop = kw_part_loop(part, dim);
     if (loop->bounded || !kw_is_linear(loop->span) ||
@@ -213,7 +214,7 @@ void kw_expect_long(const kw_loop_group *g, const kw_part *part, int dim) {
     for (int i = 0; i < dim; i++)
         if (kw_coefficient(loop->span, kw_part_loop(part, i)->counter))
             return;
-    isl_pw_aff *most = kw_formula_constant(g->plan->model->isl, SHORT_LOOP);
+    isl_pw_aff *most = kw_formula_constant(g->plan->model->isl, rounds);
     g->plan->too_short = kw_join(g->plan->too_short, kw_where_at_most(loop->span, most));
 }
 

@@ -14,10 +14,11 @@
 enum {
     STEEPEST_SKEW = 6,
     FEWEST_STEPS = 4,
+    SHORT_SWEEP = 1000, /* elements, which take no longer than a diamond's bounds */
 
     DYNAMIC_ROW = 128, /* elements, in an array of three axes */
     SKEWED_ROWS = 8,
-    SLOW_RECURRENCE = 14, /* instructions */
+    SLOW_RECURRENCE = 8, /* instructions; twice as many if they are on integers */
 };
 
 static bool least_distance(const kw_loop_group *g, const kw_loop_dependence *edge,
@@ -115,6 +116,8 @@ kw_loop_plan *kw_plan_diamonds(const kw_loop_group *g) {
         (grid->rank > 1 && !find_leaning_row(g, time, 1, 1, &rows[2])))
         return NULL;
 
+    if (grid->rank == 1)
+        kw_expect_long(g, heaviest, innermost, SHORT_SWEEP);
     int64_t width = grid->rank == 1 ? room / 2 : grid->rank == 2 ? 32 : 16;
     isl_pw_aff *indexes[2];
     kw_opened_loop outer = kw_scan_wavefronts(g, rows, (int64_t[]){width, width}, indexes);
@@ -144,13 +147,20 @@ static bool separates_rounds(const kw_loop_group *g, const kw_row *row, int oute
     return true;
 }
 
+static bool is_slow_recurrence(const kw_statement *s) {
+    bool floats = false;
+    KW_EACH (r, &s->references)
+        floats |= (*r)->writes && mlirTypeIsAFloat((*r)->array->view.element);
+    return s->cost >= (floats ? 1 : 2) * SLOW_RECURRENCE;
+}
+
 /* A sweep in place waits for each element before it can start the next. Several rows, each a little
  * behind the last, do not wait for each other. */
 kw_loop_plan *kw_plan_skewed(const kw_loop_group *g) {
     const kw_part *heaviest = kw_heaviest_part(g);
     kw_dims open = kw_open_dims(heaviest);
     if (g->tiled || __builtin_popcount(open) != 2 || !kw_is_perfect(g) ||
-        heaviest->statement->has_long_loop || heaviest->statement->cost < SLOW_RECURRENCE)
+        heaviest->statement->has_long_loop || !is_slow_recurrence(heaviest->statement))
         return NULL;
     int outer = __builtin_ctz(open), inner = __builtin_ctz(open & (open - 1));
     if (KW_MIN(heaviest->trips[outer], heaviest->trips[inner] / 8) < SKEWED_ROWS ||
