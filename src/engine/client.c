@@ -92,29 +92,30 @@ static kw_error *start_idle(void) {
     return error;
 }
 
-static bool send_descriptor(int socket, int descriptor, bool reports) {
+static bool send_opening(int socket, kw_job_opening opening) {
     union {
         struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof(int))];
+        char bytes[CMSG_SPACE(sizeof opening.descriptors)];
     } control = {.bytes = {0}};
+    size_t size = (opening.descriptors.source < 0 ? 1 : 2) * sizeof(int);
     control.header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), &descriptor, sizeof(int));
-    struct msghdr message = {.msg_iov = &(struct iovec){&reports, 1},
+        .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), &opening.descriptors, size);
+    struct msghdr message = {.msg_iov = &(struct iovec){&opening.reports, 1},
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = sizeof control};
+                             .msg_controllen = CMSG_SPACE(size)};
     return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) == 1;
 }
 
-/* Hands `stream` to the idle compiler, replacing one that has died, or that would look for a
+/* Hands the job to the idle compiler, replacing one that has died, or that would look for a
  * source's relative paths in a folder that the caller has left. */
-static kw_error *start_job(int stream, bool reports) {
+static kw_error *start_job(kw_job_opening opening) {
     struct stat here = {0};
     stat(".", &here);
     if (idle.process) {
         if (here.st_dev == idle.folder.st_dev && here.st_ino == idle.folder.st_ino &&
-            send_descriptor(idle.socket, stream, reports))
+            send_opening(idle.socket, opening))
             return NULL;
         shutdown(idle.socket, SHUT_RDWR);
         close(idle.socket);
@@ -123,7 +124,7 @@ static kw_error *start_job(int stream, bool reports) {
     }
     KW_TRY(start_idle());
     idle.folder = here;
-    if (!send_descriptor(idle.socket, stream, reports))
+    if (!send_opening(idle.socket, opening))
         return kw_error_create(
             KW_ERROR_SYSTEM, "the compiler was killed as it started, as by a low limit on memory");
     return NULL;
@@ -137,16 +138,6 @@ static void send_all(int stream, kw_span bytes) {
             return;
         done += KW_MAX(sent, 0);
     }
-}
-
-/* A file that ends too soon gives a job that is damaged. */
-static void send_file(int stream, int fd, size_t size) {
-    enum { STEP = 128 << 10 };
-    char *buffer = kw_alloc(STEP, 1);
-    for (size_t done = 0; done < size && kw_fd_read_at(fd, done, buffer, KW_MIN(size - done, STEP));
-         done += STEP)
-        send_all(stream, (kw_span){buffer, KW_MIN(size - done, STEP)});
-    free(buffer);
 }
 
 /* Takes the notes of progress that come before the reply. If the caller gives up, closing the
@@ -167,17 +158,14 @@ static kw_error *await_reply(int stream, kw_progress_report *progress) {
     return NULL;
 }
 
-static kw_error *converse(int stream, const kw_job *job, int source,
-                          const kw_module_options *options, kw_text *output) {
+static kw_error *converse(int stream, const kw_job *job, const kw_module_options *options,
+                          kw_text *output) {
     kw_progress_report progress = kw_progress_begin(options);
     kw_text request = {0};
     kw_job_encode(job, &request);
     send_all(stream, kw_text_span(&request));
     kw_text_destroy(&request);
-    if (source < 0)
-        send_all(stream, job->source.bytes);
-    else
-        send_file(stream, source, job->source.bytes.size);
+    send_all(stream, job->source.bytes);
     shutdown(stream, SHUT_WR);
     kw_error *interruption = await_reply(stream, &progress);
     kw_progress_end(&progress);
@@ -208,12 +196,12 @@ kw_error *kw_compiler_run(const kw_job *job, int source, const kw_module_options
         unlock_idle();
         return kw_error_from_errno("cannot reach the compiler");
     }
-    kw_error *error = start_job(ends[1], options->shows_progress);
+    kw_error *error = start_job((kw_job_opening){{ends[1], source}, options->shows_progress});
     close(ends[1]);
     unlock_idle();
 
     if (!error)
-        error = converse(ends[0], job, source, options, output);
+        error = converse(ends[0], job, options, output);
     close(ends[0]);
     return kw_error_locate(error, (kw_location){job->source.name});
 }

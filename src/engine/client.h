@@ -9,7 +9,8 @@
 #include <kernwright/module.h>
 
 /* Fills the empty `output` with the shared object, or with the stage that the job names. `source`
- * is -1, or a file that holds the job's source. Of the options, it heeds those for waiting. */
+ * is -1, or a file that holds the source in the job's stead. Of the options, it heeds those for
+ * waiting. */
 kw_error *kw_compiler_run(const kw_job *job, int source, const kw_module_options *options,
                           kw_text *output);
 

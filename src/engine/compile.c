@@ -30,15 +30,14 @@ static bool fetch_if_current(kw_key key, kw_object *object) {
 static kw_error *run_job(const kw_job *job, kw_watched_file *file, const kw_module_options *options,
                          kw_object *object, bool *hit) {
     bool cached = !job->emit && !options->no_cache;
-    int source = file ? file->fd : -1;
     kw_key key = {0};
     if (cached) {
-        KW_TRY(kw_key_of_job(job, source, &key));
+        KW_TRY(kw_key_of_job(job, file, &key));
         if ((*hit = fetch_if_current(key, object)))
             return NULL;
     }
     kw_text output = {0};
-    kw_error *error = kw_compiler_run(job, source, options, &output);
+    kw_error *error = kw_compiler_run(job, file ? file->fd : -1, options, &output);
     if (file && kw_watched_changed(file)) {
         kw_error_destroy(error);
         error = kw_watched_torn(file);
@@ -146,7 +145,7 @@ static kw_error *compile_large_file(const char *path, const kw_module_options *o
     kw_watched_file file;
     kw_error *error = kw_watched_open(path, NULL, &arena, &file);
     if (!error)
-        error = compile_and_load((kw_source){path, {.size = file.size}}, &file, options, module);
+        error = compile_and_load((kw_source){path, {""}}, &file, options, module);
     if (file.fd >= 0)
         close(file.fd);
     kw_arena_destroy(&arena);
@@ -161,7 +160,7 @@ kw_error *kw_module_compile_file(const char *path, const kw_module_options *opti
     *module = NULL;
     options = options ? options : &defaults;
     if (!is_stdin && !options->interpret && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-        status.st_size >= KW_LARGE_FILE)
+        status.st_size >= KW_LARGE_FILE && (size_t)status.st_size <= KW_SOURCE_LIMIT)
         return compile_large_file(path, options, module);
     kw_error *error = kw_file_read(path, KW_SOURCE_LIMIT, &content);
     if (!error)

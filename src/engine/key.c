@@ -30,15 +30,15 @@ static void describe_cpu(kw_text *out) {
 }
 #endif
 
-kw_error *kw_key_of_job(const kw_job *job, int source, kw_key *key) {
+kw_error *kw_key_of_job(const kw_job *job, const kw_watched_file *source, kw_key *key) {
     kw_text context = {0};
     kw_error *error = kw_compiler_identity(&context);
     describe_cpu(&context);
     kw_job_encode(job, &context);
     *key = kw_key_of_bytes(kw_text_span(&context), (kw_key){0});
-    if (source < 0)
+    if (!source)
         *key = kw_key_of_bytes(job->source.bytes, *key);
-    else if (!error && !kw_key_of_file(source, job->source.bytes.size, *key, key))
+    else if (!error && !kw_key_of_file(source->fd, source->size, *key, key))
         error = kw_error_from_errno("cannot read %s", job->source.name);
     kw_text_destroy(&context);
     return error;

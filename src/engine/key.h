@@ -2,10 +2,10 @@
 #ifndef KW_ENGINE_KEY_H
 #define KW_ENGINE_KEY_H
 
-#include "format/hash.h"
+#include "engine/weights/watched.h"
 #include "format/job.h"
 
-/* `source` is -1, or a file that holds the job's source. */
-kw_error *kw_key_of_job(const kw_job *job, int source, kw_key *key);
+/* `source` is NULL, or holds the source in the job's stead. */
+kw_error *kw_key_of_job(const kw_job *job, const kw_watched_file *source, kw_key *key);
 
 #endif

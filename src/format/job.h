@@ -10,6 +10,15 @@
 
 #define KW_SOURCE_LIMIT ((size_t)2 << 30)
 
+/* The message that starts a job: its descriptors, and one byte. */
+typedef struct kw_job_opening {
+    struct {
+        int stream;
+        int source; /* a file for the job to map, whose own source is then empty; or -1 */
+    } descriptors;
+    bool reports; /* the caller wants to hear of its progress */
+} kw_job_opening;
+
 typedef struct kw_job {
     kw_source source;
     const char *folder; /* the caller's working folder, which a relative source name is under */
@@ -26,7 +35,7 @@ void kw_job_encode(const kw_job *job, kw_text *out);
 /* `bytes` is an encoded job followed by its source. False if it is damaged. */
 bool kw_job_decode(kw_span bytes, kw_arena *arena, kw_job *job);
 
-/* If the byte beside the stream is not 0, any number of these come before the reply. */
+/* From a job that reports, any number of these come before the reply. */
 #define KW_PROGRESS_MARK UINT64_MAX /* where a reply has the size of its output */
 typedef struct kw_progress_message {
     uint64_t mark;

@@ -47,10 +47,11 @@ kw_error *kw_safetensors_measure(kw_span start, uint64_t file_size, const char *
         if (kw_span_starts_with(start, lookalikes[i].start))
             return REFUSE(path, "this is no safetensors file, but %s", lookalikes[i].verdict);
     if (header > KW_LARGEST_HEADER)
-        return REFUSE(path,
-                      "this is no safetensors file: its header would take %" PRIu64
-                      " bytes, and the limit is %d",
-                      header, KW_LARGEST_HEADER);
+        return kw_error_create_at(start.data[PREFIX] == '{' ? KW_ERROR_LIMIT : KW_ERROR_INPUT,
+                                  (kw_location){path},
+                                  "this is no safetensors file: its header would take %" PRIu64
+                                  " bytes, and the limit is %d",
+                                  header, KW_LARGEST_HEADER);
     if (PREFIX + header > file_size)
         return REFUSE(path,
                       "this weights file is truncated: its header takes %" PRIu64

@@ -9,9 +9,11 @@
 #include "compiler/llvm/codegen.h"
 #include "compiler/llvm/slots.h"
 #include "compiler/llvm/values.h"
+#include "compiler/weights/records.h"
 #include "format/elf.h"
 #include "format/export.h"
-#include "format/weights/table.h"
+
+#include <inttypes.h>
 
 static LLVMValueRef define(kw_codegen *g, const char *name, LLVMValueRef value) {
     LLVMValueRef global = LLVMAddGlobal(g->module, LLVMTypeOf(value), name);
@@ -69,11 +71,27 @@ static kw_error *find_runtime(kw_codegen *g, char **path) {
     return NULL;
 }
 
+/* Code reaches its file's data by offsets of 32 bits. */
+static kw_error *check_weights(kw_unit *unit) {
+    enum { MOST_MIB = 1900 };
+    uint64_t total = 0;
+    KW_EACH (slot, &kw_weights_of(unit)->table.slots)
+        total += slot->size * (1 + slot->is_variable);
+    if (total >> 20 <= MOST_MIB)
+        return NULL;
+    return kw_error_create(
+        KW_ERROR_LIMIT,
+        "the weights and their packed forms take %" PRIu64 " MiB, and the limit "
+        "for an export is %d; keep them in a file, and run the model with --weights",
+        total >> 20, MOST_MIB);
+}
+
 /* The engine's copy of the kernel imports its slots, so they are defined in a module of their own.
  * They are filled once the CPU has been checked, unless a constructor may need them sooner. */
 static kw_error *emit_slots(kw_codegen *g, kw_objects *objects, kw_text *bundle) {
     if (!kw_has_slots(g->unit))
         return NULL;
+    KW_TRY(check_weights(g->unit));
     kw_codegen own = kw_begin_side_module(g, "slots");
     bool constructs = LLVMGetNamedGlobal(g->module, "llvm.global_ctors");
     KW_TRY(kw_define_slots(&own, constructs ? NULL : "kw.export.fill", false, bundle));
