@@ -53,7 +53,7 @@ static int64_t vector_grain(const kw_nest *nest, int dim, double largest) {
 
 static kw_cut winograd_cut(const kw_winograd *w, int dim) {
     if (dim == w->feature)
-        return (kw_cut){w->columns, VECTOR_GRAIN};
+        return (kw_cut){w->width, VECTOR_GRAIN};
     int side = dim == w->places[1];
     return (kw_cut){dim == w->places[side] ? 2 * w->patches[side] : 1, 1};
 }
@@ -216,15 +216,15 @@ static bool starts_own_band(const kw_machine *machine, const kw_nests *nests, si
 
 kw_band kw_gather_band(kw_arena *arena, const kw_machine *machine, const kw_nests *nests,
                        size_t first) {
-    kw_stage head = {nests->items[first], kw_plan_gemm(arena, machine, nests->items[first])};
-    if ((head.winograd = kw_plan_winograd(arena, machine, head.nest, head.gemm)))
+    kw_stage head = {nests->items[first]};
+    if ((head.winograd = kw_plan_winograd(arena, machine, head.nest)))
         return winograd_band(head);
     kw_band band = kw_halo_band(machine, nests, first);
     if (!band.halo.span) {
         kw_vec_push(&band.stages, head);
         share(&band, KW_ALL_DIMS);
     }
-    band.stages.items->gemm = head.gemm;
+    band.stages.items->gemm = kw_plan_gemm(arena, machine, head.nest);
     size_t next = first + band.stages.count;
     for (bool grows = true;
          grows && next < nests->count && !starts_own_band(machine, nests, next);) {

@@ -12,7 +12,7 @@ typedef struct kw_stage {
     kw_gemm *gemm;               /* NULL for a vector loop */
     int dims[KW_MAX_DIMS];       /* which of the nest's dimensions each shared loop is */
     kw_matvec *matvec;           /* set once the band is complete, if it is to run as one */
-    const kw_winograd *winograd; /* NULL unless `gemm` only stands in for that, in a band of one */
+    const kw_winograd *winograd; /* if it is to run as one, in a band of its own */
 } kw_stage;
 
 /* Where a band's second stage reads the first one's results through a window, each tile computes

@@ -139,7 +139,7 @@ static void plan_stage(kw_arena *arena, kw_band_plan *plan, const kw_stage *stag
         domain.ranges[stage->dims[i]] = kw_stage_range(NULL, &plan->band, stage, i, tile);
     }
     if (stage->winograd)
-        kw_domain_winograd(&domain, stage->winograd);
+        return;
     if (stage->gemm) {
         kw_plan_gemm_loops(domain, stage->gemm);
         return;
@@ -165,6 +165,8 @@ kw_band_plan kw_plan_band(const kw_nest_run *run, const kw_machine *machine, kw_
         find_scratch_buffers(&plan, run->nests, stage);
     kw_band_collapse(b, &band);
     KW_EACH (stage, &band.stages) {
+        if (stage->winograd)
+            continue;
         kw_round_operands(b, machine, stage->nest);
         if (!(stage->gemm = kw_plan_gemm(arena, machine, stage->nest)) && !band.halo.span)
             stage->matvec = kw_plan_matvec(arena, machine, stage->nest);
@@ -179,9 +181,9 @@ kw_band_plan kw_plan_band(const kw_nest_run *run, const kw_machine *machine, kw_
         } else if (stage->matvec) {
             plan.scratch_bytes =
                 kw_max(b, plan.scratch_bytes, kw_known(stage->matvec->scratch_bytes));
+        } else if (stage->winograd) {
+            plan.scratch_bytes = kw_known(stage->winograd->scratch_bytes);
         }
-    if (band.stages.items->winograd)
-        plan.scratch_bytes.constant += band.stages.items->winograd->scratch_bytes;
     KW_EACH (buffer, &plan.buffers)
         lay_out_in_scratch(b, &plan, buffer);
     plan.scratch_on_stack =

@@ -79,9 +79,9 @@ static void describe_matvec(kw_text *text, const kw_matvec *m) {
 
 static void describe_winograd(kw_text *text, const kw_winograd *w) {
     SAY(text,
-        "\n  Winograd: blocks of # by # patches and # of d#, tiles of # patches by # x # lanes",
-        {w->patches[0]}, {w->patches[1]}, {w->columns}, {w->feature}, {w->rows}, {w->vectors},
-        {w->lanes});
+        "\n  microkernel: # patches by # x # lanes of d#\n  blocks: # by # patches of d# and d#",
+        {w->rows}, {w->vectors}, {w->lanes}, {w->feature}, {w->patches[0]}, {w->patches[1]},
+        {w->places[0]}, {w->places[1]});
 }
 
 static void describe_buffer(kw_text *text, const kw_buffer_plan *buffer) {
@@ -153,13 +153,14 @@ void kw_describe_band(kw_unit *unit, const kw_band_plan *plan) {
         kw_text text = {0};
         describe_nest(&text,
                       stage->gemm         ? "GEMM"
+                      : stage->winograd   ? "Winograd"
                       : stage->matvec     ? "matvec"
                       : own->argmax_lanes ? "argmax"
                                           : "vector loop",
                       stage->nest);
         if (stage->winograd)
             describe_winograd(&text, stage->winograd);
-        if (stage->gemm)
+        else if (stage->gemm)
             describe_gemm(&text, stage->gemm);
         else if (stage->matvec)
             describe_matvec(&text, stage->matvec);

@@ -42,7 +42,7 @@ static void add_demand(kw_builder *b, const kw_machine *machine, const kw_stage 
         add_stream(b, stage, total);
         return;
     }
-    bool gemm = stage->gemm;
+    bool gemm = stage->gemm || stage->winograd;
     int64_t bytes = 1, instructions = nest->output_count;
     KW_EACH (node, &nest->nodes) {
         bytes = KW_MAX(bytes, node->access ? kw_bytes_of(node->type) : 1);

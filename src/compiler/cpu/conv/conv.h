@@ -18,16 +18,25 @@
 #include "compiler/plan/conv/winograd.h"
 
 /* `filter` points to what kw_transform_filter gave. */
-void kw_emit_winograd(kw_frame frame, const kw_winograd *w, const kw_gemm *g, MlirValue filter,
-                      MlirValue scratch);
+void kw_emit_winograd(kw_frame frame, const kw_winograd *w, MlirValue filter, MlirValue scratch);
 
-/* filter.c: a constant, made once. It has a plane of the guard for each panel of features, and then
- * the 16 others for each. */
+/* filter.c: a constant, made once. For each panel of features it has the guard's plane and the 16
+ * others. After all those it has the nine plain taps of each panel, which few calls ever read. */
 MlirValue kw_transform_filter(MlirSymbolTable symbols, kw_builder *site, const kw_nest *nest,
                               const kw_winograd *w);
 
+static inline kw_index kw_first_plane(kw_builder *b, kw_index panel) {
+    return kw_multiply(b, panel, kw_known(KW_PLANES + 1));
+}
+
+static inline kw_index kw_first_plain_plane(kw_builder *b, const kw_winograd *w, kw_index panel) {
+    return kw_add(b, kw_known(w->panels * (KW_PLANES + 1)),
+                  kw_multiply(b, panel, kw_known((int64_t)KW_TAPS * KW_TAPS)));
+}
+
 /* transforms.c: the three transforms, in place, of a square of KW_PLANES values in row-major order.
- * A filter starts, and results end, in its first rows and columns. */
+ * A filter starts, and results end, in its first rows and columns. Each result is its own corner
+ * of the sums, give or take some that are no corner. */
 void kw_winograd_of_filter(kw_builder *b, MlirValue *square);
 void kw_winograd_of_patch(kw_builder *b, MlirValue *square);
 void kw_winograd_results(kw_builder *b, MlirValue *square);

@@ -12,25 +12,35 @@ typedef struct step {
     kw_index at[KW_MAX_DIMS];
 } step;
 
-static void load_taps(step *s, MlirValue *square) {
-    for (int i = 0; i < 9; i++) {
-        s->at[s->w->taps[0]] = kw_known(i / 3);
-        s->at[s->w->taps[1]] = kw_known(i % 3);
-        square[i / 3 * KW_PATCH + i % 3] =
-            kw_peek(s->b, kw_address(s->b, &s->from, s->at), s->from.element, sizeof(float));
+enum { ALL_TAPS = KW_TAPS * KW_TAPS };
+
+static void load_taps(const step *s, MlirValue *taps) {
+    MlirValue first = kw_address(s->b, &s->from, s->at);
+    for (int i = 0; i < ALL_TAPS; i++) {
+        MlirValue row = kw_stride(s->b, first, s->from.element, kw_known(i / KW_TAPS),
+                                  s->from.strides[s->w->taps[0]]);
+        taps[i] = kw_peek(s->b,
+                          kw_stride(s->b, row, s->from.element, kw_known(i % KW_TAPS),
+                                    s->from.strides[s->w->taps[1]]),
+                          s->from.element, sizeof(float));
     }
 }
 
-static void store(const step *s, kw_index plane, kw_index row, kw_index lane, MlirValue value) {
+/* Puts the values in the same place of so many planes, from `plane` on. */
+static void store(const step *s, kw_index plane, kw_index row, kw_index lane,
+                  const MlirValue *values, int count) {
     kw_builder *b = s->b;
-    MlirValue at = kw_stride(b, s->to, s->from.element, plane, kw_known(s->w->filter_plane));
-    at = kw_stride(b, at, s->from.element, row, kw_known((int64_t)s->w->vectors * s->w->lanes));
-    kw_poke(b, kw_advance(b, at, s->from.element, lane), value, sizeof(float));
+    MlirType f32 = s->from.element;
+    MlirValue at = kw_stride(b, s->to, f32, plane, kw_known(s->w->filter_plane));
+    at = kw_advance(b, kw_stride(b, at, f32, row, kw_known(s->w->width)), f32, lane);
+    for (int i = 0; i < count; i++)
+        kw_poke(b, kw_advance(b, at, f32, kw_known(i * s->w->filter_plane)), values[i],
+                sizeof(float));
 }
 
 /* Opens a loop over the features of a panel that exist. */
 static kw_scope open_lanes(step *s, kw_index panel) {
-    kw_index width = kw_known((int64_t)s->w->vectors * s->w->lanes);
+    kw_index width = kw_known(s->w->width);
     kw_index first = kw_multiply(s->b, panel, width);
     kw_index left = kw_subtract(s->b, s->nest->extents[s->w->feature], first);
     kw_scope loop = kw_open_steps(s->b, kw_min(s->b, left, width), 1, KW_NOTHING);
@@ -47,19 +57,16 @@ static kw_scope open_channels(step *s, kw_carried carried) {
 static void write_planes(step *s, kw_index panel) {
     kw_builder *b = s->b;
     kw_scope channels = open_channels(s, KW_NOTHING), lanes = open_lanes(s, panel);
-    MlirValue square[KW_PLANES] = {0}, least = {0};
-    load_taps(s, square);
-    for (int i = 0; i < KW_PLANES; i++) {
-        if (!square[i].ptr)
-            continue;
-        MlirValue size = kw_guard_tap(b, square[i]);
-        least = i ? kw_select(b, kw_build_compare(b, "olt", size, least), size, least) : size;
+    MlirValue taps[ALL_TAPS], planes[KW_PLANES + 1] = {0}, *least = planes, *square = planes + 1;
+    load_taps(s, taps);
+    for (int i = 0; i < ALL_TAPS; i++) {
+        MlirValue size = kw_guard_tap(b, taps[i]);
+        *least = i ? kw_select(b, kw_build_compare(b, "olt", size, *least), size, *least) : size;
+        square[i / KW_TAPS * KW_PATCH + i % KW_TAPS] = taps[i];
     }
-    store(s, panel, channels.index, lanes.index, least);
     kw_winograd_of_filter(b, square);
-    kw_index first = kw_add(b, kw_known(s->w->panels), kw_multiply(b, panel, kw_known(KW_PLANES)));
-    for (int i = 0; i < KW_PLANES; i++)
-        store(s, kw_add(b, first, kw_known(i)), channels.index, lanes.index, square[i]);
+    store(s, kw_first_plane(b, panel), channels.index, lanes.index, planes, KW_PLANES + 1);
+    store(s, kw_first_plain_plane(b, s->w, panel), channels.index, lanes.index, taps, ALL_TAPS);
     kw_close(b, &lanes);
     kw_close(b, &channels);
 }
@@ -69,14 +76,12 @@ static void write_norms(step *s, kw_index panel) {
     kw_builder *b = s->b;
     MlirType f32 = s->from.element, f64 = mlirF64TypeGet(b->context);
     kw_scope lanes = open_lanes(s, panel);
-    MlirValue squares = kw_zeros(b, f64), square[KW_PLANES] = {0};
+    MlirValue squares = kw_zeros(b, f64), taps[ALL_TAPS];
     kw_scope channels = open_channels(s, (kw_carried){&squares, 1});
     MlirValue own = kw_zeros(b, f64);
-    load_taps(s, square);
-    for (int i = 0; i < KW_PLANES; i++) {
-        if (!square[i].ptr)
-            continue;
-        MlirValue tap = kw_convert(b, "arith.extf", f64, square[i]);
+    load_taps(s, taps);
+    for (int i = 0; i < ALL_TAPS; i++) {
+        MlirValue tap = kw_convert(b, "arith.extf", f64, taps[i]);
         own = kw_multiply_add(b, tap, tap, own);
     }
     squares = kw_apply(b, "arith.addf", squares, own);
@@ -84,15 +89,15 @@ static void write_norms(step *s, kw_index panel) {
     MlirValue norm = kw_guard_norm(b, kw_convert(b, "arith.truncf", f32, squares),
                                    kw_build_compare(b, "une", squares, kw_zeros(b, f64)));
     double share = 0.5 / kw_nest_volume(s->nest, s->nest->reductions);
-    store(s, panel, kw_known(s->w->depth), lanes.index,
-          kw_apply(b, "arith.mulf", norm, kw_build_float(b, f32, share)));
+    norm = kw_apply(b, "arith.mulf", norm, kw_build_float(b, f32, share));
+    store(s, kw_first_plane(b, panel), kw_known(s->w->depth), lanes.index, &norm, 1);
     kw_close(b, &lanes);
 }
 
 MlirValue kw_transform_filter(MlirSymbolTable symbols, kw_builder *site, const kw_nest *nest,
                               const kw_winograd *w) {
     const kw_memref_view *view = w->filter->view;
-    int64_t count = w->panels * (KW_PLANES + 1) * w->filter_plane;
+    int64_t count = w->panels * (KW_PLANES + 1 + ALL_TAPS) * w->filter_plane;
     kw_once once = kw_once_begin(
         symbols, site, mlirMemRefTypeContiguousGet(view->element, 1, &count, (MlirAttribute){0}));
     kw_builder *b = &once.b;

@@ -27,12 +27,12 @@ static void patch_line(kw_builder *b, MlirValue *d) {
     d[0] = subtract(b, d[0], third);
     d[1] = add(b, second, third);
     d[2] = subtract(b, third, second);
-    d[3] = subtract(b, second, d[3]);
+    d[3] = subtract(b, d[3], second);
 }
 
 static void result_line(kw_builder *b, MlirValue *m) {
     m[0] = add(b, add(b, m[0], m[1]), m[2]);
-    m[1] = subtract(b, subtract(b, m[1], m[2]), m[3]);
+    m[1] = add(b, subtract(b, m[1], m[2]), m[3]);
 }
 
 /* From a square of side `from` to one of side `to`. */
@@ -50,7 +50,7 @@ static void transform(kw_builder *b, line_transform *each, int from, int to, Mli
 }
 
 void kw_winograd_of_filter(kw_builder *b, MlirValue *square) {
-    transform(b, filter_line, 3, KW_PATCH, square);
+    transform(b, filter_line, KW_TAPS, KW_PATCH, square);
 }
 
 void kw_winograd_of_patch(kw_builder *b, MlirValue *square) {

@@ -136,7 +136,7 @@ static void run_stage(const launch *l, size_t number) {
         kw_narrow_to_part(frame.b, nest, plan->split, frame.ranges);
     }
     if (stage->winograd)
-        kw_emit_winograd(frame, stage->winograd, stage->gemm, l->winograd_filter, l->scratch);
+        kw_emit_winograd(frame, stage->winograd, l->winograd_filter, l->scratch);
     else if (stage->gemm)
         kw_emit_gemm(frame, stage->gemm, l->scratch);
     else if (stage->matvec)

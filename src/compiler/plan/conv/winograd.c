@@ -1,7 +1,6 @@
 #include "compiler/plan/conv/winograd.h"
 
 enum {
-    TAPS = 3,
     FEWEST_CHANNELS = 16, /* and features, which repay the transforms */
     MOST_CHANNELS = 4096,
     FEWEST_PIXELS = 36, /* with fewer, reading the larger filter takes longer than it saves */
@@ -16,7 +15,7 @@ static bool match_side(const kw_nest *nest, const kw_subscript *subscript, int *
     if (__builtin_popcount(taps) != 1 || (*place = kw_sliding_dim(nest, subscript)) == KW_NONE)
         return false;
     *tap = __builtin_ctz(taps);
-    return kw_is(nest->extents[*tap], TAPS) && subscript->steps[*tap] == 1 &&
+    return kw_is(nest->extents[*tap], KW_TAPS) && subscript->steps[*tap] == 1 &&
            subscript->steps[*place] == 1 && kw_estimate_of(nest->extents[*place]) >= SHORTEST_SIDE;
 }
 
@@ -46,7 +45,7 @@ static bool match_convolution(const kw_machine *machine, const kw_nest *nest, kw
     if (!c->found || !mlirTypeIsAF32(c->type) || !nest->outputs[0].combiner)
         return false;
     const kw_node *image = &nest->nodes.items[c->lhs], *filter = &nest->nodes.items[c->rhs];
-    *w = (kw_winograd){.feature = c->column, .filter = filter->access};
+    *w = (kw_winograd){c->lhs, .feature = c->column, .filter = filter->access};
     if ((image->kind != KW_NODE_LOAD && image->kind != KW_NODE_PADDED) || !w->filter ||
         !w->filter->view->constant.ptr || filter->dims != (nest->reductions | KW_DIM(c->column)) ||
         !kw_nest_is_static(nest, filter->dims) || !match_image(nest, image, w))
@@ -77,6 +76,7 @@ static void choose_tile(const kw_machine *machine, const kw_nest *nest, kw_winog
     w->lanes = machine->vector_bits / 32;
     int64_t vectors = (nest->extents[w->feature].constant - 1) / w->lanes + 1;
     w->vectors = vectors == 1 ? 1 : vectors % 2 && vectors % 3 == 0 ? 3 : 2;
+    w->width = (int64_t)w->vectors * w->lanes;
     w->panels = (vectors - 1) / w->vectors + 1;
     int most = KW_MIN((machine->registers - w->vectors - 1) / w->vectors, KW_MAX_ROWS);
     w->rows = even_share(w->patches[0] * w->patches[1], most);
@@ -84,35 +84,30 @@ static void choose_tile(const kw_machine *machine, const kw_nest *nest, kw_winog
 
 /* An extra line keeps the planes out of each other's sets in the cache. */
 static void lay_out(const kw_nest *nest, kw_winograd *w) {
-    int64_t line = KW_LINE / sizeof(float), width = (int64_t)w->vectors * w->lanes;
+    int64_t line = KW_LINE / sizeof(float);
     int64_t patches = kw_round_up((int64_t)w->patches[0] * w->patches[1], w->rows);
     w->depth = kw_round_up(nest->extents[w->channel].constant, KW_WINOGRAD_UNROLL);
-    w->filter_plane = (w->depth + 1) * width;
+    w->filter_plane = (w->depth + 1) * w->width;
     w->image_row = kw_round_up(w->depth, line);
     w->image_plane = patches * w->image_row + line;
-    w->sums_plane = kw_round_up(patches * width, line) + line;
+    w->sums_plane = kw_round_up(patches * w->width, line) + line;
     w->sums = (KW_PLANES + 1) * w->image_plane;
     w->norms = w->sums + KW_PLANES * w->sums_plane;
     w->filler = w->norms + kw_round_up(patches, line);
-    w->scratch_bytes = (w->filler + w->image_row) * (int64_t)sizeof(float);
+    w->plain_patches = w->filler + w->image_row;
+    w->scratch_bytes = (w->plain_patches + KW_PLANES * w->image_plane) * (int64_t)sizeof(float);
 }
 
-const kw_winograd *kw_plan_winograd(kw_arena *arena, const kw_machine *machine, const kw_nest *nest,
-                                    const kw_gemm *g) {
+const kw_winograd *kw_plan_winograd(kw_arena *arena, const kw_machine *machine, kw_nest *nest) {
     kw_winograd w;
-    if (!g || !match_convolution(machine, nest, &w))
+    if (!match_convolution(machine, nest, &w))
         return NULL;
     choose_block(nest, &w);
     choose_tile(machine, nest, &w);
     lay_out(nest, &w);
-    int64_t width = (int64_t)w.vectors * w.lanes;
-    w.columns = width / kw_common_divisor(width, kw_panel_width(g)) * kw_panel_width(g);
+    kw_node *filter = &nest->nodes.items[nest->contraction.rhs];
+    MlirAttribute zero = mlirFloatAttrDoubleGet(mlirTypeGetContext(filter->type), filter->type, 0);
+    *filter = (kw_node){KW_NODE_CONSTANT, filter->type, .constant = zero};
+    kw_match(nest);
     return kw_arena_copy(arena, &w, 1, sizeof w);
-}
-
-void kw_domain_winograd(kw_domain *domain, const kw_winograd *w) {
-    kw_domain_fix(domain, kw_winograd_batch(domain->nest, w));
-    for (int side = 0; side < 2; side++)
-        kw_domain_block(domain, w->places[side], kw_known(2 * w->patches[side]), 2, false);
-    kw_domain_block(domain, w->feature, kw_known(w->columns), w->columns, false);
 }

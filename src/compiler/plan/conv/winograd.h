@@ -5,39 +5,37 @@
  * Its rounding errors grow with the norms of the patch and the filter, where a plain sum's grow
  * with the magnitudes of its own terms. So a 17th GEMM, the guard, first gives a lower bound on
  * those magnitudes. Where that is too small beside the norms, or anything is not finite, a block of
- * results is left to the nest's plain GEMM. Blocks are fixed, so threads change no result. */
+ * results gets the plain sum, as 36 GEMMs. Blocks are fixed, so threads change no result. */
 #ifndef KW_COMPILER_PLAN_CONV_WINOGRAD_H
 #define KW_COMPILER_PLAN_CONV_WINOGRAD_H
 
 #include "compiler/plan/gemm.h"
 
-enum { KW_PATCH = 4, KW_PLANES = KW_PATCH * KW_PATCH, KW_WINOGRAD_UNROLL = 4 };
+enum { KW_TAPS = 3, KW_PATCH = 4, KW_PLANES = KW_PATCH * KW_PATCH, KW_WINOGRAD_UNROLL = 2 };
 
 typedef struct kw_winograd {
+    int image;              /* its node */
     int places[2], taps[2]; /* dimensions: down, and across */
     int channel, feature;
     const kw_access *filter;
 
     int patches[2];           /* in a block, down and across */
-    int64_t columns;          /* of a block: whole panels, both ours and the plain GEMM's */
     int rows, vectors, lanes; /* of the tile in registers, whose rows are patches */
+    int64_t width;            /* of that, and so of a block and of a panel of the filter */
     int64_t depth, panels;    /* the channels and the features, both padded with zeros */
 
     /* In elements. A plane of the filter has a row for each channel, and then one for the norms. */
     int64_t filter_plane, image_row, image_plane, sums_plane;
-    int64_t sums, norms, filler; /* where these follow the patches' planes in scratch memory */
-    int64_t scratch_bytes;
+
+    /* Where these follow the transformed patches in scratch memory. */
+    int64_t sums, norms, filler, plain_patches, scratch_bytes;
 } kw_winograd;
 
 /* Whether the nest is such a convolution, with a constant filter, and large enough. */
 bool kw_repays_winograd(const kw_machine *machine, const kw_nest *nest);
 
-/* NULL unless it does. `g` is its plain GEMM. */
-const kw_winograd *kw_plan_winograd(kw_arena *arena, const kw_machine *machine, const kw_nest *nest,
-                                    const kw_gemm *g);
-
-/* Narrows a domain to any one block. */
-void kw_domain_winograd(kw_domain *domain, const kw_winograd *w);
+/* NULL unless it does. Otherwise the filter's node becomes a zero, since only a step reads that. */
+const kw_winograd *kw_plan_winograd(kw_arena *arena, const kw_machine *machine, kw_nest *nest);
 
 /* The parallel dimensions that no block spans. */
 static inline kw_dims kw_winograd_batch(const kw_nest *nest, const kw_winograd *w) {
