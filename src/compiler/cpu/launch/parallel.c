@@ -1,5 +1,6 @@
-/* The source's own parallel loops. One moves whole into a task, with one of its dimensions narrowed
- * to the task's tiles. Its body stays as it was written, and so does every bit that it computes. */
+/* Parallel loops, the source's own or a plan's. One moves whole into a task, with one of its
+ * dimensions narrowed to the task's tiles. Its body stays as it was written, and so does every bit
+ * that it computes. */
 #include "compiler/cpu/launch/parallel.h"
 
 #include "compiler/cpu/cpu.h"
@@ -14,7 +15,6 @@ enum {
     WHILE_TRIPS = 16,
     LAUNCH_OPERATIONS = 4 * KW_CYCLES_PER_WORKER,
     OPERATIONS_PER_CYCLE = 8, /* if LLVM vectorizes the body, as it may */
-    PLANNED_OPERATIONS_PER_CYCLE = 4,
     ENOUGH_TRIPS = 8,
 };
 
@@ -174,9 +174,7 @@ static void schedule_loop(kw_unit *unit, MlirSymbolTable symbols, MlirOperation 
     kw_builder b = kw_build_before(loop);
     estimator e = {&b, loop};
     bool planned = kw_attribute(loop, KW_PLANNED).ptr;
-    kw_index cycles =
-        kw_divide(&b, count_operations(&e, loop),
-                  kw_known(planned ? PLANNED_OPERATIONS_PER_CYCLE : OPERATIONS_PER_CYCLE));
+    kw_index cycles = kw_divide(&b, count_operations(&e, loop), kw_known(OPERATIONS_PER_CYCLE));
     kw_map_destroy(&e.samples);
     bool small = kw_is_known(cycles) && cycles.constant < 2 * KW_CYCLES_PER_WORKER;
     kw_op_list body = small ? (kw_op_list){0} : kw_collect(loop, NULL);

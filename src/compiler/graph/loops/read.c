@@ -172,7 +172,7 @@ const char *kw_read_loop_model(const kw_loop_region *region, isl_ctx *isl, kw_lo
             kw_map_destroy(&model->forms);
     }
     if (isl_set_plain_is_universe(model->invalid) == isl_bool_true)
-        return "an index may leave its array or its type";
+        return "a check could fail in some round, or an index wrap";
     if (!kw_isl_gave_up(isl))
         kw_form_statements(model);
     if (model->arrays.count > KW_MAX_ARRAYS || model->statements.count > KW_MAX_STATEMENTS)

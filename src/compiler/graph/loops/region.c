@@ -183,7 +183,7 @@ MlirOperation kw_find_foreign_op(MlirSymbolTable symbols, MlirOperation loop) {
 bool kw_is_speculable(MlirOperation op) {
     int64_t divisor;
     if (kw_op_is(op, KW_DIVISIONS))
-        return kw_constant_int(kw_operand(op, 1), &divisor) && divisor > 0;
+        return kw_constant_int(kw_operand(op, 1), &divisor) && divisor != 0 && divisor != -1;
     return kw_op_is(op, "arith. math. memref.dim memref.get_global") && !is_foreign(op);
 }
 
