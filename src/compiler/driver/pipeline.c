@@ -41,6 +41,7 @@ typedef struct step {
     scope scope;
     const char *passes; /* what it does: this, and then */
     kw_step *run;
+    bool is_local;       /* its passes need see only the functions that call for it */
     kw_phase legalize;   /* or else the workarounds of this phase */
     const char *recheck; /* what it turns into accesses that are not yet known to be in bounds */
     const char *stage;   /* or the name of the place that the lowering has reached */
@@ -194,7 +195,7 @@ static const step steps[] = {
     {"memref-expand", "memref.reshape memref.atomic_rmw", .passes = "memref-expand"},
     {"expand-strided-metadata",
      "memref.subview memref.expand_shape memref.collapse_shape memref.extract_strided_metadata",
-     .passes = "expand-strided-metadata"},
+     .passes = "expand-strided-metadata", .is_local = true},
     {"affine-expand-index-ops", "affine.delinearize_index affine.linearize_index",
      .passes = "affine-expand-index-ops"},
     {"lower-affine", "affine.", .passes = "lower-affine"},
@@ -261,11 +262,26 @@ static bool applies(const kw_unit *unit, const kw_census *census, const step *s)
            (!s->when || kw_census_has(census, s->when));
 }
 
+/* A greedy pass takes its time over every function, though it may have no work there. An observer
+ * is shown each pass once. */
+static kw_error *run_passes_of(kw_unit *unit, const step *s) {
+    if (!s->is_local || unit->observer)
+        return kw_run_passes(unit, unit->module, s->passes);
+    KW_EACH_OP (op, kw_body(unit->module))
+        if (!kw_op_is(op, "func.func llvm.func") &&
+            (kw_op_is(op, s->when) || kw_contains(op, s->when)))
+            return kw_run_passes(unit, unit->module, s->passes);
+    KW_EACH_OP (function, kw_body(unit->module))
+        if (kw_contains(function, s->when))
+            KW_TRY(kw_run_passes(unit, function, s->passes));
+    return NULL;
+}
+
 static kw_error *run_step(kw_unit *unit, const step *s) {
     kw_begin_step(unit, s->name);
     bool rechecks = s->recheck && kw_contains(unit->module, s->recheck);
     if (s->passes)
-        KW_TRY(kw_explain_refusal(unit, kw_run_passes(unit, unit->module, s->passes)));
+        KW_TRY(kw_explain_refusal(unit, run_passes_of(unit, s)));
     if (s->run)
         KW_TRY(kw_explain_refusal(unit, s->run(unit)));
     if (s->legalize)
