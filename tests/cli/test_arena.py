@@ -155,3 +155,14 @@ def test_a_slice_in_use_does_not_make_a_loop_copy_the_whole_tensor(width):
     assert len(re.findall(rf"memref\.alloca?\(.*memref<100x{width}xf32>", code)) == 1
     x = np.arange(100 * width, dtype=np.float32).reshape(100, width)
     np.testing.assert_array_equal(kernwright.compile(source).main(x, 1), np.tile(x[0], (100, 1)))
+
+
+def test_a_stopped_call_frees_its_arena():
+    widths = [512] * 9
+    function = kernwright.compile(chain("?", widths), timeout=0.002).main
+    x, weights = np.ones((4000, 512), np.float32), weights_for(widths)
+    before = resident_megabytes()
+    for _ in range(100):
+        with pytest.raises(kernwright.Error, match="time"):
+            function(x, *weights)
+    assert resident_megabytes() - before < 64

@@ -1,6 +1,8 @@
 """Equal layers share their code, and profiles tell them apart all the same."""
 
+import ctypes
 import json
+import os
 import re
 from pathlib import Path
 
@@ -93,3 +95,9 @@ def test_a_kernel_is_no_model():
     x, weights = np.ones((200, 256), np.float32), weights_for(WIDTHS[:2])
     function = library.compile(chain(200, WIDTHS[:2])).main
     assert library.profile(function, x, *weights, seconds=0.01).layers == []
+
+
+def test_an_exported_model_needs_no_kernwright():
+    library.export(chain(20, WIDTHS), "libmodel.so")
+    loaded = ctypes.CDLL("./libmodel.so", os.RTLD_NOW)
+    assert not hasattr(loaded, "kw_rt_enter_layer")
