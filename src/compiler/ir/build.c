@@ -252,6 +252,15 @@ MlirOperation kw_inline_block(kw_builder *b, MlirBlock block, kw_values argument
     return end;
 }
 
+void kw_add_operand(MlirOperation op, MlirValue value) {
+    kw_value_list operands = {0};
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
+        kw_vec_push(&operands, kw_operand(op, i));
+    kw_vec_push(&operands, value);
+    mlirOperationSetOperands(op, operands.count, operands.items);
+    kw_vec_destroy(&operands);
+}
+
 void kw_replace(MlirOperation op, kw_values values) {
     for (size_t i = 0; i < values.count; i++)
         mlirValueReplaceAllUsesOfWith(mlirOperationGetResult(op, i), values.items[i]);

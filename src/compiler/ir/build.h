@@ -113,6 +113,8 @@ MlirValue *kw_build_mixed(kw_builder *b, kw_arena *arena, MlirOperation view, co
  * stays. */
 MlirOperation kw_inline_block(kw_builder *b, MlirBlock block, kw_values arguments);
 
+void kw_add_operand(MlirOperation op, MlirValue value);
+
 /* Gives the uses of `op`'s results to `values`, and erases it. */
 void kw_replace(MlirOperation op, kw_values values);
 

@@ -38,15 +38,6 @@ static first_use find_first_use(const variable *v, MlirOperation op) {
     return UNTOUCHED;
 }
 
-static void add_operand(MlirOperation op, MlirValue value) {
-    kw_value_list operands = {0};
-    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
-        kw_vec_push(&operands, kw_operand(op, i));
-    kw_vec_push(&operands, value);
-    mlirOperationSetOperands(op, (intptr_t)operands.count, operands.items);
-    kw_vec_destroy(&operands);
-}
-
 /* Replaces a loop or a branch with one that has a last result of this type too. */
 static MlirOperation add_result(kw_arena *arena, MlirOperation op, MlirType type) {
     size_t count = mlirOperationGetNumResults(op), regions = mlirOperationGetNumRegions(op);
@@ -57,7 +48,7 @@ static MlirOperation add_result(kw_arena *arena, MlirOperation op, MlirType type
     MlirOperation wider =
         KW_BUILD(&b, kw_op_name(op), .results = {types, count + 1}, .regions = regions);
     for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
-        add_operand(wider, kw_operand(op, i));
+        kw_add_operand(wider, kw_operand(op, i));
     for (intptr_t i = 0; i < mlirOperationGetNumAttributes(op); i++) {
         MlirNamedAttribute named = mlirOperationGetAttribute(op, i);
         mlirOperationSetAttributeByName(wider, mlirIdentifierStr(named.name), named.attribute);
@@ -80,7 +71,7 @@ static MlirValue carry(variable *v, MlirOperation op, MlirValue value) {
     kw_builder b = kw_build_before(op);
     bool loops = kw_op_is(op, LOOPS);
     if (loops)
-        add_operand(op, value);
+        kw_add_operand(op, value);
     if (kw_op_is(op, "affine.for")) {
         int32_t groups[] = {kw_segment_size(op, 0), kw_segment_size(op, 1),
                             kw_segment_size(op, 2) + 1};
@@ -93,7 +84,7 @@ static MlirValue carry(variable *v, MlirOperation op, MlirValue value) {
     KW_EACH_BLOCK (block, op) {
         MlirValue first = loops ? mlirBlockAddArgument(block, type, b.location) : value;
         MlirValue last = promote_in(v, block, first, true);
-        add_operand(mlirBlockGetTerminator(block), last);
+        kw_add_operand(mlirBlockGetTerminator(block), last);
     }
     return mlirOperationGetResult(op, mlirOperationGetNumResults(op) - 1);
 }

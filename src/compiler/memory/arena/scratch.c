@@ -28,15 +28,6 @@ static MlirValue add_parameter(MlirOperation function, MlirType type) {
     return added;
 }
 
-static void add_operand(MlirOperation call, MlirValue value) {
-    kw_value_list operands = {0};
-    for (intptr_t i = 0; i < mlirOperationGetNumOperands(call); i++)
-        kw_vec_push(&operands, kw_operand(call, i));
-    kw_vec_push(&operands, value);
-    mlirOperationSetOperands(call, operands.count, operands.items);
-    kw_vec_destroy(&operands);
-}
-
 /* The size of the memory and the use of it must go by one count of threads. So each caller asks
  * once, at its start, and `counts` remembers the answer. */
 static void pass_thread_count(MlirOperation function, const kw_op_list *calls, kw_map *counts) {
@@ -53,7 +44,7 @@ static void pass_thread_count(MlirOperation function, const kw_op_list *calls, k
         kw_builder b = kw_build_at_start(kw_body(caller), mlirOperationGetLocation(caller));
         if (!kw_map_get(counts, caller.ptr))
             kw_map_put(counts, caller.ptr, (void *)kw_ask_runtime(&b, THREADS, 64).value.ptr);
-        add_operand(calls->items[i], (MlirValue){kw_map_get(counts, caller.ptr)});
+        kw_add_operand(calls->items[i], (MlirValue){kw_map_get(counts, caller.ptr)});
     }
 }
 
@@ -73,7 +64,7 @@ static bool allocate_around(MlirOperation call, MlirOperation allocation) {
             mlirOperationSetOperand(copy, i, kw_early_compute(&early, kw_operand(copy, i)));
         mlirOperationSetLocation(copy, early.b.location);
         kw_build_insert(&early.b, copy);
-        add_operand(call, mlirOperationGetResult(copy, 0));
+        kw_add_operand(call, mlirOperationGetResult(copy, 0));
         kw_builder after = kw_build_after(call);
         KW_BUILD(&after, "memref.dealloc", KW_VALUES(mlirOperationGetResult(copy, 0)));
     }
