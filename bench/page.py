@@ -86,7 +86,11 @@ start is the time from the file to the first result; the peers compile no code."
                 )
                 for threads in ("1 thread", "2 threads")[: 1 + both]
             ]
-            + ["f32: *, 1 thread"]
+            + ["f32: *, 1 thread"],
+            "decoder": [
+                "*, 1 thread: *",
+                Mean("A decoder's step, 2 threads", "the memory's bandwidth"),
+            ],
         },
     ),
     Section(
