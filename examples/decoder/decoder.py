@@ -247,7 +247,7 @@ def main() -> None:
     options = parser.parse_args()
     model = Path(options.model) if Path(options.model).is_dir() else download(options.model)
     decoder = Decoder(model, options.format, options.folder / Path(options.model).name)
-    tokenizer, stream = Tokenizer.from_file(str(model / "tokenizer.json")), DecodeStream(True)
+    tokenizer, stream = Tokenizer.from_file(str(model / "tokenizer.json")), DecodeStream(skip_special_tokens=True)
     chat = f"<|im_start|>user\n{options.question}<|im_end|>\n<|im_start|>assistant\n"
     for token in decoder.generate(tokenizer.encode(chat).ids):
         print(stream.step(tokenizer, token) or "", end="", flush=True)

@@ -7,7 +7,7 @@
  *             join the lanes */
 #include "compiler/cpu/gemm/gemm.h"
 
-enum { LOOKAHEAD = 2 << 10 /* bytes */, TABLE = 16 };
+enum { LOOKAHEAD = 8 << 10 /* bytes */, TABLE = 16 };
 
 typedef struct emitter {
     const kw_matvec *plan;

@@ -360,7 +360,9 @@ static void rewrite(gatherer *g, MlirAttribute mark) {
     kw_result_layout to;
     MlirValue old = place_result(g, &to);
     kw_builder b = kw_build_before(space->root);
+    b.location = mlirOperationGetLocation(g->first);
     store(&b, space, g->products, &order, rows + 1, mark);
+    b.location = mlirOperationGetLocation(space->root);
     store(&b, space, g->scores, &order, rows + 1, mark);
     for (int i = 0; i < g->statistic_count; i++)
         store(&b, space, g->statistics[i], &order, rows, mark);
