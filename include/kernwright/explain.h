@@ -11,12 +11,14 @@
 #define KERNWRIGHT_EXPLAIN_H
 
 #include <kernwright/layers.h>
+#include <kernwright/listener.h>
 #include <kernwright/module.h>
 #include <kernwright/predict.h>
 
 /* When zeroed: for this CPU, with a run on random arguments if the source is MLIR or LLVM IR. */
 typedef struct kw_explain_options {
-    /* `compile.entries` picks functions of any kind of source, with all that they call. */
+    /* `compile.entries` picks functions of any kind of source, with all that they call. In an
+     * object, "0x1a40" picks the function that holds that address. */
     kw_module_options module;
 
     /* Specs or names of CPUs, each of which gets a report, in place of `module.compile.target`.
@@ -37,7 +39,9 @@ typedef struct kw_explain_options {
     void (*on_progress)(void *context, size_t done, size_t total);
     void *context;
 
-    const char *calibration; /* as kw_predictor_create_calibrated takes it */
+    const char *calibration;  /* as kw_predictor_create_calibrated takes it */
+    const char *debug_folder; /* of separate debug files, besides /usr/lib/debug; may be NULL */
+    kw_names words;           /* the command line of a C `main`, after its name */
 } kw_explain_options;
 
 typedef struct kw_loop_instruction {
@@ -107,6 +111,18 @@ typedef struct kw_loop {
     const char *bottleneck; /* in sentences */
     const char *gain;       /* what removing it would give, and how that is done */
     double speedup;         /* that figure */
+
+    const char *object;    /* the ELF file, or "ARCHIVE(MEMBER)"; NULL for other sources */
+    double function_share; /* of the time, in all of its function */
+
+    /* Where the loop was written, and then each call that it was inlined through. `location` is the
+     * first of these that is in no standard library. */
+    const kw_origin *inlining;
+    size_t inlining_count;
+
+    uint32_t copies;             /* in the machine code, whose shares and iterations are summed */
+    uint32_t small_loops;        /* inside it, that have no entry, and count in its share */
+    uint32_t unused_vector_bits; /* of a wider version of it that never ran; or 0 */
 } kw_loop;
 
 /* What one core can load from a level of memory. */
@@ -136,6 +152,13 @@ typedef struct kw_report {
     double seconds_per_call, cycles_per_second;
     uint32_t threads;
     uint64_t array_bytes; /* of its arguments and results */
+    uint64_t samples;
+    double waiting_share; /* of the time in which its threads could run: they had no core */
+    bool busy;            /* that was enough to spoil the times */
+
+    /* A whole program is one call of `entry`, its name. Its trips and iterations are estimates. */
+    bool is_program;
+    int exit_status; /* as a shell gives it; -1 if it was not seen to end */
 } kw_report;
 
 /* It needs neither its source nor its options. */
@@ -153,8 +176,8 @@ typedef struct kw_explanation {
     kw_layers layers; /* of a model that was run; for the first target on which it was */
 } kw_explanation;
 
-/* The source is MLIR, LLVM IR, assembly, or an ELF object, library or program, for x86-64, AArch64
- * or 64-bit RISC-V. `options` may be NULL. A run that fails is an error if the options give
+/* The source is MLIR, LLVM IR, assembly, or an ELF object, archive, library or program, for x86-64,
+ * AArch64 or 64-bit RISC-V. `options` may be NULL. A run that fails is an error if the options give
  * arguments, and otherwise a note. */
 KW_API kw_error *kw_explain(kw_source source, const kw_explain_options *options,
                             kw_explanation **explanation);

@@ -1,7 +1,7 @@
 /* Explanations. Python reads their figures from the JSON, so each is named in one place. */
 #include "core.h"
 
-#include <kernwright/explain.h>
+#include <kernwright/program.h>
 
 static const char capsule_name[] = "kernwright.explanation";
 
@@ -72,6 +72,55 @@ static PyObject *explain(PyObject *Py_UNUSED(core), PyObject *tuple) {
     return result;
 }
 
+/* An exception, such as KeyboardInterrupt, ends the recording and is raised afterwards. */
+static bool is_interrupted(void *Py_UNUSED(context), double Py_UNUSED(seconds)) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool interrupted = PyErr_CheckSignals() != 0;
+    PyGILState_Release(state);
+    return interrupted;
+}
+
+static kw_error *record(kw_names words, int process, const char *path, double seconds,
+                        kw_recording **recording) {
+    kw_record_options options = {seconds, .gives_up = is_interrupted};
+    if (path)
+        return kw_recording_read(path, recording);
+    if (process)
+        return kw_record_process(process, &options, recording);
+    char **command = calloc(words.count + 1, sizeof *command);
+    for (size_t i = 0; command && i < words.count; i++)
+        command[i] = (char *)words.items[i];
+    kw_error *error = kw_record_program(command, &options, recording);
+    free(command);
+    return error;
+}
+
+static PyObject *explain_program(PyObject *Py_UNUSED(core), PyObject *tuple) {
+    kw_py_strings command = {0}, targets = {0};
+    const char *path;
+    Py_ssize_t size;
+    double seconds;
+    int process;
+    if (!PyArg_ParseTuple(tuple, "O&iz#O&d", kw_py_read_strings, &command, &process, &path, &size,
+                          kw_py_read_strings, &targets, &seconds))
+        return NULL;
+    kw_recording *recording;
+    kw_explanation *explanation = NULL;
+    kw_error *error;
+    KW_PY_UNLOCKED(error = record(command.names, process, path, seconds, &recording));
+    if (!error && !PyErr_Occurred())
+        KW_PY_UNLOCKED(error = kw_explain_recording(recording,
+                                                    &(kw_explain_options){.targets = targets.names},
+                                                    &explanation));
+    kw_recording_destroy(recording);
+    kw_py_strings_release(&command);
+    kw_py_strings_release(&targets);
+    if (!PyErr_Occurred())
+        return error ? kw_py_raise(error) : PyCapsule_New(explanation, capsule_name, destroy);
+    kw_error_destroy(error);
+    return NULL;
+}
+
 static PyObject *render(PyObject *Py_UNUSED(core), PyObject *tuple) {
     PyObject *capsule;
     const char *form;
@@ -94,7 +143,9 @@ static PyObject *render(PyObject *Py_UNUSED(core), PyObject *tuple) {
 }
 
 int kw_py_add_explain(PyObject *core) {
-    static PyMethodDef functions[] = {
-        {"explain", explain, METH_VARARGS}, {"render_explanation", render, METH_VARARGS}, {0}};
+    static PyMethodDef functions[] = {{"explain", explain, METH_VARARGS},
+                                      {"explain_program", explain_program, METH_VARARGS},
+                                      {"render_explanation", render, METH_VARARGS},
+                                      {0}};
     return PyModule_AddFunctions(core, functions);
 }

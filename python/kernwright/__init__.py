@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from .device import to_device as to_device
     from .errors import Error as Error
     from .explanation import explain as explain
+    from .explanation import explain_program as explain_program
     from .frameworks.calls import kernels as kernels
     from .optimizer import optimize as optimize
     from .sim import simulate as simulate
@@ -52,6 +53,7 @@ else:
         "Error": "errors",
         "explanation": "explanation",
         "explain": "explanation",
+        "explain_program": "explanation",
         "optimize": "optimizer",
         "bench": "timing",
         "profile": "timing",

@@ -121,6 +121,9 @@ def bench(
 def profile(
     function: Function, arguments: tuple[object, ...], seconds: float, frequency: int
 ) -> tuple[list[Any], list[Any], list[Any], int, int, float, str, str]: ...
+def explain_program(
+    command: list[str], process: int, path: bytes | None, targets: list[str], seconds: float, /
+) -> object: ...
 def explain(
     content: bytes,
     name: bytes,

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import html
 import json
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _core
@@ -42,6 +43,14 @@ class Link(NamedTuple):
     cycles: int
     via: str | None  # a register, or "memory"
     carried: bool  # into the next iteration
+
+
+class Frame(NamedTuple):
+    """A place in the source, in a chain of inlined calls."""
+
+    function: str
+    file: str
+    line: int
 
 
 class Loop(NamedTuple):
@@ -81,6 +90,12 @@ class Loop(NamedTuple):
     limits: dict[str, float]  # the cycles that each would allow alone
     chain: list[Link]
     instructions: list[Instruction]
+    object: str | None  # the ELF file
+    function_share: float | None
+    inlining: list[Frame]  # from where it was written, outwards
+    copies: int  # in the machine code
+    small_loops: int  # inside it, which count in its share
+    unused_vector_bits: int  # of a wider version that never ran; or 0
 
 
 class Roof(NamedTuple):
@@ -107,11 +122,16 @@ class Report(NamedTuple):
     peak_flops: float | None
     roofs: list[Roof]
     loops: list[Loop]  # hottest first
+    samples: int | None
+    busy: bool  # other work spoiled the times
+    is_program: bool
+    exit_status: int | None  # of a program that was seen to end
 
 
 def _loop(fields: dict[str, Any]) -> Loop:
     fields["chain"] = [Link(**link) for link in fields["chain"]]
     fields["instructions"] = [Instruction(**item) for item in fields["instructions"]]
+    fields["inlining"] = [Frame(**frame) for frame in fields["inlining"]]
     return Loop(**fields)
 
 
@@ -201,3 +221,24 @@ def explain(
     return Explanation(
         _core.explain(content, name, plain, targets, inputs, call, run, seconds, progress)
     )
+
+
+def explain_program(
+    subject: Sequence[str | os.PathLike[str]] | int | str | os.PathLike[str],
+    *,
+    cpus: str | Iterable[str | Target] = (),
+    seconds: float = 0,
+) -> Explanation:
+    """Explains any program from samples of it.
+
+    `subject` is a command as a list, which is run once; or the ID of a running process; or the path
+    of a recording of `perf record`. `seconds` is the most to sample: by default 30 for a command,
+    which is then ended, and 3 for a process.
+    """
+    targets = [cpus] if isinstance(cpus, str) else [_spec(cpu) for cpu in cpus]
+    if isinstance(subject, int):
+        return Explanation(_core.explain_program([], subject, None, targets, seconds))
+    if isinstance(subject, (str, os.PathLike)):
+        return Explanation(_core.explain_program([], 0, os.fsencode(subject), targets, seconds))
+    command = [os.fspath(word) for word in subject]
+    return Explanation(_core.explain_program(command, 0, None, targets, seconds))

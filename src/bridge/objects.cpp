@@ -8,7 +8,10 @@
 #include <llvm/MC/MCObjectWriter.h>
 #include <llvm/MC/MCParser/MCTargetAsmParser.h>
 #include <llvm/MC/MCStreamer.h>
+#include <llvm/Object/Archive.h>
+#include <llvm/Object/BuildID.h>
 #include <llvm/Object/ObjectFile.h>
+#include <llvm/Support/CRC.h>
 
 using namespace llvm;
 
@@ -154,13 +157,14 @@ void locate_in(DWARFUnit &unit, const DWARFDebugLine::LineTable &table, uint32_t
     if (dwarf::toUnsigned(unit.getUnitDIE().find(dwarf::DW_AT_language)) !=
         dwarf::DW_LANG_Mips_Assembler)
         unit.getInlinedChainForAddress(address, chain);
+    const char *producer = dwarf::toString(unit.getUnitDIE().find(dwarf::DW_AT_producer), "");
     uint32_t file = table.Rows[row].File, line = table.Rows[row].Line, column, discriminator;
     for (size_t i = 0; i == 0 || i < chain.size(); i++) {
         std::string name, path;
         table.getFileNameByIndex(file, unit.getCompilationDir(), Kind::RelativeFilePath, name);
         table.getFileNameByIndex(file, unit.getCompilationDir(), Kind::AbsoluteFilePath, path);
         const char *function = chain.empty() ? "" : chain[i].getShortName();
-        kw_mc_frame frame = {function ? function : "", name.c_str(), path.c_str(), line};
+        kw_mc_frame frame = {function ? function : "", name.c_str(), path.c_str(), producer, line};
         visit(context, &frame);
         if (!chain.empty())
             chain[i].getCallerFrame(file, line, column, discriminator);
@@ -187,11 +191,37 @@ void locate(kw_mc_dwarf *dwarf, uint64_t address, void (*visit)(void *, const kw
     }));
 }
 
+kw_span build_id(kw_span object) {
+    auto file = expectedToOptional(
+        object::ObjectFile::createELFObjectFile({StringRef(object.data, object.size), ""}));
+    return file ? kw::span_of(toStringRef(object::getBuildID(file->get()))) : kw_span{};
+}
+
+kw_error *read_archive(kw_source source, void (*visit)(void *, kw_span, kw_span), void *context) {
+    auto archive =
+        object::Archive::create({StringRef(source.bytes.data, source.bytes.size), source.name});
+    Error error = archive.takeError();
+    if (!error) {
+        for (const object::Archive::Child &member : (*archive)->children(error))
+            if (auto bytes = expectedToOptional(member.getMemoryBufferRef()))
+                visit(context, kw::span_of(bytes->getBufferIdentifier()),
+                      kw::span_of(bytes->getBuffer()));
+    }
+    return error ? kw_error_create(KW_ERROR_INPUT, "%s", toString(std::move(error)).c_str())
+                 : nullptr;
+}
+
 } // namespace
 
 KW_API constexpr kw_mc_objects kw_llvm_objects = {
-    assemble,   disassemble,
-    find_stubs, [](const char *name, kw_arena *arena) { return kw::keep(arena, demangle(name)); },
-    dwarf_open, [](kw_mc_dwarf *dwarf) { delete dwarf; },
+    assemble,
+    disassemble,
+    find_stubs,
+    [](const char *name, kw_arena *arena) { return kw::keep(arena, demangle(name)); },
+    dwarf_open,
+    [](kw_mc_dwarf *dwarf) { delete dwarf; },
     locate,
+    build_id,
+    [](kw_span bytes) { return crc32(bytes_of(bytes)); },
+    read_archive,
 };

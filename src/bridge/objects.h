@@ -29,6 +29,7 @@ typedef struct kw_mc_decoded {
 /* The strings last for the call. What is unknown is "" or 0. */
 typedef struct kw_mc_frame {
     const char *function, *file, *path;
+    const char *producer; /* the compiler, often with its flags */
     uint32_t line;
 } kw_mc_frame;
 
@@ -56,6 +57,17 @@ typedef struct kw_mc_objects {
     /* Visits the origin of an instruction, and then each call that it was inlined through. */
     void (*locate)(kw_mc_dwarf *dwarf, uint64_t address,
                    void (*visit)(void *context, const kw_mc_frame *), void *context);
+
+    /* A part of the object; empty if it has none. */
+    kw_span (*build_id)(kw_span object);
+
+    /* As .gnu_debuglink has it. */
+    uint32_t (*checksum)(kw_span bytes);
+
+    /* The spans last for the call. The members of a thin archive are looked for beside its name. */
+    kw_error *(*read_archive)(kw_source archive,
+                              void (*visit)(void *context, kw_span name, kw_span bytes),
+                              void *context);
 } kw_mc_objects;
 
 /* The name under which libkernwright-mc exports its `const kw_mc_objects`. */

@@ -23,6 +23,8 @@ add_executable(kernwright_cli
   verbs/opt.c
   verbs/predict.c
   verbs/profile.c
+  verbs/program.c
+  verbs/program_profile.c
   verbs/run.c
   verbs/target.c
   verbs/verify.c

@@ -7,12 +7,11 @@
 #include "format/manifest.h"
 #include "hardware/host.h"
 
-#include <kernwright/calibrate.h>
 #include <kernwright/measure.h>
 
 enum { MOST_MEASURED = 4, FEWEST_SAMPLES = 20, MOST_TARGETS = 64, LONGEST_SECONDS = 3600 };
 
-static const double least_share_measured = 0.05;
+static const double least_share_measured = 0.05, most_waiting = 0.15;
 
 void kw_storage_add_note(kw_report_storage *storage, const char *format, ...) {
     kw_text text = {0};
@@ -40,13 +39,23 @@ const kw_error *kw_storage_add_problem(kw_report_storage *storage, kw_error *err
     return error;
 }
 
-static kw_error *open_cpu(kw_cpu_analysis *analysis, const char *spec) {
+bool kw_storage_note_waiting(kw_report_storage *storage, double share) {
+    if (share > most_waiting)
+        kw_storage_add_note(storage,
+                            "The machine was busy: threads waited for a core for %.0f%% of their "
+                            "time. That spoils the measured times, though hardly the shares.",
+                            100 * share);
+    return share > most_waiting;
+}
+
+kw_error *kw_open_cpu(kw_cpu_analysis *analysis, const char *spec) {
     KW_TRY(kw_choose_analysis_target(analysis, spec));
     kw_predictor *predictor;
     KW_TRY(kw_predictor_create_calibrated(analysis->target, analysis->options->calibration,
                                           &predictor));
     kw_vec_push(&analysis->storage->predictors, predictor);
     analysis->predictor = predictor;
+    KW_TRY(kw_tools_open(kw_predictor_model(predictor), &analysis->tools));
 
     const kw_target_info *info = kw_target_describe(analysis->target);
     *analysis->report = (kw_report){kw_predictor_describe(predictor), analysis->isa->architecture,
@@ -60,6 +69,15 @@ static kw_error *try_running(kw_cpu_analysis *analysis) {
     const kw_explain_options *options = analysis->options;
     bool asked = kw_has_arguments(options);
     kw_span manifest;
+    if (options->words.count && analysis->input->kind != KW_SOURCE_IR)
+        return kw_error_create(KW_ERROR_USAGE,
+                               "words after -- are for a program or a C main, and this is neither");
+    Elf64_Ehdr header;
+    if (!options->no_run && !options->module.compile.entries.count && !asked &&
+        kw_elf_header(analysis->input->source.bytes, &header) && header.e_entry)
+        kw_storage_add_note(
+            analysis->storage,
+            "The program was not run. With -- and its arguments after it, a run ranks its loops.");
     if (options->no_run || (analysis->input->kind != KW_SOURCE_IR && !asked))
         return NULL;
     if (!kw_elf_section(analysis->disassembly.binary.image, KW_MANIFEST_SECTION, &manifest))
@@ -71,7 +89,7 @@ static kw_error *try_running(kw_cpu_analysis *analysis) {
     bool count = analysis->report->is_host && analysis->isa == &kw_isa_x86;
     kw_error *error = kw_trial_run(&analysis->disassembly, options, count,
                                    &analysis->storage->arena, &analysis->trial);
-    if (!error || asked)
+    if (!error || asked || options->words.count)
         return error;
     kw_storage_add_note(analysis->storage, "The kernel was not run, so the order is a guess: %s.",
                         error->message);
@@ -124,7 +142,7 @@ static void measure(kw_cpu_analysis *analysis) {
         finding->loop.cycles_alone = alone.cycles;
         finding->loop.disturbed = alone.disturbed;
     }
-    if (!trial->tallies)
+    if (!trial->counted)
         return;
     if (report->cycles_per_second == 0)
         read_clock(analysis);
@@ -133,26 +151,42 @@ static void measure(kw_cpu_analysis *analysis) {
     kw_roofs_measure(report);
     KW_EACH (finding, &analysis->findings) {
         kw_loop *loop = &(*finding)->loop;
-        if (loop->iterations && loop->share * (double)trial->samples >= FEWEST_SAMPLES)
-            loop->cycles_in_kernel = loop->share * trial->busy_seconds * report->cycles_per_second /
-                                     (double)loop->iterations;
+        if (loop->iterations && (*finding)->own_share * (double)trial->samples >= FEWEST_SAMPLES)
+            loop->cycles_in_kernel = (*finding)->own_share * trial->busy_seconds *
+                                     report->cycles_per_second / (double)loop->iterations;
     }
 }
 
+static kw_error *find_all_loops(kw_cpu_analysis *analysis) {
+    if (analysis->input->kind == KW_SOURCE_RECORDING)
+        return kw_find_loops_of_recording(analysis);
+    if (analysis->input->kind == KW_SOURCE_ARCHIVE) {
+        KW_TRY(try_running(analysis));
+        KW_TRY(kw_find_loops_of_archive(analysis));
+    } else {
+        KW_TRY(kw_disassemble_input(analysis));
+        KW_TRY(try_running(analysis));
+        kw_find_loops(analysis);
+    }
+    return analysis->findings.count
+               ? NULL
+               : kw_error_create(KW_ERROR_INPUT, "found no instructions to explain");
+}
+
 static kw_error *conduct(kw_cpu_analysis *analysis, const char *spec) {
-    KW_TRY(open_cpu(analysis, spec));
-    KW_TRY(kw_disassemble_input(analysis));
-    KW_TRY(try_running(analysis));
-    kw_find_loops(analysis);
-    if (analysis->findings.count == 0)
-        return kw_error_create(KW_ERROR_INPUT, "found no instructions to explain");
-    if (analysis->assembly.regions.count == 0)
+    KW_TRY(kw_open_cpu(analysis, spec));
+    KW_TRY(find_all_loops(analysis));
+    kw_relate_versions(analysis);
+    if (analysis->assembly.regions.count == 0 && analysis->findings.count)
         qsort(analysis->findings.items, analysis->findings.count, sizeof(kw_finding *),
               hottest_first);
 
     kw_report *report = analysis->report;
     report->entry = analysis->trial.entry;
     report->seconds_per_call = analysis->trial.seconds_per_call;
+    report->samples = analysis->trial.samples;
+    report->waiting_share = analysis->trial.waiting_share;
+    report->busy = kw_storage_note_waiting(analysis->storage, report->waiting_share);
     report->threads = analysis->trial.threads;
     report->array_bytes = analysis->trial.array_bytes;
     if (!analysis->storage->shown.layers.count)
@@ -171,16 +205,20 @@ static kw_error *conduct(kw_cpu_analysis *analysis, const char *spec) {
     return NULL;
 }
 
+void kw_analysis_release(kw_cpu_analysis *analysis) {
+    kw_vec_destroy(&analysis->findings);
+    kw_close_object(analysis);
+    kw_assembly_destroy(&analysis->assembly);
+    free(analysis->compiled);
+    kw_reader_destroy(analysis->reader);
+    kw_target_destroy(analysis->target);
+}
+
 static kw_error *analyze_for(kw_cpu_analysis analysis, const char *spec) {
     kw_error *error = conduct(&analysis, spec);
     if (error && analysis.predictor && error->kind != KW_ERROR_USAGE)
         error = kw_error_locate(error, (kw_location){analysis.input->source.name});
-    kw_vec_destroy(&analysis.findings);
-    kw_disassembly_destroy(&analysis.disassembly);
-    kw_assembly_destroy(&analysis.assembly);
-    free(analysis.compiled);
-    kw_reader_destroy(analysis.reader);
-    kw_target_destroy(analysis.target);
+    kw_analysis_release(&analysis);
     return error;
 }
 
@@ -191,15 +229,16 @@ static bool is_beyond_host(const kw_input *input, const kw_report *report) {
            strcmp(report->model->cpu, input->isa->usual_cpu) != 0;
 }
 
-static kw_error *fill(kw_report_storage *storage, kw_source source,
+static kw_error *fill(kw_report_storage *storage, kw_input input,
                       const kw_explain_options *options) {
+    kw_source source = input.source;
     if (options->targets.count > MOST_TARGETS)
         return kw_error_create(KW_ERROR_USAGE, "at most %d CPUs can be compared", MOST_TARGETS);
     if (!(options->seconds >= 0 && options->seconds <= LONGEST_SECONDS))
         return kw_error_create(KW_ERROR_USAGE, "a profile lasts from 0 to %d seconds",
                                LONGEST_SECONDS);
-    kw_input input;
-    KW_TRY(kw_error_locate(kw_input_identify(source, &input), (kw_location){source.name}));
+    if (!input.recording)
+        KW_TRY(kw_error_locate(kw_input_identify(source, &input), (kw_location){source.name}));
 
     kw_names targets =
         options->targets.count ? options->targets : (kw_names){&options->module.compile.target, 1};
@@ -229,16 +268,26 @@ static kw_error *fill(kw_report_storage *storage, kw_source source,
     return error;
 }
 
-kw_error *kw_explain(kw_source source, const kw_explain_options *options,
-                     kw_explanation **explanation) {
+static kw_error *explain(kw_input input, const kw_explain_options *options,
+                         kw_explanation **explanation) {
     kw_report_storage *storage = kw_alloc(1, sizeof *storage);
-    source.name = storage->shown.name =
-        kw_arena_string(&storage->arena, kw_span_of(source.name ? source.name : "<input>"));
-    kw_error *error = fill(storage, source, options ? options : &(kw_explain_options){0});
+    const char *name = input.source.name ? input.source.name : "<input>";
+    input.source.name = storage->shown.name = kw_arena_string(&storage->arena, kw_span_of(name));
+    kw_error *error = fill(storage, input, options ? options : &(kw_explain_options){0});
     if (error)
         kw_explanation_destroy(&storage->shown);
     *explanation = error ? NULL : &storage->shown;
     return error;
+}
+
+kw_error *kw_explain(kw_source source, const kw_explain_options *options,
+                     kw_explanation **explanation) {
+    return explain((kw_input){source}, options, explanation);
+}
+
+kw_error *kw_explain_recording(const kw_recording *recording, const kw_explain_options *options,
+                               kw_explanation **explanation) {
+    return explain(kw_input_of_recording(recording), options, explanation);
 }
 
 void kw_explanation_destroy(kw_explanation *explanation) {

@@ -3,6 +3,7 @@
 #include "explain/analysis.h"
 
 #include "base/error.h"
+#include "explain/code/names.h"
 #include "format/manifest.h"
 
 #include <inttypes.h>
@@ -10,6 +11,8 @@
 
 /* With no profile, a loop is taken to turn this often. */
 enum { USUAL_TRIPS = 16, DEEPEST = 12 };
+
+static const double small_share = 0.1, least_straight_share = 0.005;
 
 typedef struct draft {
     kw_cpu_analysis *analysis;
@@ -47,20 +50,36 @@ static void locate(draft *d, const kw_code_step *step, kw_frames *frames) {
     frames->count = 1;
 }
 
-/* A loop is where its last branch is, since compilers give that the line of the loop statement. */
-static bool find_home(draft *d, kw_origin *home) {
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = d->path.steps.count; i-- > 0;) {
-            kw_frames frames = {0};
-            if (pass == 1 || d->path.steps.items[i]->transfer == KW_BRANCHES)
-                locate(d, d->path.steps.items[i], &frames);
-            if (frames.count && frames.items[0].location.line) {
-                *home = frames.items[0];
+static bool has_own_frame(draft *d, const kw_code_step *step, kw_frames *frames) {
+    locate(d, step, frames);
+    return kw_own_frame(frames);
+}
+
+/* A loop is where its last branch is, since compilers give that the line of the loop statement.
+ * What is no loop is where it took the most time. */
+static bool find_frames(draft *d, kw_frames *frames) {
+    const kw_code_step *hottest = d->path.steps.items[0];
+    KW_EACH (step, &d->path.steps)
+        hottest = (*step)->share > hottest->share ? *step : hottest;
+    if (d->finding->loop.kind == KW_LOOP_STRAIGHT && hottest->share > 0 &&
+        has_own_frame(d, hottest, frames))
+        return true;
+    for (int pass = 0; pass < 2; pass++)
+        for (size_t i = d->path.steps.count; i-- > 0;)
+            if ((pass == 1 || d->path.steps.items[i]->transfer == KW_BRANCHES) &&
+                has_own_frame(d, d->path.steps.items[i], frames))
                 return true;
-            }
-        }
-    }
     return false;
+}
+
+static void keep_inlining(draft *d, const kw_frames *frames) {
+    kw_origin *kept = kw_arena_copy(d->arena, frames->items, frames->count, sizeof *kept);
+    for (kw_origin *frame = kept; frame < kept + frames->count; frame++)
+        *frame = (kw_origin){keep(d, frame->function ? frame->function : ""),
+                             {keep(d, frame->location.file), frame->location.line},
+                             keep(d, frame->path)};
+    d->finding->loop.inlining = kept;
+    d->finding->loop.inlining_count = frames->count;
 }
 
 /* What was inlined into the loop counts for the line that called it. */
@@ -75,11 +94,15 @@ static uint32_t line_in(draft *d, const kw_code_step *step, const kw_origin *hom
 
 static void place(draft *d) {
     kw_loop *loop = &d->finding->loop;
-    kw_origin home;
-    loop->location.file = d->analysis->storage->shown.name;
+    kw_frames frames = {0};
+    loop->object = d->analysis->object;
+    loop->location.file = loop->object ? loop->object : d->analysis->storage->shown.name;
     loop->assembly_line = assembly_line_of(d->analysis, d->path.steps.items[0], &d->scratch);
-    if (!find_home(d, &home))
+    if (!find_frames(d, &frames))
         return;
+    kw_origin home = *kw_own_frame(&frames);
+    keep_inlining(d, &frames);
+    d->finding->reassociates |= frames.reassociates;
     loop->first_line = loop->last_line = home.location.line;
     for (size_t i = 0; i < loop->instruction_count; i++) {
         uint32_t line = d->instructions[i].line = line_in(d, d->path.steps.items[i], &home);
@@ -177,6 +200,17 @@ static void add_work(kw_loop *loop, const kw_instruction *instruction, kw_effect
     loop->reloads += work.in_frame && instruction->loads;
 }
 
+/* 0 for what only moves, counts or branches, in which the copies of a loop may differ. */
+static uint64_t hash_operation(const kw_code_step *step) {
+    uint64_t hash = 0;
+    if (step->transfer != KW_BRANCHES && step->transfer != KW_JUMPS &&
+        !kw_is_among(step->mnemonic,
+                     "mov* vmov* mv lea nop* add adds addi sub subs inc dec cmp test"))
+        for (const char *letter = step->mnemonic; *letter; letter++)
+            hash = (hash + (uint8_t)*letter) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 29;
+}
+
 static void read_instructions(draft *d, kw_isa_state state) {
     kw_finding *finding = d->finding;
     kw_effect *work = kw_arena_alloc(d->arena, d->path.steps.count, sizeof *work);
@@ -188,6 +222,8 @@ static void read_instructions(draft *d, kw_isa_state state) {
         d->analysis->isa->follow(step, &state);
         work[i] = d->analysis->isa->read(step, &state);
         add_work(&finding->loop, modelled, work[i]);
+        finding->operations += hash_operation(step);
+        finding->bytes += work[i].in_frame ? 0 : work[i].bytes;
         kw_loop_instruction *shown = &d->instructions[i];
         shown->text = spell(d, step, is_hint(d, step) ? step->text : modelled->text);
         shown->address = kw_binary_shown_address(&d->analysis->disassembly.binary, step->address);
@@ -195,8 +231,9 @@ static void read_instructions(draft *d, kw_isa_state state) {
         shown->spills = work[i].in_frame;
         finding->callee_share += step->callee_share;
         if (step->transfer == KW_CALLS && !finding->loop.callee)
-            finding->loop.callee = d->analysis->disassembly.binary.tools.llvm->demangle(
-                step->target_name ? step->target_name : "", d->arena);
+            finding->loop.callee =
+                kw_plain_name(&d->analysis->disassembly.binary,
+                              step->target_name ? step->target_name : "", d->arena);
     }
 }
 
@@ -242,19 +279,24 @@ static kw_finding *describe(kw_cpu_analysis *analysis, const kw_function_body *b
                kw_arena_alloc(arena, 1, sizeof(kw_finding)),
                kw_arena_alloc(arena, path.steps.count, sizeof(kw_loop_instruction)),
                arena};
-    loop.function = analysis->disassembly.binary.tools.llvm->demangle(loop.function, arena);
+    loop.function = kw_plain_name(&analysis->disassembly.binary, loop.function, arena);
     loop.instructions = d.instructions;
     loop.instruction_count = path.steps.count;
     loop.branches = path.has_rivals;
-    loop.share = path.share;
-    d.finding->loop = loop;
+    loop.share += path.share; /* to that of its small loops */
+    loop.function_share = body->share;
+    loop.copies = 1;
+    *d.finding = (kw_finding){loop, .own_share = path.share, .routine = body->routine->address,
+                              .reassociates = analysis->reassociates};
     place(&d);
 
+    /* Of a program's cold loops, only the width matters. */
+    bool is_wanted = analysis->input->kind != KW_SOURCE_RECORDING || loop.share > 0;
     kw_isa_state state = state_before(&d);
-    kw_error *error = check_steps(&d);
-    error = error ? error : decode(&d, state.vector_setup);
+    kw_error *error = is_wanted ? check_steps(&d) : NULL;
+    error = error || !is_wanted ? error : decode(&d, state.vector_setup);
     read_instructions(&d, state);
-    error = error ? error : predict(&d);
+    error = error || !is_wanted ? error : predict(&d);
     d.finding->loop.error = error ? blame(&d, error) : NULL;
     d.finding->weight = weigh(&d);
 
@@ -310,27 +352,81 @@ static void describe_regions(kw_cpu_analysis *analysis, const kw_function_body *
     kw_arena_destroy(&scratch);
 }
 
+static kw_loop loop_of(const kw_function_body *body, const kw_cycle *cycle) {
+    return (kw_loop){body->routine->name, .depth = cycle->depth,
+                     .kind = cycle->inner_count ? KW_LOOP_OUTER : KW_LOOP_INNERMOST,
+                     .iterations = cycle->iterations, .trips = cycle->trips};
+}
+
 static void describe_cycles(kw_cpu_analysis *analysis, const kw_function_body *body) {
     const kw_explain_options *options = analysis->options;
     KW_EACH (cycle, &body->graph.cycles) {
-        kw_loop loop = {body->routine->name, .depth = cycle->depth,
-                        .kind = cycle->inner_count ? KW_LOOP_OUTER : KW_LOOP_INNERMOST};
-        const kw_loop_counts *tally =
-            analysis->trial.tallies ? &analysis->trial.tallies[analysis->findings.count] : NULL;
-        loop.iterations = tally ? tally->iterations : 0;
-        loop.trips = tally && tally->exits ? (double)tally->iterations / (double)tally->exits : 0;
-        describe(analysis, body, kw_cycle_path(&body->graph, cycle), loop);
-        if (options->on_progress)
+        describe(analysis, body, kw_cycle_path(&body->graph, cycle), loop_of(body, cycle));
+        if (options->on_progress && analysis->input->kind != KW_SOURCE_ARCHIVE)
             options->on_progress(options->context, analysis->findings.count,
                                  analysis->disassembly.cycle_count);
     }
 }
 
+/* The time of a cycle, or of a function outside its cycles. */
+typedef struct region {
+    double own, taken_in;
+    uint32_t small_loops;
+    bool holds_entry; /* a loop inside it is described on its own */
+} region;
+
+/* The long loop of a decoder or an interpreter is strewn with short ones, and its time with them.
+ * So a loop with little time, and less than the code around it, counts as a part of that code. */
+static void describe_sampled(kw_cpu_analysis *analysis, const kw_function_body *body) {
+    const kw_cfg *graph = &body->graph;
+    region *regions = kw_alloc(graph->cycles.count + 1, sizeof *regions),
+           *outside = regions + graph->cycles.count;
+    KW_EACH (node, &graph->nodes)
+        (node->cycle ? &regions[node->cycle - graph->cycles.items] : outside)->own +=
+            kw_node_share(node);
+    KW_EACH (cycle, &graph->cycles) {
+        region *inner = &regions[cycle - graph->cycles.items];
+        region *outer = cycle->parent ? &regions[cycle->parent - graph->cycles.items] : outside;
+        double share = inner->own + inner->taken_in;
+        if (share > 0 && !inner->holds_entry && share < KW_MIN(small_share, outer->own)) {
+            outer->taken_in += share;
+            outer->small_loops += 1 + inner->small_loops;
+            continue;
+        }
+        outer->holds_entry |= share > 0 || inner->holds_entry;
+        kw_loop loop = loop_of(body, cycle);
+        loop.share = inner->taken_in;
+        loop.small_loops = inner->small_loops;
+        if (share > 0 || !cycle->inner_count)
+            describe(analysis, body, kw_cycle_path(graph, cycle), loop);
+    }
+    if (outside->own > 0 && outside->own + outside->taken_in >= least_straight_share)
+        describe(analysis, body, kw_straight_path(graph),
+                 (kw_loop){body->routine->name, .kind = KW_LOOP_STRAIGHT,
+                           .share = outside->taken_in, .small_loops = outside->small_loops});
+    free(regions);
+}
+
+/* A program that was linked with fast math has a constructor of this name. */
+static bool has_fast_math(const kw_cpu_analysis *analysis) {
+    if (analysis->input->kind == KW_SOURCE_IR)
+        return analysis->options->module.compile.fast_math;
+    if (analysis->input->kind == KW_SOURCE_ASSEMBLY)
+        return kw_names_fast_math(analysis->input->source.bytes);
+    KW_EACH (routine, &analysis->disassembly.binary.routines)
+        if (strcmp(routine->name, "set_fast_math") == 0)
+            return true;
+    return false;
+}
+
 void kw_find_loops(kw_cpu_analysis *analysis) {
+    analysis->reassociates = has_fast_math(analysis);
     KW_EACH (body, &analysis->disassembly.bodies) {
         if (!body->routine)
             continue;
-        if (analysis->assembly.regions.count)
+        if (analysis->input->kind == KW_SOURCE_RECORDING)
+            describe_sampled(analysis, body);
+        else if (analysis->assembly.regions.count)
             describe_regions(analysis, body);
         else if (analysis->disassembly.cycle_count)
             describe_cycles(analysis, body);

@@ -3,6 +3,7 @@
 
 #include "assembly/trial_parse.h"
 #include "base/error.h"
+#include "explain/code/files.h"
 #include "format/elf.h"
 #include "format/export.h"
 
@@ -113,9 +114,7 @@ static kw_error *identify_object(kw_input *input) {
         (readable && !kw_elf_section_at(image, 0, &section, &content)))
         return kw_error_create(KW_ERROR_INPUT, "this ELF file is cut short, or has no sections");
     input->kind = KW_SOURCE_OBJECT;
-    for (size_t i = 0; readable && i < KW_ISA_COUNT; i++)
-        if (kw_isas[i]->elf_machine == header.e_machine)
-            input->isa = kw_isas[i];
+    input->isa = readable ? kw_isa_of(header.e_machine) : NULL;
     return input->isa ? NULL : refuse_architecture();
 }
 
@@ -125,9 +124,9 @@ kw_error *kw_input_identify(kw_source source, kw_input *input) {
         return kw_error_create(KW_ERROR_INPUT, "the file is empty");
     if (kw_span_starts_with(source.bytes, ELFMAG))
         return identify_object(input);
-    if (kw_span_starts_with(source.bytes, "!<arch>"))
-        return kw_error_create(KW_ERROR_INPUT,
-                               "this is an archive; take an object out with `ar x`");
+    if (kw_span_starts_with(source.bytes, "!<arch>") ||
+        kw_span_starts_with(source.bytes, "!<thin>"))
+        return kw_identify_archive(input);
     if (is_ir(source))
         return NULL;
     if (!kw_is_text(source.bytes))
@@ -221,42 +220,61 @@ static kw_error *try_lines(const kw_disassembly *code, bool *survived) {
         KW_EACH (step, &body->listing)
             kw_text_append(&addresses, &step->address, sizeof(uint64_t));
     kw_trial_parse trial = {KW_TRIAL_LOCATE, .addresses = kw_text_span(&addresses),
-                            .input = code->binary.image};
+                            .input = code->binary.debug};
     kw_error *error = kw_trial_parse_run(&trial, survived);
     kw_text_destroy(&addresses);
     return error;
 }
 
 /* DWARF that we did not write may be damaged. */
-static kw_error *open_lines(kw_cpu_analysis *analysis) {
+kw_error *kw_open_lines(kw_cpu_analysis *analysis) {
     kw_binary *binary = &analysis->disassembly.binary;
-    if (!kw_elf_section(binary->image, ".debug_info", &(kw_span){0}))
+    if (!kw_elf_section(binary->debug, ".debug_info", &(kw_span){0}))
         return NULL;
     bool sound = true;
-    if (analysis->input->kind == KW_SOURCE_OBJECT)
+    if (analysis->object)
         KW_TRY(try_lines(&analysis->disassembly, &sound));
     if (sound)
         kw_binary_open_lines(binary);
     else
         kw_storage_add_note(analysis->storage,
-                            "Its DWARF is damaged, so there are no source lines.");
+                            "The DWARF of %s is damaged, so there are no source lines.",
+                            analysis->object);
     return NULL;
 }
 
+void kw_open_object(kw_cpu_analysis *analysis, kw_source object) {
+    const kw_explain_options *options = analysis->options;
+    analysis->object = kw_arena_string(&analysis->storage->arena, kw_span_of(object.name));
+    analysis->debug_file = kw_find_debug_file(analysis->tools.llvm, object, options->debug_folder);
+    kw_disassembly_open(object.bytes, analysis->debug_file, analysis->tools,
+                        options->module.compile.entries, &analysis->disassembly);
+}
+
+void kw_close_object(kw_cpu_analysis *analysis) {
+    kw_disassembly_destroy(&analysis->disassembly);
+    kw_unmap_file(analysis->debug_file);
+    analysis->disassembly = (kw_disassembly){0};
+    analysis->debug_file = (kw_span){0};
+}
+
 kw_error *kw_disassemble_input(kw_cpu_analysis *analysis) {
-    kw_tools tools;
-    KW_TRY(kw_tools_open(kw_predictor_model(analysis->predictor), &tools));
-    kw_span image = analysis->input->source.bytes, inner;
+    kw_source source = analysis->input->source;
+    kw_span image = source.bytes, inner;
     kw_names wanted = analysis->options->module.compile.entries;
     if (analysis->input->kind == KW_SOURCE_IR) {
         KW_TRY(compile(analysis, &image));
         wanted.count = 0; /* the compiler has already left out the rest */
     } else if (analysis->input->kind == KW_SOURCE_ASSEMBLY) {
-        KW_TRY(assemble(analysis, tools, &image));
+        KW_TRY(assemble(analysis, analysis->tools, &image));
     } else if (kw_has_arguments(analysis->options) &&
                kw_elf_section(image, KW_EXPORT_SECTION, &inner)) {
         image = inner; /* the copy of an exported kernel that the engine can load */
     }
-    KW_TRY(kw_disassembly_read(image, tools, wanted, &analysis->disassembly));
-    return open_lines(analysis);
+    if (analysis->input->kind == KW_SOURCE_OBJECT)
+        kw_open_object(analysis, (kw_source){source.name, image});
+    else
+        kw_disassembly_open(image, (kw_span){0}, analysis->tools, wanted, &analysis->disassembly);
+    KW_TRY(kw_disassembly_read(&analysis->disassembly, wanted, NULL));
+    return kw_open_lines(analysis);
 }

@@ -81,7 +81,9 @@ ANDN = "andn %rbx, %rcx, %rax"
 )
 def test_each_field_of_a_row_counts(row, assembly, cycles):
     path = table(f"throughput=1.75 {row}\n  ANDN64rr")
-    assert predict(assembly, "-mcpu=skylake", "--calibration", path)[1] == pytest.approx(cycles, 0.02)
+    assert predict(assembly, "-mcpu=skylake", "--calibration", path)[1] == pytest.approx(
+        cycles, 0.02
+    )
 
 
 def test_a_table_of_another_machine_is_installed_used_and_named():

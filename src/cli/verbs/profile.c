@@ -7,6 +7,7 @@
 #include "cli/listing.h"
 #include "cli/output.h"
 #include "cli/stdout.h"
+#include "cli/verbs/program.h"
 
 #include <kernwright/block.h>
 #include <kernwright/profile.h>
@@ -17,6 +18,7 @@ enum { LONGEST_INSTRUCTION = 15, MOST_LAYERS_LISTED = 8 };
 
 typedef struct profile {
     kw_kernel kernel;
+    kw_program_flags program;
     kw_profile_options options;
     uint64_t frequency, instructions;
     bool json, folded, lines;
@@ -27,9 +29,9 @@ typedef struct profile {
 
 static const kw_flag flags[] = {
     {"seconds", "S", kw_flag_seconds, offsetof(profile, options.seconds),
-     "how long to keep calling; 1 by default"},
+     "how long to keep calling, 1 by default; or the most that a program runs, 30"},
     {"frequency", "HZ", kw_flag_positive, offsetof(profile, frequency),
-     "samples a second on each thread; 500 by default"},
+     "samples a second on each thread; 500 by default, and 2000 for a program"},
     {"instructions", "N", kw_flag_count, offsetof(profile, instructions),
      "also show the N hottest instructions"},
     {"lines", NULL, kw_flag_switch, offsetof(profile, lines),
@@ -161,8 +163,7 @@ static void print_text(const profile *job) {
 }
 
 static kw_error *profile_kernel(profile *job) {
-    if (job->json && job->folded)
-        return kw_error_create(KW_ERROR_USAGE, "give either --json or --folded, not both");
+    KW_TRY(kw_refuse_program_flags(&job->program));
     job->options.frequency = KW_MIN(job->frequency, UINT32_MAX);
     KW_TRY(kw_kernel_prepare_call(&job->kernel, true));
     KW_TRY(kw_run_silenced(sample, job));
@@ -183,22 +184,50 @@ static kw_error *profile_kernel(profile *job) {
     return NULL;
 }
 
+static kw_error *profile_program(const profile *job, kw_subject_kind kind,
+                                 const kw_operands *operands, kw_arena *arena) {
+    if (job->kernel.inputs.count)
+        return kw_error_create(KW_ERROR_USAGE,
+                               "--in is for a kernel; a program's arguments go after --");
+    kw_record_options options = {job->options.seconds > 0 ? job->options.seconds
+                                                          : job->kernel.options.timeout,
+                                 KW_MIN(job->frequency, UINT32_MAX), job->folded};
+    kw_recording *recording;
+    const kw_program_profile *taken;
+    KW_TRY(kw_record_subject(kind, operands, &job->program, options, &recording));
+    kw_error *error = kw_profile_recording(
+        recording, &(kw_explain_options){.debug_folder = job->program.debug_folder}, &taken);
+    if (!error)
+        kw_print_program_profile(
+            taken, (kw_profile_view){job->instructions, job->json, job->folded}, arena);
+    kw_recording_destroy(recording);
+    return error;
+}
+
 kw_error *kw_verb_profile(kw_invocation *invocation) {
     profile job = {.kernel = KW_KERNEL_TO_CALL};
     kw_kernel *kernel = &job.kernel;
     const kw_command command = {
-        "kernwright profile FILE [flags]",
+        "kernwright profile FILE [flags] [-- ARGUMENT...]",
         "Calls a kernel for a second, samples all its threads, and shows each source line's share\n"
-        "of the time, or each layer's of a model. Arguments that --in does not give are random.",
+        "of the time, or each layer's of a model. Arguments that --in does not give are random.\n"
+        "FILE may also be any program, which is run once, or a recording of `perf record`.",
         "kernwright profile softmax.mlir --instructions 10\n"
-        "kernwright profile mlp.mlir --folded > mlp.folded",
+        "kernwright profile mlp.mlir --folded > mlp.folded\n"
+        "kernwright profile gzip --stdout /dev/null -- -c /bin/sh",
         (kw_flag_group[]){{"Profiling", flags, &job},
+                          {"Programs", kw_program_flag_table, &job.program},
                           KW_CALL_FLAGS(kernel),
                           KW_LOAD_FLAGS(kernel),
                           KW_COMPILE_FLAGS(kernel),
                           {0}}};
     kw_operands operands;
     KW_TRY(kw_flags_parse(&command, invocation->argv, &invocation->arena, &operands));
+    if (job.json && job.folded)
+        return kw_error_create(KW_ERROR_USAGE, "give either --json or --folded, not both");
+    kw_subject_kind kind = kw_subject_of(invocation, &operands, &job.program, true);
+    if (kind != KW_SUBJECT_SOURCE)
+        return profile_program(&job, kind, &operands, &invocation->arena);
     kw_error *error = kw_kernel_read(kernel, &operands, &invocation->arena);
     if (!error)
         error = profile_kernel(&job);

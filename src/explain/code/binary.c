@@ -6,11 +6,16 @@
 #include "explain/code/isa.h"
 #include "format/elf.h"
 
-kw_error *kw_tools_open(const kw_model *model, kw_tools *tools) {
+kw_error *kw_objects_open(const kw_mc_objects **llvm) {
     void *address;
     KW_TRY(kw_home_load("lib/libkernwright-mc.so", KW_OBJECTS_SYMBOL, &address));
-    *tools = (kw_tools){address, model->tables, &model->spec};
+    *llvm = address;
     return NULL;
+}
+
+kw_error *kw_tools_open(const kw_model *model, kw_tools *tools) {
+    *tools = (kw_tools){NULL, model->tables, &model->spec};
+    return kw_objects_open(&tools->llvm);
 }
 
 static int by_address(const void *left, const void *right) {
@@ -62,26 +67,28 @@ static bool find_code(const kw_binary *binary, size_t index, code_section *code)
     return header.sh_flags & SHF_EXECINSTR;
 }
 
-/* Gives a symbol in code its address here, and any other the address 0. */
-static bool read_symbol(const kw_binary *binary, kw_elf_symbols table, size_t index,
+/* Gives a symbol in code its address here, and any other the address 0. The table is the image's.
+ */
+static bool read_symbol(const kw_binary *binary, kw_span image, kw_elf_symbols table, size_t index,
                         Elf64_Sym *symbol, const char **name) {
     kw_elf_symbol stored;
     if (!kw_elf_symbol_at(&table, index, &stored))
         return false;
     *symbol = stored.entry;
     *name = stored.name;
-    code_section code;
-    if (!find_code(binary, symbol->st_shndx, &code))
+    Elf64_Shdr header;
+    if (!kw_elf_section_at(image, symbol->st_shndx, &header, &(kw_span){0}) ||
+        !(header.sh_flags & SHF_EXECINSTR))
         symbol->st_value = 0;
     else if (!binary->linked)
-        symbol->st_value += code.address;
+        symbol->st_value += (uint64_t)symbol->st_shndx << KW_SECTION_SHIFT;
     return true;
 }
 
-static void read_labels(kw_binary *binary, kw_elf_symbols table, kw_names wanted) {
+static void read_labels(kw_binary *binary, kw_span image, kw_elf_symbols table, kw_names wanted) {
     Elf64_Sym symbol;
     const char *name;
-    for (size_t i = 1; read_symbol(binary, table, i, &symbol, &name); i++) {
+    for (size_t i = 1; read_symbol(binary, image, table, i, &symbol, &name); i++) {
         /* Names in `$` only mark where code and data begin, and the others are the assembler's. */
         if (!symbol.st_value || !*name || kw_is_among(name, "$* .Ltmp* .Lcfi*") ||
             strcmp(name, ".L0 ") == 0)
@@ -91,7 +98,8 @@ static void read_labels(kw_binary *binary, kw_elf_symbols table, kw_names wanted
                       (type == STT_NOTYPE && ELF64_ST_BIND(symbol.st_info) != STB_LOCAL);
         KW_EACH (other, &wanted)
             starts |= strcmp(*other, name) == 0;
-        kw_vec_push(&binary->labels, (kw_label){symbol.st_value, name, symbol.st_size, starts});
+        kw_vec_push(&binary->labels, (kw_label){symbol.st_value, name, symbol.st_size, starts,
+                                                .is_ifunc = type == STT_GNU_IFUNC});
     }
 }
 
@@ -108,12 +116,38 @@ static void read_references(kw_binary *binary, const Elf64_Shdr *header, kw_span
         memcpy(&row, rows.data + rows.size - sizeof row, sizeof row);
         Elf64_Sym symbol;
         const char *name;
-        if (!read_symbol(binary, table, ELF64_R_SYM(row.r_info), &symbol, &name))
+        if (!read_symbol(binary, binary->image, table, ELF64_R_SYM(row.r_info), &symbol, &name))
             continue;
         if (symbol.st_value || (symbol.st_shndx == SHN_UNDEF && *name))
             kw_vec_push(&binary->references,
                         (kw_reference){code.address + row.r_offset, name,
-                                       symbol.st_value ? symbol.st_value + row.r_addend : 0});
+                                       symbol.st_value ? symbol.st_value + row.r_addend : 0,
+                                       ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC});
+    }
+}
+
+/* Only x86-64's jump tables and IFUNCs are followed. */
+static void read_pointers(kw_binary *binary, const Elf64_Shdr *header, kw_span rows) {
+    Elf64_Shdr owner = *header;
+    if (!binary->linked &&
+        !kw_elf_section_at(binary->image, header->sh_info, &owner, &(kw_span){0}))
+        return;
+    kw_elf_symbols table = kw_elf_symbols_at(binary->image, header->sh_link);
+    for (Elf64_Rela row; owner.sh_flags & SHF_ALLOC && rows.size >= sizeof row;
+         rows.size -= sizeof row) {
+        memcpy(&row, rows.data + rows.size - sizeof row, sizeof row);
+        uint32_t type = ELF64_R_TYPE(row.r_info);
+        kw_elf_symbol symbol;
+        if (binary->linked && type == R_X86_64_RELATIVE)
+            kw_vec_push(&binary->pointers, (kw_reference){row.r_offset, "", row.r_addend});
+        else if (binary->linked && type == R_X86_64_IRELATIVE)
+            kw_vec_push(&binary->references, (kw_reference){row.r_offset, "", row.r_addend, true});
+        else if (!binary->linked && kw_elf_symbol_at(&table, ELF64_R_SYM(row.r_info), &symbol))
+            kw_vec_push(
+                &binary->pointers,
+                (kw_reference){((uint64_t)header->sh_info << KW_SECTION_SHIFT) + row.r_offset, "",
+                               ((uint64_t)symbol.entry.st_shndx << KW_SECTION_SHIFT) +
+                                   symbol.entry.st_value + row.r_addend});
     }
 }
 
@@ -123,7 +157,8 @@ static void add_stub(void *context, uint64_t stub, uint64_t slot) {
     const kw_reference *reference = kw_binary_reference_in(binary, slot, slot + 1);
     if (reference)
         kw_vec_push(&binary->labels,
-                    (kw_label){stub, reference->name, .leads_to = reference->target});
+                    (kw_label){stub, reference->name, .leads_to = reference->target,
+                               .is_ifunc = reference->is_ifunc});
 }
 
 static bool is_of_stubs(const kw_binary *binary, kw_span code) {
@@ -173,26 +208,31 @@ static void cut_routines(kw_binary *binary, code_section code) {
     }
 }
 
-void kw_binary_open(kw_span image, kw_tools tools, kw_names wanted, kw_binary *binary) {
+void kw_binary_open(kw_span image, kw_span debug, kw_tools tools, kw_names wanted,
+                    kw_binary *binary) {
     Elf64_Ehdr file = {0};
     kw_elf_header(image, &file);
-    *binary = (kw_binary){image, tools, file.e_type != ET_REL};
+    *binary = (kw_binary){image, debug.size ? debug : image, tools, file.e_type != ET_REL};
 
     Elf64_Shdr header;
     kw_span content, unwinding;
-    if (kw_elf_section(image, ".symtab", &content) ||
+    read_labels(binary, debug, kw_elf_symbols_of_type(debug, SHT_SYMTAB), wanted);
+    if (binary->labels.count || kw_elf_section(image, ".symtab", &content) ||
         !kw_elf_section(image, ".eh_frame_hdr", &unwinding))
         unwinding.data = NULL;
     for (size_t i = 0; i < file.e_shnum; i++) {
         if (!kw_elf_section_at(image, i, &header, &content))
             continue;
         if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
-            read_labels(binary, kw_elf_symbols_at(binary->image, i), wanted);
+            read_labels(binary, image, kw_elf_symbols_at(binary->image, i), wanted);
         else if (header.sh_type == SHT_RELA)
             read_references(binary, &header, content);
         else if (unwinding.data && content.data == unwinding.data)
             read_unwinding_table(binary, &header, content);
+        if (header.sh_type == SHT_RELA && file.e_machine == EM_X86_64)
+            read_pointers(binary, &header, content);
     }
+    SORT(&binary->pointers, by_address);
     SORT(&binary->references, by_address);
 
     code_section code;
@@ -213,6 +253,7 @@ void kw_binary_close(kw_binary *binary) {
     kw_vec_destroy(&binary->labels);
     kw_vec_destroy(&binary->routines);
     kw_vec_destroy(&binary->references);
+    kw_vec_destroy(&binary->pointers);
     binary->dwarf = NULL;
 }
 
@@ -238,8 +279,51 @@ const kw_reference *kw_binary_reference_in(const kw_binary *binary, uint64_t sta
     return found ? &binary->references.items[index] : NULL;
 }
 
+const kw_reference *kw_binary_pointer_at(const kw_binary *binary, uint64_t address) {
+    size_t index = COUNT_BEFORE(&binary->pointers, address);
+    bool found = index < binary->pointers.count && binary->pointers.items[index].address == address;
+    return found ? &binary->pointers.items[index] : NULL;
+}
+
+bool kw_segment_at(kw_span image, size_t index, Elf64_Phdr *segment) {
+    Elf64_Ehdr file;
+    if (!kw_elf_header(image, &file) || index >= file.e_phnum || file.e_phoff > image.size ||
+        (index + 1) * sizeof *segment > image.size - file.e_phoff)
+        return false;
+    memcpy(segment, image.data + file.e_phoff + index * sizeof *segment, sizeof *segment);
+    return true;
+}
+
+uint64_t kw_binary_address_of(const kw_binary *binary, uint64_t offset) {
+    Elf64_Phdr segment;
+    for (size_t i = 0; kw_segment_at(binary->image, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && offset - segment.p_offset < segment.p_filesz)
+            return segment.p_vaddr + (offset - segment.p_offset);
+    return 0;
+}
+
+bool kw_binary_read(const kw_binary *binary, uint64_t address, void *bytes, size_t size) {
+    Elf64_Phdr segment;
+    for (size_t i = 0; kw_segment_at(binary->image, i, &segment); i++) {
+        uint64_t inside = address - segment.p_vaddr, offset = segment.p_offset + inside;
+        if (segment.p_type == PT_LOAD && inside < segment.p_filesz && offset < binary->image.size &&
+            size <= binary->image.size - offset)
+            return memcpy(bytes, binary->image.data + offset, size);
+    }
+    return false;
+}
+
+bool kw_names_fast_math(kw_span text) {
+    static const char *const flags[] = {"-ffast-math", "-Ofast", "-fassociative-math",
+                                        "-funsafe-math-optimizations"};
+    bool found = false;
+    for (size_t i = 0; i < KW_COUNT(flags); i++)
+        found |= kw_span_find(text, flags[i]) != NULL;
+    return found;
+}
+
 void kw_binary_open_lines(kw_binary *binary) {
-    binary->dwarf = binary->tools.llvm->dwarf_open(binary->image);
+    binary->dwarf = binary->tools.llvm->dwarf_open(binary->debug);
 }
 
 typedef struct frame_reader {
@@ -251,6 +335,8 @@ typedef struct frame_reader {
 static void add_frame(void *context, const kw_mc_frame *frame) {
     const frame_reader *reader = context;
     kw_frames *frames = reader->frames;
+    if (!frames->count)
+        frames->reassociates = kw_names_fast_math(kw_span_of(frame->producer));
     frames->count += frames->count < KW_MOST_FRAMES;
     frames->items[frames->count - 1] = (kw_origin){
         kw_arena_string(reader->arena, kw_span_of(frame->function)),
@@ -262,5 +348,6 @@ static void add_frame(void *context, const kw_mc_frame *frame) {
 void kw_binary_locate(const kw_binary *binary, uint64_t address, kw_arena *arena,
                       kw_frames *frames) {
     frames->count = 0;
+    frames->reassociates = false;
     binary->tools.llvm->locate(binary->dwarf, address, add_frame, &(frame_reader){frames, arena});
 }

@@ -2,13 +2,15 @@
 
 #include "base/error.h"
 #include "base/suggest.h"
+#include "explain/code/ifuncs.h"
+#include "explain/code/names.h"
 #include "format/manifest.h"
 
 enum { MOST_NAMES_LISTED = 8, CALL_LEVELS_FOLLOWED = 3 };
 
 typedef KW_VEC(kw_function_body *) worklist;
 
-static kw_function_body *body_at(const kw_disassembly *disassembly, uint64_t address) {
+kw_function_body *kw_disassembly_body_at(const kw_disassembly *disassembly, uint64_t address) {
     const kw_routine *routine = kw_binary_routine_at(&disassembly->binary, address);
     return routine ? &disassembly->bodies.items[routine - disassembly->binary.routines.items]
                    : NULL;
@@ -29,20 +31,16 @@ static bool belongs_to(const char *symbol, const char *name) {
            (kw_span_skip(&rest, name) && (rest.size == 0 || rest.data[0] == '.'));
 }
 
-/* "ns::dot" names "ns::dot(float const*, int)" and "float ns::dot<float>(...)". */
-static bool demangles_to(const kw_disassembly *disassembly, const char *symbol, const char *name) {
-    if (!kw_span_starts_with(kw_span_of(symbol), "_Z"))
-        return false;
-    kw_arena arena = {0};
-    const char *plain = disassembly->binary.tools.llvm->demangle(symbol, &arena);
-    const char *found = strstr(plain, name);
-    bool matches = found && found <= plain + strcspn(plain, "(") &&
-                   (found == plain || strchr(" :", found[-1])) && strchr("(<", found[strlen(name)]);
-    kw_arena_destroy(&arena);
-    return matches;
+/* An address is written with "0x". */
+static bool is_address(const char *name, uint64_t *address) {
+    char *end;
+    *address = strtoull(name, &end, 16);
+    return kw_is_among(name, "0x* 0X*") && !*end;
 }
 
 static kw_error *refuse_name(const kw_disassembly *disassembly, const char *name) {
+    if (is_address(name, &(uint64_t){0}))
+        return kw_error_create(KW_ERROR_NOT_FOUND, "no function holds the address %s", name);
     kw_suggestion suggestion = {name};
     kw_text names = {0};
     KW_EACH (routine, &disassembly->binary.routines) {
@@ -60,68 +58,120 @@ static kw_error *refuse_name(const kw_disassembly *disassembly, const char *name
     return error;
 }
 
-static bool want_named(const kw_disassembly *disassembly, const char *name, worklist *pending) {
+/* In an object that is not linked, each section may have it. */
+static bool want_address(const kw_disassembly *disassembly, uint64_t address, worklist *pending) {
+    const kw_binary *binary = &disassembly->binary;
     bool found = false;
-    KW_EACH (label, &disassembly->binary.labels) {
-        kw_function_body *body =
-            label->starts_function ? body_at(disassembly, label->address) : NULL;
-        if (body &&
-            (belongs_to(label->name, name) || demangles_to(disassembly, label->name, name))) {
-            want(disassembly, body, pending);
+    KW_EACH (routine, &binary->routines) {
+        if (address - kw_binary_shown_address(binary, routine->address) < routine->code.size) {
+            want(disassembly, &disassembly->bodies.items[routine - binary->routines.items],
+                 pending);
             found = true;
         }
     }
     return found;
 }
 
+static bool want_named(const kw_disassembly *disassembly, const char *name, worklist *pending) {
+    const kw_binary *binary = &disassembly->binary;
+    uint64_t address;
+    if (is_address(name, &address))
+        return want_address(disassembly, address, pending);
+    bool found = false;
+    for (int ifuncs = 1; ifuncs >= 0 && !found; ifuncs--) {
+        KW_EACH (label, &binary->labels) {
+            if (!label->starts_function || (ifuncs && !label->is_ifunc) ||
+                !(belongs_to(label->name, name) || kw_demangles_to(binary, label->name, name)))
+                continue;
+            address = ifuncs ? kw_resolve_ifunc(binary, label->address) : label->address;
+            kw_function_body *body = kw_disassembly_body_at(disassembly, address);
+            want(disassembly, body, pending);
+            found |= body != NULL;
+        }
+    }
+    return found;
+}
+
+typedef KW_VEC(kw_reference) variants; /* from a resolver's address */
+
+static uint64_t variant_of(const kw_binary *binary, uint64_t resolver, variants *known) {
+    KW_EACH (variant, known)
+        if (variant->address == resolver)
+            return variant->target;
+    uint64_t variant = kw_resolve_ifunc(binary, resolver);
+    kw_vec_push(known, (kw_reference){resolver, .target = variant});
+    return variant;
+}
+
 static void pass_depth_on(const kw_disassembly *disassembly, const kw_function_body *caller) {
     KW_EACH (node, &caller->graph.nodes) {
         uint32_t depth = caller->depth + (node->cycle ? node->cycle->depth : 0);
         KW_EACH (step, node) {
-            kw_function_body *callee =
-                step->transfer == KW_CALLS ? body_at(disassembly, step->target) : NULL;
+            kw_function_body *callee = step->transfer == KW_CALLS
+                                           ? kw_disassembly_body_at(disassembly, step->target)
+                                           : NULL;
             if (callee && callee != caller)
                 callee->depth = KW_MAX(callee->depth, depth);
         }
     }
 }
 
-static kw_error *read_bodies(kw_disassembly *disassembly, kw_names wanted, worklist *pending) {
-    KW_EACH (name, &wanted)
-        if (!want_named(disassembly, *name, pending))
-            return refuse_name(disassembly, *name);
-    KW_EACH (body, &disassembly->bodies)
-        want(disassembly, wanted.count ? NULL : body, pending);
-
-    while (pending->count) {
-        kw_function_body *body = pending->items[--pending->count];
-        KW_TRY(kw_listing_read(&disassembly->binary, body->routine, &disassembly->arena,
-                               &body->listing));
-        kw_cfg_build(&body->listing, &body->graph);
-        disassembly->cycle_count += body->graph.cycles.count;
-        KW_EACH (step, &body->listing)
-            want(disassembly, step->target ? body_at(disassembly, step->target) : NULL, pending);
-    }
-    for (int level = 0; level < CALL_LEVELS_FOLLOWED; level++)
-        KW_EACH (body, &disassembly->bodies)
-            pass_depth_on(disassembly, body);
+kw_error *kw_disassembly_read_body(kw_disassembly *disassembly, kw_function_body *body) {
+    body->routine = &disassembly->binary.routines.items[body - disassembly->bodies.items];
+    KW_TRY(
+        kw_listing_read(&disassembly->binary, body->routine, &disassembly->arena, &body->listing));
+    kw_cfg_build(&body->listing, &body->graph);
+    disassembly->cycle_count += body->graph.cycles.count;
     return NULL;
 }
 
-kw_error *kw_disassembly_read(kw_span image, kw_tools tools, kw_names wanted,
-                              kw_disassembly *disassembly) {
-    *disassembly = (kw_disassembly){0};
-    kw_binary_open(image, tools, wanted, &disassembly->binary);
-    while (disassembly->bodies.count < disassembly->binary.routines.count)
-        kw_vec_push(&disassembly->bodies, (kw_function_body){0});
-    if (disassembly->bodies.count == 0)
+static kw_error *read_pending(kw_disassembly *disassembly, bool resolves, worklist *pending) {
+    variants known = {0};
+    kw_error *error = NULL;
+    while (pending->count && !error) {
+        kw_function_body *body = pending->items[--pending->count];
+        error = kw_disassembly_read_body(disassembly, body);
+        KW_EACH (step, &body->listing) {
+            if (step->targets_ifunc && resolves)
+                step->target = variant_of(&disassembly->binary, step->target, &known);
+            want(disassembly,
+                 step->target ? kw_disassembly_body_at(disassembly, step->target) : NULL, pending);
+        }
+    }
+    kw_vec_destroy(&known);
+    for (int level = 0; level < CALL_LEVELS_FOLLOWED; level++)
+        KW_EACH (body, &disassembly->bodies)
+            pass_depth_on(disassembly, body);
+    return error;
+}
+
+kw_error *kw_disassembly_read(kw_disassembly *disassembly, kw_names wanted, bool *found) {
+    if (disassembly->bodies.count == 0 && !found)
         return kw_error_create(KW_ERROR_INPUT, disassembly->binary.linked
                                                    ? "found no function; are its symbols stripped?"
                                                    : "found no instructions");
     worklist pending = {0};
-    kw_error *error = read_bodies(disassembly, wanted, &pending);
+    kw_error *error = NULL;
+    for (size_t i = 0; i < wanted.count && !error; i++) {
+        bool has_it = want_named(disassembly, wanted.items[i], &pending);
+        if (found)
+            found[i] |= has_it;
+        else if (!has_it)
+            error = refuse_name(disassembly, wanted.items[i]);
+    }
+    KW_EACH (body, &disassembly->bodies)
+        want(disassembly, wanted.count ? NULL : body, &pending);
+    error = error ? error : read_pending(disassembly, wanted.count, &pending);
     kw_vec_destroy(&pending);
     return error;
+}
+
+void kw_disassembly_open(kw_span image, kw_span debug, kw_tools tools, kw_names wanted,
+                         kw_disassembly *disassembly) {
+    *disassembly = (kw_disassembly){0};
+    kw_binary_open(image, debug, tools, wanted, &disassembly->binary);
+    while (disassembly->bodies.count < disassembly->binary.routines.count)
+        kw_vec_push(&disassembly->bodies, (kw_function_body){0});
 }
 
 void kw_disassembly_destroy(kw_disassembly *disassembly) {
@@ -135,6 +185,6 @@ void kw_disassembly_destroy(kw_disassembly *disassembly) {
 }
 
 kw_code_step *kw_disassembly_step_at(const kw_disassembly *disassembly, uint64_t address) {
-    const kw_function_body *body = body_at(disassembly, address);
+    const kw_function_body *body = kw_disassembly_body_at(disassembly, address);
     return body ? kw_listing_find(&body->listing, address) : NULL;
 }

@@ -20,6 +20,8 @@ static void cut_nodes(const kw_listing *listing, kw_cfg *graph, size_t *numbers)
         const kw_code_step *target = local_target(listing, step);
         if (target)
             numbers[target - listing->items] = 1;
+        for (size_t i = 0; i < step->case_count; i++)
+            numbers[kw_listing_find(listing, step->cases[i]) - listing->items] = 1;
         if (step->transfer != KW_GOES_ON && step->transfer != KW_CALLS)
             numbers[step - listing->items + 1] = 1;
     }
@@ -44,11 +46,18 @@ static void add_edges(const kw_listing *listing, kw_cfg *graph, const size_t *nu
             connect(node, node + 1);
         if (target)
             connect(node, &nodes[numbers[target - listing->items]]);
+        for (size_t i = 0; i < last->case_count; i++) {
+            kw_basic_block *to =
+                &nodes[numbers[kw_listing_find(listing, last->cases[i]) - listing->items]];
+            if (!to->predecessors.count ||
+                to->predecessors.items[to->predecessors.count - 1] != node)
+                connect(node, to);
+        }
     }
 }
 
-/* Jump tables are not read. The cases of one are the nodes after it to which nothing else leads,
- * unless it be padding. */
+/* Where a jump has no table that was read, its cases are the nodes after it to which nothing else
+ * leads, unless it be padding. */
 static void add_cases(kw_cfg *graph) {
     kw_basic_block *latest_switch = NULL;
     KW_EACH (node, &graph->nodes) {
@@ -60,7 +69,7 @@ static void add_cases(kw_cfg *graph) {
                 connect(latest_switch, node);
         }
         if (last_step(node)->transfer == KW_SWITCHES)
-            latest_switch = node;
+            latest_switch = last_step(node)->case_count ? NULL : node;
     }
 }
 
@@ -174,7 +183,7 @@ bool kw_cycle_holds(const kw_cycle *cycle, const kw_basic_block *node) {
            node->cycle->number <= cycle->last_number;
 }
 
-static double share_of(const kw_basic_block *node) {
+double kw_node_share(const kw_basic_block *node) {
     double share = 0;
     KW_EACH (step, node)
         share += step->share + step->callee_share;
@@ -185,7 +194,7 @@ static double share_of(const kw_basic_block *node) {
 static double worth_of(const kw_basic_block *node, double share_per_step) {
     enum { COST_OF_A_CALL = 1000 };
     if (share_per_step > 0)
-        return share_of(node) - share_per_step * (double)node->count / 4;
+        return kw_node_share(node) - share_per_step * (double)node->count / 4;
     double worth = 0;
     KW_EACH (step, node)
         worth += step->transfer == KW_CALLS ? -COST_OF_A_CALL : 1;
@@ -234,7 +243,7 @@ kw_path kw_cycle_path(const kw_cfg *graph, const kw_cycle *cycle) {
     KW_EACH (member, &members) {
         if ((*member)->cycle != cycle)
             continue;
-        path.share += share_of(*member);
+        path.share += kw_node_share(*member);
         path.has_rivals |= forks_within(cycle, *member);
         step_count += (*member)->count;
     }
@@ -254,5 +263,25 @@ kw_path kw_cycle_path(const kw_cfg *graph, const kw_cycle *cycle) {
     }
 
     kw_vec_destroy(&members);
+    return path;
+}
+
+kw_path kw_straight_path(const kw_cfg *graph) {
+    enum { LONGEST = 4096 };
+    kw_path path = {0};
+    size_t step_count = 0;
+    KW_EACH (node, &graph->nodes) {
+        double share = node->cycle ? 0 : kw_node_share(node);
+        path.share += share;
+        step_count += share > 0 ? node->count : 0;
+    }
+    KW_EACH (node, &graph->nodes) {
+        if (node->cycle || path.share == 0 || worth_of(node, path.share / (double)step_count) <= 0)
+            continue;
+        path.has_rivals |= node->successors.count > 1;
+        KW_EACH (step, node)
+            if (path.steps.count < LONGEST && (step->transfer != KW_STOPS || !path.steps.count))
+                kw_vec_push(&path.steps, step);
+    }
     return path;
 }

@@ -14,6 +14,8 @@ typedef struct kw_cycle {
     uint32_t depth;             /* 1 with no parent */
     size_t inner_count;         /* of cycles inside it, at any depth */
     size_t number, last_number; /* it and those cycles have the numbers between these */
+    uint64_t iterations;        /* in a run; 0 if unknown */
+    double trips;               /* likewise, each time that it is entered */
 } kw_cycle;
 
 /* A basic block. */
@@ -40,6 +42,8 @@ void kw_cfg_destroy(kw_cfg *graph);
 /* Whether the node is in the cycle, or in one inside it. */
 bool kw_cycle_holds(const kw_cycle *cycle, const kw_basic_block *node);
 
+double kw_node_share(const kw_basic_block *node);
+
 typedef struct kw_path {
     KW_VEC(const kw_code_step *) steps;
     bool has_rivals; /* an iteration could go another way */
@@ -49,5 +53,8 @@ typedef struct kw_path {
 /* From the header to a latch, less the cycles inside: the usual way if the steps have shares, and
  * otherwise the longest that avoids calls. */
 kw_path kw_cycle_path(const kw_cfg *graph, const kw_cycle *cycle);
+
+/* The nodes that are in no cycle and took time, in order of address. */
+kw_path kw_straight_path(const kw_cfg *graph);
 
 #endif

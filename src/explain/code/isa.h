@@ -52,4 +52,7 @@ extern const kw_isa kw_isa_x86, kw_isa_aarch64, kw_isa_riscv;
 enum { KW_ISA_COUNT = 3 };
 extern const kw_isa *const kw_isas[KW_ISA_COUNT];
 
+/* NULL for any other. */
+const kw_isa *kw_isa_of(uint16_t elf_machine);
+
 #endif

@@ -1,14 +1,18 @@
 #include "explain/code/listing.h"
 
+#include "base/error.h"
 #include "explain/code/isa.h"
+#include "explain/code/switches.h"
 
 enum { LARGEST_ROUTINE = 16 << 20 };
 
 static const char traps[] = "ud2 ud1 int3 hlt brk udf unimp ebreak";
 
 /* Whatever follows a call of one of these is another path's code, and may well jump back. */
-static const char dead_ends[] = "abort exit _exit __assert_fail __stack_chk_fail __cxa_throw "
-                                "__cxa_rethrow _Unwind_Resume longjmp";
+static const char dead_ends[] =
+    "abort exit _exit __assert_fail __stack_chk_fail __cxa_throw "
+    "__cxa_rethrow _Unwind_Resume longjmp _ZSt17__throw_* _ZSt19__throw_* _ZSt20__throw_* "
+    "_ZSt24__throw_* _ZSt28__throw_* _ZN4core9panicking*";
 
 typedef struct lister {
     const kw_binary *binary;
@@ -45,8 +49,10 @@ static void resolve(const lister *l, kw_code_step *step) {
     }
     const kw_label *label = kw_binary_label_at(l->binary, step->target);
     step->target_name = label && *label->name ? label->name : NULL;
-    if (label && label->leads_to)
+    if (label && label->leads_to) {
         step->target = label->leads_to;
+        step->targets_ifunc = label->is_ifunc;
+    }
     if (!step->target_name && reference && *reference->name &&
         (!step->target || *reference->name != '.'))
         step->target_name = reference->name;
@@ -77,8 +83,10 @@ kw_error *kw_listing_read(const kw_binary *binary, const kw_routine *routine, kw
     if (routine->code.size > LARGEST_ROUTINE)
         return kw_error_create(KW_ERROR_LIMIT, "a function has %zu MiB of code; the limit is %d",
                                routine->code.size >> 20, LARGEST_ROUTINE >> 20);
-    return binary->tools.llvm->disassemble(binary->tools.cpu, routine->code, routine->address,
-                                           add_step, &(lister){binary, routine, arena, listing});
+    KW_TRY(binary->tools.llvm->disassemble(binary->tools.cpu, routine->code, routine->address,
+                                           add_step, &(lister){binary, routine, arena, listing}));
+    kw_read_switches(binary, arena, listing);
+    return NULL;
 }
 
 static int holds(const void *key, const void *item) {

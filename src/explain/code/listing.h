@@ -23,6 +23,9 @@ typedef struct kw_code_step {
     const char *target_name; /* NULL if unknown */
     double share;            /* of the kernel's time, spent here */
     double callee_share;     /* and in the libraries that it calls */
+    const uint64_t *cases;   /* where a switch leads, if its table was read */
+    size_t case_count;
+    bool targets_ifunc; /* the target is only its resolver */
 } kw_code_step;
 
 typedef KW_VEC(kw_code_step) kw_listing;

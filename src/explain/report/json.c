@@ -44,6 +44,17 @@ static json_t *chain_json(const kw_prediction *prediction) {
     return chain;
 }
 
+static json_t *inlining_json(const kw_loop *loop) {
+    json_t *frames = json_array();
+    for (size_t i = 0; i < loop->inlining_count; i++) {
+        const kw_origin *frame = &loop->inlining[i];
+        json_array_append_new(
+            frames, json_pack("{so so si}", "function", kw_json_text(frame->function), "file",
+                              kw_json_text(frame->location.file), "line", frame->location.line));
+    }
+    return frames;
+}
+
 typedef struct member {
     const char *key;
     json_t *value;
@@ -92,6 +103,12 @@ static json_t *loop_json(const kw_loop *loop) {
         {"cycles_in_kernel", measured(loop->cycles_in_kernel)},
         {"iterations", whole(loop->iterations)},
         {"trips", measured(loop->trips)},
+        {"object", kw_json_text(loop->object)},
+        {"function_share", measured(loop->function_share)},
+        {"inlining", inlining_json(loop)},
+        {"copies", json_integer(loop->copies)},
+        {"small_loops", json_integer(loop->small_loops)},
+        {"unused_vector_bits", json_integer(loop->unused_vector_bits)},
         {"limits", limits_json(prediction)},
         {"chain", chain_json(prediction)},
         {"instructions", instructions_json(loop)},
@@ -118,6 +135,12 @@ json_t *kw_report_json(const kw_report *report, size_t most_loops) {
         {"threads", whole(report->threads)},
         {"cycles_per_second", measured(report->cycles_per_second)},
         {"array_bytes", whole(report->array_bytes)},
+        {"samples", whole(report->samples)},
+        {"busy", json_boolean(report->busy)},
+        {"is_program", json_boolean(report->is_program)},
+        {"exit_status", report->is_program && report->exit_status >= 0
+                            ? json_integer(report->exit_status)
+                            : json_null()},
         {"peak_flops", measured(report->peak_flops)},
         {"roofs", roofs},
         {"loops", loops},

@@ -82,8 +82,10 @@ static void add_details(json_t *object, const kw_explanation *explanation, const
     json_object_update_new(object, json_pack("{so so so so so}", "place",
                                              kw_json_text(kw_loop_place(loop, arena)), "width",
                                              kw_json_text(kw_loop_width(loop, arena)), "summary",
-                                             kw_json_text(kw_loop_summary(loop, arena)), "source",
-                                             source, "counterparts", counterparts));
+                                             kw_json_text(kw_loop_summary(report, loop, arena)),
+                                             "source", source, "counterparts", counterparts));
+    json_object_set_new(object, "owner", kw_json_text(kw_loop_owner(explanation, loop, arena)));
+    json_object_set_new(object, "inlined", kw_json_text(kw_loop_inlining(loop, arena)));
     if (loop->prediction)
         add_pipeline(object, loop);
 }

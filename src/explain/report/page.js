@@ -3,6 +3,7 @@
 "use strict";
 
 const data = JSON.parse(document.getElementById("data").textContent);
+const subject = data.reports[0].is_program ? "program" : "kernel";
 
 // Building nodes
 
@@ -91,7 +92,7 @@ function loops(chosen, report) {
       },
       ran && [cell("number", percent(loop.share)), bar(loop.share)],
       cell("code", loop.place),
-      cell("code", loop.function),
+      cell("code", loop.owner),
       cell("", loop.kind === "outer" ? "outer loop" : loop.width),
       cell("", figure(loop.cycles_per_iteration)),
       cell("", figure(loop.cycles_in_kernel ?? loop.cycles_alone)),
@@ -115,13 +116,14 @@ function verdict(loop) {
     entry("hot", "Limit", loop.bottleneck),
     entry("good", "Gain", loop.gain),
     entry("", "Code", loop.summary),
+    loop.inlined !== "" && entry("", "Inlined", loop.inlined),
   );
 }
 
 function limits(loop) {
   const alone = Object.entries(loop.limits).sort((a, b) => b[1] - a[1]);
   const rows = [
-    ["Measured in the kernel", loop.cycles_in_kernel, "good"],
+    [`Measured in the ${subject}`, loop.cycles_in_kernel, "good"],
     [`Measured alone, ${loop.disturbed ? "on a busy core" : "in L1"}`, loop.cycles_alone, "good"],
     ["Predicted", loop.cycles_per_iteration, "hot"],
     ...alone.map(([name, cycles]) => [`  by ${name} alone`, cycles, ""]),
@@ -332,7 +334,7 @@ function roofline(chosen, report) {
   ];
   const keys = [
     key("predicted", "predicted"),
-    chosen.cycles_in_kernel !== null && key("measured", "measured in the kernel"),
+    chosen.cycles_in_kernel !== null && key("measured", `measured in the ${subject}`),
     key("other", "other loops"),
   ];
   return [
@@ -360,12 +362,12 @@ function show(report, index) {
     const onclick = () => show(other, counterpart);
     return html("button", { class: other === report ? "chosen" : "", onclick }, other.cpu);
   };
-  put("cpus", data.reports.length > 1 && data.reports.map(button));
+  put("cpus", loop !== undefined && data.reports.length > 1 && data.reports.map(button));
   put("headline", report.headline);
-  put("title", loop.function ? `${loop.place} in ${loop.function}` : loop.place);
+  if (loop) put("title", loop.owner ? `${loop.place} in ${loop.owner}` : loop.place);
   put("notes", [...data.problems, ...data.notes, `${report.cpu}: ${report.evidence}.`].map(remark));
   for (const view of views) {
-    const node = put(view.name, view(loop, report));
+    const node = put(view.name, loop !== undefined && view(loop, report));
     node.parentElement.hidden = !node.hasChildNodes();
   }
 }

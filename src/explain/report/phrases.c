@@ -30,6 +30,40 @@ const char *kw_loop_place(const kw_loop *loop, kw_arena *arena) {
     return kw_arena_format(arena, "0x%" PRIx64, loop->instructions->address);
 }
 
+const char *kw_loop_owner(const kw_explanation *explanation, const kw_loop *loop, kw_arena *arena) {
+    if (!loop->object || strcmp(basename(loop->object), basename(explanation->name)) == 0)
+        return loop->function;
+    return kw_arena_format(arena, *loop->function ? "%s of %s" : "%s%s", loop->function,
+                           basename(loop->object));
+}
+
+/* Of a long chain, its ends and the user's own line say enough. */
+const char *kw_loop_inlining(const kw_loop *loop, kw_arena *arena) {
+    enum { MOST_SHOWN = 6, LONGEST_NAME = 32 };
+    kw_text text = {0};
+    bool skipping = false;
+    for (size_t i = 0; i < loop->inlining_count && loop->inlining_count > 1; i++) {
+        const kw_origin *frame = &loop->inlining[i];
+        bool is_shown = loop->inlining_count <= MOST_SHOWN || i < 2 ||
+                        i + 1 == loop->inlining_count ||
+                        strcmp(frame->location.file, loop->location.file) == 0 ||
+                        strcmp(frame[1].location.file, loop->location.file) == 0;
+        if (is_shown)
+            kw_text_printf(&text, "%s%.*s (%s:%u)", i ? " into " : "",
+                           (int)KW_MIN(strncmp(frame->function, "operator", strlen("operator")) == 0
+                                           ? LONGEST_NAME
+                                           : strcspn(frame->function, "<"),
+                                       LONGEST_NAME),
+                           frame->function, basename(frame->location.file), frame->location.line);
+        else if (!skipping)
+            kw_text_put(&text, " ...");
+        skipping = !is_shown;
+    }
+    const char *chain = kw_arena_string(arena, kw_text_span(&text));
+    kw_text_destroy(&text);
+    return chain;
+}
+
 const char *kw_loop_width(const kw_loop *loop, kw_arena *arena) {
     if (!loop->vector_bits)
         return "scalar";
@@ -52,7 +86,7 @@ static void put_vectors(kw_text *text, const kw_loop *loop, kw_arena *arena) {
                        loop->flops);
 }
 
-const char *kw_loop_summary(const kw_loop *loop, kw_arena *arena) {
+const char *kw_loop_summary(const kw_report *report, const kw_loop *loop, kw_arena *arena) {
     kw_text text = {0};
     kw_text_put(&text, kw_counted((double)loop->instruction_count, "instruction", arena));
     if (loop->kind == KW_LOOP_OUTER)
@@ -67,10 +101,19 @@ const char *kw_loop_summary(const kw_loop *loop, kw_arena *arena) {
     else
         kw_text_put(&text, ", with no spills.");
     if (loop->trips > 0)
-        kw_text_printf(&text, " It makes %s each time it is entered.",
+        kw_text_printf(&text, " It makes %s%s each time it is entered.",
+                       report->is_program ? "about " : "",
                        kw_counted(loop->trips, "iteration", arena));
     if (loop->kind == KW_LOOP_STRAIGHT)
-        kw_text_put(&text, " It is taken as the body of a loop.");
+        kw_text_put(&text,
+                    report->is_program
+                        ? " It is in no loop of this function, but is taken as the body of one."
+                        : " It is taken as the body of a loop.");
+    if (loop->copies > 1)
+        kw_text_printf(&text, " It stands for %u copies in the machine code.", loop->copies);
+    if (loop->small_loops)
+        kw_text_printf(&text, " Its time includes %s.",
+                       kw_counted(loop->small_loops, "small inner loop", arena));
     const char *summary = kw_arena_string(arena, kw_text_span(&text));
     kw_text_destroy(&text);
     return summary;
@@ -79,6 +122,11 @@ const char *kw_loop_summary(const kw_loop *loop, kw_arena *arena) {
 const char *kw_report_headline(const kw_report *report, kw_arena *arena) {
     const char *cpu = kw_arena_format(arena, "%s (%s)", report->model->cpu,
                                       report->is_host ? "this machine" : report->architecture);
+    if (report->is_program)
+        return kw_arena_format(arena, "%s: %s in %s, on %s", cpu,
+                               kw_counted((double)report->samples, "sample", arena),
+                               kw_duration(report->seconds_per_call, arena),
+                               kw_counted(report->threads, "thread", arena));
     if (!report->entry)
         return report->loop_count > 1 && report->loops->kind != KW_LOOP_STRAIGHT
                    ? kw_arena_format(arena, "%s, ranked by nesting and size", cpu)

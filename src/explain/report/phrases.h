@@ -18,11 +18,17 @@ const char *kw_byte_size(uint64_t bytes, kw_arena *arena);
 /* "a.mlir:5", or else the function and the address. */
 const char *kw_loop_place(const kw_loop *loop, kw_arena *arena);
 
+/* Its function, and its object if that is not what was explained: "deflate of libz.so.1". */
+const char *kw_loop_owner(const kw_explanation *explanation, const kw_loop *loop, kw_arena *arena);
+
+/* "accumulate (stl_numeric.h:140) into total (sum.cpp:7)", or "" if it was not inlined. */
+const char *kw_loop_inlining(const kw_loop *loop, kw_arena *arena);
+
 /* "8 x f32", "256-bit" or "scalar" */
 const char *kw_loop_width(const kw_loop *loop, kw_arena *arena);
 
 /* Its size, vectors, spills and trips, in a sentence. */
-const char *kw_loop_summary(const kw_loop *loop, kw_arena *arena);
+const char *kw_loop_summary(const kw_report *report, const kw_loop *loop, kw_arena *arena);
 
 /* What was explained, for which CPU, and how long it took, in a line. */
 const char *kw_report_headline(const kw_report *report, kw_arena *arena);

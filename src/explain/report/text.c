@@ -25,6 +25,7 @@ typedef enum ink { PLAIN, BOLD, FAINT, ALARM, GOOD, PLACE } ink;
 typedef struct printer {
     kw_text text;
     kw_text_style style;
+    const kw_explanation *explanation;
     kw_arena arena;
 } printer;
 
@@ -162,8 +163,9 @@ static const char *timings(printer *p, const kw_loop *loop) {
                                kw_figure(loop->cycles_alone, arena),
                                loop->disturbed ? ", on a busy core" : "");
     if (loop->cycles_in_kernel > 0)
-        text = kw_arena_format(arena, "%s; %s measured in the kernel", text,
-                               kw_figure(loop->cycles_in_kernel, arena));
+        text = kw_arena_format(arena, "%s; %s measured in the %s", text,
+                               kw_figure(loop->cycles_in_kernel, arena),
+                               p->explanation->reports->is_program ? "program" : "kernel");
     return text;
 }
 
@@ -171,10 +173,10 @@ static void put_title(printer *p, const kw_loop *loop, size_t index) {
     end_line(p);
     put(p, BOLD, kw_arena_format(&p->arena, "%zu. ", index + 1));
     put(p, PLACE, kw_loop_place(loop, &p->arena));
-    if (*loop->function) {
+    const char *owner = kw_loop_owner(p->explanation, loop, &p->arena);
+    if (*owner) {
         put(p, PLAIN, " in ");
-        put_cell(p, PLAIN, loop->function,
-                 KW_MIN(width_of(kw_span_of(loop->function)), p->style.columns / 2));
+        put_cell(p, PLAIN, owner, KW_MIN(width_of(kw_span_of(owner)), p->style.columns / 2));
     }
     if (loop->share > 0)
         put(p, BOLD, kw_arena_format(&p->arena, ": %.0f%% of the time", 100 * loop->share));
@@ -187,7 +189,9 @@ static void put_loop(printer *p, const kw_loop *loop) {
         put_field(p, ALARM, "Error", loop->bottleneck);
         return;
     }
-    put_field(p, BOLD, "Code", kw_loop_summary(loop, &p->arena));
+    if (loop->inlining_count > 1)
+        put_field(p, BOLD, "Inlined", kw_loop_inlining(loop, &p->arena));
+    put_field(p, BOLD, "Code", kw_loop_summary(p->explanation->reports, loop, &p->arena));
     put_field(p, BOLD, "Cycles", timings(p, loop));
     put_field(p, ALARM, "Limit", loop->bottleneck);
     put_field(p, GOOD, "Gain", loop->gain);
@@ -215,7 +219,8 @@ static void put_row(printer *p, const kw_loop *loop, size_t index) {
     if (loop->share > 0)
         put(p, PLAIN, kw_arena_format(arena, "%4.1f%%  ", 100 * loop->share));
     const char *place = basename(kw_loop_place(loop, arena));
-    put_cell(p, PLACE, kw_arena_format(arena, "%s %s", place, loop->function),
+    put_cell(p, PLACE,
+             kw_arena_format(arena, "%s %s", place, kw_loop_owner(p->explanation, loop, arena)),
              p->style.columns * 2 / 5);
     put(p, PLAIN, " ");
     put_cell(p, PLAIN, loop->kind == KW_LOOP_OUTER ? "outer" : kw_loop_width(loop, arena), 10);
@@ -226,7 +231,7 @@ static void put_row(printer *p, const kw_loop *loop, size_t index) {
 }
 
 static void put_others(printer *p, const kw_report *report, size_t shown) {
-    bool profiled = report->loops[0].share > 0;
+    bool profiled = report->loop_count && report->loops[0].share > 0;
     double share = 0;
     for (size_t first = shown; shown < KW_MIN(first + MOST_LISTED, report->loop_count); shown++) {
         if (profiled && report->loops[shown].share < listed_share)
@@ -238,7 +243,8 @@ static void put_others(printer *p, const kw_report *report, size_t shown) {
     for (size_t i = 0; i < report->loop_count; i++)
         share += report->loops[i].share;
     end_line(p);
-    if (report->entry && report->loops->kind != KW_LOOP_STRAIGHT && share < 1 - second_loop_share)
+    if (report->entry && !report->is_program && report->loops->kind != KW_LOOP_STRAIGHT &&
+        share < 1 - second_loop_share)
         put_paragraph(p, PLAIN,
                       kw_arena_format(&p->arena,
                                       "%.0f%% of the time is in no loop: in straight code, in "
@@ -360,7 +366,7 @@ static void put_comparison(printer *p, const kw_explanation *explanation) {
 }
 
 char *kw_explanation_text(const kw_explanation *explanation, const kw_text_style *style) {
-    printer p = {.style = style ? *style : (kw_text_style){0}};
+    printer p = {.style = style ? *style : (kw_text_style){0}, .explanation = explanation};
     p.style.columns = p.style.columns ? KW_MAX(p.style.columns, FEWEST_COLUMNS) : USUAL_COLUMNS;
     if (explanation->report_count > 1)
         put_comparison(&p, explanation);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "engine/module.h"
+#include "explain/record/proc.h"
 #include "format/wire.h"
 
 #include <kernwright/bench.h>
@@ -69,14 +70,17 @@ static void on_kernel_exit(int status, void *context) {
     give_up(context, KW_ERROR_FAULT, "it calls exit");
 }
 
-/* A C program gets its name and nothing more. */
+/* A C program gets its name, and then the words that were given. */
 static bool pass_command_line(child *c) {
-    static char *words[] = {"main", NULL};
+    kw_names given = c->options->words;
+    char **words = kw_alloc(given.count + 2, sizeof *words);
+    for (size_t i = 0; i <= given.count; i++)
+        words[i] = kw_strdup(i ? given.items[i - 1] : "main");
     const kw_signature *entry = c->signature;
     if (strcmp(entry->name, "main") != 0 || entry->argument_count != 2 ||
         entry->arguments[0].element != KW_I32 || entry->arguments[1].kind != KW_TYPE_POINTER)
         return false;
-    c->arguments[0] = (kw_value){KW_VALUE_SCALAR, .scalar = {KW_I32, .i32 = 1}};
+    c->arguments[0] = (kw_value){KW_VALUE_SCALAR, .scalar = {KW_I32, .i32 = 1 + (int)given.count}};
     c->arguments[1] = (kw_value){KW_VALUE_POINTER, .pointer = words};
     return true;
 }
@@ -89,6 +93,10 @@ static kw_error *make_arguments(child *c) {
     c->results = kw_alloc(c->signature->result_count, sizeof(kw_value));
     if (given == 0 && pass_command_line(c))
         return NULL;
+    if (options->words.count)
+        return kw_error_create(KW_ERROR_USAGE,
+                               "words after -- are for a C main; give @%s its arguments with --in",
+                               c->signature->name);
     /* The engine refuses a wrong count before it looks at any value, and words it best. */
     if (given > count)
         return kw_function_call(c->function, NULL, given, NULL, c->signature->result_count);
@@ -199,7 +207,9 @@ static kw_error *try_kernel(child *c, double seconds) {
     snprintf(c->found->entry, sizeof c->found->entry, "%s", c->signature->name);
     KW_TRY(make_arguments(c));
     KW_TRY(call_once(c));
+    kw_task_times start = kw_process_times(getpid());
     KW_TRY(profile(c, seconds));
+    c->found->trial.waiting_share = kw_waiting_share(start, kw_process_times(getpid()));
     if (c->counts_loops) {
         c->module->threads = 1;
         kw_count_loops(c->disassembly, kw_module_code(c->module), c->found->tallies);
@@ -241,10 +251,17 @@ static kw_error *read_findings(findings *found, int signal, kw_disassembly *disa
     *trial = found->trial;
     trial->entry = kw_arena_string(arena, kw_span_of(found->entry));
     trial->layers = read_layers(found, arena);
-    trial->tallies =
-        found->counted && disassembly->cycle_count
-            ? kw_arena_copy(arena, found->tallies, disassembly->cycle_count, sizeof(kw_loop_counts))
-            : NULL;
+    trial->counted = found->counted && disassembly->cycle_count;
+    const kw_loop_counts *tally = found->tallies;
+    KW_EACH (body, &disassembly->bodies) {
+        KW_EACH (step, &body->listing)
+            body->share += step->share + step->callee_share;
+        KW_EACH (cycle, &body->graph.cycles) {
+            kw_loop_counts counts = trial->counted ? *tally++ : (kw_loop_counts){0};
+            cycle->iterations = counts.iterations;
+            cycle->trips = counts.exits ? (double)counts.iterations / (double)counts.exits : 0;
+        }
+    }
     return NULL;
 }
 

@@ -13,7 +13,8 @@ typedef struct kw_trial {
     uint64_t samples, array_bytes;
     uint32_t threads;
     kw_layers layers;
-    const kw_loop_counts *tallies; /* of one call, as kw_count_loops orders them */
+    double waiting_share; /* as in a kw_report */
+    bool counted;         /* the cycles have the iterations of one call */
 } kw_trial;
 
 /* The image is an object of our compiler. Its steps get their shares. Loops are counted

@@ -69,16 +69,36 @@ static bool is_mostly(const crowd *c, double part) {
     return part > 0.7 * c->cycles;
 }
 
+/* A counter is no recurrence, so this looks only for a chain of arithmetic on reals. */
+static bool has_recurrence(const kw_diagnosis *v) {
+    const kw_prediction *p = v->prediction;
+    bool has_flops = false;
+    for (size_t i = 0; i < p->chain_length; i++)
+        has_flops |= v->finding->work[p->chain[i].index].flops > 0;
+    return has_flops && !kw_is_reduction(&v->finding->block, p);
+}
+
 static void advise_on_width(kw_diagnosis *v) {
     const kw_loop *loop = v->loop;
     uint32_t widest = v->report->vector_bits;
     if (loop->spills + loop->reloads > loop->instruction_count / 8)
         kw_text_put(&v->advice, " With fewer values alive at once, it would not spill.");
+    else if (has_recurrence(v))
+        return;
     else if (loop->flops && !loop->vector_bits && widest > loop->element_bits)
         kw_text_printf(&v->advice, " Vectorized, each instruction could do the work of %u.",
                        widest / loop->element_bits);
     else if (loop->vector_bits && loop->vector_bits < widest)
         kw_text_printf(&v->advice, " This CPU also has %u-bit vectors.", widest);
+}
+
+/* No compiler makes vectors of a sum of reals unless it may already reorder them. */
+static void advise_on_reduction(kw_diagnosis *v, const crowd *links) {
+    bool on_vectors = v->finding->work[v->prediction->chain->index].vector_bits;
+    kw_text_put(&v->advice, " This is a reduction, so use several accumulators");
+    if (links->of_flops > 0 && !v->finding->reassociates && !on_vectors)
+        kw_text_put(&v->advice, "; a compiler may do so only under fast math");
+    kw_text_put(&v->advice, ".");
 }
 
 static void tell_of_chain(kw_diagnosis *v) {
@@ -109,9 +129,12 @@ static void tell_of_chain(kw_diagnosis *v) {
     if (in_memory)
         kw_text_put(&v->advice, " Keep the value in a register, which a compiler cannot do while "
                                 "pointers may alias.");
-    else if (is_mostly(&links, links.of_flops))
-        kw_text_put(&v->advice, " If this is a reduction, use several accumulators; a compiler may "
-                                "do so only under fast math.");
+    else if (kw_is_reduction(&v->finding->block, p))
+        advise_on_reduction(v, &links);
+    else if (links.of_flops > 0)
+        kw_text_put(&v->advice,
+                    " This is a recurrence: each value is needed in its turn, and no flag "
+                    "changes that. Work on several independent sequences at once.");
     else if (is_mostly(&links, links.of_loads))
         kw_text_put(&v->advice,
                     " Each load gives the next one's address; follow several chains at once.");
@@ -256,9 +279,9 @@ static void tell_of_peak(kw_diagnosis *v) {
         100 * share);
     if (near_peak * measured > v->prediction->cycles)
         kw_text_printf(&v->gain,
-                       " The running kernel reaches %.0f%%, and loses the rest to the caches or to "
+                       " The running %s reaches %.0f%%, and loses the rest to the caches or to "
                        "other work on the core.",
-                       100 * share * v->prediction->cycles / measured);
+                       kw_subject(v->report), 100 * share * v->prediction->cycles / measured);
 }
 
 double kw_describe_core_limit(kw_diagnosis *v) {

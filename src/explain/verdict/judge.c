@@ -16,10 +16,7 @@ static double core_cycles(const kw_diagnosis *v) {
 }
 
 static double bytes_per_cycle(const kw_diagnosis *v) {
-    uint32_t bytes = 0;
-    for (size_t i = 0; i < v->loop->instruction_count; i++)
-        bytes += v->finding->work[i].in_frame ? 0 : v->finding->work[i].bytes;
-    return bytes / v->loop->cycles_in_kernel;
+    return v->finding->bytes / v->loop->cycles_in_kernel;
 }
 
 /* The innermost level that could hold the kernel's arrays; NULL if their size is not known. */
@@ -131,9 +128,30 @@ static void own_up(kw_diagnosis *v) {
     if (measured >= much_slower * v->prediction->cycles)
         kw_text_put(&v->bottleneck, " But it measures much slower, so the model misses something.");
     else if (loop->cycles_in_kernel >= much_slower * core_cycles(v))
-        kw_text_put(&v->bottleneck,
-                    " The kernel loses more than that, perhaps to subnormal numbers "
-                    "or to other work on the core.");
+        kw_text_printf(&v->bottleneck,
+                       " The %s loses more than that, perhaps to subnormal numbers "
+                       "or to other work on the core.",
+                       kw_subject(v->report));
+}
+
+/* It replaces any other advice, which would be to do what the compiler has done. */
+static void tell_of_unused_version(kw_diagnosis *v) {
+    const kw_loop *loop = v->loop;
+    uint32_t step = v->finding->unused_step;
+    v->advice.size = 0;
+    kw_text_printf(
+        &v->advice,
+        " The compiler also made a vector loop of this, on %u bits, but that never runs.",
+        loop->unused_vector_bits);
+    if (loop->trips > 0 && loop->trips < step)
+        kw_text_printf(&v->advice,
+                       " One pass of it does %u iterations, and here there are only %s.", step,
+                       kw_figure(loop->trips, v->arena));
+    else
+        kw_text_printf(&v->advice,
+                       " The check before it fails, most likely since %sthe arrays overlap, or a "
+                       "stride is not 1.",
+                       loop->trips > 0 ? "" : "there are too few iterations, ");
 }
 
 void kw_judge(const kw_report *report, kw_finding *finding, kw_arena *arena) {
@@ -151,6 +169,8 @@ void kw_judge(const kw_report *report, kw_finding *finding, kw_arena *arena) {
                                                     : tell_of_surroundings(&v, loop->bound);
     if (loop->bound == KW_BOUND_CORE)
         own_up(&v);
+    if (loop->unused_vector_bits)
+        tell_of_unused_version(&v);
     loop->limit = v.limit;
     loop->bottleneck = kw_arena_string(arena, kw_text_span(&v.bottleneck));
     kw_text_append(&v.gain, kw_text_string(&v.advice), v.advice.size);

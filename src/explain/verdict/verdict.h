@@ -21,6 +21,14 @@ static inline const char *kw_cycles(const kw_diagnosis *v, double count) {
     return kw_counted(count, "cycle", v->arena);
 }
 
+/* What the report calls that which ran. */
+static inline const char *kw_subject(const kw_report *report) {
+    return report->is_program ? "program" : "kernel";
+}
+
+/* Of the prediction's chain. */
+bool kw_is_reduction(const kw_block *block, const kw_prediction *prediction);
+
 /* "a dependency chain" */
 const char *kw_limit_in_words(kw_limit limit);
 

@@ -1,0 +1,93 @@
+/* One loop of the source often becomes several in the machine code: copies, where a loop around it
+ * was unrolled, and versions, of which a check at run time picks one. */
+#include "explain/analysis.h"
+
+enum { NEARBY_BYTES = 1024, FEWEST_SAMPLES = 20 };
+
+static bool are_from_one_loop(const kw_finding *a, const kw_finding *b) {
+    const kw_loop *x = &a->loop, *y = &b->loop;
+    if (a->routine != b->routine || x->object != y->object || x->kind != y->kind ||
+        x->kind == KW_LOOP_STRAIGHT || x->location.line != y->location.line)
+        return false;
+    if (x->location.line)
+        return strcmp(x->location.file, y->location.file) == 0;
+    int64_t distance = (int64_t)(x->instructions->address - y->instructions->address);
+    return x->depth == y->depth && llabs(distance) < NEARBY_BYTES;
+}
+
+/* Copies differ in how they count and address, but with no lines to go by they must not. */
+static bool are_copies(const kw_finding *a, const kw_finding *b) {
+    const kw_loop *x = &a->loop, *y = &b->loop;
+    size_t slack = x->location.line ? 1 + x->instruction_count / 4 : 0;
+    return a->operations == b->operations && a->bytes == b->bytes && x->flops == y->flops &&
+           x->vector_bits == y->vector_bits && x->stride == y->stride &&
+           x->instruction_count <= y->instruction_count + slack &&
+           y->instruction_count <= x->instruction_count + slack && are_from_one_loop(a, b);
+}
+
+static void add_copy(kw_finding *first, const kw_finding *copy) {
+    kw_loop *loop = &first->loop;
+    const kw_loop *other = &copy->loop;
+    bool is_counted =
+        (loop->iterations || loop->share == 0) && (other->iterations || other->share == 0);
+    uint64_t iterations = loop->iterations + other->iterations;
+    if (loop->trips > 0 && other->trips > 0 && loop->iterations && other->iterations)
+        loop->trips = (double)iterations / ((double)loop->iterations / loop->trips +
+                                            (double)other->iterations / other->trips);
+    loop->iterations = is_counted ? iterations : 0;
+    loop->share += other->share;
+    loop->copies++;
+    first->own_share += copy->own_share;
+    first->callee_share += copy->callee_share;
+    first->weight += copy->weight;
+}
+
+static bool never_ran(const kw_loop *loop) {
+    return loop->share == 0 && !loop->iterations;
+}
+
+static void find_unused_version(const kw_cpu_analysis *analysis, kw_finding *hot) {
+    const kw_finding *unused = NULL;
+    KW_EACH (each, &analysis->findings) {
+        const kw_finding *other = *each;
+        if (other->loop.vector_bits <= hot->loop.vector_bits || !are_from_one_loop(hot, other))
+            continue;
+        if (!never_ran(&other->loop))
+            return;
+        unused = !unused || other->bytes > unused->bytes ? other : unused;
+    }
+    if (!unused)
+        return;
+    hot->loop.unused_vector_bits = unused->loop.vector_bits;
+    hot->unused_step = hot->bytes ? unused->bytes / hot->bytes : 0;
+}
+
+void kw_relate_versions(kw_cpu_analysis *analysis) {
+    __typeof__(analysis->findings) *all = &analysis->findings;
+    KW_EACH (each, all)
+        if ((*each)->loop.kind == KW_LOOP_INNERMOST &&
+            (*each)->loop.share * (double)analysis->trial.samples >= FEWEST_SAMPLES)
+            find_unused_version(analysis, *each);
+
+    bool drops_cold = analysis->input->kind == KW_SOURCE_RECORDING;
+    size_t kept = 0, first_of_routine = 0;
+    KW_EACH (each, all) {
+        kw_finding *next = *each, **earlier = all->items + first_of_routine;
+        if (drops_cold && next->loop.share == 0)
+            continue;
+        if (kept && all->items[kept - 1]->routine != next->routine)
+            earlier = all->items + (first_of_routine = kept);
+        while (earlier < all->items + kept && !are_copies(*earlier, next))
+            earlier++;
+        if (earlier == all->items + kept) {
+            all->items[kept++] = next;
+        } else if (next->loop.share > (*earlier)->loop.share) { /* the hottest stands for all */
+            next->loop.copies = (*earlier)->loop.copies;
+            add_copy(next, *earlier);
+            *earlier = next;
+        } else {
+            add_copy(*earlier, next);
+        }
+    }
+    all->count = kept;
+}
