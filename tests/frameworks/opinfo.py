@@ -90,7 +90,9 @@ def is_as_exact(got, want, exact):
     for ours, theirs, true in zip(*map(pytree.tree_leaves, (got, want, exact)), strict=True):
         if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
             return False
-        if difference(ours, theirs, ours.dtype) and difference(ours, true.to(ours.dtype), ours.dtype):
+        if difference(ours, theirs, ours.dtype) and difference(
+            ours, true.to(ours.dtype), ours.dtype
+        ):
             our_error, their_error = ((x.double() - true).abs().max() for x in (ours, theirs))
             if not ours.is_floating_point() or not our_error <= 4 * their_error:
                 return False

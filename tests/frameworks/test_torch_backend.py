@@ -36,7 +36,7 @@ def small():
 def weights_of(fast, *inputs):
     """How many tensors the kernel has as weights, and not as arguments."""
     (call,) = kernwright.kernels(fast, *inputs)
-    return len(call.function.__reduce__()[1][0].options.get("weights") or ())
+    return len(call.standalone().weights) + len(inputs) - len(call.arguments)
 
 
 def test_the_entry_point_finds_the_backend(tmp_path):
@@ -95,6 +95,19 @@ def test_one_kernel_serves_dynamic_sizes(training):
         if training:
             close(*(torch.autograd.grad(loss, list(model.parameters())) for loss in losses))
     assert len(kernels) == 1
+
+
+@pytest.mark.parametrize("first", [False, True])
+@torch.no_grad()
+def test_the_fused_layers_of_inference(first):
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True, norm_first=first).eval()
+    x, padding = torch.randn(2, 5, 8), torch.arange(5) >= torch.tensor([[3], [5]])
+
+    def function(x, padding):
+        attended = layer.self_attn(x, x, x, key_padding_mask=padding)
+        return attended, layer(x), layer(x, src_key_padding_mask=padding)
+
+    close(compiled(function)(x, padding), function(x, padding))
 
 
 def test_numbers_may_vary():

@@ -40,7 +40,6 @@ def test_it_takes_and_gives_what_the_program_does(program):
         x = torch.randn(rows, 4)
         assert_close(module.main(x, power=2), twin(x, power=2))
     assert_close(module.main(x.numpy(), power=2), twin(x, power=2))
-    assert_close(pickle.loads(pickle.dumps(module)).main(x, power=2), twin(x, power=2))
 
 
 @torch.no_grad()
@@ -51,6 +50,7 @@ def test_parameters_are_weights_that_follow_the_model():
     assert call.function.arguments == ["tensor<2x64xf32>"]
     model.weight.data.mul_(2)
     assert_close(module.main(x), model(x))
+    assert_close(pickle.loads(pickle.dumps(module)).main(x), model(x))
 
 
 @pytest.mark.parametrize(

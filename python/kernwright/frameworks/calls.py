@@ -100,9 +100,9 @@ def standalone(
     if isinstance(function, Function):
         return origin(function)
     call = only_kernel(function, arguments)
-    _, name, options = origin(call.function)
+    code: Any = call.function.__reduce__()[1][0]
     text, weights = call.standalone()
-    return text.encode(), name, options | module._plain({"weights": weights} if weights else {})
+    return text.encode(), code.name, code.given | {"weights": module._split_weights(weights)}
 
 
 class AdaptedModule(module.Module):

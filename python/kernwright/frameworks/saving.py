@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..errors import UsageError
-from .calls import standalone
+from .calls import only_kernel
 
 _KINDS = {"f": "F", "i": "I", "u": "U", "c": "C"}
 
@@ -50,7 +50,7 @@ def save(function: Callable[..., object], path: str | os.PathLike[str], *argumen
     source = pathlib.Path(path)
     if source.suffix == ".safetensors":
         raise UsageError(f"{source} is where the weights would go; name the .mlir file")
-    content, _, options = standalone(function, arguments)
-    source.write_bytes(content)
-    if weights := options.get("weights"):
+    text, weights = only_kernel(function, arguments).standalone()
+    source.write_text(text, encoding="utf-8")
+    if weights:
         write_safetensors(source.with_suffix(".safetensors"), weights)

@@ -63,6 +63,13 @@ class _Importer(GraphNodeImporter):  # type: ignore[misc]
         self.bind_node_value(node, call.result)
 
 
+def _as_operand(value: Any) -> Any:
+    """A number is a size."""
+    if str(value.type) != "i64":
+        return value
+    return ir.Operation.create("arith.index_cast", [ir.IndexType.get()], [value]).result
+
+
 def _restore_foreign(module: Any) -> None:
     symbols = ir.SymbolTable(module)
     for call in symbols["main"].regions[0].blocks[0].operations:
@@ -72,7 +79,7 @@ def _restore_foreign(module: Any) -> None:
             with call.location, ir.InsertionPoint(call):
                 name = declaration.attributes["kernwright.name"].value
                 real = ir.Operation.create(
-                    name, [call.result.type], list(call.operands), attributes
+                    name, [call.result.type], list(map(_as_operand, call.operands)), attributes
                 )
             call.result.replace_all_uses_with(real.result)
             call.erase()

@@ -54,6 +54,11 @@ def rule(*operations: Any) -> Callable[[Rule], Rule]:
     return register
 
 
+def settled(shape: Any) -> list[Any]:
+    """With plain numbers for the sizes that a guard has fixed."""
+    return [int(n) if isinstance(n, torch.SymInt) and n.node.expr.is_Integer else n for n in shape]
+
+
 def current() -> Tracer:
     return _current.get()
 
@@ -187,8 +192,9 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
 
     def _add(self, kind: str, target: Any, args: Any, kwargs: Any, value: Any) -> Any:
         node = self.graph.create_node(kind, target, args, kwargs, name="value")
-        if getattr(value, "dtype", None) == torch.uint8:  # see rules/types.py
-            value = self.predict(torch.empty, value.shape, dtype=torch.int8)
+        if isinstance(value, torch.Tensor):
+            dtype = torch.int8 if value.dtype == torch.uint8 else value.dtype  # see rules/types.py
+            value = self.predict(torch.empty, settled(value.shape), dtype=dtype)
         node.meta.update(val=value, stack_trace=self.stack_trace)
         return node
 
@@ -199,7 +205,7 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
             raise Refused(
                 f"only dense tensors on the CPU can be, not {like.layout} on {like.device}"
             )
-        value = self.predict(torch.empty, like.shape, dtype=like.dtype, device="cpu")
+        value = self.predict(torch.empty, settled(like.shape), dtype=like.dtype, device="cpu")
         self._nodes[id(value)] = value, node
         return value
 

@@ -1,8 +1,10 @@
 """Layers whose decomposition is missing, or costs more than it must."""
 
+import math
 from typing import Any
 
 import torch
+from torch.nn import functional
 
 from ..tracer import Tensor, aten, current, rule
 from .shapes import counting, is_empty
@@ -86,3 +88,51 @@ def _replication_backward(_: Any, gradient: Tensor, x: Tensor, widths: list[Any]
         shape = [*gradient.shape[:-i], *x.shape[-i:]]
         gradient = gradient.new_zeros(shape).index_add(-i, sources, gradient)
     return gradient
+
+
+@rule(aten._native_multi_head_attention.default)
+def _multi_head_attention(_: Any, *operands: Any) -> Any:
+    """What nn.MultiheadAttention calls in inference. Its mask is true where a key is hidden."""
+    *inputs, _, heads, weight, bias, out_weight, out_bias = operands[:9]
+    defaults: tuple[Any, ...] = None, True, True, None
+    mask, gives_weights, averages, mask_kind = operands[9:] + defaults[len(operands) - 9 :]
+    query, key, value = (
+        functional.linear(*parts).unflatten(-1, (heads, -1)).transpose(1, 2)
+        for parts in zip(inputs, weight.chunk(3), bias.chunk(3), strict=True)
+    )
+    scores = query @ key.mT * int(query.shape[-1]) ** -0.5
+    if mask is not None:
+        mask = mask[:, None, None] if mask_kind == 1 and mask.ndim == 2 else mask
+        scores = scores.masked_fill(mask.bool(), -math.inf)
+    shares = scores.softmax(-1)
+    if mask is None and not gives_weights:
+        mixed = aten._scaled_dot_product_flash_attention_for_cpu(query, key, value)[0]
+    else:
+        mixed = shares @ value
+    result = functional.linear(mixed.transpose(1, 2).flatten(2), out_weight, out_bias)
+    return result, (shares.mean(1) if averages else shares) if gives_weights else result.new_empty(
+        0
+    )
+
+
+@rule(aten._transformer_encoder_layer_fwd.default)
+def _encoder_layer(_: Any, x: Tensor, *operands: Any) -> Tensor:
+    """What nn.TransformerEncoderLayer calls in inference."""
+    is_gelu, normalizes_first, epsilon = operands[6:9]
+    first_norm, second_norm, up, down = (operands[i : i + 2] for i in range(9, 17, 2))
+    mask, mask_kind = (*operands[17:], None, None)[:2]
+
+    def attend(y: Tensor) -> Tensor:
+        settings = mask, False, True, mask_kind
+        return aten._native_multi_head_attention(y, y, y, *operands[:6], *settings)[0]
+
+    def feed(y: Tensor) -> Tensor:
+        activation = functional.gelu if is_gelu else functional.relu
+        return functional.linear(activation(functional.linear(y, *up)), *down)
+
+    for part, (weight, bias) in ((attend, first_norm), (feed, second_norm)):
+        if normalizes_first:
+            x = x + part(functional.layer_norm(x, x.shape[-1:], weight, bias, epsilon))
+        else:
+            x = functional.layer_norm(x + part(x), x.shape[-1:], weight, bias, epsilon)
+    return x

@@ -7,8 +7,10 @@ from typing import Any
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
-from ..tracer import Refused, Tensor, aten, current, emit, foreign, prims, rule
+from ..tracer import Refused, Tensor, aten, current, emit, foreign, prims, rule, settled
 from .types import as_tensor, check_placement, filled, is_integer
+
+_DYNAMIC = -(2**63)  # MLIR's mark for a size
 
 
 def is_empty(shape: Sequence[Any]) -> bool:
@@ -83,41 +85,51 @@ def _linspace(operation: Any, start: Any, end: Any, steps: Any, **settings: Any)
     return torch.linspace(*ends, steps, dtype=torch.float64).to(dtype)
 
 
-def _runs(old: Sequence[Any], new: Sequence[Any]) -> list[tuple[int, list[Any]]]:
-    """The shortest runs of axes with equal products: how many are old, and the new sizes."""
+def _runs(old: Sequence[Any], new: Sequence[Any]) -> list[tuple[list[int], list[int]]]:
+    """The shortest runs of old and of new axes that have equal products."""
     runs, i, j = [], 0, 0
     while i < len(old):
         ends = ((k, m) for k in range(i + 1, len(old) + 1) for m in range(j + 1, len(new) + 1))
         matching = (
-            end for end in ends if same(math.prod(old[i : end[0]]), math.prod(new[j : end[1]]))
+            (k, m)
+            for k, m in ends
+            if same(math.prod(old[i:k]), math.prod(new[j:m])) and (k == len(old)) == (m == len(new))
         )
         k, m = next(matching, (len(old), len(new)))
-        runs.append((k - i, list(new[j:m])))
+        runs.append((list(range(i, k)), list(range(j, m))))
         i, j = k, m
     return runs
 
 
+def _is_static(shape: Sequence[Any]) -> bool:
+    return all(isinstance(size, int) for size in shape)
+
+
 @rule(aten.view.default, aten._unsafe_view, aten._reshape_alias, aten.view_copy.default)
 def _view(_: Any, x: Tensor, shape: Sequence[Any], *__: Any) -> Tensor:
-    """torch-mlir cannot see which dynamic sizes are equal, so it is told which axes to join."""
-    shape = current().predict(aten.view.default, x, shape).shape
+    """torch-mlir cannot see which dynamic sizes are equal, and takes some of them for 1."""
+    shape = settled(current().predict(aten.view.default, x, shape).shape)
     if same(tuple(x.shape), tuple(shape)):
         return x
     if is_empty(shape):
         return filled(shape, 0, x.dtype)
-    if all(isinstance(size, int) for size in (*x.shape, *shape)):
-        return emit(aten.view.default, x, list(shape))
-    x = x.squeeze([axis for axis, size in enumerate(x.shape) if same(size, 1)])
-    axis = 0
-    for count, sizes in _runs(x.shape, [size for size in shape if not same(size, 1)]):
-        if count > 1:
-            x = emit(aten.flatten.using_ints, x, axis, axis + count - 1)
-        if len(sizes) > 1:
-            x = emit(aten.unflatten.int, x, axis, sizes)
-        axis += len(sizes)
-    for axis in (axis for axis, size in enumerate(shape) if same(size, 1)):
-        x = x.unsqueeze(axis)
-    return x
+    if _is_static((*x.shape, *shape)):
+        return emit(aten.view.default, x, shape)
+    joined, split = map(list, zip(*_runs(x.shape, shape), strict=True))
+    if len(joined) < x.ndim:
+        products = [math.prod(x.shape[axis] for axis in run) for run in joined]
+        x = foreign("tensor.collapse_shape", [x], products, x.dtype, reassociation=str(joined))
+    if len(split) == len(shape):
+        return x
+    static = ", ".join(str(size if isinstance(size, int) else _DYNAMIC) for size in shape)
+    return foreign(
+        "tensor.expand_shape",
+        [x, *(size for size in shape if not isinstance(size, int))],
+        shape,
+        x.dtype,
+        reassociation=str(split),
+        static_output_shape=f"array<i64: {static}>",
+    )
 
 
 @rule(aten.view.dtype, aten.view_copy.dtype)
@@ -132,11 +144,16 @@ def _bitcast(_: Any, x: Tensor, dtype: Any) -> Tensor:
     return foreign("arith.bitcast", [x], x.shape, dtype)
 
 
-@rule(aten.view_as_real.default, aten.view_as_complex.default, aten.unsqueeze.default)
-def _kept(operation: Any, *args: Any) -> Tensor:
-    tracer = current()
-    like = tracer.predict(operation, *args)
-    return tracer.record(operation, args, {}, like)
+@rule(aten.view_as_real.default, aten.view_as_complex.default)
+def _kept(operation: Any, x: Tensor) -> Tensor:
+    return emit(operation, x)
+
+
+@rule(aten.unsqueeze.default)
+def _unsqueeze(operation: Any, x: Tensor, axis: int) -> Tensor:
+    if _is_static(x.shape):
+        return move(operation, x, axis)
+    return x.view(current().predict(operation, x, axis).shape)
 
 
 @rule(aten.squeeze.default, aten.squeeze.dim, aten.squeeze.dims, prims.squeeze)
@@ -144,7 +161,8 @@ def _squeeze(_: Any, x: Tensor, axes: Any = None) -> Tensor:
     axes = range(x.ndim) if axes is None else [axes] if isinstance(axes, int) else axes
     for axis in sorted({axis % x.ndim for axis in axes if x.ndim}, reverse=True):
         if x.shape[axis] == 1:
-            x = move(aten.squeeze.dim, x, axis)
+            shape = *x.shape[:axis], *x.shape[axis + 1 :]
+            x = move(aten.squeeze.dim, x, axis) if _is_static(shape) else x.view(shape)
     return x
 
 
