@@ -129,19 +129,38 @@ static kw_error *schedule_run(scheduler *s, kw_op_list run) {
     return NULL;
 }
 
+static void report_carried_value(scheduler *s, MlirOperation loop) {
+    if (!kw_op_is(loop, "affine.for scf.for") || kw_enclosing(loop, KW_COUNTED_LOOPS).ptr)
+        return;
+    MlirOpOperand use = mlirValueGetFirstUse(mlirBlockGetArgument(kw_body(loop), 1));
+    MlirOperation source = kw_owner(kw_operand(mlirBlockGetTerminator(kw_body(loop)), 0));
+    if (use.ptr)
+        kw_remark(s->unit, kw_op_location(loop),
+                  "this loop keeps its order: line %u uses the last round's value from line %u",
+                  kw_op_location(mlirOpOperandGetOwner(use)).line, kw_op_location(source).line);
+}
+
+/* For a hot loop with results, a loop without any that a region can hold; else null. */
+static MlirOperation wrap_results(scheduler *s, MlirOperation op) {
+    MlirOperation wrapper = {0};
+    if (!kw_op_is(op, KW_COUNTED_LOOPS) || !mlirOperationGetNumResults(op) || !is_hot(s, op) ||
+        kw_find_foreign_op(s->symbols, op).ptr)
+        return wrapper;
+    if (!(wrapper = kw_wrap_reduction(s->unit, op)).ptr)
+        report_carried_value(s, op);
+    return wrapper;
+}
+
 static kw_error *schedule_block(scheduler *s, MlirBlock block) {
     MlirOperation loops[LONGEST_RUN];
     kw_op_list run = {loops};
     KW_EACH_OP (op, block) {
-        if (kw_op_is(op, KW_COUNTED_LOOPS) && mlirOperationGetNumResults(op) && is_hot(s, op) &&
-            !kw_find_foreign_op(s->symbols, op).ptr) {
-            MlirOperation wrapper = kw_wrap_reduction(s->unit, op);
-            if (wrapper.ptr) {
-                KW_TRY(schedule_run(s, run));
-                KW_TRY(schedule_run(s, (kw_op_list){&wrapper, 1}));
-                run.count = 0;
-                continue;
-            }
+        MlirOperation wrapper = wrap_results(s, op);
+        if (wrapper.ptr) {
+            KW_TRY(schedule_run(s, run));
+            KW_TRY(schedule_run(s, (kw_op_list){&wrapper, 1}));
+            run.count = 0;
+            continue;
         }
         bool joins = is_candidate(s, op);
         if (joins)

@@ -61,7 +61,7 @@ static bool has_private_results(const kw_loop_group *g) {
     if (!g->edges.count && !reductions_of(part))
         return true;
     KW_EACH_DIM (dim, kw_open_dims(part) & ~reductions_of(part))
-        if (kw_signs_along(g, dim) & ~KW_ZERO)
+        if (!kw_is_parallel(g, dim))
             return false;
     KW_EACH (load, &part->statement->references)
         if ((*load)->array == store->array && !kw_same_element(*load, store) &&

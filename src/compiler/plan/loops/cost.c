@@ -140,7 +140,7 @@ static void find_streams(estimate *e) {
     const kw_loop_group *g = e->g;
     int innermost = g->parts.items->statement->scope->depth - 1;
     bool around = innermost != e->cost.dim && kw_open_dims(g->parts.items) & KW_DIM(innermost) &&
-                  !g->tiled && !(kw_signs_along(g, e->cost.dim) & ~KW_ZERO);
+                  !g->tiled && kw_is_parallel(g, e->cost.dim);
     KW_EACH (part, &g->parts) {
         around &= !part->statement->has_long_loop;
         KW_EACH (op, &part->statement->ops)

@@ -50,7 +50,7 @@ bool kw_is_perfect(const kw_loop_group *g) {
         if (part->statement->scope->depth != depth || kw_open_dims(part) != open)
             return false;
     for (int i = 0; i < depth; i++)
-        if (!(open & KW_DIM(i)) && kw_signs_along(g, i) & ~KW_ZERO)
+        if (!(open & KW_DIM(i)) && !kw_is_parallel(g, i))
             return false;
     return true;
 }

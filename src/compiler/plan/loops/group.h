@@ -64,6 +64,11 @@ unsigned kw_signs_of(isl_set *distances);
 unsigned kw_edge_signs(kw_loop_dependence *edge, int depth);
 unsigned kw_signs_along(const kw_loop_group *g, int depth);
 
+/* Whether every dependence stays within one round of such a loop. */
+static inline bool kw_is_parallel(const kw_loop_group *g, int depth) {
+    return !(kw_signs_along(g, depth) & ~KW_ZERO);
+}
+
 kw_loop_group kw_subgroup(const kw_loop_group *g, kw_part_set parts);
 
 /* A group of other parts, each of which is a piece of the part that `origins` names. */

@@ -6,21 +6,17 @@
 
 enum { STRIP_VECTORS = 32, FEWEST_STRIPS = 4, SHORTEST_LOOP = 4, LONG_ROW = 128 };
 
-static bool is_parallel(const kw_loop_group *g, int dim) {
-    return !(kw_signs_along(g, dim) & ~KW_ZERO);
-}
-
 /* How many of the lanes' rounds to take through all the other loops at a time, or 0 for all. That
  * keeps what they touch in cache, or else gives threads something to share. */
 static int64_t choose_strip(const kw_loop_group *g, const kw_lockstep_cost *e, int vectors) {
     const kw_part *part = kw_heaviest_part(g);
     kw_dims others = kw_open_dims(part) & ~KW_DIM(e->dim);
     int64_t group = (int64_t)e->lanes * vectors;
-    if (g->tiled || !is_parallel(g, e->dim) || part->trips[e->dim] <= (double)group)
+    if (g->tiled || !kw_is_parallel(g, e->dim) || part->trips[e->dim] <= (double)group)
         return 0;
     if (part->statement->has_long_loop || (others && e->scatters) || e->streams.count)
         return group;
-    if ((others && is_parallel(g, __builtin_ctz(others))) || !kw_could_use_threads(g))
+    if ((others && kw_is_parallel(g, __builtin_ctz(others))) || !kw_could_use_threads(g))
         return 0;
     if (!others && !kw_part_loop(part, e->dim)->bounded)
         return group * 4 * STRIP_VECTORS;
@@ -117,7 +113,7 @@ static kw_loop_plan *make_loops(const kw_loop_group *g, const kw_lockstep_cost *
         if (dim == e->stream_dim)
             continue;
         kw_opened_loop outer = kw_scan_source(&inside, dim);
-        if (is_parallel(&inside, dim))
+        if (kw_is_parallel(&inside, dim))
             kw_offer_to_threads(&inside, &outer);
         outer.loop->compact = true;
         inside = outer.inside;

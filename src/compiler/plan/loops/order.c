@@ -34,7 +34,7 @@ static void note_dependence(const kw_loop_group *g, int depth, MlirLocation loop
 
 kw_loop_plan *kw_keep_loop(const kw_loop_group *g, int depth) {
     kw_opened_loop opened = kw_scan_source(g, depth);
-    if (!(kw_signs_along(g, depth) & ~KW_ZERO))
+    if (kw_is_parallel(g, depth))
         kw_offer_to_threads(g, &opened);
     else if (!g->tiled)
         note_dependence(g, depth, opened.loop->location);
@@ -56,7 +56,7 @@ static kw_loop_plan *plan_together(const kw_loop_group *g) {
         g->plan->notes.count = before.notes.count;
     }
     for (int depth = 0; depth < kw_group_depth(g); depth++)
-        if (open & KW_DIM(depth) || kw_signs_along(g, depth) & ~KW_ZERO)
+        if (open & KW_DIM(depth) || !kw_is_parallel(g, depth))
             return kw_keep_loop(g, depth);
     if (g->parts.count == 1)
         return kw_plan_statement(g, g->parts.items);
@@ -71,7 +71,7 @@ static kw_dims parallel_dims(const kw_loop_group *g, kw_part_set parts) {
     kw_loop_group some = kw_subgroup(g, parts);
     kw_dims dims = 0;
     KW_EACH_DIM (dim, kw_open_dims(some.parts.items))
-        dims |= kw_signs_along(&some, dim) & ~KW_ZERO ? 0 : KW_DIM(dim);
+        dims |= kw_is_parallel(&some, dim) ? KW_DIM(dim) : 0;
     return dims;
 }
 
@@ -120,7 +120,7 @@ static int find_row_loop(const kw_loop_group *g, kw_part_set parts) {
     if (depth >= kw_group_depth(&all))
         return KW_NONE;
     for (int i = 0; i <= depth; i++)
-        if (kw_signs_along(&all, i) & ~KW_ZERO)
+        if (!kw_is_parallel(&all, i))
             return KW_NONE;
     return depth;
 }

@@ -43,7 +43,7 @@ typedef struct kw_loop_plan {
     int lanes, vectors; /* of rounds that run in lockstep, or 0 */
     bool loads_once;    /* the loads that the loops inside it would repeat come before those */
 
-    kw_streams streams;
+    kw_streams streams;                 /* along the loops inside it */
     const struct kw_loop_plan *aligned; /* a statement whose vectors are stored at whole lines */
 
     /* A statement's counters are `values`. In a box, those that are NULL run through `sides`. */
@@ -59,8 +59,8 @@ typedef struct kw_region_plan {
     bool gains;            /* over the source's own order, as LLVM compiles that */
     isl_set *too_short;    /* the calls in which its vectors would be mostly empty */
     KW_VEC(kw_note) notes; /* what became of each loop */
-    double work;
-    int counters;
+    double work;           /* about how many instructions the region takes */
+    int counters;          /* how many loops it has opened */
 } kw_region_plan;
 
 kw_region_plan kw_plan_region(const kw_loop_model *model, const kw_machine *machine);

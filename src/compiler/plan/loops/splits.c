@@ -50,7 +50,7 @@ kw_loop_plan *kw_plan_crossing(const kw_loop_group *g) {
         /* Whole rows stay together, in one thread's cache. */
         int dim = __builtin_ctz(kw_formula_dims(whole, gap)),
             outer = __builtin_ctz(kw_open_dims(whole));
-        if (outer != dim && !(kw_signs_along(g, outer) & ~KW_ZERO))
+        if (outer != dim && kw_is_parallel(g, outer))
             return kw_keep_loop(g, outer);
         kw_note_loop(g, mlirOperationGetLocation(kw_part_loop(whole, dim)->op),
                      "this loop is split at the round that writes what line %u loads",
@@ -81,7 +81,7 @@ static bool tighten(interior *in, isl_pw_aff **bound, kw_formulas other, int inw
 static bool find_interior(const kw_loop_group *g, interior *in) {
     kw_dims open = kw_open_dims(g->parts.items);
     if (g->parts.count < 2 || __builtin_popcount(open) != 1 || !kw_is_perfect(g) ||
-        kw_signs_along(g, __builtin_ctz(open)) & ~KW_ZERO)
+        !kw_is_parallel(g, __builtin_ctz(open)))
         return false;
     *in = (interior){.whole = true};
     KW_EACH (part, &g->parts) {

@@ -164,7 +164,7 @@ kw_loop_plan *kw_plan_skewed(const kw_loop_group *g) {
         return NULL;
     int outer = __builtin_ctz(open), inner = __builtin_ctz(open & (open - 1));
     if (KW_MIN(heaviest->trips[outer], heaviest->trips[inner] / 8) < SKEWED_ROWS ||
-        !(kw_signs_along(g, outer) & ~KW_ZERO))
+        kw_is_parallel(g, outer))
         return NULL;
     kw_row rows = kw_source_row(g, outer), front = kw_source_row(g, inner);
     for (int skew = 0; !separates_rounds(g, &front, outer, inner); skew++) {
