@@ -2,7 +2,7 @@
 
 #include <isl/options.h>
 
-enum { MOST_OPERATIONS = 6000000 /* about a second */ };
+enum { MOST_OPERATIONS = 2500000 /* about a second */ };
 
 isl_ctx *kw_create_isl(void) {
     isl_ctx *isl = isl_ctx_alloc();
