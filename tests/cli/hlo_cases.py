@@ -111,6 +111,7 @@ def sorts():
         yield sort(operands, 1, two_keys, lambda k, m, _: 10 * k - m, first)
     for keys in (numbers((3, 400), "f4", 20), np.arange(200, dtype="f4")):
         yield sort(tagged(keys), -1, by("ogt", "f32"), lambda k, _: -k, first=7)
+    yield sort(tagged(numbers(700, "f4", 99)), 0, by("olt", "f32"), lambda k, _: k, first=40)
 
     special = np.array([np.nan, 0, -np.inf, -0.0, np.inf, -np.nan, 1e-45, -1, 0] * 3, "f4")
     rank = np.unique(special, return_inverse=True)[1]
@@ -319,9 +320,9 @@ def ffts():
         yield fft("FFT", [2], [n])
     yield fft("IFFT", [], [18, 35], "c16")
     yield fft("FFT", [0], [4])
-    for lengths in ([9], [3, 2, 40]):
-        yield fft("RFFT", [2], lengths)
-        yield fft("IRFFT", [2], lengths)
+    for batch, lengths in [([2], [9]), ([17], [20]), ([], [3, 2, 40])]:
+        yield fft("RFFT", batch, lengths)
+        yield fft("IRFFT", batch, lengths)
 
 
 def adjoint(x):

@@ -92,6 +92,11 @@ def wrapped(s, x):
 def tensors_of_rank_0(s):
     element = s.dice.element()
     x = s.value(tensor(element, []))
+    if s.dice.chance(0.5):
+        pair, one = s.value(tensor(element, [Dim(2)])), tensor(element, [Dim(1)])
+        box = f"[{s.dice.randrange(2)}] [1] [1] : {pair.type} to {one}"
+        part = s.op(one, f"tensor.extract_slice {pair}{box}")
+        x = s.op(x.type, f"tensor.collapse_shape {part} [] : {one} into {x.type}")
     for _ in range(s.dice.randint(1, 3)):
         nest = Nest(s, "tensor", [])
         terms = [nest.read(x, []), nest.read_another(element)]
@@ -99,7 +104,13 @@ def tensors_of_rank_0(s):
             terms[0] = nest.body.load(wrapped(nest.body, terms[0]), [])
         nest.write(destination(s, "tensor", element, []), [])
         (x,) = nest.finish(expression(nest.body, terms))
-    return x
+    dims = s.dice.dims(1)
+    broadcast, nest = Nest(s, "tensor", dims), Nest(s, "tensor", dims)
+    same = broadcast.read(x, [])
+    broadcast.write(destination(s, "tensor", element, dims), [0])
+    terms = [nest.read(*broadcast.finish(same), [0]), nest.read(x, []), nest.read_another(element)]
+    nest.write(destination(s, "tensor", element, nest.loops), nest.all)
+    return [x, *nest.finish(expression(nest.body, terms))]
 
 
 def complex_formula(s, value):

@@ -7,12 +7,16 @@
  * Bluestein. */
 #include "compiler/import/hlo/hlo.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 enum {
-    RADIX = 8,           /* the most that smaller factors are joined into */
-    LARGEST_PRIME = 127, /* that is transformed by its matrix */
-    WIDE = 16,           /* an `inner` that fills the vectors */
+    RADIX = 8,               /* the most that smaller factors are joined into */
+    LARGEST_PRIME = 127,     /* that is transformed by its matrix */
+    WIDE = 16,               /* an `inner` that fills the vectors */
+    LARGEST_TABLE = 1 << 15, /* of a stage's matrices, with the twiddles in them */
+    FEWEST_HALVED = 16,
+    LONGEST_ABREAST = 2048, /* whose transforms, side by side, stay in the cache */
     LONGEST = 1 << 28,
 };
 
@@ -65,6 +69,18 @@ static void root(int sign, int64_t power, int64_t n, double *re, double *im) {
     bool on_axis = 4 * power % n == 0;
     *re = on_axis ? round(cos(angle)) : cos(angle);
     *im = sign * (on_axis ? round(sin(angle)) : sin(angle));
+}
+
+/* Element [p, j, k] is the power j * k of the rth root, times the twiddle for [p, k]. */
+static planes twiddled_matrices(const fourier *f, int64_t m, int64_t r) {
+    int64_t count = m * r * r;
+    double *re = kw_alloc(2 * count, sizeof *re), *im = re + count;
+    for (int64_t i = 0; i < count; i++)
+        root(f->sign, (i / r % r * m + i / (r * r)) * (i % r), m * r, &re[i], &im[i]);
+    MlirValue side = kw_size(f->im, r);
+    planes table = constant(f, KW_VALUES(kw_size(f->im, m), side, side), re, im, count);
+    free(re);
+    return table;
 }
 
 /* Element [i, j] is the power i * j of the nth root. */
@@ -144,11 +160,21 @@ static int64_t factor_within(int64_t n, int64_t most) {
 static planes transform(const fourier *f, planes x);
 
 static planes slice_middle(const fourier *f, planes x, int64_t length) {
+    if (length == size_of(x, 1))
+        return x;
     MlirValue zero = kw_size(f->im, 0);
     kw_tensor_box box = {KW_VALUES(zero, zero, zero),
                          kw_hlo_with(f->im, x.re.sizes, 1, kw_size(f->im, length))};
     x.re = kw_tensor_slice(f->im, x.re, box);
     x.im = kw_tensor_slice(f->im, x.im, box);
+    return x;
+}
+
+static planes pad_middle(const fourier *f, planes x, int64_t length) {
+    MlirValue zero = kw_size(f->im, 0);
+    MlirValue padding[] = {zero, zero, zero, kw_size(f->im, length - size_of(x, 1)), zero, zero};
+    x.re = kw_tensor_pad(f->im, x.re, padding, kw_zeros(&f->im->b, f->real));
+    x.im = kw_tensor_pad(f->im, x.im, padding, kw_zeros(&f->im->b, f->real));
     return x;
 }
 
@@ -170,15 +196,12 @@ static planes convolve_with_chirp(const fourier *f, planes x) {
         filter_re[j] = filter_re[(length - j) % length] = re[j] / (double)length;
         filter_im[j] = filter_im[(length - j) % length] = -imaginary[j] / (double)length;
     }
-    MlirValue zero = kw_size(im, 0), one = kw_size(im, 1), size = kw_size(im, length);
+    MlirValue one = kw_size(im, 1), size = kw_size(im, length);
     planes chirp = constant(f, KW_VALUES(kw_size(im, n)), re, imaginary, n),
            filter = constant(f, KW_VALUES(one, size, one), filter_re, filter_im, length);
     free(re);
 
-    MlirValue padding[] = {zero, zero, zero, kw_size(im, length - n), zero, zero};
-    x = scale_middle(f, x, chirp);
-    x.re = kw_tensor_pad(im, x.re, padding, kw_zeros(&im->b, f->real));
-    x.im = kw_tensor_pad(im, x.im, padding, kw_zeros(&im->b, f->real));
+    x = pad_middle(f, scale_middle(f, x, chirp), length);
     filter = reshape(f, transform(f, filter), KW_VALUES(size));
     x = scale_middle(f, transform(f, x), filter);
     x = transform(&(fourier){im, f->real, -f->sign}, x);
@@ -203,29 +226,172 @@ static planes transform(const fourier *f, planes x) {
     MlirValue outer = sizes.items[0], r_size = kw_size(im, r), m_size = kw_size(im, m);
     kw_values before = KW_VALUES(outer, r_size, m_size, sizes.items[2]),
               after = KW_VALUES(outer, m_size, r_size, sizes.items[2]);
-    product twiddle = {.table = powers(f, m, r, n), .table_at = "d1, d2"};
-    if (inner >= WIDE && is_by_matrix(r)) {
-        product stage = {"ppppr", reshape(f, x, before), "d0, d4, d1, d3", powers(f, r, r, r),
-                         "d4, d2"};
-        twiddle.x = multiply(f, stage, after);
+    if (inner >= WIDE && is_by_matrix(r) && n * r <= LARGEST_TABLE) {
+        x = multiply(f,
+                     (product){"ppppr", reshape(f, x, before), "d0, d4, d1, d3",
+                               twiddled_matrices(f, m, r), "d1, d4, d2"},
+                     after);
     } else {
         x = transform(f, reshape(f, x, KW_VALUES(outer, r_size, kw_size(im, m * inner))));
-        twiddle.x = reshape(f, x, before);
-        twiddle.x_at = "d0, d2, d1, d3";
+        x = multiply(
+            f,
+            (product){NULL, reshape(f, x, before), "d0, d2, d1, d3", powers(f, m, r, n), "d1, d2"},
+            after);
     }
-    x = reshape(f, multiply(f, twiddle, after), KW_VALUES(outer, m_size, kw_size(im, r * inner)));
+    x = reshape(f, x, KW_VALUES(outer, m_size, kw_size(im, r * inner)));
     return reshape(f, transform(f, x), sizes);
 }
 
-/* The first `kept` frequencies along one axis. */
-static planes transform_axis(const fourier *f, planes x, size_t axis, int64_t kept) {
+static planes new_planes(const fourier *f, kw_values sizes) {
+    kw_tensor re = kw_tensor_empty(f->im, f->real, sizes);
+    return (planes){re, kw_tensor_empty(f->im, f->real, sizes)};
+}
+
+/* Copies `re` and `im`, each at its subscripts. The latter may be null. */
+static planes copy(const fourier *f, kw_subscripted re, kw_subscripted im, kw_values sizes) {
+    planes y = new_planes(f, sizes);
+    bool has_both = im.tensor.value.ptr;
+    kw_generic g = {.inputs = {re, im}, .outputs = {{y.re}, {has_both ? y.im : im.tensor}}};
+    kw_begin_generic(f->im, &g);
+    kw_end_generic(f->im, &g, (kw_values){g.in, 1 + has_both});
+    return (planes){g.outputs[0].tensor, g.outputs[1].tensor};
+}
+
+static planes transpose(const fourier *f, planes x) {
+    const MlirValue *sizes = x.re.sizes.items;
+    return copy(f, (kw_subscripted){x.re, "d0, d2, d1"}, (kw_subscripted){x.im, "d0, d2, d1"},
+                KW_VALUES(sizes[0], sizes[2], sizes[1]));
+}
+
+static kw_values with_length(const fourier *f, planes x, int64_t length) {
+    return kw_hlo_with(f->im, x.re.sizes, 1, kw_size(f->im, length));
+}
+
+/* A real signal of even length n is transformed as n / 2 complex numbers. Either spectrum follows
+ * from the other as y[k] = p[k] x[k] + (1 - p[k]) conj(x[n / 2 - k]). An inverse transform ignores
+ * the imaginary parts of its first and last frequencies. */
+static planes untangle(const fourier *f, planes x, int64_t count) {
+    kw_importer *im = f->im;
+    kw_builder *b = &im->b;
+    int64_t half = size_of(x, 1) - 1;
+    bool is_inverse = f->sign > 0;
+    double *numbers = kw_alloc(4 * count, sizeof *numbers), weight = is_inverse ? 1 : 0.5;
+    for (int64_t k = 0; k < count; k++) {
+        double re, imaginary;
+        root(f->sign, k, 2 * half, &re, &imaginary);
+        numbers[k] = weight * (1 - f->sign * imaginary);
+        numbers[count + k] = weight * f->sign * re;
+        numbers[2 * count + k] = weight * (1 + f->sign * imaginary);
+        numbers[3 * count + k] = -numbers[count + k];
+    }
+    kw_values length = KW_VALUES(kw_size(im, count));
+    planes p = constant(f, length, numbers, numbers + count, count),
+           q = constant(f, length, numbers + 2 * count, numbers + 3 * count, count),
+           y = new_planes(f, with_length(f, x, count));
+    free(numbers);
+
+    const char *mirrored = kw_arena_format(&im->unit->arena, "d0, %" PRId64 " - d1, d2", half);
+    planes cut = slice_middle(f, x, count);
+    kw_generic g = {.inputs = {{cut.re},
+                               {cut.im},
+                               {x.re, mirrored},
+                               {x.im, mirrored},
+                               {p.re, "d1"},
+                               {p.im, "d1"},
+                               {q.re, "d1"},
+                               {q.im, "d1"}},
+                    .outputs = {{y.re}, {y.im}}};
+    kw_begin_generic(im, &g);
+    parts own = {g.in[0], g.in[1]}, other = {g.in[2], KW_OP(b, "arith.negf", g.in[3])};
+    if (is_inverse) {
+        MlirValue is_end = kw_compare_to(b, "eq", kw_generic_index(im, 1), 0);
+        own.im = kw_select(b, is_end, kw_zeros(b, f->real), own.im);
+        other.im = kw_select(b, is_end, kw_zeros(b, f->real), other.im);
+    }
+    own = multiply_add(b, own, (parts){g.in[4], g.in[5]}, (parts){0});
+    other = multiply_add(b, other, (parts){g.in[6], g.in[7]}, (parts){0});
+    MlirValue re = KW_OP(b, "arith.addf", own.re, other.re);
+    kw_end_generic(im, &g, KW_VALUES(re, KW_OP(b, "arith.addf", own.im, other.im)));
+    return (planes){g.outputs[0].tensor, g.outputs[1].tensor};
+}
+
+/* With its first element again at the end. */
+static kw_tensor wrap_around(const fourier *f, kw_tensor x, kw_tensor first, kw_values sizes) {
+    MlirValue longer = KW_BUILD_VALUE(&f->im->b, "tensor.concat", KW_VALUES(x.value, first.value),
+                                      KW_TYPES(kw_tensor_type(f->im, f->real, sizes)),
+                                      {{"dim", kw_integer(&f->im->b, 64, 1)}});
+    return (kw_tensor){longer, f->real, sizes};
+}
+
+static planes from_real(const fourier *f, planes x, int64_t n) {
+    if (n % 2 || n < FEWEST_HALVED)
+        return slice_middle(f, transform(f, x), n / 2 + 1);
+    planes z =
+        transform(f, copy(f, (kw_subscripted){x.re, "d0, d1 * 2, d2"},
+                          (kw_subscripted){x.re, "d0, d1 * 2 + 1, d2"}, with_length(f, x, n / 2)));
+    planes first = slice_middle(f, z, 1);
+    kw_values sizes = with_length(f, z, n / 2 + 1);
+    z.re = wrap_around(f, z.re, first.re, sizes);
+    z.im = wrap_around(f, z.im, first.im, sizes);
+    return untangle(f, z, n / 2 + 1);
+}
+
+/* The upper frequencies are the conjugates of the lower, and add the same to the real part of the
+ * outcome. So without halving, the lower count twice and the upper are zero. */
+static planes to_real(const fourier *f, planes x, int64_t n) {
+    kw_importer *im = f->im;
+    int64_t given = n / 2 + 1;
+    if (n % 2 || n < FEWEST_HALVED) {
+        double *weights = kw_alloc(2 * given, sizeof *weights);
+        for (int64_t k = 0; k < given; k++)
+            weights[k] = k == 0 || 2 * k == n ? 1 : 2;
+        x = scale_middle(
+            f, x, constant(f, KW_VALUES(kw_size(im, given)), weights, weights + given, given));
+        free(weights);
+        return (planes){transform(f, pad_middle(f, x, n)).re};
+    }
+    planes z = transform(f, untangle(f, x, n / 2));
+    const MlirValue *sizes = z.re.sizes.items;
+    const char *at = "d0, d1, d3";
+    kw_generic g = {.inputs = {{z.re, at}, {z.im, at}},
+                    .outputs = {{kw_tensor_empty(
+                        im, f->real, KW_VALUES(sizes[0], sizes[1], kw_size(im, 2), sizes[2]))}}};
+    kw_begin_generic(im, &g);
+    MlirValue is_even = kw_compare_to(&im->b, "eq", kw_generic_index(im, 2), 0);
+    kw_tensor pairs =
+        kw_end_generic(im, &g, KW_VALUES(kw_select(&im->b, is_even, g.in[0], g.in[1])));
+    return reshape(f, (planes){pairs}, with_length(f, z, n));
+}
+
+/* How many transforms along the last axis are made to lie side by side, to fill the vectors; or 1.
+ */
+static int64_t count_abreast(MlirValue outer, int64_t n) {
+    int64_t count;
+    if (!kw_constant_int(outer, &count) || count < WIDE || n > LONGEST_ABREAST)
+        return 1;
+    return count % (2 * WIDE) == 0 ? 2 * WIDE : count % WIDE == 0 ? WIDE : count;
+}
+
+/* Where `is_halved`, the signal of length `n` is real. Otherwise a multiple of WIDE squared fills
+ * the vectors by itself. */
+static planes transform_axis(const fourier *f, planes x, size_t axis, int64_t n, bool is_halved) {
+    kw_importer *im = f->im;
     kw_values sizes = x.re.sizes;
-    MlirValue outer = kw_hlo_product(f->im, sizes, 0, axis),
-              inner = kw_hlo_product(f->im, sizes, axis + 1, sizes.count);
-    x = transform(f, reshape(f, x, KW_VALUES(outer, sizes.items[axis], inner)));
-    if (kept < size_of(x, 1))
-        x = slice_middle(f, x, kept);
-    return reshape(f, x, kw_hlo_with(f->im, sizes, axis, kw_size(f->im, kept)));
+    MlirValue outer = kw_hlo_product(im, sizes, 0, axis),
+              inner = kw_hlo_product(im, sizes, axis + 1, sizes.count);
+    int64_t abreast =
+        kw_size_is(inner, 1) && (is_halved || n % (WIDE * WIDE)) ? count_abreast(outer, n) : 1;
+    if (abreast > 1) {
+        inner = kw_size(im, abreast);
+        x = transpose(
+            f, reshape(f, x,
+                       KW_VALUES(kw_size_floor_div(im, outer, inner), inner, sizes.items[axis])));
+    } else {
+        x = reshape(f, x, KW_VALUES(outer, sizes.items[axis], inner));
+    }
+    x = !is_halved ? transform(f, x) : f->sign < 0 ? from_real(f, x, n) : to_real(f, x, n);
+    sizes = kw_hlo_with(im, sizes, axis, x.re.sizes.items[1]);
+    return reshape(f, abreast > 1 ? transpose(f, x) : x, sizes);
 }
 
 static planes split(const fourier *f, kw_tensor x) {
@@ -252,28 +418,6 @@ static kw_tensor join(const fourier *f, planes x, double scale, MlirType element
         f->im, &g,
         KW_VALUES(is_complex ? kw_build_typed(b, "complex.create", element, (kw_values){g.in, 2})
                              : *g.in));
-}
-
-/* A real signal's upper frequencies are the conjugates of its lower. Only the real part of the
- * outcome is wanted, and to that both contribute alike: so the lower count twice, and the upper are
- * zero. */
-static planes complete_spectrum(const fourier *f, planes x, int64_t n) {
-    kw_importer *im = f->im;
-    size_t rank = x.re.sizes.count, half = n / 2 + 1;
-    double *weights = kw_alloc(2 * half, sizeof *weights);
-    for (size_t k = 0; k < half; k++)
-        weights[k] = k == 0 || 2 * k == (size_t)n ? 1 : 2;
-    planes table = constant(f, KW_VALUES(kw_size(im, half)), weights, weights + half, half);
-    free(weights);
-    const char *last = kw_arena_format(&im->unit->arena, "d%zu", rank - 1);
-    x = multiply(f, (product){NULL, x, NULL, table, last}, x.re.sizes);
-
-    MlirValue *padding = kw_import_values(im, 2 * rank, (kw_values){0});
-    for (size_t i = 0; i < 2 * rank; i++)
-        padding[i] = kw_size(im, i + 1 < 2 * rank ? 0 : n - (int64_t)half);
-    x.re = kw_tensor_pad(im, x.re, padding, kw_zeros(&im->b, f->real));
-    x.im = kw_tensor_pad(im, x.im, padding, kw_zeros(&im->b, f->real));
-    return x;
 }
 
 typedef struct request {
@@ -345,10 +489,7 @@ void kw_hlo_fft(kw_importer *im) {
     for (size_t step = 0; step < r.count; step++) {
         size_t i = r.is_inverse ? step : r.count - 1 - step;
         int64_t n = r.lengths[i];
-        bool is_halved = r.is_real && i == r.count - 1;
-        if (is_halved && r.is_inverse)
-            x = complete_spectrum(&f, x, n);
-        x = transform_axis(&f, x, first + i, is_halved && !r.is_inverse ? n / 2 + 1 : n);
+        x = transform_axis(&f, x, first + i, n, r.is_real && i == r.count - 1);
         scale /= r.is_inverse ? (double)n : 1;
     }
     kw_tensor_replace(im, 0, join(&f, x, scale, element));

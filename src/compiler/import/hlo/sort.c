@@ -10,6 +10,7 @@ extern const char kw_embedded_sort_mlir[];
 enum {
     KEY_SHIFT = 32,
     FEWEST_FOR_RADIX = 96, /* below it, clearing and summing the counts outweighs merging */
+    MOST_INSERTED = 16,
     SPARE_CANDIDATES = 8,
 };
 
@@ -89,7 +90,10 @@ static void sort_row(sort *s, const kw_templates *templates, MlirValue length) {
         kw_hlo_allocate(im, templates->type, KW_VALUES(kw_size_add(im, capacity, capacity)));
     kw_values whole = KW_VALUES(buffer, length);
     int64_t known;
-    if (!is_whole) {
+    if (kw_constant_int(s->wanted, &known) && known >= 1 && known <= MOST_INSERTED) {
+        kw_expand_template(im, templates, "select_by_inserting",
+                           KW_VALUES(buffer, length, s->wanted));
+    } else if (!is_whole) {
         kw_expand_template(im, templates, "select_first",
                            KW_VALUES(buffer, length, s->wanted, capacity));
     } else if (!packs_keys(s) || kw_constant_int(length, &known)) {
@@ -182,7 +186,7 @@ static MlirValue count_wanted(kw_importer *im, size_t axis, MlirValue length) {
         KW_EACH_USE (use, mlirOperationGetResult(im->op, i))
             most = KW_MAX(most, reach_of(mlirOpOperandGetOwner(use), axis));
     bool is_static = kw_constant_int(length, &known);
-    if (most > known / 16)
+    if (most > KW_MAX(known / 16, KW_MIN(known, MOST_INSERTED)))
         return length;
     return is_static ? kw_size(im, most) : kw_size_min(im, kw_size(im, most), length);
 }

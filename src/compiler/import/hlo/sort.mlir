@@ -142,6 +142,67 @@ func.func @select_first(%s: !buffer, %n: index, %k: index, %capacity: index) {
   return
 }
 
+// Puts %x among the %count sorted items, over the place that follows them.
+func.func @insert(%s: !buffer, %count: index, %x: !item) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %last = scf.for %i = %c0 to %count step %c1 iter_args(%carried = %x) -> !item {
+    %held = memref.load %s[%i] : !buffer
+    %displaces = func.call @precedes(%x, %held) : (!item, !item) -> i1
+    %stays = arith.select %displaces, %carried, %held : !item
+    %moves = arith.select %displaces, %held, %carried : !item
+    memref.store %stays, %s[%i] : !buffer
+    scf.yield %moves : !item
+  }
+  memref.store %last, %s[%count] : !buffer
+  return
+}
+
+// The first %k of %n, where %k is at least 1 and so few that inserting beats merging. Most blocks of
+// items have none that precedes the last held, which a loop that vectorizes finds out.
+func.func @select_by_inserting(%s: !buffer, %n: index, %k: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %block = arith.constant 32 : index
+  %false = arith.constant false
+  %last = arith.subi %k, %c1 : index
+  scf.for %i = %c0 to %k step %c1 {
+    %x = func.call @item(%i) : (index) -> !item
+    func.call @insert(%s, %i, %x) : (!buffer, index, !item) -> ()
+  }
+  scf.for %first = %k to %n step %block {
+    %next = arith.addi %first, %block : index
+    %end = arith.minui %next, %n : index
+    %is_whole = arith.cmpi eq, %end, %next : index
+    %bar = memref.load %s[%last] : !buffer
+    %is_worth = scf.if %is_whole -> i1 {
+      %any = scf.for %j = %c0 to %block step %c1 iter_args(%found = %false) -> i1 {
+        %i = arith.addi %first, %j : index
+        %x = func.call @item(%i) : (index) -> !item
+        %qualifies = func.call @precedes(%x, %bar) : (!item, !item) -> i1
+        %either = arith.ori %found, %qualifies : i1
+        scf.yield %either : i1
+      }
+      scf.yield %any : i1
+    } else {
+      %true = arith.constant true
+      scf.yield %true : i1
+    }
+    scf.if %is_worth {
+      scf.for %i = %first to %end step %c1 {
+        %x = func.call @item(%i) : (index) -> !item
+        %least = memref.load %s[%last] : !buffer
+        %qualifies = func.call @precedes(%x, %least) : (!item, !item) -> i1
+        scf.if %qualifies {
+          func.call @insert(%s, %last, %x) : (!buffer, index, !item) -> ()
+        }
+      }
+    }
+  }
+  func.call @emit_all(%s, %c0, %k) : (!buffer, index, index) -> ()
+  return
+}
+
 // One of the four bytes of the key, which is the upper half of the item.
 func.func @digit(%x: !item, %pass: index) -> index {
   %c8 = arith.constant 8 : index
