@@ -166,7 +166,10 @@ static void build_body(const box_emitter *x, MlirOperation generic, bool reduces
 void kw_emit_box(kw_region_emitter *e, const kw_loop_plan *box) {
     const kw_statement *s = box->statement;
     box_emitter x = {e, box, s->scope};
-    e->b->location = mlirOperationGetLocation(s->store->op);
+    /* Profiles and `explain` then know its code by the line of the innermost loop. */
+    for (int i = 0; i < s->scope->depth; i++)
+        if (!box->values[i])
+            e->b->location = mlirOperationGetLocation(s->scope->loops[i]->op);
     mlirContextGetOrLoadDialect(e->b->context, kw_ref("linalg"));
     for (int i = 0; i < s->scope->depth; i++) {
         x.first[i] =
