@@ -170,8 +170,8 @@ static bool can_vectorize_along(const kw_nest *reader, const kw_node *load, int 
     bool suits =
         reader->reductions && (reader->outputs[0].combiner || !(reader->reductions & KW_DIM(dim)));
     KW_EACH (node, &reader->nodes)
-        if (node != load && node->access && (node->dims & KW_DIM(dim)))
-            suits &= kw_access_last_dim(node->access) == dim;
+        if (node != load && (node->access || node->padded_axes) && (node->dims & KW_DIM(dim)))
+            suits &= kw_access_last_dim(kw_node_source(node)) == dim;
     return suits;
 }
 

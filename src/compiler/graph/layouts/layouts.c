@@ -10,6 +10,7 @@
 #include "compiler/graph/generic.h"
 #include "compiler/graph/layouts/permute.h"
 #include "compiler/ir/map.h"
+#include "compiler/weights/once.h"
 
 enum {
     FEWEST_CHANNELS = 8, /* half of the widest vector */
@@ -205,8 +206,12 @@ static void put_channels_last(planner *p, kw_builder *b, MlirOperation op, const
     kw_axis_order image = with_last(op, 0, w->inputs);
     if (!w->mixes || size_along(op, 0, image.axes[image.rank - 1]) >= FEWEST_CHANNELS)
         operands[0] = in_order(p, b, kw_operand(op, 0), image);
-    if (w->multiplies && !w->mixes)
+    if (w->multiplies && !w->mixes) {
         operands[1] = in_order(p, b, kw_operand(op, 1), with_last(op, 1, w->outputs));
+        if (!twin_of(p, kw_operand(op, 1)) && !kw_is_source_order(&operands[1].order) &&
+            kw_depends_only_on_constants(operands[1].value))
+            operands[1].value = kw_compute_once(p->unit, operands[1].value);
+    }
     permute_linalg(p, b, op, operands);
     if (kw_stops_at(p->unit, "plan"))
         kw_remark(p->unit, kw_op_location(op), "%s has its channels last", kw_op_name(op));
