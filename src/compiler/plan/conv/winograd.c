@@ -64,11 +64,16 @@ static int even_share(int64_t count, int64_t most) {
     return (int)kw_even_piece(NULL, kw_known(count), kw_known(most), 1).constant;
 }
 
-static void choose_block(const kw_nest *nest, kw_winograd *w) {
+/* A block's patches should leave the second cache room for the filter. One far too large for that
+ * comes from memory once for each block, which is worth larger blocks. */
+static void choose_block(const kw_machine *machine, const kw_nest *nest, kw_winograd *w) {
+    double kernels = kw_nest_volume(nest, KW_DIM(w->channel) | KW_DIM(w->feature));
+    bool streams = kernels * KW_PLANES * sizeof(float) > 4.0 * (double)machine->block_bytes;
+    int most = streams ? 2 * BLOCK_PATCHES : BLOCK_PATCHES;
     kw_index height = nest->extents[w->places[0]], width = nest->extents[w->places[1]];
     w->patches[1] =
         kw_is_known(width) ? even_share((width.constant + 1) / 2, BLOCK_PATCHES) : DYNAMIC_WIDTH;
-    w->patches[0] = even_share((kw_estimate_of(height) + 1) / 2, BLOCK_PATCHES / w->patches[1]);
+    w->patches[0] = even_share((kw_estimate_of(height) + 1) / 2, most / w->patches[1]);
 }
 
 /* Two vectors, unless three leave less of the last panel empty. */
@@ -102,7 +107,7 @@ const kw_winograd *kw_plan_winograd(kw_arena *arena, const kw_machine *machine, 
     kw_winograd w;
     if (!match_convolution(machine, nest, &w))
         return NULL;
-    choose_block(nest, &w);
+    choose_block(machine, nest, &w);
     choose_tile(machine, nest, &w);
     lay_out(nest, &w);
     kw_node *filter = &nest->nodes.items[nest->contraction.rhs];
