@@ -175,13 +175,17 @@ def test_bf16_rounds_to_nearest_and_sums_in_f32():
 
 
 def with_constant(weights, element, widen, rows):
-    """`rows` vectors times a constant."""
+    """`rows` vectors times a constant, which is the global @w if it is of f32."""
     depth, width = weights.shape
+    constant = "ml_program.global_load_const @w"
+    if element != "f32":
+        constant = f'arith.constant dense<"0x{weights.tobytes().hex()}">'
     return f"""!w = tensor<{depth}x{width}x{element}>
+    ml_program.global private @w(#ml_program.extern : !w) : !w
     !wide = tensor<{depth}x{width}xf32>
     !y = tensor<{rows}x{width}xf32>
     func.func @main(%x: tensor<{rows}x{depth}xf32>) -> !y {{
-      %w = arith.constant dense<"0x{weights.tobytes().hex()}"> : !w
+      %w = {constant} : !w
       %wide = {widen} %w : !w to !wide
       %zeros = arith.constant dense<0.0> : !y
       %y = linalg.matmul ins(%x, %wide : tensor<{rows}x{depth}xf32>, !wide) outs(%zeros : !y) -> !y
@@ -201,11 +205,12 @@ def test_a_constant_of_i4_takes_half_a_byte_for_each(rows):
 @pytest.mark.parametrize("precision", ["f32", "bf16"])
 def test_a_constant_matrix_is_stored_as_a_matvec_streams_it(precision):
     random = np.random.default_rng(0)
-    weights, x = (random.integers(-9, 9, shape).astype("f") for shape in ((400, 170), (1, 400)))
+    weights, x = (random.integers(-9, 9, shape).astype("f") for shape in ((400, 10_500), (1, 400)))
     source = with_constant(weights, "f32", "tensor.cast", 1)
-    plan = plan_of(source, target=ZEN4, precision=precision)
-    assert "matvec" in plan and f"memref<170x400x{precision}>" in plan
-    got = kernwright.compile(source, precision=precision).main(x)
+    options = {"precision": precision, "weights": {"w": weights}}
+    plan = plan_of(source, target=ZEN4, **options)
+    assert "matvec" in plan and f"memref<10500x400x{precision}>" in plan
+    got = kernwright.compile(source, **options).main(x)
     np.testing.assert_array_equal(got, x @ weights)
 
 

@@ -3,7 +3,6 @@
 #include <math.h>
 
 enum {
-    SCRATCH_ON_STACK = 32 << 10,
     BARE_BODY = 3, /* instructions */
     HEAVY_BODY = 16,
     SHORTEST_ARGMAX = 48,
@@ -186,8 +185,7 @@ kw_band_plan kw_plan_band(const kw_nest_run *run, const kw_machine *machine, kw_
         }
     KW_EACH (buffer, &plan.buffers)
         lay_out_in_scratch(b, &plan, buffer);
-    plan.scratch_on_stack =
-        kw_is_known(plan.scratch_bytes) && plan.scratch_bytes.constant <= SCRATCH_ON_STACK;
+    plan.scratch_on_stack = kw_fits_stack(plan.scratch_bytes);
     plan.stages = kw_arena_alloc(arena, band.stages.count, sizeof *plan.stages);
     for (size_t i = 0; i < band.stages.count; i++)
         plan_stage(arena, &plan, &band.stages.items[i], &plan.stages[i]);

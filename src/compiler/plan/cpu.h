@@ -47,6 +47,10 @@ kw_band_plan kw_plan_band(const kw_nest_run *run, const kw_machine *machine, kw_
 /* Sets a stage's `loads` and `stores`, and adds to the plan the buffers that it lacks. */
 void kw_plan_accesses(kw_arena *arena, kw_band_plan *plan, const kw_nest *nest, kw_stage_plan *own);
 
+static inline bool kw_fits_stack(kw_index scratch_bytes) {
+    return kw_is_known(scratch_bytes) && scratch_bytes.constant <= 32 << 10;
+}
+
 /* NULL if the band does not use the view. */
 kw_buffer_plan *kw_find_buffer(const kw_band_plan *plan, const kw_memref_view *view);
 

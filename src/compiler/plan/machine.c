@@ -1,5 +1,6 @@
 #include "compiler/plan/machine.h"
 
+#include "compiler/ir/ops.h"
 #include "target/target.h"
 
 /* The best first. */
@@ -54,6 +55,35 @@ kw_machine kw_machine_of(const kw_target *target) {
         .narrow_bytes = bits / 16,
         .block_bytes = bits < 512 ? 256 << 10 : 512 << 10,
     };
+}
+
+static double static_bytes(MlirType type) {
+    double bytes = mlirTypeIsAMemRef(type) && mlirShapedTypeHasStaticShape(type)
+                       ? kw_element_bits(type) / 8.0
+                       : 0;
+    for (intptr_t axis = 0; bytes > 0 && axis < mlirShapedTypeGetRank(type); axis++)
+        bytes *= (double)mlirShapedTypeGetDimSize(type, axis);
+    return bytes;
+}
+
+kw_machine kw_machine_at(const kw_unit *unit, MlirBlock site) {
+    enum { LAST_CACHE = 16 << 20 };
+    MlirOperation function = mlirBlockGetParentOperation(site);
+    MlirBlock body =
+        kw_body(kw_op_is(function, "func.func") ? function : kw_enclosing(function, "func.func"));
+    double bytes = 0;
+    for (intptr_t i = 0; i < mlirBlockGetNumArguments(body); i++)
+        bytes += static_bytes(mlirValueGetType(mlirBlockGetArgument(body, i)));
+    KW_EACH_OP (op, kw_body(unit->module)) {
+        if (bytes > LAST_CACHE)
+            break;
+        if (kw_op_is(op, "memref.global"))
+            bytes += static_bytes(mlirTypeAttrGetValue(kw_attribute(op, "type")));
+    }
+    kw_machine machine = kw_machine_of(unit->target);
+    machine.allows_bf16 = unit->allows_bf16;
+    machine.outgrows_caches = bytes > LAST_CACHE;
+    return machine;
 }
 
 const kw_dot *kw_find_dot(const kw_machine *machine, unsigned lhs, unsigned rhs, bool amx) {

@@ -39,10 +39,16 @@ typedef struct kw_machine {
     const char *table_lookup;    /* the intrinsic that picks among 16 f32 by low bits, or NULL */
     int narrow_bytes;            /* as for kw_is_gemm: half a vector */
     int64_t block_bytes;         /* what may be kept in the second-level cache */
-    bool allows_bf16;            /* the unit's option; kw_machine_of leaves it false */
+
+    /* kw_machine_of leaves these false. */
+    bool allows_bf16;
+    bool outgrows_caches; /* the weights and the arguments are so large that they stream */
 } kw_machine;
 
 kw_machine kw_machine_of(const kw_target *target);
+
+/* The same, with what depends on the unit and on the function that holds `site`. */
+kw_machine kw_machine_at(const kw_unit *unit, MlirBlock site);
 
 /* The best instruction for operands whose values fit these sets of types, or NULL. One for vectors
  * may want the RHS's bytes in the other signedness. */

@@ -162,8 +162,8 @@ def attention(s):
     element = "f32" if dice.on_gpu else dice.choice(["f32", "f32", "f32", "f64"])
     batch = [*dice.some([dice.dim(2)], 0.4), Dim(dice.choice([1, 1, 2]))]
     group = Dim(dice.choice([1, 1, 2]))
-    queries = dice.dim(dice.choice([0, 1, 8, 9, 16, 17, 32, 33, 70]))
-    keys = dice.dim(dice.choice([1, 8, 13, 40, 129, 140, 270]))
+    queries = dice.dim(dice.choice([0, 1, 9, 16, 17, 17, 32, 33, 70]))
+    keys = dice.dim(dice.choice([1, 16, 21, 40, 129, 140, 270]))
     depth, width = (dice.dim(dice.choice([2, 3, 4, 7, 8, 17, 32])) for _ in range(2))
     heads = [*batch[:-1], merged([batch[-1], group])]
     shapes = [*heads, queries, depth], [*batch, depth, keys], [*batch, keys, width]

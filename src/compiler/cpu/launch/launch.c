@@ -219,8 +219,7 @@ static void replace_band(const kw_nest_run *run, const kw_machine *machine, kw_b
 }
 
 static void replace_run(const kw_nest_run *run) {
-    kw_machine machine = kw_machine_of(run->unit->target);
-    machine.allows_bf16 = run->unit->allows_bf16;
+    kw_machine machine = kw_machine_at(run->unit, run->site->block);
     kw_band band;
     if (kw_gather_attention_band(run, &machine, &band)) {
         replace_band(run, &machine, band);

@@ -9,10 +9,10 @@
 #include <mlir-c/AffineMap.h>
 
 enum {
-    LONGEST_CHAIN = 40, /* operations from the one product to the other */
-    CHEAP = 4,          /* instructions, in an operation that is done again rather than stored */
-    FEWEST_QUERIES = 8, /* that fill enough of a vector; fewer have few scores to store */
-    FEWEST_KEYS = 8,
+    LONGEST_CHAIN = 40,  /* operations from the one product to the other */
+    CHEAP = 4,           /* instructions, in an operation that is done again rather than stored */
+    FEWEST_QUERIES = 16, /* that fill enough of a vector; fewer have few scores to store */
+    FEWEST_KEYS = 16,
 };
 
 typedef struct gatherer {

@@ -29,6 +29,8 @@ static void choose_tile(const kw_machine *machine, kw_attention_plan *a) {
         kw_nest_may_exceed(result, KW_DIM(a->match.q), a->lanes + 1) ? KW_PANEL_VECTORS : 1;
     a->rows = machine->registers < 32 ? 6 : KW_MAX_ROWS;
     a->key_block = STRIPS_PER_BLOCK * a->rows;
+    if (!kw_nest_may_exceed(result, KW_DIM(a->match.k), a->key_block))
+        a->key_block = (int)kw_round_up(result->extents[a->match.k].constant, a->rows);
     if (machine->allows_bf16 && mlirTypeIsAF32(a->type))
         a->dot = kw_find_dot(machine, KW_AS_BF16, KW_AS_BF16, false);
     a->skips_blocks = a->match.monotone && has_mask(&a->match) &&
@@ -185,7 +187,7 @@ static void plan_packings(kw_arena *arena, const kw_band_plan *plan, kw_attentio
                           node->dims & KW_DIM(m->k) ? m->k : KW_NONE, width);
     plan_store(arena, last, a);
     a->ragged = !divides(width.constant, m->result->extents[m->q]) ||
-                !divides(2 * a->lanes, m->products->extents[m->inner]) ||
+                !divides(a->dot ? 2 * a->lanes : a->lanes, m->products->extents[m->inner]) ||
                 !divides(a->lanes, m->result->extents[m->inner]) ||
                 !divides(a->rows, m->result->extents[m->inner]) ||
                 !divides(a->rows, m->result->extents[m->k]);
@@ -211,5 +213,6 @@ kw_band_plan kw_plan_attention(kw_arena *arena, const kw_machine *machine, kw_bu
         kw_min(b, kw_known(MOST_PANELS),
                kw_ceil_divide(b, a->match.result->extents[a->match.q], kw_panel_queries(a)));
     plan.scratch_bytes = kw_add(b, memory.panels, kw_multiply(b, panels, memory.panel_bytes));
+    plan.scratch_on_stack = kw_fits_stack(plan.scratch_bytes);
     return plan;
 }

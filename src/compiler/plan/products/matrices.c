@@ -66,7 +66,8 @@ void kw_prepack_matrix(const kw_nest_run *run, const kw_machine *machine, kw_nes
     const kw_access *old = nest->nodes.items[number].access;
     int k_axis = (nest->reductions & KW_DIM(old->subscripts[1].whole)) != 0;
     bool rounds = machine->allows_bf16 && kw_find_dot(machine, KW_AS_BF16, KW_AS_BF16, true);
-    if (kw_nest_volume(nest, nest->reductions) < KW_SHORTEST_PLAIN_ROW || (k_axis == 1 && !rounds))
+    if (kw_nest_volume(nest, nest->reductions) < KW_SHORTEST_PLAIN_ROW ||
+        (!rounds && (k_axis == 1 || !machine->outgrows_caches)))
         return;
     MlirType wide = old->view->element, element = rounds ? mlirBF16TypeGet(b->context) : wide;
     kw_memref_view *view = kw_arena_alloc(&run->unit->arena, 1, sizeof *view);

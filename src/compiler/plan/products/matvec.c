@@ -125,11 +125,13 @@ static void find_scales(const kw_nest *nest, kw_matvec *m, int number) {
         kw_round_up(nest->extents[m->groups].constant * (int64_t)sizeof(float), KW_LINE);
 }
 
-static bool pays(const kw_nest *nest, const kw_matvec *m) {
+/* A matrix that stays in cache, and needs no widening, goes faster several rows at a time. */
+static bool pays(const kw_machine *machine, const kw_nest *nest, const kw_matvec *m) {
     double row = kw_nest_volume(nest, nest->reductions);
     bool plain = m->matrix == m->stream;
     return row >= (plain ? KW_SHORTEST_PLAIN_ROW : SHORTEST_ROW) && row <= LONGEST_VECTOR &&
-           (!plain || (row * sizeof(float) <= LONG_ROW && m->vectors == KW_NONE)) &&
+           (!plain || (machine->outgrows_caches && row * sizeof(float) <= LONG_ROW &&
+                       m->vectors == KW_NONE)) &&
            kw_nest_volume(nest, m->rows) >= FEWEST_ROWS &&
            2 * kw_extent_or_one(nest, m->along) >= m->lanes &&
            kw_extent_or_one(nest, m->pieces) <= MOST_PIECES &&
@@ -138,7 +140,7 @@ static bool pays(const kw_nest *nest, const kw_matvec *m) {
 
 kw_matvec *kw_plan_matvec(kw_arena *arena, const kw_machine *machine, const kw_nest *nest) {
     kw_matvec m = {.lanes = machine->vector_bits / 32, .code = KW_NONE, .groups_at_once = 1};
-    if (!find_operands(nest, &m) || !find_dims(nest, &m) || !pays(nest, &m))
+    if (!find_operands(nest, &m) || !find_dims(nest, &m) || !pays(machine, nest, &m))
         return NULL;
     int length = (kw_extent_or_one(nest, m.along) - 1) / m.lanes + 1;
     m.unrolls = length <= UNROLLED_VECTORS;
