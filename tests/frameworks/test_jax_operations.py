@@ -21,6 +21,10 @@ def convolved(x):
     return lax.conv(image, kernel, (1,), "SAME", preferred_element_type="int32")
 
 
+def strided(w):
+    return (lax.conv(TIES.reshape(2, 3, 8, 5), w, (2, 2), "SAME") ** 2).sum()
+
+
 def windows_added(x):
     numbers = lax.ScatterDimensionNumbers((1,), (), (0,))
     return lax.scatter_add(x, jnp.array([[-1], [2], [4]]), jnp.ones((3, 3), x.dtype), numbers)
@@ -36,6 +40,7 @@ CASES = {
     "halves to integers": (lambda x: x.astype("f2").astype("i4"), EDGES),
     "unsigned product": (lambda x: lax.dot(x, x, preferred_element_type="int32"), BYTES),
     "unsigned convolution": (convolved, BYTES),
+    "strided convolution": (jax.grad(strided), TIES[:12].reshape(4, 3, 3, 2)),
     "unsigned sort": (lambda x: (jnp.sort(x), lax.cummax(x)), BYTES),
     "orders": (lambda x: (jnp.argsort(x), lax.top_k(x, 3), jnp.unique(x, size=9)), EDGES),
     "top-k": (lambda x: lax.top_k(x.T, 2), TIES),
@@ -44,7 +49,10 @@ CASES = {
     "windows outside": (windows_added, BYTES),
     "loops": (loops, TIES),
     "complex bitcast": (lambda x: lax.bitcast_convert_type(x, x.dtype), TIES.view("c8")),
-    "no elements": (lambda x: (jnp.concatenate([x, x]), jnp.sort(x, 0), x[:, 0]), TIES[:0]),
+    "no elements": (
+        lambda x: (jnp.concatenate([x, x]), x.sum(0), jnp.sort(x, 0), x[:, 0]),
+        TIES[:0],
+    ),
     "solve": (lambda x: jnp.linalg.solve(x.T @ x, x[0]), TIES),
 }
 

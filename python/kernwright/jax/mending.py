@@ -3,6 +3,7 @@
 from typing import Any
 
 from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
 
 from ..frameworks import mlir
 
@@ -13,22 +14,6 @@ def replace(operation: Any, values: Any) -> None:
     for result, value in zip(operation.results, values, strict=False):
         result.replace_all_uses_with(value)
     operation.erase()
-
-
-def rename(operation: Any, name: str) -> Any:
-    renamed = ir.Operation.create(
-        name,
-        [result.type for result in operation.results],
-        list(operation.operands),
-        {key: operation.attributes[key] for key in operation.attributes},
-        regions=len(operation.regions),
-        loc=operation.location,
-        ip=ir.InsertionPoint(operation),
-    )
-    for source, target in zip(operation.regions, renamed.regions, strict=True):
-        source.blocks[0].append_to(target)
-    replace(operation, renamed.results)
-    return renamed.operation
 
 
 def _build(name: str, type_: Any, *operands: Any, **attributes: Any) -> Any:
@@ -68,13 +53,49 @@ def _product(operation: Any) -> None:
             operation.operands[i] = _build("stablehlo.convert", wide, factor)
 
 
+def _convolution(operation: Any) -> None:
+    """jaxlib fills a dilated kernel's holes with zeros and multiplies by them, unless the features
+    come last. The gradient of a strided convolution has such a kernel."""
+    _product(operation)
+    attributes = operation.attributes
+    groups = [attributes[f"{kind}_group_count"].value for kind in ("feature", "batch")]
+    if (
+        "rhs_dilation" not in attributes
+        or set(attributes["rhs_dilation"]) <= {1}
+        or groups != [1, 1]
+    ):
+        return
+    old = stablehlo.ConvDimensionNumbers(attributes["dimension_numbers"])
+    orders = [
+        [old.input_batch_dimension, *old.input_spatial_dimensions, old.input_feature_dimension],
+        [
+            *old.kernel_spatial_dimensions,
+            old.kernel_input_feature_dimension,
+            old.kernel_output_feature_dimension,
+        ],
+        [old.output_batch_dimension, *old.output_spatial_dimensions, old.output_feature_dimension],
+    ]
+    last = len(orders[0]) - 1
+    inner = list(range(1, last))
+    new = {key: attributes[key] for key in attributes}
+    new["dimension_numbers"] = stablehlo.ConvDimensionNumbers.get(
+        0, last, inner, last - 1, last, list(range(last - 1)), 0, last, inner
+    )
+    factors = map(stablehlo.transpose, operation.operands, orders)
+    type_ = operation.result.type
+    turned = ir.RankedTensorType.get([type_.shape[axis] for axis in orders[2]], type_.element_type)
+    result = _build(operation.name, turned, *factors, **new)
+    replace(operation, [stablehlo.transpose(result, [orders[2].index(i) for i in range(last + 1)])])
+
+
 def _reduce(operation: Any) -> None:
-    """jaxlib leaves one over no dimensions, which is one over windows of one element."""
+    """jaxlib leaves one over no dimensions, or of no elements."""
+    operands, types = list(operation.operands), [result.type for result in operation.results]
     if not len(operation.attributes["dimensions"]):
-        operation.attributes["window_dimensions"] = ir.DenseI64ArrayAttr.get(
-            [1] * operation.results[0].type.rank
-        )
-        rename(operation, "stablehlo.reduce_window")
+        replace(operation, list(map(stablehlo.convert, types, operands)))
+    elif 0 in operands[0].type.shape and types[0].has_static_shape:
+        starts = zip(types, operands[len(types) :], strict=True)
+        replace(operation, [stablehlo.broadcast_in_dim(type_, x, []) for type_, x in starts])
 
 
 def _saturate(operation: Any) -> None:
@@ -104,7 +125,7 @@ BEFORE = dict.fromkeys(_SHARDING, _pass_on) | {
     "stablehlo.bitcast_convert": _bitcast,
     "stablehlo.dot": _product,
     "stablehlo.dot_general": _product,
-    "stablehlo.convolution": _product,
+    "stablehlo.convolution": _convolution,
     "stablehlo.reduce": _reduce,
 }
 AFTER = {"arith.fptosi": _saturate, "arith.fptoui": _saturate}

@@ -81,6 +81,22 @@ def _inline_calls(function: Any, symbols: Any, states: dict[str, bool]) -> bool:
     return states[name]
 
 
+def _rename(operation: Any, name: str) -> Any:
+    renamed = ir.Operation.create(
+        name,
+        [result.type for result in operation.results],
+        list(operation.operands),
+        {key: operation.attributes[key] for key in operation.attributes},
+        regions=len(operation.regions),
+        loc=operation.location,
+        ip=ir.InsertionPoint(operation),
+    )
+    for source, target in zip(operation.regions, renamed.regions, strict=True):
+        source.blocks[0].append_to(target)
+    mending.replace(operation, renamed.results)
+    return renamed.operation
+
+
 def lower(module: Any) -> None:
     _run(["func.func(stablehlo-legalize-composite-to-call)"], module)
     symbols, states = ir.SymbolTable(module), dict[str, bool]()
@@ -90,8 +106,8 @@ def lower(module: Any) -> None:
     _run(["symbol-dce", "func.func(chlo-legalize-to-stablehlo)", "cse"], module)
     mending.apply(mending.BEFORE, module)
     kept = [(op.name, op) for op in mlir.operations(module) if op.name in _KEPT]
-    disguised = [(name, mending.rename(operation, _PASSED_OVER)) for name, operation in kept]
+    disguised = [(name, _rename(operation, _PASSED_OVER)) for name, operation in kept]
     _run(["stablehlo-legalize-to-linalg"], module, verifies=False)
     for name, operation in disguised:
-        mending.rename(operation, name)
+        _rename(operation, name)
     mending.apply(mending.AFTER, module)
