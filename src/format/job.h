@@ -25,7 +25,8 @@ typedef struct kw_job {
     kw_compile_options options;
     const char *emit; /* the stage to stop at and return; NULL for a loadable shared object */
     kw_span request;  /* for the interpreter; see interpretation.h */
-    kw_span weights;  /* a safetensors file, for the interpreter and for what must hold them */
+    kw_span
+        weights; /* a bundle (weights/bundle.h), for the interpreter and for what must hold them */
 } kw_job;
 
 /* Encodes all but the source's bytes, which may be large and follow on their own. Two jobs with

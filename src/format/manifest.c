@@ -1,12 +1,8 @@
 #include "format/manifest.h"
 
-static void describe_extent(kw_wire *wire, void *item) {
-    kw_wire_number(wire, (int64_t *)item);
-}
-
 static void describe_extents(kw_wire *wire, const int64_t **extents, int32_t rank) {
     size_t expected = rank == KW_UNRANKED ? 0 : rank, count = expected;
-    kw_wire_list(wire, extents, &count, sizeof **extents, describe_extent);
+    kw_wire_shape(wire, extents, &count);
     wire->damaged |= count != expected || count > KW_MAX_RANK;
 }
 

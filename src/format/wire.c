@@ -94,6 +94,14 @@ void kw_wire_names(kw_wire *wire, kw_names *field) {
     kw_wire_list(wire, &field->items, &field->count, sizeof *field->items, describe_name);
 }
 
+static void describe_size(kw_wire *wire, void *item) {
+    kw_wire_number(wire, (int64_t *)item);
+}
+
+void kw_wire_shape(kw_wire *wire, const int64_t **sizes, size_t *rank) {
+    kw_wire_list(wire, sizes, rank, sizeof **sizes, describe_size);
+}
+
 void kw_wire_location(kw_wire *wire, kw_location *field) {
     kw_wire_optional_string(wire, &field->file);
     kw_wire_number(wire, &field->line);

@@ -31,6 +31,7 @@ void kw_wire_span(kw_wire *wire, kw_span *field);
 void kw_wire_string(kw_wire *wire, const char **field);
 void kw_wire_optional_string(kw_wire *wire, const char **field);
 void kw_wire_names(kw_wire *wire, kw_names *field);
+void kw_wire_shape(kw_wire *wire, const int64_t **sizes, size_t *rank);
 void kw_wire_location(kw_wire *wire, kw_location *field);
 
 /* `items` is the address of a pointer to `*count` items of `size` bytes. */

@@ -57,7 +57,7 @@ def in_own_mount(options, script):
 def engine_sources():
     """The flags and files that build the engine alone, less kw_require_features.
 
-    Jansson is installed for this machine only, so that engine cannot read files of weights.
+    Jansson is installed for this machine only, so that engine cannot read safetensors.
     """
     folders = ["base", "format", "array", "runtime", "loader", "cache"]
     folders += ["engine", "listeners", "stop"]

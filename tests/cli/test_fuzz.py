@@ -34,8 +34,9 @@ def npy():
 def weights():
     arrays = {"a": np.ones(2, "f4"), "b.c": np.ones((3, 1), bool), "": np.ones((0, 9), "i8")}
     files = [encode(arrays), encode({"a": np.array(1, "f2")}, {"format": "pt"}), encode({})]
-    bundle = files[0] + bytes(16) + struct.pack("<Q", len(files[0])) + b"KWBUNDLE"
-    words = 'F4 F64 BF16 U8 dtype shape data_offsets __metadata__ kw.gap.8 \\u0000 -1 1e9 [] ",'
+    listed = struct.pack("<IQ2sQ4sIQQQ", 1, 2, b"a", 4, b"F32", 1, 2, 64, 8).ljust(72, b"\0")
+    bundle = listed + bytes(16) + struct.pack("<Q", len(listed)) + b"KWBUNDLE"
+    words = 'F4 F64 BF16 U8 dtype shape data_offsets __metadata__ \\u0000 -1 1e9 [] ",'
     return [*files, b"\x7fELF" + bundle], [*words.split(), "9223372036854775807"]
 
 

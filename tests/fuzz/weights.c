@@ -5,14 +5,17 @@
 
 #include <stdlib.h>
 
-/* What is accepted must come out again as a file that is accepted. */
+/* What is accepted must come out again as a bundle that is accepted. */
 static void read_and_write(kw_span bytes) {
-    kw_text file = {0}, again = {0};
-    kw_error *error = kw_weights_write(&(kw_weights){.saved = bytes}, &file);
-    if (!error && kw_weights_write(&(kw_weights){.saved = kw_text_span(&file)}, &again))
-        abort();
+    kw_text bundle = {0}, again = {0};
+    kw_error *error = kw_weights_write(&(kw_weights){.saved = bytes}, &bundle);
+    if (!error && bundle.size) {
+        kw_bundle_seal(&bundle, 0);
+        if (kw_weights_write(&(kw_weights){.saved = kw_text_span(&bundle)}, &again))
+            abort();
+    }
     kw_error_destroy(error);
-    kw_text_destroy(&file);
+    kw_text_destroy(&bundle);
     kw_text_destroy(&again);
 }
 

@@ -23,7 +23,7 @@ kw_error *kw_write_bundle(kw_unit *unit, bool whole, kw_text *output, uint64_t *
     if (!tensors.count)
         return NULL;
 
-    size_t start = output->size, size = kw_safetensors_lay_out(&tensors, output);
+    size_t start = output->size, size = kw_bundle_lay_out(&tensors, output);
     kw_text_reserve(output, start + size - output->size + KW_SLOT_ALIGNMENT);
     for (size_t i = 0; i < tensors.count; i++) {
         kw_weight_record *record = records.items[i];

@@ -168,14 +168,14 @@ kw_weight_record *kw_embed_constant(kw_unit *unit, MlirAttribute value, kw_locat
 
 kw_error *kw_find_supplied(kw_unit *unit, const kw_slot *slot, const char **elements) {
     static const char origin[] = "what was supplied";
-    kw_span file = unit->job->weights;
+    kw_span bundle = unit->job->weights;
     kw_stored_tensors *supplied = &kw_weights_of(unit)->supplied;
-    if (file.size && !supplied->count)
-        KW_TRY(kw_safetensors_parse(file, file.size, NULL, &unit->arena, supplied));
+    if (bundle.size && !supplied->count)
+        KW_TRY(kw_bundle_parse(bundle, &unit->arena, supplied));
     KW_EACH (tensor, supplied) {
-        *elements = file.data + tensor->offset;
+        *elements = bundle.data + tensor->offset;
         if (strcmp(tensor->name, slot->name) == 0)
             return kw_slot_check(slot, tensor, origin);
     }
-    return kw_slot_missing(slot, 0, supplied, file.size ? origin : NULL);
+    return kw_slot_missing(slot, 0, supplied, bundle.size ? origin : NULL);
 }

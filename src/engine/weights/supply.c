@@ -14,16 +14,13 @@ static kw_error *open_file(kw_supply *supply, const char *name, const char *path
     return kw_watched_open(name, path, &supply->arena, *file);
 }
 
-static kw_error *add_offers(kw_supply *supply, kw_span head, uint64_t size, kw_offer offer) {
-    kw_stored_tensors tensors = {0};
-    kw_error *error = kw_safetensors_parse(head, size, offer.file ? offer.origin : NULL,
-                                           &supply->arena, &tensors);
-    KW_EACH (tensor, &tensors) {
+/* Uses the tensors up. */
+static void add_offers(kw_supply *supply, kw_stored_tensors *tensors, kw_offer offer) {
+    KW_EACH (tensor, tensors) {
         offer.tensor = *tensor;
         kw_vec_push(&supply->offers, offer);
     }
-    kw_vec_destroy(&tensors);
-    return error;
+    kw_vec_destroy(tensors);
 }
 
 static kw_error *add_tensors(kw_supply *supply, const kw_watched_file *file) {
@@ -34,9 +31,11 @@ static kw_error *add_tensors(kw_supply *supply, const kw_watched_file *file) {
     size = KW_MAX(size, KW_MIN(file->size, sizeof start));
     char *head = kw_realloc(NULL, size, 1);
     kw_error *error = kw_watched_read(file, 0, head, size);
+    kw_stored_tensors tensors = {0};
     if (!error)
-        error = add_offers(supply, (kw_span){head, size}, file->size,
-                           (kw_offer){.origin = file->name, .file = file});
+        error = kw_safetensors_parse((kw_span){head, size}, file->size, file->name, &supply->arena,
+                                     &tensors);
+    add_offers(supply, &tensors, (kw_offer){.origin = file->name, .file = file});
     free(head);
     return error;
 }
@@ -106,10 +105,8 @@ static kw_error *add_arrays(kw_supply *supply, const kw_weight *weights, size_t 
     supply->given.arrays = own;
     for (size_t i = 0; i < count; i++) {
         const kw_array *array = &own[i].array;
-        json_t *name = json_string(weights[i].name);
-        if (!name)
-            return kw_error_create(KW_ERROR_ARGUMENT, "weight %zu has no name in UTF-8", i + 1);
-        json_decref(name);
+        if (!weights[i].name)
+            return kw_error_create(KW_ERROR_ARGUMENT, "weight %zu has no name", i + 1);
         own[i] = (kw_weight){kw_arena_string(&supply->arena, kw_span_of(weights[i].name)),
                              weights[i].array};
         size_t size;
@@ -130,12 +127,16 @@ static kw_error *add_saved(kw_supply *supply, kw_span bytes) {
     if (kw_elf_section(bytes, KW_BUNDLE_SECTION, &section))
         bytes = section;
     supply->saved = kw_bundle_detach(&bytes);
-    if (!supply->saved.file.size && bytes.size && !kw_span_starts_with(bytes, ELFMAG))
+    kw_stored_tensors tensors = {0};
+    kw_error *error = NULL;
+    if (supply->saved.bytes.size) {
+        error = kw_bundle_parse(supply->saved.bytes, &supply->arena, &tensors);
+    } else if (bytes.size && !kw_span_starts_with(bytes, ELFMAG)) {
         supply->saved = (kw_bundle){bytes, kw_key_of_bytes(bytes, (kw_key){0})};
-    kw_span file = supply->saved.file;
-    return file.size
-               ? add_offers(supply, file, file.size, (kw_offer){.origin = "the saved weights"})
-               : NULL;
+        error = kw_safetensors_parse(bytes, bytes.size, "<bytes>", &supply->arena, &tensors);
+    }
+    add_offers(supply, &tensors, (kw_offer){.origin = "what was saved"});
+    return error;
 }
 
 static int precedence(const kw_offer *offer) {
@@ -222,11 +223,11 @@ kw_error *kw_supply_read(const kw_supply *supply, const kw_offer *offer, char *e
     }
     enum { STEP = 8 << 20 };
     for (size_t done = 0; done < tensor->size; done += STEP) {
-        kw_span piece = {supply->saved.file.data + tensor->offset + done,
+        kw_span piece = {supply->saved.bytes.data + tensor->offset + done,
                          KW_MIN(tensor->size - done, STEP)};
         memcpy(elements + done, piece.data, piece.size);
         if (supply->releases_saved)
-            kw_release_pages(supply->saved.file);
+            kw_release_pages(supply->saved.bytes);
     }
     return NULL;
 }
@@ -262,50 +263,50 @@ kw_error *kw_offer_check_rival(const kw_offer *offer, kw_location location) {
                         : NULL;
 }
 
-kw_error *kw_picks_write(const kw_picks *picks, kw_text *file) {
+kw_error *kw_picks_write(const kw_picks *picks, kw_text *bundle) {
     kw_stored_tensors tensors = {0};
     KW_EACH (pick, picks)
         kw_vec_push(&tensors, pick->offer->tensor);
-    size_t start = file->size, end = start + kw_safetensors_lay_out(&tensors, file);
-    char *grown = realloc(file->data, end + KW_SLOT_ALIGNMENT); /* with room for a footer */
+    size_t start = bundle->size, end = start + kw_bundle_lay_out(&tensors, bundle);
+    char *grown = realloc(bundle->data, end + KW_SLOT_ALIGNMENT); /* with room for a footer */
     kw_error *error =
         grown ? NULL
               : kw_error_create(KW_ERROR_LIMIT, "out of memory for %zu MiB of weights", end >> 20);
     if (grown)
-        *file = (kw_text){grown, file->size, end + KW_SLOT_ALIGNMENT};
+        *bundle = (kw_text){grown, bundle->size, end + KW_SLOT_ALIGNMENT};
     for (size_t i = 0; !error && i < tensors.count; i++) {
         const kw_pick *pick = &picks->items[i];
-        kw_text_repeat(file, 0, start + tensors.items[i].offset - file->size);
+        kw_text_repeat(bundle, 0, start + tensors.items[i].offset - bundle->size);
         if (!(error = kw_offer_check_rival(pick->offer, (kw_location){0})))
-            error = kw_supply_read(pick->supply, pick->offer, file->data + file->size);
-        file->size += tensors.items[i].size;
+            error = kw_supply_read(pick->supply, pick->offer, bundle->data + bundle->size);
+        bundle->size += tensors.items[i].size;
     }
     kw_vec_destroy(&tensors);
     return error;
 }
 
-kw_error *kw_supplies_write(kw_supply *const *supplies, size_t count, kw_text *file) {
+kw_error *kw_supplies_write(kw_supply *const *supplies, size_t count, kw_text *bundle) {
     kw_picks picks = {0};
     for (size_t i = 0; i < count; i++) {
         KW_EACH (offer, &supplies[i]->offers) {
-            bool is_hidden = kw_span_starts_with(kw_span_of(offer->tensor.name), KW_GAP_PREFIX);
+            bool is_hidden = false;
             for (size_t j = 0; j < i; j++)
                 is_hidden |= kw_supply_find(supplies[j], offer->tensor.name) != NULL;
             if (!is_hidden)
                 kw_vec_push(&picks, (kw_pick){supplies[i], offer});
         }
     }
-    kw_error *error = kw_picks_write(&picks, file);
+    kw_error *error = kw_picks_write(&picks, bundle);
     kw_vec_destroy(&picks);
     return error;
 }
 
-kw_error *kw_weights_write(const kw_weights *weights, kw_text *file) {
+kw_error *kw_weights_write(const kw_weights *weights, kw_text *bundle) {
     if (kw_weights_are_empty(weights))
         return NULL;
     kw_supply *supply;
     KW_TRY(kw_supply_open(weights, &supply));
-    kw_error *error = kw_supplies_write(&supply, 1, file);
+    kw_error *error = kw_supplies_write(&supply, 1, bundle);
     const kw_watched_file *changed = error ? NULL : kw_supply_changed(supply);
     if (changed)
         error = kw_watched_torn(changed);

@@ -61,13 +61,13 @@ typedef struct kw_pick {
 
 typedef KW_VEC(kw_pick) kw_picks;
 
-/* Appends a safetensors file of the offers, which have different names. */
-kw_error *kw_picks_write(const kw_picks *picks, kw_text *file);
+/* Appends a bundle of the offers, which have different names. */
+kw_error *kw_picks_write(const kw_picks *picks, kw_text *bundle);
 
 /* The same for all that the supplies offer, of which the first has precedence. */
-kw_error *kw_supplies_write(kw_supply *const *supplies, size_t count, kw_text *file);
+kw_error *kw_supplies_write(kw_supply *const *supplies, size_t count, kw_text *bundle);
 
 /* The same for weights that are not open. With none, it appends nothing. */
-kw_error *kw_weights_write(const kw_weights *weights, kw_text *file);
+kw_error *kw_weights_write(const kw_weights *weights, kw_text *bundle);
 
 #endif

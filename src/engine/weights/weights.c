@@ -26,7 +26,7 @@ typedef struct loaded_weights {
     kw_key code; /* a hash of the object */
     bool no_cache;
     binding bound;
-    kw_text interpreted;   /* the file that the interpreter gets */
+    kw_text interpreted;   /* the bundle that the interpreter gets */
     pthread_rwlock_t lock; /* calls hold it for reading */
     struct loaded_weights *next;
 } loaded_weights;
@@ -157,22 +157,22 @@ static kw_error *replace_pages(update *u) {
 }
 
 /* Reading the entries again has the compiler check the weights against the source. */
-static kw_error *replace_file(update *u) {
+static kw_error *replace_bundle(update *u) {
     kw_interpreter *interpreter = u->weights->module->interpreter, trial = *interpreter;
-    kw_text file = {0};
+    kw_text bundle = {0};
     kw_arena arena = {0};
     kw_error *error = settle_files(u);
     if (!error && u->bound.supplies.count)
-        error = kw_supplies_write(u->bound.supplies.items, u->bound.supplies.count, &file);
+        error = kw_supplies_write(u->bound.supplies.items, u->bound.supplies.count, &bundle);
     if (!error)
         error = check_files(u);
-    trial.job.weights = kw_text_span(&file);
+    trial.job.weights = kw_text_span(&bundle);
     if (!error && u->weights->bound.sources)
         error = kw_interpreter_read_entries(&trial, &arena, &(kw_manifest){0});
     kw_arena_destroy(&arena);
-    kw_text_destroy(error ? &file : &u->weights->interpreted);
+    kw_text_destroy(error ? &bundle : &u->weights->interpreted);
     if (!error) {
-        u->weights->interpreted = file;
+        u->weights->interpreted = bundle;
         interpreter->job.weights = trial.job.weights;
     }
     return error;
@@ -245,7 +245,7 @@ static kw_error *apply(loaded_weights *w, const kw_weights *given,
                 .progress = kw_progress_begin(options)};
     kw_error *error = open_supplies(&u, given);
     if (!error)
-        error = w->module->interpreter ? replace_file(&u) : replace_pages(&u);
+        error = w->module->interpreter ? replace_bundle(&u) : replace_pages(&u);
     kw_progress_end(&u.progress);
     for (size_t i = 0; error && i < u.bound.supplies.count; i++)
         if (u.is_new[i])

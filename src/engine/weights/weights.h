@@ -5,7 +5,7 @@
 #include "engine/module.h"
 
 /* Before linking: reads the object's table, if it has one, and gives the slots their addresses. An
- * interpreted module has no object, and gets all weights as one file. */
+ * interpreted module has no object, and gets all weights as one bundle. */
 kw_error *kw_loaded_weights_create(kw_module *module);
 
 /* After linking: fills the slots. */

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { ALIGNMENT = 64, PREFIX = sizeof(uint64_t) };
+enum { PREFIX = sizeof(uint64_t) };
 
 static const struct {
     const char *name;
@@ -170,44 +170,4 @@ kw_error *kw_safetensors_parse(kw_span head, uint64_t file_size, const char *pat
     KW_TRY(error);
     return check_places(tensors->count ? tensors->items + first : NULL, tensors->count - first,
                         data, file_size, path);
-}
-
-static void add_entry(json_t *header, const kw_stored_tensor *tensor) {
-    json_t *shape = json_array();
-    for (int32_t i = 0; i < tensor->rank; i++)
-        json_array_append_new(shape, json_integer(tensor->shape[i]));
-    json_object_set_new(header, tensor->name,
-                        json_pack("{s:s,s:o,s:[I,I]}", "dtype", tensor->dtype, "shape", shape,
-                                  "data_offsets", (json_int_t)tensor->offset,
-                                  (json_int_t)(tensor->offset + tensor->size)));
-}
-
-/* The format allows no gaps, so each is a tensor. */
-static void fill_gap(json_t *header, uint64_t *end) {
-    int64_t size = (int64_t)(-*end % ALIGNMENT);
-    char *name = kw_format(KW_GAP_PREFIX "%" PRIu64, *end);
-    if (size)
-        add_entry(header, &(kw_stored_tensor){name, "U8", 1, &size, *end, size});
-    *end += size;
-    free(name);
-}
-
-uint64_t kw_safetensors_lay_out(kw_stored_tensors *tensors, kw_text *head) {
-    json_t *header = json_object();
-    uint64_t end = 0;
-    KW_EACH (tensor, tensors) {
-        fill_gap(header, &end);
-        tensor->offset = end;
-        add_entry(header, tensor);
-        end += tensor->size;
-    }
-    char *text = json_dumps(header, JSON_COMPACT);
-    uint64_t size = kw_round_up(PREFIX + strlen(text), ALIGNMENT) - PREFIX;
-    kw_text_append(head, &size, PREFIX);
-    kw_text_printf(head, "%-*s", (int)size, text);
-    free(text);
-    json_decref(header);
-    KW_EACH (tensor, tensors)
-        tensor->offset += PREFIX + size;
-    return PREFIX + size + end;
 }

@@ -31,12 +31,6 @@ kw_error *kw_safetensors_measure(kw_span start, uint64_t file_size, const char *
 kw_error *kw_safetensors_parse(kw_span head, uint64_t file_size, const char *path, kw_arena *arena,
                                kw_stored_tensors *tensors);
 
-#define KW_GAP_PREFIX "kw.gap." /* of the tensors that keep the others aligned */
-
-/* Appends a header for tensors of different names, and gives each an offset that is a multiple of
- * 64. Returns the size of the whole file. */
-uint64_t kw_safetensors_lay_out(kw_stored_tensors *tensors, kw_text *head);
-
 const char *kw_dtype_of(kw_element element);
 
 #endif

@@ -6,18 +6,6 @@
 
 #define LARGEST_SLOT ((uint64_t)1 << 46) /* so that no sum of sizes wraps */
 
-typedef struct footer {
-    kw_key digest;
-    uint64_t size;
-    char mark[8];
-} footer;
-
-static const char bundle_mark[8] = "KWBUNDLE";
-
-static void describe_size(kw_wire *wire, void *item) {
-    kw_wire_number(wire, (int64_t *)item);
-}
-
 static void describe_input(kw_wire *wire, void *item) {
     kw_wire_number(wire, (uint32_t *)item);
 }
@@ -28,7 +16,7 @@ static void describe_slot(kw_wire *wire, void *item) {
     kw_wire_string(wire, &slot->type);
     kw_wire_string(wire, &slot->dtypes);
     kw_wire_location(wire, &slot->location);
-    kw_wire_list(wire, &slot->shape.items, &slot->shape.count, sizeof(int64_t), describe_size);
+    kw_wire_shape(wire, &slot->shape.items, &slot->shape.count);
     kw_wire_number(wire, &slot->size);
     kw_wire_number(wire, &slot->bits);
     kw_wire_flag(wire, &slot->read_by_code);
@@ -126,21 +114,4 @@ void kw_slot_normalize(const kw_slot *slot, char *elements) {
     for (uint64_t i = 0; slot->bits < 8 && i < slot->size; i++)
         elements[i] =
             (char)(slot->bits == 1 ? elements[i] != 0 : elements[i] & ((1 << slot->bits) - 1));
-}
-
-void kw_bundle_seal(kw_text *bytes, size_t start) {
-    kw_span file = {bytes->data + start, bytes->size - start};
-    footer end = {kw_key_of_bytes(file, (kw_key){0}), file.size};
-    memcpy(end.mark, bundle_mark, sizeof end.mark);
-    kw_text_append(bytes, &end, sizeof end);
-}
-
-kw_bundle kw_bundle_detach(kw_span *bytes) {
-    footer end = {0};
-    if (bytes->size >= sizeof end)
-        memcpy(&end, bytes->data + bytes->size - sizeof end, sizeof end);
-    if (memcmp(end.mark, bundle_mark, sizeof end.mark) != 0 || end.size > bytes->size - sizeof end)
-        return (kw_bundle){0};
-    bytes->size -= sizeof end + end.size;
-    return (kw_bundle){{bytes->data + bytes->size, end.size}, end.digest};
 }

@@ -4,17 +4,14 @@
  * KW_SLOT_PREFIX N. A slot is either filled by name, or else made from earlier slots by a step:
  * the exported `void KW_STEP_PREFIX N(void **arrays)`, which takes its result and then its inputs.
  *
- * The weights that the source itself held follow the ELF file, as a bundle: a safetensors file
- * and a footer. */
+ * The weights that the source itself held follow the ELF file, as a bundle (bundle.h). */
 #ifndef KW_FORMAT_WEIGHTS_TABLE_H
 #define KW_FORMAT_WEIGHTS_TABLE_H
 
-#include "format/hash.h"
-#include "format/weights/safetensors.h"
+#include "format/weights/bundle.h"
 #include "format/wire.h"
 
 #define KW_TABLE_SECTION ".kernwright.slots"
-#define KW_BUNDLE_SECTION ".kernwright.weights" /* where an export holds its bundle */
 #define KW_SLOT_PREFIX "kw.weight."
 #define KW_STEP_PREFIX "kw.step."
 
@@ -64,16 +61,5 @@ KW_ERROR_MAKER kw_error *kw_slot_missing(const kw_slot *slot, size_t others,
 
 /* Elements of less than a byte take one each, whose spare bits this clears. */
 void kw_slot_normalize(const kw_slot *slot, char *elements);
-
-typedef struct kw_bundle {
-    kw_span file;  /* safetensors; empty if there is no bundle */
-    kw_key digest; /* of that */
-} kw_bundle;
-
-/* Makes a bundle of the safetensors file that `bytes` has from `start` on. */
-void kw_bundle_seal(kw_text *bytes, size_t start);
-
-/* Takes the bundle, if any, off the end of `bytes`. */
-kw_bundle kw_bundle_detach(kw_span *bytes);
 
 #endif
