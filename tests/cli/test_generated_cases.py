@@ -230,3 +230,35 @@ def test_a_choice_reads_no_more_than_its_float():
     code = kernwright.emit(source, "asm", level=0, target=target).decode()
     (blend,) = (line for line in code.splitlines() if "vblendvps" in line)
     assert "(" not in blend
+
+
+@pytest.mark.parametrize("level", [0, 3])
+def test_rows_of_one_lane_pass_through_a_call(level):
+    source = """func.func private @flip(%v: vector<3x1xi1>) -> vector<3x1xi1> attributes {no_inline} {
+      %ones = arith.constant dense<true> : vector<3x1xi1>
+      %r = arith.xori %v, %ones : vector<3x1xi1>
+      return %r : vector<3x1xi1>
+    }
+    func.func @main(%m: memref<3x1xi1>) {
+      %c0 = arith.constant 0 : index
+      %no = arith.constant false
+      %v = vector.transfer_read %m[%c0, %c0], %no : memref<3x1xi1>, vector<3x1xi1>
+      %r = func.call @flip(%v) : (vector<3x1xi1>) -> vector<3x1xi1>
+      vector.transfer_write %r, %m[%c0, %c0] : vector<3x1xi1>, memref<3x1xi1>
+      return
+    }"""
+    bits = np.array([[True], [False], [True]])
+    kernwright.compile(source, level=level).main(bits)
+    assert bits.tolist() == [[False], [True], [False]]
+
+
+def test_a_call_with_no_place_in_a_function_that_has_one():
+    source = """func.func private @twice(%x: f32) -> f32 {
+      %r = arith.addf %x, %x : f32
+      return %r : f32
+    }
+    func.func @main(%x: f32) -> f32 {
+      %r = func.call @twice(%x) : (f32) -> f32 loc(unknown)
+      return %r : f32
+    }"""
+    assert kernwright.compile(source).main(2.0) == 4

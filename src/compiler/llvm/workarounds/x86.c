@@ -1,5 +1,6 @@
 /* The known faults of LLVM 22's code generator for x86, and how optimized IR is steered around
  * each. tests/cli/test_generated_cases.py or test_idioms.py has a program for each row. */
+#include "bridge/codegen.h"
 #include "compiler/llvm/prepare.h"
 #include "compiler/llvm/values.h"
 #include "target/target.h"
@@ -69,17 +70,56 @@ static void hide_bits_of_bf16(kw_codegen *g, LLVMValueRef cast) {
     LLVMSetOperand(hidden, 0, cast);
 }
 
-/* A vector of one i1 is passed in a byte register, to which no mask register can be copied. */
-static void pass_mask_as_integer(kw_codegen *g, LLVMValueRef op) {
-    LLVMTypeRef bit = LLVMInt1TypeInContext(g->context), mask = LLVMVectorType(bit, 1);
+static bool is_one_lane_mask(LLVMTypeRef type) {
+    return type == LLVMVectorType(LLVMInt1TypeInContext(LLVMGetTypeContext(type)), 1);
+}
+
+/* Of an array or a struct; 0 for any other type. */
+static unsigned count_members(LLVMTypeRef type) {
+    return LLVMGetTypeKind(type) == LLVMArrayTypeKind    ? LLVMGetArrayLength(type)
+           : LLVMGetTypeKind(type) == LLVMStructTypeKind ? LLVMCountStructElementTypes(type)
+                                                         : 0;
+}
+
+static bool holds_one_lane_mask(LLVMTypeRef type) {
+    if (LLVMGetTypeKind(type) == LLVMArrayTypeKind)
+        return holds_one_lane_mask(LLVMGetElementType(type));
+    for (unsigned i = 0; i < count_members(type); i++)
+        if (holds_one_lane_mask(LLVMStructGetTypeAtIndex(type, i)))
+            return true;
+    return is_one_lane_mask(type);
+}
+
+/* Through memory, since LLVM also fails to extract the lane of some parameters. */
+static LLVMValueRef through_byte(kw_codegen *g, LLVMValueRef byte, LLVMValueRef x) {
+    LLVMTypeRef type = LLVMTypeOf(x), i8 = LLVMGetAllocatedType(byte);
     LLVMBuilderRef b = g->builder;
+    if (is_one_lane_mask(type)) {
+        LLVMSetVolatile(LLVMBuildStore(b, x, byte), true);
+        x = kw_hide_integer(b, LLVMBuildLoad2(b, i8, byte, ""));
+        x = LLVMBuildTrunc(b, x, LLVMGetElementType(type), "");
+        return LLVMBuildInsertElement(b, LLVMGetPoison(type), x, LLVMConstNull(i8), "");
+    }
+    for (unsigned i = 0; holds_one_lane_mask(type) && i < count_members(type); i++) {
+        LLVMValueRef member = through_byte(g, byte, LLVMBuildExtractValue(b, x, i, ""));
+        x = LLVMBuildInsertValue(b, x, member, i, "");
+    }
+    return x;
+}
+
+/* A vector of one i1 is passed in a byte register, to which no mask register can be copied. The
+ * instruction selector of -O0 tries that whatever it is given. */
+static void pass_mask_as_integer(kw_codegen *g, LLVMValueRef op) {
+    static const char *const words[] = {"LLVM", "-fast-isel=false"};
     for (int i = 0; !LLVMIsAIntrinsicInst(op) && i < LLVMGetNumOperands(op); i++) {
-        if (LLVMTypeOf(LLVMGetOperand(op, i)) != mask)
+        if (!holds_one_lane_mask(LLVMTypeOf(LLVMGetOperand(op, i))))
             continue;
-        kw_insert_before(b, op);
-        LLVMValueRef x = LLVMBuildBitCast(b, LLVMGetOperand(op, i), bit, "");
-        x = kw_hide_integer(b, LLVMBuildZExt(b, x, LLVMInt32TypeInContext(g->context), ""));
-        LLVMSetOperand(op, i, LLVMBuildBitCast(b, LLVMBuildTrunc(b, x, bit, ""), mask, ""));
+        free(kw_bridge_set_llvm_options(words, KW_COUNT(words)));
+        LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(op));
+        kw_insert_before(g->builder, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
+        LLVMValueRef byte = LLVMBuildAlloca(g->builder, LLVMInt8TypeInContext(g->context), "");
+        kw_insert_before(g->builder, op);
+        LLVMSetOperand(op, i, through_byte(g, byte, LLVMGetOperand(op, i)));
     }
 }
 
