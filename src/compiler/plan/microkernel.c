@@ -61,11 +61,19 @@ static bool repays_amx(const kw_nest *nest) {
            rows * columns * k >= AMX_VOLUME;
 }
 
+/* How many steps of K lie side by side in the LHS, at most. A window on few channels has few. */
+static double longest_run(const kw_nest *nest) {
+    double longest = 0;
+    KW_EACH_DIM (dim, nest->reductions)
+        longest = fmax(longest, kw_nest_volume(nest, KW_DIM(dim)));
+    return longest;
+}
+
 /* Rounding the LHS takes about as long as multiplying it with one vector. */
 bool kw_gains_from_bf16(const kw_machine *machine, const kw_nest *nest) {
     return machine->allows_bf16 && kw_is_gemm(nest, machine->narrow_bytes) &&
            mlirTypeIsAF32(nest->contraction.type) && nest->outputs[0].combiner &&
-           kw_nest_volume(nest, nest->reductions) >= SHORTEST_ROUNDED_K &&
+           longest_run(nest) >= SHORTEST_ROUNDED_K &&
            kw_nest_volume(nest, KW_DIM(nest->contraction.column)) > machine->vector_bits / 32.0 &&
            kw_find_dot(machine, KW_AS_BF16, KW_AS_BF16, repays_amx(nest));
 }
