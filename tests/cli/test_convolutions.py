@@ -251,6 +251,17 @@ def test_winograd_keeps_the_bound_of_a_plain_sum(filter_):
         check_bound(kernel, image, filter_)
 
 
+@pytest.mark.parametrize("least", [1e-3, 2e-2])
+def test_winograd_keeps_the_bound_where_all_errors_go_one_way(least):
+    taps = np.float32([[least, 0.313, 0.417], [0.713, 1.1371, 0.337], [0.5113, 0.3391, 0.2713]])
+    filter_, image = np.tile(taps, (16, 64, 1, 1)), np.zeros((1, 64, 6, 6), np.float32)
+    kernel = kernwright.compile(convolution(image, filter_)[0]).main
+    for value in (1.2345678, 0.7777777, 1.9183):
+        image[:, :, ::2, ::2] = value
+        check_bound(kernel, image, filter_)
+        check_bound(kernel, image * (np.arange(6) % 4 == 2), filter_)
+
+
 def test_winograd_is_exact_where_every_order_is():
     shape, filter_ = (1, 32, 8, 8), 1 + abs(normal(32, 32, 3, 3))
     impulse = np.zeros(shape, np.float32)

@@ -9,6 +9,9 @@
  * and it is usually over ten times as much. Winograd's error is a fraction of `u |patch| |filter|`,
  * in Euclidean norms. A block is accepted if `|patch| |filter| <= 2 n L` throughout.
  *
+ * Equal terms round the same way, so their errors add up instead of cancelling. For those, a small
+ * share of each channel's greatest tap is taken off its least.
+ *
  * The manual also promises an exact result where every order of the terms gives one. So L counts
  * only pixels and taps with so many digits that their product must be rounded. */
 #ifndef KW_COMPILER_CPU_CONV_CONV_H
@@ -41,9 +44,9 @@ void kw_winograd_of_filter(kw_builder *b, MlirValue *square);
 void kw_winograd_of_patch(kw_builder *b, MlirValue *square);
 void kw_winograd_results(kw_builder *b, MlirValue *square);
 
-/* What a pixel, or a tap, counts for in L. */
+/* What a pixel counts for in L, and what the nine taps of one channel count for. */
 MlirValue kw_guard_pixel(kw_builder *b, MlirValue x);
-MlirValue kw_guard_tap(kw_builder *b, MlirValue x);
+MlirValue kw_guard_taps(kw_builder *b, const MlirValue *taps, int spread);
 
 /* An upper bound on a norm, from a sum of squares that may have underflowed. */
 MlirValue kw_guard_norm(kw_builder *b, MlirValue squares, MlirValue is_nonzero);

@@ -57,13 +57,11 @@ static kw_scope open_channels(step *s, kw_carried carried) {
 static void write_planes(step *s, kw_index panel) {
     kw_builder *b = s->b;
     kw_scope channels = open_channels(s, KW_NOTHING), lanes = open_lanes(s, panel);
-    MlirValue taps[ALL_TAPS], planes[KW_PLANES + 1] = {0}, *least = planes, *square = planes + 1;
+    MlirValue taps[ALL_TAPS], planes[KW_PLANES + 1] = {0}, *square = planes + 1;
     load_taps(s, taps);
-    for (int i = 0; i < ALL_TAPS; i++) {
-        MlirValue size = kw_guard_tap(b, taps[i]);
-        *least = i ? kw_select(b, kw_build_compare(b, "olt", size, *least), size, *least) : size;
+    planes[0] = kw_guard_taps(b, taps, s->w->spread);
+    for (int i = 0; i < ALL_TAPS; i++)
         square[i / KW_TAPS * KW_PATCH + i % KW_TAPS] = taps[i];
-    }
     kw_winograd_of_filter(b, square);
     store(s, kw_first_plane(b, panel), channels.index, lanes.index, planes, KW_PLANES + 1);
     store(s, kw_first_plain_plane(b, s->w, panel), channels.index, lanes.index, taps, ALL_TAPS);

@@ -73,8 +73,17 @@ MlirValue kw_guard_pixel(kw_builder *b, MlirValue x) {
     return magnitude_if_long(b, x, PIXEL_BITS);
 }
 
-MlirValue kw_guard_tap(kw_builder *b, MlirValue x) {
-    return magnitude_if_long(b, x, TAP_BITS);
+MlirValue kw_guard_taps(kw_builder *b, const MlirValue *taps, int spread) {
+    MlirValue least = {0}, most = {0};
+    for (int i = 0; i < KW_TAPS * KW_TAPS; i++) {
+        MlirValue counted = magnitude_if_long(b, taps[i], TAP_BITS);
+        MlirValue size = kw_build_same(b, "math.absf", KW_VALUES(taps[i]));
+        least =
+            i ? kw_select(b, kw_build_compare(b, "olt", counted, least), counted, least) : counted;
+        most = i ? kw_select(b, kw_build_compare(b, "ogt", size, most), size, most) : size;
+    }
+    MlirValue share = kw_build_float(b, mlirValueGetType(most), 1.0 / spread);
+    return subtract(b, least, kw_apply(b, "arith.mulf", most, share));
 }
 
 /* The product of two such floors is normal, so an accepted L is far above what underflow loses. */

@@ -6,6 +6,7 @@ enum {
     FEWEST_PIXELS = 36, /* with fewer, reading the larger filter takes longer than it saves */
     SHORTEST_SIDE = 4,
     BLOCK_PATCHES = 32,
+    LONG_SUM = 128,    /* channels, from where the errors of equal terms are seen to grow faster */
     DYNAMIC_WIDTH = 8, /* patches */
 };
 
@@ -107,6 +108,7 @@ const kw_winograd *kw_plan_winograd(kw_arena *arena, const kw_machine *machine, 
     kw_winograd w;
     if (!match_convolution(machine, nest, &w))
         return NULL;
+    w.spread = nest->extents[w.channel].constant < LONG_SUM ? 64 : 42;
     choose_block(machine, nest, &w);
     choose_tile(machine, nest, &w);
     lay_out(nest, &w);

@@ -18,6 +18,7 @@ typedef struct kw_winograd {
     int places[2], taps[2]; /* dimensions: down, and across */
     int channel, feature;
     const kw_access *filter;
+    int spread; /* how much greater than its least tap the guard lets a channel's greatest be */
 
     int patches[2];           /* in a block, down and across */
     int rows, vectors, lanes; /* of the tile in registers, whose rows are patches */
