@@ -387,7 +387,8 @@ def function_of(loop):
 @pytest.mark.parametrize("name", LOOPS)
 def test_a_loop_has_a_version_without_checks(name):
     source = function_of(LOOPS[name])
-    fast, _, slow = command("run", "--emit=loops", input=source).stdout.rpartition("} else {")
+    loops = command("run", "--emit=loops", "--plain-loops", input=source).stdout
+    fast, _, slow = loops.rpartition("} else {")
     assert "call @kw_require" not in fast.partition("scf.if")[2]
     assert "call @kw_require" in slow
     kernel, a = kernwright.compile(source).f, np.ones(1000, "f4")
