@@ -11,14 +11,15 @@ from osaca import osaca
 
 NAMES = {"icelake-server": "ICX", "cascadelake": "CSX", "sapphirerapids": "SPR"}
 NAMES |= {"emeraldrapids": "SPR", "graniterapids": "SPR"}  # the nearest that it has
-NAMES |= {f"znver{number}": f"ZEN{number}" for number in range(1, 5)}
+NAMES |= {f"znver{number}": f"ZEN{number}" for number in range(1, 5)} | {"znver5": "ZEN4"}
+LONGEST = 100  # instructions; it takes minutes over many more
 
 
 def _analyze(path: Path, name: str) -> float | None:
     """The report's line of totals has each port's cycles, the critical path, and the chain."""
     parser, report = osaca.create_parser(), io.StringIO()
     arguments = parser.parse_args(
-        ["--arch", name, "--syntax", "ATT", "--ignore-unknown", str(path)]
+        ["--arch", name, "--syntax", "ATT", "--ignore-unknown", "--lcd-timeout=1", str(path)]
     )
     with arguments.file, contextlib.suppress(Exception), contextlib.redirect_stderr(io.StringIO()):
         osaca.check_arguments(arguments, parser)
@@ -31,10 +32,11 @@ def _analyze(path: Path, name: str) -> float | None:
 
 
 def cycles(blocks: Sequence[str], cpu: str) -> list[float | None]:
-    """None where OSACA has no model of the CPU, or cannot read the block."""
+    """None where OSACA has no model of the CPU, or cannot read the block in good time."""
     answers = []
     with tempfile.TemporaryDirectory() as folder:
         for block in blocks:
             (path := Path(folder) / "block.s").write_text(block)
-            answers.append(_analyze(path, NAMES[cpu]) if cpu in NAMES else None)
+            is_read = cpu in NAMES and block.count("\n") <= LONGEST
+            answers.append(_analyze(path, NAMES[cpu]) if is_read else None)
     return answers

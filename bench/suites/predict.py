@@ -47,6 +47,10 @@ def cycles_of(verb: str, source: str, *flags: str) -> list[float | None]:
     return [block["cycles_per_iteration"] for block in answers["blocks"]]
 
 
+def host_cpu() -> str:
+    return str(json.loads(output(KERNWRIGHT, "predict", "-", "--json", text="nop"))["cpu"])
+
+
 def disassemble(codes: Sequence[str]) -> list[str]:
     """A `hlt` after each block parts them. A branch, which is a block's last, leads to its top."""
     text = "\n".join(re.sub("..", r"0x\g<0> ", code + "f4") for code in codes)
@@ -148,7 +152,7 @@ def speed_rows(codes: Sequence[str], folder: Path) -> Iterator[Row]:
 
 
 def rows() -> Iterator[Row]:
-    cpu = json.loads(output(KERNWRIGHT, "predict", "-", "--json", text="nop"))["cpu"]
+    cpu = host_cpu()
     with tempfile.TemporaryDirectory() as name:
         if BLOCKS.is_dir():
             codes = random.Random(1).sample(sorted(held_out("haswell")), TIMED)

@@ -144,7 +144,8 @@ typedef struct kw_report {
     kw_roof roofs[KW_MAX_ROOFS]; /* L1 by the model; the others as measured, after a run */
     size_t roof_count;
 
-    const kw_loop *loops; /* hottest first: by the profile, or else by nesting and size */
+    const kw_loop *loops; /* hottest first: by the profile, or else by nesting and size; in a
+                             program, the first of each function ranks by all of its time */
     size_t loop_count;
 
     /* NULL if the kernel was not run; the figures below are then 0. */

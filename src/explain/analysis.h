@@ -53,6 +53,7 @@ typedef struct kw_finding {
     uint32_t bytes;       /* that it accesses outside the stack frame */
     uint32_t unused_step; /* its iterations for one of the version that never ran; 0 if unknown */
     bool reassociates;    /* its compiler was allowed to reorder floating point */
+    double rank;          /* the share by which it ranks */
     double weight;        /* a guess at its time, by which it ranks where the profile is silent */
 } kw_finding;
 

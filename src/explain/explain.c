@@ -101,11 +101,33 @@ static kw_error *try_running(kw_cpu_analysis *analysis) {
 
 static int hottest_first(const void *left, const void *right) {
     const kw_finding *a = *(kw_finding *const *)left, *b = *(kw_finding *const *)right;
-    if (a->loop.share != b->loop.share)
-        return COMPARE(b->loop.share, a->loop.share);
+    if (a->rank != b->rank)
+        return COMPARE(b->rank, a->rank);
     if (a->weight != b->weight)
         return COMPARE(b->weight, a->weight);
     return COMPARE(a->loop.instructions->address, b->loop.instructions->address);
+}
+
+/* A program's hottest function may spread its time over many loops, and still be the place to
+ * start. So the hottest loop of each function ranks by the time of all of it. */
+static void rank(kw_cpu_analysis *analysis) {
+    kw_finding *leader = NULL;
+    KW_EACH (each, &analysis->findings) {
+        kw_finding *finding = *each;
+        bool is_beside = leader && leader->routine == finding->routine &&
+                         leader->loop.object == finding->loop.object;
+        finding->rank = finding->loop.share;
+        if (!analysis->report->is_program ||
+            (is_beside && leader->loop.share >= finding->loop.share))
+            continue;
+        if (is_beside)
+            leader->rank = leader->loop.share;
+        leader = finding;
+        leader->rank = leader->loop.function_share;
+    }
+    if (analysis->assembly.regions.count == 0 && analysis->findings.count)
+        qsort(analysis->findings.items, analysis->findings.count, sizeof(kw_finding *),
+              hottest_first);
 }
 
 /* A loop that cannot run alone, such as one with a call, simply has no such figure. */
@@ -134,7 +156,7 @@ static void measure(kw_cpu_analysis *analysis) {
     for (size_t i = 0; i < KW_MIN(analysis->findings.count, MOST_MEASURED); i++) {
         kw_finding *finding = analysis->findings.items[i];
         if (i > 0 && trial->entry && finding->loop.share < least_share_measured)
-            break;
+            continue;
         /* Long strides fall into few of the cache's sets, so it cannot hold their data. */
         if (!finding->loop.prediction || finding->loop.stride)
             continue;
@@ -177,9 +199,7 @@ static kw_error *conduct(kw_cpu_analysis *analysis, const char *spec) {
     KW_TRY(kw_open_cpu(analysis, spec));
     KW_TRY(find_all_loops(analysis));
     kw_relate_versions(analysis);
-    if (analysis->assembly.regions.count == 0 && analysis->findings.count)
-        qsort(analysis->findings.items, analysis->findings.count, sizeof(kw_finding *),
-              hottest_first);
+    rank(analysis);
 
     kw_report *report = analysis->report;
     report->entry = analysis->trial.entry;

@@ -18,7 +18,7 @@ enum {
     CPU_WIDTH = 24,
 };
 
-static const double second_loop_share = 0.15, listed_share = 0.005;
+static const double second_loop_share = 0.15, listed_share = 0.005, noted_gap = 0.05;
 
 typedef enum ink { PLAIN, BOLD, FAINT, ALARM, GOOD, PLACE } ink;
 
@@ -180,6 +180,9 @@ static void put_title(printer *p, const kw_loop *loop, size_t index) {
     }
     if (loop->share > 0)
         put(p, BOLD, kw_arena_format(&p->arena, ": %.0f%% of the time", 100 * loop->share));
+    if (p->explanation->reports->is_program && loop->function_share > loop->share + noted_gap)
+        put(p, PLAIN,
+            kw_arena_format(&p->arena, ", of its function's %.0f%%", 100 * loop->function_share));
     end_line(p);
     put_source(p, loop);
 }

@@ -95,8 +95,10 @@ static void advise_on_width(kw_diagnosis *v) {
 /* No compiler makes vectors of a sum of reals unless it may already reorder them. */
 static void advise_on_reduction(kw_diagnosis *v, const crowd *links) {
     bool on_vectors = v->finding->work[v->prediction->chain->index].vector_bits;
+    const char *extension = strrchr(v->loop->location.file, '.');
+    bool is_rust = extension && strcmp(extension, ".rs") == 0; /* which has no such flag */
     kw_text_put(&v->advice, " This is a reduction, so use several accumulators");
-    if (links->of_flops > 0 && !v->finding->reassociates && !on_vectors)
+    if (links->of_flops > 0 && !v->finding->reassociates && !on_vectors && !is_rust)
         kw_text_put(&v->advice, "; a compiler may do so only under fast math");
     kw_text_put(&v->advice, ".");
 }
