@@ -166,3 +166,8 @@ void kw_bridge_listen_to_passes(MlirPassManager manager, kw_bridge_pass_listener
                                 void *context) {
     unwrap(manager)->addInstrumentation(std::make_unique<Listener>(listener, context));
 }
+
+bool kw_bridge_regions_are_equivalent(MlirRegion x, MlirRegion y) {
+    return OperationEquivalence::isRegionEquivalentTo(unwrap(x), unwrap(y),
+                                                      OperationEquivalence::IgnoreLocations);
+}

@@ -36,6 +36,9 @@ typedef void kw_bridge_pass_listener(MlirStringRef pass, bool finished, void *co
 void kw_bridge_listen_to_passes(MlirPassManager manager, kw_bridge_pass_listener *listener,
                                 void *context);
 
+/* Whether one region could stand for the other: they are equal but for their locations. */
+bool kw_bridge_regions_are_equivalent(MlirRegion x, MlirRegion y);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,6 +1,7 @@
-/* Two functions are equal if they print alike. A launcher names its task, so the tasks go first. */
+/* A launcher names its task, so the tasks are compared first. */
 #include "compiler/layers/share.h"
 
+#include "bridge/rewrites.h"
 #include "compiler/ir/flow.h"
 #include "compiler/ir/index.h"
 #include "compiler/ir/ops.h"
@@ -38,32 +39,32 @@ static bool fails_by_location(MlirOperation op) {
     return divisor <= 0 && !kw_attribute(op, KW_POSITIVE_DIVISOR).ptr;
 }
 
-/* NULL for a function that cannot be shared. */
+/* Equal functions have the same, and few others. NULL for one that cannot be shared. */
 static const void *fingerprint(MlirOperation function) {
+    uintptr_t hash = 0;
     bool fails = false;
-    KW_EACH_UNDER (op, function, "cf.assert " KW_DIVISIONS)
+    KW_EACH_UNDER (op, function, NULL) {
+        hash = hash * 31 + (uintptr_t)kw_op_name(*op);
         fails |= fails_by_location(*op);
-    if (fails)
-        return NULL;
-    MlirOpPrintingFlags flags = mlirOpPrintingFlagsCreate();
-    mlirOpPrintingFlagsPrintGenericOpForm(flags);
-    mlirOpPrintingFlagsUseLocalScope(flags);
-    mlirOpPrintingFlagsAssumeVerified(flags);
-    MlirContext context = mlirOperationGetContext(function);
-    MlirAttribute name = kw_attribute(function, "sym_name");
-    kw_text text = {0};
-    kw_set_attribute(function, "sym_name", mlirStringAttrGet(context, kw_ref("")));
-    mlirOperationPrintWithFlags(function, flags, kw_append_ref, &text);
-    kw_set_attribute(function, "sym_name", name);
-    const void *key = mlirStringAttrGet(context, (MlirStringRef){text.data, text.size}).ptr;
-    kw_text_destroy(&text);
-    mlirOpPrintingFlagsDestroy(flags);
-    return key;
+    }
+    return fails ? NULL : (const void *)(hash | 1);
+}
+
+static bool are_equal(MlirOperation x, MlirOperation y) {
+    bool equal = mlirOperationGetNumAttributes(x) == mlirOperationGetNumAttributes(y);
+    for (intptr_t i = 0; equal && i < mlirOperationGetNumAttributes(x); i++) {
+        MlirNamedAttribute own = mlirOperationGetAttribute(x, i);
+        MlirStringRef name = mlirIdentifierStr(own.name);
+        equal = kw_span_is(kw_span_of_ref(name), "sym_name") ||
+                own.attribute.ptr == mlirOperationGetAttributeByName(y, name).ptr;
+    }
+    return equal && kw_bridge_regions_are_equivalent(mlirOperationGetRegion(x, 0),
+                                                     mlirOperationGetRegion(y, 0));
 }
 
 typedef struct search {
     kw_map pending; /* the functions that are yet to be seen, by name */
-    kw_map firsts;  /* by fingerprint */
+    kw_map firsts;  /* by fingerprint, the latest of them; and by each, the one before it */
     kw_map copies;
 } search;
 
@@ -76,11 +77,17 @@ static void visit(search *s, const void *name) {
         visit(s, name_in(*reference, symbol_attribute(*reference)));
     redirect_references(function, &s->copies);
     const void *key = fingerprint(function);
-    void *first = key ? kw_map_get(&s->firsts, key) : NULL;
-    if (first)
-        kw_map_put(&s->copies, name, first);
-    else if (key)
+    if (!key)
+        return;
+    MlirOperation first = {kw_map_get(&s->firsts, key)};
+    while (first.ptr && !are_equal(first, function))
+        first.ptr = kw_map_get(&s->firsts, first.ptr);
+    if (first.ptr) {
+        kw_map_put(&s->copies, name, first.ptr);
+    } else {
+        kw_map_put(&s->firsts, function.ptr, kw_map_get(&s->firsts, key));
         kw_map_put(&s->firsts, key, function.ptr);
+    }
 }
 
 kw_map kw_find_copies(MlirOperation module) {
