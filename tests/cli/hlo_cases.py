@@ -339,26 +339,21 @@ def flags(**values):
     return ", ".join(f"{name} = {str(bool(value)).lower()}" for name, value in values.items())
 
 
+def cholesky(batch, n, dtype, is_lower):
+    a = numbers((*batch, n, n), dtype)
+    a = a @ adjoint(a) / n + np.eye(n, dtype=dtype)
+    wanted = np.linalg.cholesky(a.astype(np.result_type(a, float)), upper=not is_lower)
+    operands, tolerance = [poisoned(a, is_lower)], 20 * np.finfo(dtype).eps
+    return Case(
+        "stablehlo.cholesky", operands, [wanted.astype(dtype)], flags(lower=is_lower), (), tolerance
+    )
+
+
 def triangles():
-    for batch, n, dtype, is_lower in [
-        ([], 53, "f4", True),
-        ([2], 26, "c8", False),
-        ([2], 3, "c16", True),
-        ([2, 2], 5, "f2", False),
-    ]:
-        a = numbers((*batch, n, n), dtype)
-        a = a @ adjoint(a) / n + np.eye(n, dtype=dtype)
-        wanted = np.linalg.cholesky(a.astype(np.result_type(a, float)), upper=not is_lower)
-        tolerance = 20 * np.finfo(dtype).eps
-        operands = [poisoned(a, is_lower)]
-        yield Case(
-            "stablehlo.cholesky",
-            operands,
-            [wanted.astype(dtype)],
-            flags(lower=is_lower),
-            (),
-            tolerance,
-        )
+    yield cholesky([], 53, "f4", True)
+    yield cholesky([2], 26, "c8", False)
+    yield cholesky([2], 3, "c16", True)
+    yield cholesky([2, 2], 5, "f2", False)
     a = np.array([[[4, 0], [2, 5]], [[1, 0], [1, 1]]], "f4")
     wanted = np.array([[[2, 0], [1, 2]], [[np.nan, 0], [np.nan, np.nan]]], "f4")
     yield Case("stablehlo.cholesky", [a], [wanted], flags(lower=True))
@@ -411,3 +406,10 @@ GROUPS = {
     group.__name__: list(group())
     for group in (sorts, windows, scans, scatters, ffts, triangles, concatenations, attentions)
 }
+
+LARGE = [
+    sort([numbers((64, 3000))], 1, "%y0 = arith.cmpf olt, %x0, %x1 : f32", lambda keys: keys),
+    tm_scan(numbers((64, 50, 60), "i4", 9), 1, False),
+    fft("RFFT", [300], [96]),
+    cholesky([16], 90, "f4", True),
+]

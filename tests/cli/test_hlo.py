@@ -4,7 +4,7 @@ that lowering gives, so these tests are all that holds it."""
 import kernwright
 import numpy as np
 import pytest
-from hlo_cases import GROUPS, element_of
+from hlo_cases import GROUPS, LARGE, element_of
 from numpy.testing import assert_allclose, assert_array_equal
 
 
@@ -43,8 +43,15 @@ WAYS = {
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("group", GROUPS)
 def test_each_operation_follows_its_specification(group, way):
-    dynamic, options = WAYS[way]
-    cases = {f"case{i}": case for i, case in enumerate(GROUPS[group])}
+    check(GROUPS[group], *WAYS[way])
+
+
+def test_large_operations_of_dynamic_size_on_threads():
+    check(LARGE, True, {})
+
+
+def check(group, dynamic, options):
+    cases = {f"case{i}": case for i, case in enumerate(group)}
     texts = {name: function(name, case, dynamic) for name, case in cases.items()}
     module = kernwright.compile("".join(texts.values()), **options)
     for name, case in cases.items():

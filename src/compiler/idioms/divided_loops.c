@@ -124,10 +124,10 @@ static MlirValue expand(kw_builder *b, MlirValue array, intptr_t axis, const div
     MlirType type = mlirValueGetType(array), element = kw_element_of(type);
     intptr_t rank = kw_rank_of(array);
     int64_t shape[rank + 1];
-    for (intptr_t i = 0; i < rank; i++)
-        shape[i + (i > axis)] = mlirShapedTypeGetDimSize(type, i);
-    shape[axis] = d->extent / d->divisor;
-    shape[axis + 1] = d->divisor;
+    for (intptr_t i = 0; i <= rank; i++)
+        shape[i] = i == axis       ? d->extent / d->divisor
+                   : i == axis + 1 ? d->divisor
+                                   : mlirShapedTypeGetDimSize(type, i - (i > axis));
     bool is_buffer = kw_is_memref(type);
     type = is_buffer ? mlirMemRefTypeContiguousGet(element, rank + 1, shape, mlirAttributeGetNull())
                      : mlirRankedTensorTypeGet(rank + 1, shape, element, mlirAttributeGetNull());

@@ -67,8 +67,8 @@ kw_tensor kw_hlo_to_tensor(kw_importer *im, MlirValue buffer, kw_values sizes) {
     return (kw_tensor){tensor, element, {kw_import_values(im, sizes.count, sizes), sizes.count}};
 }
 
-static MlirOperation access(kw_importer *im, const char *name, kw_values first, kw_values indices,
-                            kw_types results) {
+static MlirOperation build_access(kw_importer *im, const char *name, kw_values first,
+                                  kw_values indices, kw_types results) {
     MlirValue *operands = kw_import_values(im, first.count + indices.count, first);
     for (size_t i = 0; i < indices.count; i++)
         operands[first.count + i] = indices.items[i];
@@ -80,15 +80,16 @@ static MlirOperation access(kw_importer *im, const char *name, kw_values first, 
 MlirValue kw_hlo_load(kw_importer *im, MlirValue array, kw_values indices) {
     const char *name = kw_is_memref(mlirValueGetType(array)) ? "memref.load" : "tensor.extract";
     return mlirOperationGetResult(
-        access(im, name, KW_VALUES(array), indices, KW_TYPES(kw_lane_type(array))), 0);
+        build_access(im, name, KW_VALUES(array), indices, KW_TYPES(kw_lane_type(array))), 0);
 }
 
 MlirValue kw_hlo_store(kw_importer *im, MlirValue element, MlirValue array, kw_values indices) {
     MlirType type = mlirValueGetType(array);
     if (!kw_is_memref(type))
         return mlirOperationGetResult(
-            access(im, "tensor.insert", KW_VALUES(element, array), indices, KW_TYPES(type)), 0);
-    access(im, "memref.store", KW_VALUES(element, array), indices, (kw_types){0});
+            build_access(im, "tensor.insert", KW_VALUES(element, array), indices, KW_TYPES(type)),
+            0);
+    build_access(im, "memref.store", KW_VALUES(element, array), indices, (kw_types){0});
     return array;
 }
 
