@@ -58,7 +58,8 @@ WIDENINGS = {
       indexing_maps = [affine_map<(n, g, h, i) -> (n, g, i)>, affine_map<(n, g, h, i) -> (n, g)>,
                        affine_map<(n, g, h, i) -> (n, g, h, i)>],
       iterator_types = ["parallel", "parallel", "parallel", "parallel"]}
-      ins(%codes, %scales : $codes, $scales) outs(%empty : tensor<${rows}x${groups}x2x${half}xf32>) {
+      ins(%codes, %scales : $codes, $scales)
+      outs(%empty : tensor<${rows}x${groups}x2x${half}xf32>) {
     ^bb0(%byte: i8, %narrow: f16, %old: f32):
       %h = linalg.index 2 : index
       %which = arith.index_cast %h : index to i8
@@ -75,7 +76,8 @@ WIDENINGS = {
       : tensor<${rows}x${groups}x2x${half}xf32> into $matrix""",
 }
 
-PRODUCT = """func.func private @$name(%layer: index, %x: tensor<${columns}xf32>) -> tensor<${rows}xf32> {
+PRODUCT = """func.func private @$name(%layer: index, %x: tensor<${columns}xf32>)
+    -> tensor<${rows}xf32> {
   %count = arith.constant $rows : index
   %first = arith.muli %layer, %count : index
   $read
@@ -247,7 +249,8 @@ def main() -> None:
     options = parser.parse_args()
     model = Path(options.model) if Path(options.model).is_dir() else download(options.model)
     decoder = Decoder(model, options.format, options.folder / Path(options.model).name)
-    tokenizer, stream = Tokenizer.from_file(str(model / "tokenizer.json")), DecodeStream(skip_special_tokens=True)
+    tokenizer = Tokenizer.from_file(str(model / "tokenizer.json"))
+    stream = DecodeStream(skip_special_tokens=True)
     chat = f"<|im_start|>user\n{options.question}<|im_end|>\n<|im_start|>assistant\n"
     for token in decoder.generate(tokenizer.encode(chat).ids):
         print(stream.step(tokenizer, token) or "", end="", flush=True)

@@ -257,9 +257,9 @@ static void plan_strips(kw_domain block, kw_gemm *g) {
                        : plan_packing(&block, g, g->lhs, g->row, g->strip_row_size, 1);
     kw_index k = block.nest->extents[g->k_dims[g->split]];
     bool plain_sums = !g->dot || (g->may_flush && g->dot->lhs == KW_AS_BF16 && !kw_uses_amx(g));
-    g->finishes = plain_sums && !g->first && kw_is_known(k) && k.constant <= SHORT_K * g->group / g->inner &&
-                  kw_is(g->blocks.steps, k.constant) &&
-                  kw_can_finish_in_registers(&block, g->column);
+    g->finishes =
+        plain_sums && !g->first && kw_is_known(k) && k.constant <= SHORT_K * g->group / g->inner &&
+        kw_is(g->blocks.steps, k.constant) && kw_can_finish_in_registers(&block, g->column);
     if (!g->finishes)
         g->epilogue = kw_plan_outputs(&block, true, 0);
 }

@@ -302,7 +302,8 @@ def cache_update(s):
     else:
         buffer = s.argument(memref(element, type_.dims))
         load = f"bufferization.to_tensor {buffer} : {buffer.type} to {type_}"
-        store = f"bufferization.materialize_in_destination {{}} in writable {buffer} : ({type_}, {buffer.type}) -> ()"
+        store = f"bufferization.materialize_in_destination {{}} in writable {buffer}"
+        store += f" : ({type_}, {buffer.type}) -> ()"
 
     def some_row():
         return f"[{s.known(dice.randrange(rows))}, 0] [1, {width}] [1, 1]"

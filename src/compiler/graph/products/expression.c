@@ -91,7 +91,10 @@ static MlirValue term_of(MlirValue result, MlirOperation *join) {
     intptr_t number = mlirOpResultGetResultNumber(result);
     MlirValue running = mlirBlockGetArgument(kw_body(op), kw_count_inputs(op) + number);
     *join = kw_definer(kw_operand(mlirBlockGetTerminator(kw_body(op)), number));
-    for (int side = 0; side < 2 && join->ptr && mlirOperationGetNumOperands(*join) == 2; side++)
+    if (!join->ptr || mlirOperationGetNumOperands(*join) != 2 ||
+        kw_attribute(*join, KW_IN_ORDER).ptr)
+        return (MlirValue){0};
+    for (int side = 0; side < 2; side++)
         if (kw_operand(*join, side).ptr == running.ptr)
             return kw_operand(*join, 1 - side);
     return (MlirValue){0};
@@ -129,7 +132,8 @@ static bool are_alike(const kw_expression *x, const kw_expression *y) {
            x->constant.ptr == y->constant.ptr && x->value.ptr == y->value.ptr &&
            memcmp(x->operands, y->operands, sizeof x->operands) == 0 &&
            memcmp(&x->at, &y->at, sizeof x->at) == 0 &&
-           (!x->name || strcmp(x->name, y->name) == 0) && have_same_attributes(x->op, y->op);
+           (!x->name || !y->name || strcmp(x->name, y->name) == 0) &&
+           have_same_attributes(x->op, y->op);
 }
 
 int kw_add_expression(kw_loop_space *space, kw_expression expression) {

@@ -1,5 +1,5 @@
-/* A product goes as fast as its larger operand can be read. So one that is made by widening or
- * repeating something smaller is computed inside the product, and never stored. */
+/* An operand that is made by widening or repeating something smaller is computed inside its
+ * product. It is then never stored, and the product reads less memory. */
 #include "compiler/graph/products/products.h"
 
 #include "compiler/graph/products/attention.h"
@@ -41,9 +41,13 @@ static double share_read(MlirValue tensor, int reach) {
     return bits / count_elements(tensor) / kw_element_bits(mlirValueGetType(tensor));
 }
 
+static bool is_expanded(MlirValue operand) {
+    return count_elements(operand) >= FEWEST_ELEMENTS && !kw_filling_of(operand).ptr &&
+           share_read(operand, LONGEST_CHAIN) <= 0.75;
+}
+
 typedef struct absorber {
     kw_loop_space space;
-    MlirValue operand;
     int depth;
 } absorber;
 
@@ -52,7 +56,7 @@ static int read_element(kw_loop_space *space, MlirValue tensor, const kw_positio
     absorber *a = (absorber *)space;
     int computed = KW_NONE;
     MlirOperation op = kw_definer(tensor);
-    if ((a->depth > 0 || tensor.ptr == a->operand.ptr) && a->depth < LONGEST_CHAIN &&
+    if ((a->depth > 0 || is_expanded(tensor)) && a->depth < LONGEST_CHAIN &&
         kw_is_transparent(op) && kw_element_cost(op) <= CHEAP &&
         share_read(tensor, LONGEST_CHAIN - a->depth) < 1.25) {
         a->depth++;
@@ -110,17 +114,18 @@ static void pack_constants(kw_unit *unit, MlirValue tensor, int reach) {
 }
 
 /* Returns whether it may have left anything unused. */
-static bool absorb_larger_operand(kw_unit *unit, MlirOperation product) {
-    MlirValue larger = kw_operand(product, 0);
-    for (intptr_t i = 1; i < kw_count_inputs(product); i++)
-        if (count_elements(kw_operand(product, i)) >= count_elements(larger))
-            larger = kw_operand(product, i);
-    if (count_elements(larger) < FEWEST_ELEMENTS || kw_filling_of(larger).ptr ||
-        (share_read(larger, LONGEST_CHAIN) > 0.75 && !divides_indexes(product)))
+static bool absorb_operands(kw_unit *unit, MlirOperation product) {
+    bool gains = divides_indexes(product);
+    for (intptr_t i = 0; i < kw_count_inputs(product); i++) {
+        if (!is_expanded(kw_operand(product, i)))
+            continue;
+        gains = true;
+        if (!kw_stops_at(unit, KW_INTERPRET_STAGE))
+            pack_constants(unit, kw_operand(product, i), LONGEST_CHAIN / 2);
+    }
+    if (!gains)
         return false;
-    if (!kw_stops_at(unit, KW_INTERPRET_STAGE) && kw_is_transparent(kw_definer(larger)))
-        pack_constants(unit, larger, LONGEST_CHAIN / 2);
-    absorber a = {.operand = larger};
+    absorber a = {0};
     if (kw_space_create(product, read_element, &a.space))
         rewrite(&a.space);
     kw_space_destroy(&a.space);
@@ -147,7 +152,7 @@ kw_error *kw_gather_products(kw_unit *unit) {
     }
     bool changed = false;
     KW_EACH_OF (product, collect_products(unit->module))
-        changed |= absorb_larger_operand(unit, *product);
+        changed |= absorb_operands(unit, *product);
     if (changed)
         kw_erase_unused(unit->module);
     return NULL;

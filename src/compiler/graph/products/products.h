@@ -8,7 +8,7 @@
 #include "compiler/unit.h"
 
 /* Gives each attention the form of attention.h, and moves into each other product what only widens
- * or repeats its larger operand: dequantization, or the sharing of heads. */
+ * or repeats an operand: dequantization, or the sharing of heads. */
 kw_error *kw_gather_products(kw_unit *unit);
 
 /* nibbles.c: if the value is a constant of i4, gives its uses one that is stored in half the bytes.
