@@ -144,6 +144,13 @@ blocks are the half of BHive that the model was not tuned on.""",
             "mca": ["*LLVM's tests*", "100 x 100", "2,000 x 100"],
             "explain": ["Every loop of matmul*"],
             "predict": ["Error*, skylake", "Error*[0-9] blocks*", "Error*compiled loops*"],
+            "calibrated": ["*"],
+            "programs": [
+                Mean("Shares of programs", "perf"),
+                Mean("Slowdown of programs", "not sampled"),
+                "Error*",
+            ],
+            "compare": ["*"],
         },
     ),
     Section(
