@@ -18,6 +18,8 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+HERE = Path(__file__)
+STEP = HERE.with_name("step.mlir")
 FORMATS = ["f32", "bf16", "int8", "int4"]
 GROUP = 32  # weights that share a scale
 ELEMENTS = {"float32": "f32", "bfloat16": "bf16", "float16": "f16", "int8": "i8"}
@@ -159,7 +161,7 @@ def source_of(config: Mapping[str, Any], arrays: Arrays, format_: str, context: 
     width, inner = config["hidden_size"], config["intermediate_size"]
     heads, shared = config["num_attention_heads"], config["num_key_value_heads"]
     layers, depth = config["num_hidden_layers"], width // heads
-    step = Template(Path(__file__).with_name("step.mlir").read_text()).substitute(
+    step = Template(STEP.read_text()).substitute(
         width=width,
         inner=inner,
         twice_inner=2 * inner,
@@ -204,7 +206,8 @@ class Decoder:
             raise ValueError(f"{model} does not tie its embeddings")
         self.weights = folder / f"{format_}.safetensors"
         source = folder / f"{format_}-{context}.mlir"
-        if not source.exists():
+        newest = max(path.stat().st_mtime for path in (model / "model.safetensors", STEP, HERE))
+        if not source.exists() or source.stat().st_mtime < newest:
             arrays = convert(config, load_file(model / "model.safetensors"), format_)
             folder.mkdir(parents=True, exist_ok=True)
             save_file(arrays, self.weights)
