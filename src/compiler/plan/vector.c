@@ -13,6 +13,7 @@ enum {
     MOST_ROWS = 4,
     MOST_INTERLEAVED = 6,
     MOST_WINDOWS = 8,
+    WINDOW_BYTES = 16 << 10, /* of the first cache */
     LIGHT_EPILOGUE = 12,
 };
 
@@ -190,6 +191,18 @@ static bool choose_square(analysis *s) {
     return false;
 }
 
+/* Each row of the image serves several rows of windows, so some of its channels go at a time. */
+static void choose_channel_blocks(analysis *s) {
+    kw_vector_loop *plan = s->plan;
+    const kw_window *w = &s->domain->nest->window;
+    double pixels = volume(s, KW_DIM(w->slide) | (plan->reductions & ~KW_DIM(w->tap))) * w->stride;
+    int vectors = (int)fmax(WINDOW_BYTES / (pixels * s->domain->machine->vector_bits / 8), 2);
+    if (plan->reductions != KW_DIM(w->tap) && vectors * plan->narrow < length(s, plan->along)) {
+        plan->blocked = plan->along;
+        plan->block = vectors * plan->narrow;
+    }
+}
+
 /* As many neighbouring windows as the registers hold, with their results and what they load. */
 static bool choose_sliding(analysis *s) {
     const kw_nest *nest = s->domain->nest;
@@ -207,6 +220,7 @@ static bool choose_sliding(analysis *s) {
     plan->rows =
         (int)kw_even_piece(NULL, kw_known(length(s, w->slide)), kw_known(most), 1).constant;
     plan->wide = plan->narrow;
+    choose_channel_blocks(s);
     return true;
 }
 

@@ -168,7 +168,7 @@ static void emit_rows(const kw_loop_emitter *outer, kw_rows *r) {
         return;
     }
     kw_scope blocks = {0};
-    if (plan->blocked != KW_NONE && !plan->transposes) {
+    if (plan->blocked != KW_NONE && plan->blocked != plan->along) {
         blocks = kw_open_blocks(&s.frame, plan->blocked, kw_known(plan->block), 1, true);
         kw_predicate first = kw_is_first(s.frame.b, s.frame.ranges[plan->blocked],
                                          outer->frame.ranges[plan->blocked]);
@@ -224,8 +224,11 @@ void kw_emit_vector_loop(const kw_frame *frame, const kw_vector_loop *plan, kw_p
     kw_loop_emitter s = {plan, *frame, kw_not(frame->b, resumes)};
     kw_scope loops[KW_MAX_DIMS + 2];
     int depth = 0;
-    for (; depth < plan->outer_count; depth++)
-        loops[depth] = kw_open_each(&s.frame, plan->outer[depth]);
+    if (plan->slides && plan->blocked != KW_NONE)
+        loops[depth++] =
+            kw_open_blocks(&s.frame, plan->blocked, kw_known(plan->block), plan->block, false);
+    for (int i = 0; i < plan->outer_count; i++)
+        loops[depth++] = kw_open_each(&s.frame, plan->outer[i]);
     if (plan->transposes) {
         loops[depth++] = kw_open_blocks(&s.frame, plan->across, kw_known(plan->row_block),
                                         plan->row_block, false);
