@@ -177,7 +177,8 @@ def test_a_lone_pool_keeps_its_layout():
 def test_narrow_columns_are_concatenated_in_one_pass(widths):
     types = [f"tensor<?x{width}xi32>" for width in widths]
     names, result = [f"%p{i}" for i in range(len(widths))], f"tensor<?x{sum(widths)}xi32>"
-    source = f"""func.func @main({", ".join(map(": ".join, zip(names, types, strict=True)))}) -> {result} {{
+    parameters = ", ".join(map(": ".join, zip(names, types, strict=True)))
+    source = f"""func.func @main({parameters}) -> {result} {{
       %r = tensor.concat dim(1) {", ".join(names)} : ({", ".join(types)}) -> {result}
       return %r : {result}
     }}"""

@@ -288,11 +288,11 @@ static void sum_in_place(kw_nest *nest) {
     }
 }
 
-static void attach_epilogue(const fusion *f, size_t position) {
-    kw_nest *nest = f->nests[position], *reader = first_dependent(f, position);
+static void attach_epilogue(const fusion *f, size_t position, kw_nest *reader) {
+    kw_nest *nest = f->nests[position];
     cloner g = start_cloning(f, reader, nest);
     int renamed[KW_MAX_DIMS] = {0};
-    if (!reader || reader->reductions || !has_room(nest, reader) ||
+    if (reader->reductions || !has_room(nest, reader) ||
         !meet_pointwise(f, nest, reader, renamed))
         return;
     const kw_memref_view *sums = nest->outputs[0].access->view;
@@ -344,9 +344,14 @@ void kw_fuse_elementwise(kw_arena *arena, int narrow_bytes, kw_nests *nests) {
 
 void kw_attach_epilogues(kw_arena *arena, int narrow_bytes, kw_nests *nests) {
     const fusion f = {arena, narrow_bytes, nests->items, nests->count};
-    for (size_t position = 0; position < f.count; position++)
-        if (f.nests[position]->output_count == 1 && kw_is_gemm(f.nests[position], narrow_bytes))
-            attach_epilogue(&f, position);
+    for (size_t position = 0; position < f.count; position++) {
+        const kw_nest *nest = nests->items[position];
+        if (nest->output_count != 1 || !kw_is_gemm(nest, narrow_bytes))
+            continue;
+        kw_nest *reader = first_dependent(&f, position);
+        if (reader)
+            attach_epilogue(&f, position, reader);
+    }
     drop_empty_nests(nests);
 }
 
@@ -366,12 +371,12 @@ static bool runs_along(const kw_nest *nest, const kw_memref_view *result) {
 void kw_attach_window_epilogues(kw_arena *arena, int narrow_bytes, kw_nests *nests) {
     const fusion f = {arena, narrow_bytes, nests->items, nests->count};
     for (size_t position = 0; position < f.count; position++) {
-        const kw_nest *nest = f.nests[position];
+        const kw_nest *nest = nests->items[position];
         if (nest->output_count != 1 || !nest->window.found)
             continue;
-        const kw_nest *reader = first_dependent(&f, position);
+        kw_nest *reader = first_dependent(&f, position);
         if (reader && runs_along(reader, nest->outputs[0].access->view))
-            attach_epilogue(&f, position);
+            attach_epilogue(&f, position, reader);
     }
     drop_empty_nests(nests);
 }

@@ -210,9 +210,9 @@ def smooth_convolution(s):
     image = (
         draw.random([dim.size for dim in dims]) * (draw.random(channels.size) < 0.7)[:, None, None]
     )
+    image[:, :, : dice.choice([0, 0, 3])] *= dice.choice([0, 1e-12, 1e12])
     for _ in range(dice.choice([0, 0, 1, 3])):
         image.flat[dice.randrange(image.size)] = dice.choice([*NOT_FINITE, 1e6, 1e30])
-    image[:, :, : dice.choice([0, 0, 3])] *= dice.choice([0, 1e-12, 1e12])
     filter_ = draw.random([features.size, channels.size, 3, 3], np.float32)
     filter_[: dice.choice([0, 0, 0, 1, features.size]), :, dice.randrange(3), dice.randrange(3)] = 0
 
