@@ -292,8 +292,7 @@ static void attach_epilogue(const fusion *f, size_t position, kw_nest *reader) {
     kw_nest *nest = f->nests[position];
     cloner g = start_cloning(f, reader, nest);
     int renamed[KW_MAX_DIMS] = {0};
-    if (reader->reductions || !has_room(nest, reader) ||
-        !meet_pointwise(f, nest, reader, renamed))
+    if (reader->reductions || !has_room(nest, reader) || !meet_pointwise(f, nest, reader, renamed))
         return;
     const kw_memref_view *sums = nest->outputs[0].access->view;
     bool starts_afresh = !kw_nest_reads(nest, sums);
@@ -372,6 +371,7 @@ void kw_attach_window_epilogues(kw_arena *arena, int narrow_bytes, kw_nests *nes
     const fusion f = {arena, narrow_bytes, nests->items, nests->count};
     for (size_t position = 0; position < f.count; position++) {
         const kw_nest *nest = nests->items[position];
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no nest of a run is null */
         if (nest->output_count != 1 || !nest->window.found)
             continue;
         kw_nest *reader = first_dependent(&f, position);

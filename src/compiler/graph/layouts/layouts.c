@@ -227,17 +227,17 @@ static const kw_permuted *permuted_operand(const planner *p, MlirOperation op, i
 static bool follow_operand(MlirOperation op, intptr_t operand, const kw_axis_order *guide,
                            kw_axis_order *order) {
     intptr_t output = first_output(op);
-    bool followed[KW_MAX_DIMS] = {0};
-    int sorted[KW_MAX_DIMS], count = 0;
+    int sorted[KW_MAX_DIMS] = {0}, count = 0;
     *order = kw_source_order(kw_operand(op, output));
+    kw_dims all = KW_DIM(order->rank) - 1, followed = 0;
     for (int i = 0; i < guide->rank; i++)
-        for (int axis = 0; axis < order->rank; axis++)
-            if (!followed[axis] &&
-                (loops_along(op, operand, guide->axes[i]) & loops_along(op, output, axis)))
-                followed[sorted[count++] = axis] = true;
-    for (int axis = order->rank - 1; axis >= 0; axis--) {
-        if (followed[axis])
-            order->axes[axis] = sorted[--count];
+        KW_EACH_DIM (axis, all & ~followed)
+            if (loops_along(op, operand, guide->axes[i]) & loops_along(op, output, axis))
+                followed |= KW_DIM(sorted[count++] = axis);
+    count = 0;
+    KW_EACH_DIM (axis, all) {
+        if (followed & KW_DIM(axis))
+            order->axes[axis] = sorted[count++];
         else if (size_along(op, output, axis) != 1)
             return false;
     }
