@@ -3,7 +3,6 @@
  * than masking it, where a check of each array at the call would cost a pass over it. */
 #include "compiler/llvm/prepare.h"
 
-#include "bridge/codegen.h"
 #include "compiler/llvm/values.h"
 
 static void replace_access(LLVMValueRef old, LLVMValueRef access, LLVMValueRef result) {
@@ -26,23 +25,6 @@ static void widen(kw_codegen *g, LLVMValueRef instruction) {
         replace_access(instruction,
                        LLVMBuildStore(g->builder, byte, LLVMGetOperand(instruction, 1)), NULL);
     }
-}
-
-static bool is_one_lane_mask(LLVMTypeRef type) {
-    return type == LLVMVectorType(LLVMInt1TypeInContext(LLVMGetTypeContext(type)), 1);
-}
-
-/* The instruction selector of -O0 cannot pass one in a register where AVX-512 has masks. */
-void kw_allow_one_lane_masks(kw_codegen *g) {
-    static const char *const words[] = {"LLVM", "-fast-isel=false"};
-    bool passes = false;
-    KW_EACH_OF (function, kw_definitions_of(g->module)) {
-        passes |= is_one_lane_mask(LLVMGetReturnType(LLVMGlobalGetValueType(*function)));
-        for (unsigned i = 0; i < LLVMCountParams(*function); i++)
-            passes |= is_one_lane_mask(LLVMTypeOf(LLVMGetParam(*function, i)));
-    }
-    if (passes)
-        free(kw_bridge_set_llvm_options(words, KW_COUNT(words)));
 }
 
 void kw_widen_bool_accesses(kw_codegen *g) {

@@ -68,7 +68,6 @@ static kw_error *prepare(kw_codegen *g) {
     kw_adopt_threads(g);
     if (g->unit->module.ptr)
         kw_widen_bool_accesses(g);
-    kw_allow_one_lane_masks(g);
     kw_define_inline_math(g->module, g->unit->target);
     if (g->unit->module.ptr)
         kw_keep_names(g->module);

@@ -13,9 +13,6 @@ void kw_adopt_threads(kw_codegen *g);
 /* bools.c: loads and stores each i1 as a byte, of which any but 0 is true. */
 void kw_widen_bool_accesses(kw_codegen *g);
 
-/* bools.c: lets a function take or return a vector of one i1. */
-void kw_allow_one_lane_masks(kw_codegen *g);
-
 /* wrappers.c: adds each entry's packed form (format/manifest.h), and hides all else. */
 kw_error *kw_wrap_entries(kw_codegen *g);
 
