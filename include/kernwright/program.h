@@ -17,7 +17,7 @@ typedef struct kw_recording kw_recording;
 /* When zeroed: the program shares the caller's standard streams. */
 typedef struct kw_record_options {
     double seconds;     /* the most; 0 for 30 with a program, and 3 with a process */
-    uint32_t frequency; /* samples in a second of each thread's time; 0 for 2000 */
+    uint32_t frequency; /* samples in a second of each thread's time; 0 for 800 */
     bool stacks;        /* also record each sample's callers, by frame pointers */
     int output;         /* a descriptor for the program's standard output; 0 for the caller's */
 

@@ -31,7 +31,7 @@ static const kw_flag flags[] = {
     {"seconds", "S", kw_flag_seconds, offsetof(profile, options.seconds),
      "how long to keep calling, 1 by default; or the most that a program runs, 30"},
     {"frequency", "HZ", kw_flag_positive, offsetof(profile, frequency),
-     "samples a second on each thread; 500 by default, and 2000 for a program"},
+     "samples a second on each thread; 500 by default, and 800 for a program"},
     {"instructions", "N", kw_flag_count, offsetof(profile, instructions),
      "also show the N hottest instructions"},
     {"lines", NULL, kw_flag_switch, offsetof(profile, lines),

@@ -41,7 +41,7 @@ static bool map_segments(resolution *r) {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (r->start ? MAP_FIXED : 0);
     void *memory = r->end > largest_image ? MAP_FAILED
                                           : mmap((void *)r->start, r->end - r->start,
-                                                 PROT_READ | PROT_WRITE | PROT_EXEC, flags, -1, 0);
+                                                 PROT_READ | PROT_WRITE, flags, -1, 0);
     r->base = (uintptr_t)memory - r->start;
     for (size_t i = 0; memory != MAP_FAILED && kw_segment_at(r->image, i, &segment); i++) {
         if (segment.p_type != PT_LOAD)
@@ -75,6 +75,16 @@ static void relocate(const resolution *r, const Elf64_Shdr *header, kw_span rows
     }
 }
 
+static void protect_code(const resolution *r) {
+    Elf64_Phdr segment;
+    for (size_t i = 0; kw_segment_at(r->image, i, &segment); i++) {
+        uint64_t before = segment.p_vaddr % (uint64_t)sysconf(_SC_PAGESIZE);
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
+            mprotect((void *)(r->base + segment.p_vaddr - before), before + segment.p_filesz,
+                     PROT_READ | PROT_EXEC);
+    }
+}
+
 static bool forbid_system_calls(void) {
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
@@ -99,6 +109,7 @@ static void call_resolver(void *context) {
     for (size_t i = 0; kw_elf_section_at(r.image, i, &header, &content); i++)
         if (header.sh_type == SHT_RELA && header.sh_flags & SHF_ALLOC)
             relocate(&r, &header, content);
+    protect_code(&r);
     if (forbid_system_calls())
         *r.variant = ((uintptr_t (*)(void))(r.base + r.resolver))() - r.base;
 }

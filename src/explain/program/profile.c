@@ -34,7 +34,8 @@ static void list_sites(profiler *p) {
     KW_EACH (sample, &p->recording->samples)
         for (uint32_t i = 0; i <= sample->caller_count; i++)
             kw_vec_push(&p->sites, (site){i ? sample->callers[i - 1] : sample->place});
-    qsort(p->sites.items, p->sites.count, sizeof(site), by_place);
+    if (p->sites.count)
+        qsort(p->sites.items, p->sites.count, sizeof(site), by_place);
     size_t kept = 0;
     KW_EACH (next, &p->sites) {
         if (kept && by_place(&p->sites.items[kept - 1], next) == 0)

@@ -7,8 +7,9 @@
 #include <errno.h>
 #include <sys/wait.h>
 
+/* In a virtual machine, a sample can take 40 microseconds of the program's time. */
 enum {
-    USUAL_FREQUENCY = 2000,
+    USUAL_FREQUENCY = 800,
     TRACED_FREQUENCY = 500,
     MOST_FREQUENCY = 20000,
     LONGEST_SECONDS = 86400
@@ -108,7 +109,8 @@ static kw_error *conclude(session *s, kw_error *error, kw_recording **recording)
         error = kw_error_create(
             KW_ERROR_SYSTEM,
             "cannot sample %s: the system refuses both perf events (%s) and ptrace (%s)",
-            s->recording->name, strerror(s->perf_refusal), strerror(s->tracer.refusal));
+            s->recording->name, strerrordesc_np(s->perf_refusal),
+            strerrordesc_np(s->tracer.refusal));
     if (s->tracer.recording)
         kw_recording_add_note(s->recording,
                               "This system refuses perf events, so ptrace took fewer samples, "

@@ -75,9 +75,9 @@ kw_recording *kw_recording_create(const char *name);
 void kw_recording_add_note(kw_recording *recording, const char *format, ...) KW_PRINTF(2, 3);
 void kw_recording_add(kw_recording *recording, kw_process_event event);
 
-/* The number of the file at that path. It is opened at once, since it may soon be gone. A `process`
- * other than 0 is a live one, which may have a root folder of its own. */
-uint32_t kw_recording_file(kw_recording *recording, const char *path, uint32_t process);
+/* The number of the file at that path. It is opened at once, since it may soon be gone. `live` is
+ * 0, or the process that has it mapped, which may have a root folder of its own. */
+uint32_t kw_recording_file(kw_recording *recording, const char *path, uint32_t live);
 
 /* Turns the events into samples. */
 void kw_recording_finish(kw_recording *recording);

@@ -21,8 +21,11 @@ static double time_emitted(kw_lab *lab, bool complete, uint32_t copies) {
 }
 
 static kw_piece piece_of(kw_lab *lab, const kw_instruction_form *blocker) {
-    emit(lab, blocker, (kw_form_use){KW_SPARE});
-    return lab->pieces.items[--lab->pieces.count];
+    kw_pieces pieces = {0};
+    kw_form_emit(lab->catalog, blocker, (kw_form_use){KW_SPARE}, &pieces);
+    kw_piece piece = pieces.count ? pieces.items[pieces.count - 1] : no_op;
+    kw_vec_destroy(&pieces);
+    return piece;
 }
 
 /* Independent copies, each followed by `count` of the filler. */

@@ -49,7 +49,7 @@ __attribute__((noipa)) long fibonacci(long n) {
 }
 
 static void *work(void *name) {
-    while (has_time_left(strcmp(name, "endless") ? 0.15 : 1e9)) {
+    while (has_time_left(strcmp(name, "endless") ? 0.2 : 1e9)) {
         for (int i = 0; i < 200; i++) {
             if (strcmp(name, "overlap") == 0)
                 scale(data + 1, data, 4000);
