@@ -98,6 +98,12 @@ def test_a_function_with_no_loop_is_explained(busy):
     assert first["share"] > 0.8
 
 
+def test_the_hottest_function_comes_first_though_its_time_is_spread(busy):
+    first, second = explain(busy, "spread")["loops"][:2]
+    assert (first["function"], second["function"]) == ("spread", "total")
+    assert first["share"] < first["function_share"] / 2
+
+
 def test_a_vector_loop_that_never_runs(busy):
     loops = explain(busy, "overlap")["loops"]
     assert (loops[0]["line"], loops[0]["vector_bits"]) == (line_of("scale"), 0)

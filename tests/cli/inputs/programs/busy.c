@@ -48,6 +48,19 @@ __attribute__((noipa)) long fibonacci(long n) {
     return result;
 }
 
+__attribute__((noipa)) float spread(const float *a, long n) {
+    float sum = 0;
+    for (long i = 0; i < n; i++)
+        sum += a[i];
+    for (long i = 0; i < n; i++)
+        sum -= a[i];
+    for (long i = 0; i < n; i++)
+        sum += a[i + 1];
+    for (long i = 0; i < n; i++)
+        sum -= a[i + 1];
+    return sum;
+}
+
 static void *work(void *name) {
     while (has_time_left(strcmp(name, "endless") ? 0.2 : 1e9)) {
         for (int i = 0; i < 200; i++) {
@@ -55,6 +68,8 @@ static void *work(void *name) {
                 scale(data + 1, data, 4000);
             else if (strcmp(name, "recursion") == 0)
                 sink = fibonacci(18);
+            else if (strcmp(name, "spread") == 0)
+                sink = spread(data, 1000) + total(data, 1700);
             else if (strcmp(name, "long") == 0)
                 sink = i ? 0 : hash(30000000);
             else
