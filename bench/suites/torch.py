@@ -9,17 +9,22 @@ The whole models are those of the models' suite, through `torch.compile` and by 
 import json
 import os
 import statistics
+import subprocess
+import sys
 import time
 import timeit
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from bench.harness import BUILD, Row, attempt, race, timed_row
+from bench.harness import BUILD, ROOT, Row, attempt, race, timed_row
+from bench.models.files import FOLDER
+from bench.models.zoo import MODELS
 
 INDUCTOR = BUILD / "inductor"
 os.environ.update(TORCHINDUCTOR_CACHE_DIR=str(INDUCTOR), TORCHINDUCTOR_COMPILE_THREADS="1")
 
 import kernwright.torch  # noqa: E402
+import numpy as np  # noqa: E402
 import torch  # noqa: E402
 
 from bench.torch_modules import CASES, Case  # noqa: E402
@@ -103,6 +108,21 @@ def small_jax_call_rows() -> Iterator[Row]:
     yield small_call_row("The same from JAX", "jax.jit", jax.numpy.ones(16), *functions)
 
 
+def model_rows(name: str) -> Iterator[Row]:
+    subprocess.run([sys.executable, "-m", "bench.models.files", name], cwd=ROOT, check=True)
+    folder, entry = FOLDER / name, MODELS[name]
+    arrays = [np.load(path) for path in sorted(folder.glob("in*.npy"))]
+    source, weights = folder / "static.mlir", folder / "static.safetensors"
+    other = kernwright.compile(source, weights=weights, threads=1).main_graph
+    torch.manual_seed(0)
+    torch._dynamo.reset()
+    case = Case(entry.build().eval(), [torch.from_numpy(array) for array in arrays])
+    with torch.no_grad():
+        ours, _ = first_call(case, backend="kernwright")
+        times = race(ours, lambda: other(*arrays))
+    yield timed_row(entry.title, times[0], "by ONNX", times[1], 0.95, "Models by torch.compile")
+
+
 def rows() -> Iterator[Row]:
     torch.set_num_threads(1)
     speeds: list[float] = []
@@ -111,5 +131,6 @@ def rows() -> Iterator[Row]:
         small_call_rows(),
         *(module_rows(name, speeds, firsts) for name in CASES),
         summary_rows(speeds, firsts),
+        *(model_rows(name) for name in MODELS),
         small_jax_call_rows(),
     )

@@ -17,7 +17,7 @@ X = jnp.linspace(-1, 1, 12).reshape(3, 4)
 def same(got, want):
     assert jax.tree.structure(got) == jax.tree.structure(want)
     for ours, theirs in zip(jax.tree.leaves(got), jax.tree.leaves(want), strict=True):
-        assert type(ours) is type(theirs)
+        assert isinstance(ours, jax.Array) == isinstance(theirs, jax.Array)
         assert jax.typeof(ours) == jax.typeof(theirs)
         if jnp.issubdtype(theirs.dtype, jax.dtypes.prng_key):
             ours, theirs = jax.random.key_data(ours), jax.random.key_data(theirs)

@@ -43,7 +43,8 @@ class _Importer(GraphNodeImporter):  # type: ignore[misc]
         results = [self._cc.node_val_to_type(node)]
         with self._cc.get_node_location(node) or ir.Location.unknown(self._c):
             attributes = {
-                key: ir.Attribute.parse(text) for key, text in node.target.attributes.items()
+                key: ir.StringAttr.get(text) if key == "region" else ir.Attribute.parse(text)
+                for key, text in node.target.attributes.items()
             }
             declaration = {
                 "sym_name": ir.StringAttr.get(node.name),
@@ -72,18 +73,24 @@ def _as_operand(value: Any) -> Any:
 
 def _restore_foreign(module: Any) -> None:
     symbols = ir.SymbolTable(module)
-    for call in symbols["main"].regions[0].blocks[0].operations:
-        if call.operation.name == "func.call":
-            declaration = symbols[call.attributes["callee"].value]
-            attributes = {a.name: a.attr for a in declaration.attributes["kernwright.attributes"]}
-            with call.location, ir.InsertionPoint(call):
-                name = declaration.attributes["kernwright.name"].value
-                real = ir.Operation.create(
-                    name, [call.result.type], list(map(_as_operand, call.operands)), attributes
-                )
-            call.result.replace_all_uses_with(real.result)
-            call.erase()
-            symbols.erase(declaration)
+    for call in [op for op in mlir.operations(module) if op.name == "func.call"]:
+        declaration = symbols[call.attributes["callee"].value]
+        name = declaration.attributes["kernwright.name"].value
+        attributes = {a.name: a.attr for a in declaration.attributes["kernwright.attributes"]}
+        region = attributes.pop("region", None)
+        with call.location, ir.InsertionPoint(call):
+            operands = list(map(_as_operand, call.operands))
+            real = ir.Operation.create(
+                name, [call.result.type], operands, attributes, regions=int(region is not None)
+            )
+        if region is not None:
+            holder = ir.Operation.parse(f'"kernwright.region"() ({{{region.value}}}) : () -> ()')
+            holder.regions[0].blocks[0].append_to(real.regions[0])
+            for inner in mlir.operations(real):
+                inner.location = call.location
+        call.result.replace_all_uses_with(real.result)
+        call.erase()
+        symbols.erase(declaration)
 
 
 def lower(graph: Any, constants: Mapping[str, Tensor], place: mlir.Place) -> Any:

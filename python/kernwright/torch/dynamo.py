@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch._aot_autograd.descriptors import PlainAOTInput, PlainAOTOutput
+from torch._functorch._aot_autograd.schemas import OutputType
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._guards import TracingContext
 
@@ -42,9 +43,22 @@ def _weights_of(captured: Any, module: Any) -> dict[int, str]:
     return names
 
 
-def _compile(module: Any, _: Sequence[Any], options: Options, captured: Any = None) -> Any:
-    function = compile_graph(module, _weights_of(captured, module) if captured else {}, options)
+def _needs_no_wrapper(module: Any, count: int) -> bool:
+    """Whether the graph has just Dynamo's `count` inputs and its outputs, and changes nothing."""
+    facts, graph = TracingContext.get().fw_metadata, module.graph
+    inputs = [node.meta.get("desc") for node in graph.find_nodes(op="placeholder")]
+    outputs = list(graph.output_node().meta.get("desc", ()))
+    plain = OutputType.non_alias, OutputType.unsafe_view_alias
+    return (
+        inputs == [*map(PlainAOTInput, range(count))]
+        and outputs == [*map(PlainAOTOutput, range(len(facts.output_info)))]
+        and all(info.output_type in plain and not info.dynamic_dims for info in facts.output_info)
+        and not facts.mutated_inp_runtime_indices
+        and facts.grad_enabled_mutation is None
+    )
 
+
+def _boxed(function: Callable[[list[Any]], list[Any]]) -> Any:
     def run(inputs: list[Any]) -> list[Any]:
         results = function(inputs)
         inputs.clear()  # which frees what was saved for a backward pass
@@ -61,11 +75,22 @@ def backend(
 
     PyTorch's `mode` chooses among Inductor's settings, and so changes nothing here.
     """
-    compiler = functools.partial(_compile, options=options or {})
-    compiled: Callable[..., Any] = aot_autograd(
-        fw_compiler=compiler,  # training changes the parameters at each step, so they are arguments
-        bw_compiler=compiler,
-        inference_compiler=functools.partial(compiler, captured=captured),
+    direct: list[Callable[..., Any]] = []
+
+    def for_training(module: Any, _: Any) -> Any:
+        """Each step changes the parameters, so they are arguments."""
+        return _boxed(compile_graph(module, {}, options or {}))
+
+    def for_inference(module: Any, _: Any) -> Any:
+        function = compile_graph(module, _weights_of(captured, module), options or {})
+        if _needs_no_wrapper(module, len(inputs)):  # which would cost more than a small kernel
+            direct.append(lambda *values: function(values))
+        return _boxed(function)
+
+    wrapped: Callable[..., Any] = aot_autograd(
+        fw_compiler=for_training,
+        bw_compiler=for_training,
+        inference_compiler=for_inference,
         partition_fn=min_cut_rematerialization_partition,
     )(captured, inputs)
-    return compiled
+    return direct[0] if direct else wrapped

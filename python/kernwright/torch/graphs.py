@@ -251,7 +251,7 @@ class _Division:
             tensor, order = host.adopt(array, node.meta["val"]), memory_order(node.meta["val"])
             self.on_host[node] = host.method("permute", tensor, inverse(order)) if order else tensor
 
-    def finish(self) -> Callable[[list[Any]], list[Any]]:
+    def finish(self) -> Callable[[Sequence[Any]], list[Any]]:
         return self.host.finish(torch.fx.map_arg(self.outputs, self._replay))
 
 
@@ -266,7 +266,7 @@ def _standalone(
 
 def compile_graph(
     module: Any, weights: Mapping[int, str], options: Options
-) -> Callable[[list[Any]], list[Any]]:
+) -> Callable[[Sequence[Any]], list[Any]]:
     """A function from a list to a list. `weights` names the inputs that seldom change."""
     division = _Division(module, weights, standalone=False)
     if division.results or division.tracer.checks:

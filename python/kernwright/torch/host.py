@@ -112,12 +112,12 @@ class Host:
     def check(self, holds: Any, message: str) -> None:
         self.call(_check, holds, message)
 
-    def finish(self, outputs: Sequence[Any]) -> Callable[[list[Any]], list[Any]]:
+    def finish(self, outputs: Sequence[Any]) -> Callable[[Sequence[Any]], list[Any]]:
         self.graph.output(list(outputs))
         for node in reversed(self.graph.nodes):
             is_plain = node.op == "call_method" or node.target is operator.getitem
             if is_plain and not node.users:
                 self.graph.erase_node(node)
-        function: Callable[[list[Any]], list[Any]]
+        function: Callable[[Sequence[Any]], list[Any]]
         function = torch.fx.GraphModule(torch.nn.Module(), self.graph).forward
         return function

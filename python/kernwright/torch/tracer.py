@@ -70,7 +70,10 @@ def emit(operation: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def foreign(name: str, operands: list[Tensor], shape: Any, dtype: Any, **attributes: str) -> Tensor:
-    """An operation of MLIR's that the compiler has and torch-mlir never writes."""
+    """An operation of MLIR's that the compiler has and torch-mlir never writes.
+
+    The attributes are MLIR's text, and so is its `region`, if it has one.
+    """
     tracer = current()
     result = tracer.predict(torch.empty, shape, dtype=dtype)
     return tracer.record(Foreign(name, attributes), tuple(operands), {}, result)

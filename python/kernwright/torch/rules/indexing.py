@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from ..tracer import Refused, Tensor, aten, current, emit, rule
-from .shapes import counting, is_empty, move
+from ..tracer import Refused, Tensor, aten, current, emit, foreign, rule
+from .shapes import counting, is_empty, move, same
 from .types import as_tensor, filled, widened
 
 _REDUCTIONS = {"add": "sum", "multiply": "prod"}
@@ -61,6 +61,15 @@ def _join(x: Tensor, axes: list[int], place: int) -> tuple[Tensor, list[int]]:
     return x.permute(order).flatten(place, place + len(axes) - 1), order
 
 
+def _is_grid(indices: Sequence[Tensor]) -> bool:
+    """Whether there are several, and each varies only along an axis of its own, in their order."""
+    rank = len(indices)
+    return rank > 1 and all(
+        rank - own <= index.ndim <= rank and same(index.numel(), index.shape[own - rank])
+        for own, index in enumerate(indices)
+    )
+
+
 @rule(aten.index.Tensor, aten._unsafe_index.Tensor)
 def _index(_: Any, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
     axes, flat, place = _flatten_indices(x, indices)
@@ -69,6 +78,10 @@ def _index(_: Any, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
         return torch.view_as_complex(aten.index(torch.view_as_real(x), indices))
     if is_empty(like.shape):
         return filled(like.shape, 0, x.dtype)
+    if _is_grid([indices[axis] for axis in axes]) and place == axes[0] == axes[-1] - flat.ndim + 1:
+        for axis in reversed(axes):  # the last first, so that the others copy whole rows
+            x = aten.index(x, [None] * axis + [torch.reshape(indices[axis], [-1])])
+        return x
     joined = _join(x, axes, place)[0]
     if flat.ndim <= 1:
         return joined.index_select(place, flat).view(like.shape)
@@ -79,6 +92,26 @@ def _index(_: Any, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
     if place == 0 and joined.ndim <= 2:
         return torch.embedding(joined.view(joined.shape[0], -1), flat).view(like.shape)
     return padded.expand(spread).gather(place, every.expand(like.shape))
+
+
+def _put_rows(rows: Tensor, indices: Tensor, updates: Tensor, accumulate: bool) -> Tensor:
+    """torch-mlir would scatter element by element, with an index for each."""
+    wide = rows.int() if rows.dtype == torch.bool else widened(rows)
+    kind = "f" if wide.is_floating_point() else "i"
+    element = f"{kind}{8 * wide.itemsize}"
+    region = f"""^bb0(%new: {element}, %old: {element}):
+        {f"%sum = arith.add{kind} %old, %new : {element}" if accumulate else ""}
+        "tm_tensor.yield"({"%sum" if accumulate else "%new"}) : ({element}) -> ()"""
+    return foreign(
+        "tm_tensor.scatter",
+        [updates.to(wide.dtype), indices[:, None], wide],
+        wide.shape,
+        wide.dtype,
+        region=region,
+        dimension_map="array<i64: 0>",
+        operandSegmentSizes="array<i32: 2, 1>",
+        unique_indices="false",
+    ).to(rows.dtype)
 
 
 @rule(aten.index_put.default, aten._unsafe_index_put.default)
@@ -98,9 +131,9 @@ def _index_put(
     values = values.movedim(list(range(place, place + flat.ndim)), list(range(flat.ndim)))
     joined, order = _join(x, axes, 0)
     rows = joined.reshape(joined.shape[0], -1)
-    updates = values.reshape(flat.numel(), rows.shape[1])
-    places = flat.reshape(-1, 1).expand(updates.shape)
-    rows = rows.scatter_add(0, places, updates) if accumulate else rows.scatter(0, places, updates)
+    rows = _put_rows(
+        rows, flat.reshape(-1), values.reshape(flat.numel(), rows.shape[1]), accumulate
+    )
     return rows.view([x.shape[axis] for axis in order]).movedim(list(range(x.ndim)), order)
 
 
@@ -122,8 +155,6 @@ def _emit_scatter(
         return x
     target, indices, source = torch.atleast_1d(widened(x), indices.long(), widened(source))
     source = source[tuple(slice(size) for size in indices.shape)]
-    # torch-mlir narrows an index to 32 bits, which could bring it back into range.
-    indices = indices.clamp(-1, 2**31 - 1)
     return (
         emit(operation, target, axis % target.ndim, indices, source, *how).to(x.dtype).view(x.shape)
     )
