@@ -255,10 +255,27 @@ class _Division:
         return self.host.finish(torch.fx.map_arg(self.outputs, self._replay))
 
 
+def _divide(module: Any, weights: Mapping[int, str], standalone: bool) -> _Division:
+    """A rule that asks about a dynamic size makes a guard, which the kernel then relies on."""
+    mode = detect_fake_mode([node.meta.get("val") for node in module.graph.nodes])
+    guards = mode.shape_env.guards if mode and mode.shape_env else []
+    known = len(guards)
+    division = _Division(module, weights, standalone)
+    if len(guards) > known:
+        # Once more, since a size that is now fixed must be so in every type.
+        division = _Division(module, weights, standalone)
+        # Dynamo checks no guard that comes after its own, and an export has no Dynamo.
+        for condition in (guard.expr for guard in guards[known:]):
+            if division.host.knows(condition):
+                message = f"the kernel was compiled for sizes with {condition}"
+                division.host.check(division.host.number(condition), message)
+    return division
+
+
 def _standalone(
     module: Any, weights: Mapping[int, str], arrays: Mapping[str, Any]
 ) -> calls.Program:
-    division = _Division(module, weights, standalone=True)
+    division = _divide(module, weights, standalone=True)
     text, inputs = division.lower()
     names = {i: division.weights[node] for i, node in enumerate(inputs) if node in division.weights}
     return calls.Program(text(names), {name: arrays[name] for name in names.values()})
@@ -268,7 +285,7 @@ def compile_graph(
     module: Any, weights: Mapping[int, str], options: Options
 ) -> Callable[[Sequence[Any]], list[Any]]:
     """A function from a list to a list. `weights` names the inputs that seldom change."""
-    division = _Division(module, weights, standalone=False)
+    division = _divide(module, weights, standalone=False)
     if division.results or division.tracer.checks:
         text, inputs = division.lower()
         names = {i: division.weights[n] for i, n in enumerate(inputs) if n in division.weights}
