@@ -6,6 +6,7 @@ in a process that has compiled before; Inductor's is kept from the run that fill
 The whole models are those of the models' suite, through `torch.compile` and by way of ONNX.
 """
 
+import copy
 import json
 import os
 import statistics
@@ -70,7 +71,8 @@ def module_rows(name: str, speeds: list[float], firsts: list[tuple[float, float]
     case.module.train(case.training)
     with torch.set_grad_enabled(case.training):
         ours, our_first = first_call(case, backend="kernwright", options={"cache": False})
-        theirs, their_first = first_call(case)
+        # Inductor asks for writable pointers, which would count as updates of shared parameters.
+        theirs, their_first = first_call(copy.deepcopy(case))
         times = race(ours, theirs, budget=0.3)
     speeds.append(times[1] / times[0])
     firsts.append((our_first, kept_first_call(name, their_first)))

@@ -86,9 +86,13 @@ def resolve(
     return only_kernel(function, arguments)[:2]
 
 
+def code_of(function: Function) -> Any:
+    return function.__reduce__()[1][0]
+
+
 def origin(function: Function) -> tuple[bytes, bytes, dict[str, Any]]:
     """The source, its name and the options that make this function alone."""
-    code: Any = function.__reduce__()[1][0]
+    code = code_of(function)
     content = code.object() if code.source is None else code.source
     return content, code.name, {**code.options, "entries": [function.__name__]}
 
@@ -100,7 +104,7 @@ def standalone(
     if isinstance(function, Function):
         return origin(function)
     call = only_kernel(function, arguments)
-    code: Any = call.function.__reduce__()[1][0]
+    code = code_of(call.function)
     text, weights = call.standalone()
     return text.encode(), code.name, code.given | {"weights": module._split_weights(weights)}
 

@@ -23,6 +23,7 @@ from torch._C import _data_address, _is_cow_tensor, _storage_Use_Count
 from torch.utils.dlpack import to_dlpack
 
 from ..frameworks import calls
+from ..module import Module
 from .tracer import Tensor
 
 if TYPE_CHECKING:
@@ -144,7 +145,6 @@ class Kernel:
         self._bindings: dict[int, _Binding] = {}  # PyTorch uses one graph for equal modules
         self._changing: set[int] = set()
         self._credit = _MOST_CREDIT
-        self._texts: dict[tuple[bool, ...], str] = {}
 
     @functools.cached_property
     def _unbound(self) -> Any:
@@ -184,12 +184,14 @@ class Kernel:
         binding = _Binding(tensors, watched)
         names = dict(itertools.compress(self._names.items(), watched))
         if names:
-            if tuple(watched) not in self._texts:
-                self._texts[tuple(watched)] = self._text(names)
             arrays = map(_as_array, itertools.compress(tensors, watched))
             weights = dict(zip(names.values(), arrays, strict=True))
-            program = calls.Program(self._texts[tuple(watched)], weights)
-            binding.function = calls.load(program, self._options)
+            if old and old.watched == watched:
+                binding.function = old.function
+                Module(calls.code_of(old.function)).set_weights(weights)
+            else:
+                program = calls.Program(self._text(names), weights)
+                binding.function = calls.load(program, self._options)
         else:
             binding.function = self._unbound
         if old is None:
