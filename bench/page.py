@@ -94,6 +94,36 @@ start is the time from the file to the first result; the peers compile no code."
         },
     ),
     Section(
+        "JAX and PyTorch",
+        """\
+Everyday functions and modules through [the adapters](frameworks.md), on one thread, beside each
+framework's own compiler. The compiler was tuned on these.""",
+        {
+            "jax": [Mean("JAX's functions", "jax.jit")],
+            "torch": [
+                Mean("PyTorch modules", "Inductor"),
+                "First call*",
+                "A call on*",
+                "The same*",
+            ],
+        },
+    ),
+    Section(
+        "Plain loops",
+        """\
+[Nests of loops](loops.md) on one thread, with their bounds checks, against the fastest of Clang, GCC
+and Polly on each one's twin in C. The results have the same bits. The compiler was not tuned on the
+half of PolyBench that is held out.""",
+        {
+            "loops": [
+                Mean(f"{cases}, {sizes}", "the fastest on each")
+                for cases in ("PolyBench, held out", "PolyBench, tuned", "Twelve nests")
+                for sizes in ("static", "dynamic")
+            ]
+            + [Mean("Two threads", "1 thread")]
+        },
+    ),
+    Section(
         "The cost of safety",
         "With bounds checks and a timeout, against the same source with neither.",
         {"safety": ["*, geometric mean"]},
