@@ -15,6 +15,7 @@ from tests.generator.machine import Machine, Settings, build_runner
 from tests.generator.shrink import shrink
 from tests.generator.trial import try_batch
 
+RARE = "front_ends", "hlo", "idioms", "images", "models", "parts", "products", "weights"
 CAMPAIGNS = {
     "any": ("cpu", range(1200), None),
     "sparse": ("cpu", range(2100, 2150), None),
@@ -25,7 +26,7 @@ CAMPAIGNS = {
     "algorithms": ("cpu", range(90_000, 90_030), None, "algorithms"),
     **{
         family: ("cpu", range(100_000, 100_040), None, family)
-        for family in ("front_ends", "hlo", "idioms", "images", "models", "products", "weights")
+        for family in RARE
     },
     "verify": ("verify", range(40_000, 40_030), None),
     "valgrind": ("valgrind", range(50_000, 50_050), None),

@@ -188,6 +188,8 @@ static const workaround workarounds[] = {
     {"scope_with_result", UNREPORTED, "memref.alloca_scope", KW_PHASE_LOOPS,
      kw_legalize_alloca_scope},
     {"atomic_product", UNREPORTED, "memref.atomic_rmw", KW_PHASE_LOOPS, kw_legalize_atomic_product},
+    {"atomic_yields_constant", UNREPORTED, "memref.atomic_yield", KW_PHASE_LOOPS,
+     kw_legalize_atomic_yield},
     {"atomic_on_bit", UNREPORTED, "memref.atomic_rmw memref.generic_atomic_rmw", KW_PHASE_SOURCE,
      .refusal = "needs elements of 8, 16, 32 or 64 bits; widen the buffer's type",
      .when = kw_has_odd_width},

@@ -55,6 +55,6 @@ kw_legalization kw_legalize_empty_reduction, kw_legalize_contraction, kw_legaliz
     kw_legalize_sum_of_floats;
 
 /* llvm.c */
-kw_legalization kw_legalize_free, kw_legalize_float_exchange;
+kw_legalization kw_legalize_free, kw_legalize_float_exchange, kw_legalize_atomic_yield;
 
 #endif

@@ -41,3 +41,9 @@ void kw_legalize_float_exchange(kw_builder *b, MlirOperation op) {
         mlirValueReplaceAllUsesExcept(bits, mlirOperationGetResult(cast, 0), 1, &cast);
     }
 }
+
+/* The new value must be made inside the update. Any other operation might yet be folded away. */
+void kw_legalize_atomic_yield(kw_builder *b, MlirOperation op) {
+    mlirContextGetOrLoadDialect(b->context, kw_ref("llvm"));
+    mlirOperationSetOperand(op, 0, kw_build_same(b, "llvm.freeze", KW_VALUES(kw_operand(op, 0))));
+}
