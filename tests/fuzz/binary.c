@@ -24,7 +24,8 @@ static kw_tools tools_for(size_t isa) {
 
 static void read_file(kw_span image, kw_tools tools, kw_names wanted) {
     kw_disassembly code;
-    kw_error_destroy(kw_disassembly_read(image, tools, wanted, &code));
+    kw_disassembly_open(image, (kw_span){0}, tools, wanted, &code);
+    kw_error_destroy(kw_disassembly_read(&code, wanted, NULL));
     kw_disassembly_destroy(&code);
 }
 
