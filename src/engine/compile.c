@@ -146,8 +146,7 @@ static kw_error *compile_large_file(const char *path, const kw_module_options *o
     kw_error *error = kw_watched_open(path, NULL, &arena, &file);
     if (!error)
         error = compile_and_load((kw_source){path, {""}}, &file, options, module);
-    if (file.fd >= 0)
-        close(file.fd);
+    kw_watched_close(&file);
     kw_arena_destroy(&arena);
     return error;
 }

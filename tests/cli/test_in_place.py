@@ -375,7 +375,8 @@ def test_a_subgraph_runs_as_a_function():
 @pytest.mark.parametrize(
     ("definition", "cause"),
     [
-        ("@g(#ml_program.extern<!t>) : !t", "has no value in this file"),
+        ("@g(#ml_program.extern<!t>) : !t", "is extern, so it must be a number or a dense tensor"),
+        ('@g("text") : !t', "has an attribute that is no value"),
         ("mutable @g : !t", "must have a static shape"),
     ],
 )

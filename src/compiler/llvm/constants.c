@@ -1,5 +1,5 @@
 /* LLVM writes an array of floats to the object one number at a time, and a string in one piece. So
- * a model's weights go as strings. */
+ * the large arrays that are no weights, such as those of LLVM IR, go as strings. */
 #include "compiler/llvm/prepare.h"
 
 #include "bridge/codegen.h"

@@ -81,7 +81,7 @@ static const char *find_obstacle(MlirOperation global, bool is_constant) {
     MlirAttribute value = kw_attribute(global, "value");
     if (value.ptr && !mlirAttributeIsAElements(value) && !mlirAttributeIsAInteger(value) &&
         !mlirAttributeIsAFloat(value))
-        return "has no value in this file; write its elements in place of the attribute";
+        return "has an attribute that is no value; write its elements, or #ml_program.extern";
     if (!is_number(type) && (!mlirTypeIsATensor(type) || kw_is_sparse(type)))
         return "must be a number or a dense tensor";
     if (!is_constant && mlirTypeIsATensor(type) && !mlirShapedTypeHasStaticShape(type))

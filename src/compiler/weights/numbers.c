@@ -24,10 +24,13 @@ bool kw_read_hex(const char *digits, size_t size, char *bytes) {
         bytes8 some = read_sixteen(text, &wrong);
         memcpy(bytes + done, &some, sizeof some);
     }
-    memcpy(memset(&text, '0', sizeof text), digits + 2 * done, 2 * (size - done));
+    text = (digits16){0} + '0';
+    memcpy(&text, digits + 2 * done, 2 * (size - done));
     bytes8 last = read_sixteen(text, &wrong);
     memcpy(bytes + done, &last, size - done);
-    return memcmp(&wrong, &(digits16){0}, sizeof wrong) == 0;
+    uint64_t halves[2];
+    memcpy(halves, &wrong, sizeof halves);
+    return !(halves[0] | halves[1]);
 }
 
 typedef struct reader {
@@ -107,23 +110,29 @@ static bool read_integer(reader *r, bool negative, bool in_hex, uint64_t *bits) 
     return fits && !errno;
 }
 
-static bool read_number(reader *r) {
+static bool read_bits(reader *r, uint64_t *bits) {
     bool negative = skip(r, '-'), in_hex = r->next[0] == '0' && r->next[1] == 'x';
-    uint64_t bits = *r->next == 't';
+    if (!isdigit((unsigned char)*r->next)) {
+        *bits = *r->next == 't';
+        const char *word = *bits ? "true" : "false";
+        bool found = r->bits == 1 && !negative && strncmp(r->next, word, strlen(word)) == 0;
+        r->next += found ? strlen(word) : 0;
+        return found;
+    }
+    if (!r->is_float || in_hex)
+        return read_integer(r, negative, in_hex, bits);
     double value;
-    if (r->bits == 1 && !negative && !strncmp(r->next, bits ? "true" : "false", 5 - bits))
-        r->next += 5 - bits;
-    else if (!isdigit((unsigned char)*r->next))
+    if (!r->fraction_bits || !read_decimal(r, &value))
         return false;
-    else if (!r->is_float || in_hex) {
-        if (!read_integer(r, negative, in_hex, &bits))
-            return false;
-    } else if (r->fraction_bits && read_decimal(r, &value))
-        bits = bits_of_float(r, value) | (uint64_t)negative << (r->bits - 1);
-    else
-        return false;
-    r->out = mempcpy(r->out, &bits, (r->bits + 7) / 8);
+    *bits = bits_of_float(r, value) | (uint64_t)negative << (r->bits - 1);
     return true;
+}
+
+static bool read_number(reader *r) {
+    uint64_t bits = 0;
+    bool read = read_bits(r, &bits);
+    r->out = mempcpy(r->out, &bits, (r->bits + 7) / 8);
+    return read;
 }
 
 static bool read_list(reader *r, size_t axis) {

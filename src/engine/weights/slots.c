@@ -137,7 +137,7 @@ static kw_error *take_memory(maker *m, const kw_slot *slot, kw_pages *own) {
     }
     *own = m->spare;
     m->spare = (kw_pages){0};
-    if (!slot->name)
+    if (!slot->name && own->start)
         memset(own->start, 0, slot->size);
     return NULL;
 }
@@ -197,7 +197,7 @@ kw_error *kw_make_constants(const kw_filling *filling, kw_pages *pages) {
 kw_error *kw_make_variables(const kw_filling *filling, kw_pages *pages) {
     const kw_slots *slots = filling->slots;
     KW_TRY(pages_create(slots->variables.size, PROT_READ | PROT_WRITE, pages));
-    for (size_t i = 0; i < slots->table.slots.count; i++) {
+    for (size_t i = 0; pages->start && i < slots->table.slots.count; i++) {
         const kw_slot *slot = &slots->table.slots.items[i];
         if (!slot->is_variable || !slot->read_by_code)
             continue;

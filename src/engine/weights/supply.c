@@ -5,8 +5,6 @@
 #include "base/json.h"
 #include "format/elf.h"
 
-#include <unistd.h>
-
 static kw_error *open_file(kw_supply *supply, const char *name, const char *path,
                            kw_watched_file **file) {
     *file = kw_arena_alloc(&supply->arena, 1, sizeof **file);
@@ -193,8 +191,7 @@ void kw_supply_destroy(kw_supply *supply) {
     if (!supply)
         return;
     KW_EACH (file, &supply->files)
-        if ((*file)->fd >= 0)
-            close((*file)->fd);
+        kw_watched_close(*file);
     kw_vec_destroy(&supply->files);
     kw_vec_destroy(&supply->offers);
     kw_arena_destroy(&supply->arena);
@@ -265,8 +262,8 @@ kw_error *kw_offer_check_rival(const kw_offer *offer, kw_location location) {
 
 kw_error *kw_picks_write(const kw_picks *picks, kw_text *bundle) {
     kw_stored_tensors tensors = {0};
-    KW_EACH (pick, picks)
-        kw_vec_push(&tensors, pick->offer->tensor);
+    for (size_t i = 0; i < picks->count; i++)
+        kw_vec_push(&tensors, picks->items[i].offer->tensor);
     size_t start = bundle->size, end = start + kw_bundle_lay_out(&tensors, bundle);
     char *grown = realloc(bundle->data, end + KW_SLOT_ALIGNMENT); /* with room for a footer */
     kw_error *error =
@@ -274,7 +271,7 @@ kw_error *kw_picks_write(const kw_picks *picks, kw_text *bundle) {
               : kw_error_create(KW_ERROR_LIMIT, "out of memory for %zu MiB of weights", end >> 20);
     if (grown)
         *bundle = (kw_text){grown, bundle->size, end + KW_SLOT_ALIGNMENT};
-    for (size_t i = 0; !error && i < tensors.count; i++) {
+    for (size_t i = 0; !error && i < picks->count; i++) {
         const kw_pick *pick = &picks->items[i];
         kw_text_repeat(bundle, 0, start + tensors.items[i].offset - bundle->size);
         if (!(error = kw_offer_check_rival(pick->offer, (kw_location){0})))

@@ -57,6 +57,12 @@ kw_error *kw_watched_open(const char *name, const char *path, kw_arena *arena,
     return NULL;
 }
 
+void kw_watched_close(kw_watched_file *file) {
+    if (file->fd >= 0)
+        close(file->fd);
+    file->fd = -1;
+}
+
 /* One is granted only if nothing has the file open for writing. Sets `errno`. */
 static bool gets_lease(int fd) {
     fcntl(fd, F_SETSIG, SIGURG); /* for a writer that comes meanwhile; SIGIO would kill */

@@ -23,6 +23,9 @@ typedef struct kw_watched_file {
 kw_error *kw_watched_open(const char *name, const char *path, kw_arena *arena,
                           kw_watched_file *file);
 
+/* Also after opening failed. */
+void kw_watched_close(kw_watched_file *file);
+
 /* Makes sure that `identity` will differ after any change, before something is stored under it. */
 kw_error *kw_watched_settle(kw_watched_file *file);
 

@@ -325,7 +325,7 @@ static void guard_forks(void) {
 
 kw_error *kw_loaded_weights_create(kw_module *module) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    kw_span table;
+    kw_span table = {0};
     if (!module->interpreter && !kw_elf_section(module->elf, KW_TABLE_SECTION, &table))
         return NULL;
     loaded_weights *w = kw_arena_alloc(&module->arena, 1, sizeof *w);

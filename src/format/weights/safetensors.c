@@ -90,7 +90,7 @@ static const char *read_tensor(const json_t *entry, uint64_t data, kw_arena *are
     const char *dtype = json_string_value(json_object_get(entry, "dtype"));
     const json_t *shape = json_object_get(entry, "shape");
     const json_t *offsets = json_object_get(entry, "data_offsets");
-    int64_t range[2], *sizes = kw_arena_alloc(arena, json_array_size(shape), sizeof *sizes);
+    int64_t range[2] = {0}, *sizes = kw_arena_alloc(arena, json_array_size(shape), sizeof *sizes);
     if (!dtype)
         return "has no dtype";
     if (!read_counts(shape, sizes))
