@@ -59,6 +59,15 @@ static bool may_stream(const kw_band_plan *plan, const kw_nest *nest, const kw_a
            kw_nest_may_exceed(nest, dims, points);
 }
 
+/* As a decoder's step does with its cache, which the weights have pushed out of the CPU's. */
+static bool multiplies_arrays(const kw_nest *nest) {
+    int term = kw_nest_term(nest, nest->outputs[0].value, "arith.addf");
+    if (term == KW_NONE || !kw_op_is(nest->nodes.items[term].op, "arith.mulf"))
+        return false;
+    const int *factors = nest->nodes.items[term].operands;
+    return factors[0] != factors[1];
+}
+
 /* The hardware runs too little ahead of a loop that has other things to do than load. On an array
  * of unknown size, a light loop would lose more in cache than it gains outside. */
 static bool gains_from_prefetching(const kw_band_plan *plan, const kw_nest *nest) {
@@ -66,7 +75,7 @@ static bool gains_from_prefetching(const kw_band_plan *plan, const kw_nest *nest
     KW_EACH (node, &nest->nodes)
         cost += kw_node_cost(node);
     if (kw_nest_may_exceed(nest, KW_ALL_DIMS, INFINITY))
-        return cost >= HEAVY_BODY;
+        return cost >= HEAVY_BODY || (plan->machine->outgrows_caches && multiplies_arrays(nest));
     return cost > BARE_BODY || plan->band.stages.count > 1;
 }
 
