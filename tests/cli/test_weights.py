@@ -142,6 +142,10 @@ def test_packed_weights_are_mapped_from_one_file():
     assert "is done once" in kw.emit(MODEL, "plan").decode()
 
 
+def test_a_printed_stage_compiles_again():
+    check(kw.compile(kw.emit(embedded("hex"), "buffers"), weights=REST).main(X), FIRST)
+
+
 def test_damaged_packed_weights_are_made_again():
     save("a.safetensors", FIRST)
     kw.compile(MODEL, weights="a.safetensors")

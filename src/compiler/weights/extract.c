@@ -16,26 +16,6 @@ static MlirAttribute held_by(MlirOperation op) {
     return kw_attribute(op, kw_constant_holder(op));
 }
 
-/* MLIR prints this name for each resource that it leaves out. */
-static bool is_named_but_absent(MlirAttribute value) {
-    return mlirAttributeIsADenseResourceElements(value) && !kw_bridge_raw_elements(value).length &&
-           mlirElementsAttrGetNumElements(value) > 0 &&
-           !kw_span_starts_with(kw_span_of_ref(kw_bridge_resource_name(value)), "__elided__");
-}
-
-static void note_absent_resources(kw_unit *unit, const kw_op_list *holders) {
-    KW_EACH (op, holders) {
-        MlirAttribute value = held_by(*op);
-        kw_slot slot;
-        if (kw_find_record(unit, value) || !is_named_but_absent(value) ||
-            !kw_describe_slot(&unit->arena, mlirAttributeGetType(value), kw_op_location(*op),
-                              &slot))
-            continue;
-        slot.name = kw_arena_string(&unit->arena, kw_span_of_ref(kw_bridge_resource_name(value)));
-        kw_add_record(unit, value, slot);
-    }
-}
-
 static size_t large_bytes(MlirAttribute value) {
     size_t size = kw_bridge_raw_elements(value).length;
     return size >= KW_SMALLEST_WEIGHT ? size : 0;
@@ -156,7 +136,8 @@ kw_error *kw_extract_weights(kw_unit *unit) {
     KW_EACH_UNDER (global, unit->module, "ml_program.global")
         if (is_extern(*global))
             kw_vec_push(&externs, *global);
-    note_absent_resources(unit, &holders);
+    KW_EACH (op, &holders)
+        kw_expect_resource(unit, held_by(*op), kw_op_location(*op));
     if (!interprets(unit))
         embed_large_constants(unit, &holders, externs.count);
 

@@ -169,8 +169,11 @@ static void embed_literals(kw_unit *unit, const kw_op_list *holders, const liter
         if (l->stays)
             continue;
         kw_release_pages(l->text);
-        l->read =
-            kw_embed_elements(unit, mlirAttributeGetType(l->read), l->slot, l->elements)->resource;
+        const kw_weight_record *record =
+            kw_embed_elements(unit, mlirAttributeGetType(l->read), l->slot, l->elements);
+        /* Some other attribute may name the same literal. */
+        kw_bridge_fill_resource(l->read, (MlirStringRef){record->elements, l->slot.size});
+        l->read = record->resource;
     }
     KW_EACH (op, holders) {
         const literal *l = literal_of(all, *op);

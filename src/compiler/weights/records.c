@@ -128,6 +128,22 @@ kw_weight_record *kw_add_record(kw_unit *unit, MlirAttribute resource, kw_slot s
     return record;
 }
 
+kw_weight_record *kw_expect_resource(kw_unit *unit, MlirAttribute value, kw_location location) {
+    kw_weight_record *known = kw_find_record(unit, value);
+    if (known || !mlirAttributeIsADenseResourceElements(value) ||
+        kw_bridge_raw_elements(value).length)
+        return known;
+    /* MLIR prints one name for all the resources that it leaves out. */
+    kw_span name = kw_span_of_ref(kw_bridge_resource_name(value));
+    kw_slot slot;
+    if (kw_span_starts_with(name, "__elided__") ||
+        !kw_describe_slot(&unit->arena, mlirAttributeGetType(value), location, &slot) || !slot.size)
+        return NULL;
+    slot.name = kw_arena_string(&unit->arena, name);
+    kw_weights_of(unit)->is_model = true;
+    return kw_add_record(unit, value, slot);
+}
+
 kw_weight_record *kw_embed_elements(kw_unit *unit, MlirType type, kw_slot slot, char *elements) {
     kw_slot_normalize(&slot, elements);
     kw_key key = kw_key_of_bytes((kw_span){elements, slot.size},
@@ -135,8 +151,10 @@ kw_weight_record *kw_embed_elements(kw_unit *unit, MlirType type, kw_slot slot, 
     slot.name = kw_arena_format(&unit->arena, "kw.%016" PRIx64 "%016" PRIx64, key.high, key.low);
     KW_EACH (known, &kw_weights_of(unit)->records) {
         if (strcmp((*known)->slot.name, slot.name) == 0) {
-            free((*known)->elements);
-            (*known)->elements = elements;
+            if ((*known)->elements)
+                free(elements);
+            else
+                (*known)->elements = elements;
             return *known;
         }
     }

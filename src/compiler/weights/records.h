@@ -50,6 +50,9 @@ kw_weight_record *kw_find_record(kw_unit *unit, MlirAttribute value);
 /* A weight that is supplied by the slot's name. */
 kw_weight_record *kw_add_record(kw_unit *unit, MlirAttribute resource, kw_slot slot);
 
+/* The weight that a `dense_resource` with no data names; NULL for any other attribute. */
+kw_weight_record *kw_expect_resource(kw_unit *unit, MlirAttribute value, kw_location location);
+
 /* Takes the elements. Equal constants are one weight, named by a hash of them. */
 kw_weight_record *kw_embed_elements(kw_unit *unit, MlirType type, kw_slot slot, char *elements);
 

@@ -63,7 +63,7 @@ static kw_error *find_slot(assigner *a, MlirAttribute value, kw_location locatio
         slot.step = step_of(a, made_by->function);
         *number = add_slot(a, slot, NULL);
     } else {
-        kw_weight_record *record = kw_find_record(a->unit, value);
+        kw_weight_record *record = kw_expect_resource(a->unit, value, location);
         if (!record && !(record = kw_embed_constant(a->unit, value, location)))
             return kw_error_create_at(KW_ERROR_INPUT, location,
                                       "the file lacks the data of a dense_resource that this uses; "
