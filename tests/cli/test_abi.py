@@ -60,7 +60,7 @@ def test_a_kernel_may_use_amx_itself():
 
 @pytest.mark.parametrize("architecture", [platform.machine(), "aarch64"])
 def test_an_export_binds_the_symbols_that_a_program_would(architecture):
-    table = (ROOT / "src/compiler/llvm/libraries.c").read_text()
+    table = (ROOT / "src/compiler/llvm/export/libraries.c").read_text()
     rows = re.findall(r'"2\.[\d.]+",\s+([^}]+)\}', table)
     names = [name for row in rows for name in row.replace('"', "").split()]
     assert {"memcpy", "pthread_cond_wait", "expf"} <= set(names)
