@@ -171,6 +171,8 @@ static void embed_literals(kw_unit *unit, const kw_op_list *holders, const liter
         kw_release_pages(l->text);
         const kw_weight_record *record =
             kw_embed_elements(unit, mlirAttributeGetType(l->read), l->slot, l->elements);
+        if (record->elements != l->elements)
+            free(l->elements);
         /* Some other attribute may name the same literal. */
         kw_bridge_fill_resource(l->read, (MlirStringRef){record->elements, l->slot.size});
         l->read = record->resource;

@@ -151,9 +151,7 @@ kw_weight_record *kw_embed_elements(kw_unit *unit, MlirType type, kw_slot slot, 
     slot.name = kw_arena_format(&unit->arena, "kw.%016" PRIx64 "%016" PRIx64, key.high, key.low);
     KW_EACH (known, &kw_weights_of(unit)->records) {
         if (strcmp((*known)->slot.name, slot.name) == 0) {
-            if ((*known)->elements)
-                free(elements);
-            else
+            if (!(*known)->elements)
                 (*known)->elements = elements;
             return *known;
         }
@@ -178,7 +176,9 @@ kw_weight_record *kw_embed_constant(kw_unit *unit, MlirAttribute value, kw_locat
     bool in_bits = slot.bits == 1 && mlirAttributeIsADenseElements(value);
     if (raw.length != (in_bits ? (slot.size + 7) / 8 : slot.size))
         return NULL;
-    char *elements = memcpy(kw_realloc(NULL, slot.size, 1), raw.data, raw.length);
+    if (slot.bits >= 8)
+        return kw_embed_elements(unit, type, slot, (char *)raw.data); /* which nothing writes */
+    char *elements = memcpy(kw_arena_alloc(&unit->arena, slot.size, 1), raw.data, raw.length);
     if (in_bits)
         kw_unpack_bits(elements, slot.size);
     return kw_embed_elements(unit, type, slot, elements);

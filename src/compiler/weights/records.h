@@ -13,7 +13,7 @@ enum { KW_SMALLEST_WEIGHT = 1 << 10, KW_FEWEST_WEIGHT_BYTES = 256 << 10 };
 typedef struct kw_weight_record {
     MlirAttribute resource;
     kw_slot slot;
-    char *elements; /* for free(); NULL if they are to be supplied */
+    char *elements; /* NULL if they are to be supplied */
     bool has_slot;
 } kw_weight_record;
 
@@ -53,10 +53,10 @@ kw_weight_record *kw_add_record(kw_unit *unit, MlirAttribute resource, kw_slot s
 /* The weight that a `dense_resource` with no data names; NULL for any other attribute. */
 kw_weight_record *kw_expect_resource(kw_unit *unit, MlirAttribute value, kw_location location);
 
-/* Takes the elements. Equal constants are one weight, named by a hash of them. */
+/* The elements must last. Equal constants are one weight, named by a hash of them. */
 kw_weight_record *kw_embed_elements(kw_unit *unit, MlirType type, kw_slot slot, char *elements);
 
-/* Copies those of a `dense` or a `dense_resource`. NULL if it has none, or is a splat. */
+/* The same for those of a `dense` or a `dense_resource`. NULL if it has none, or is a splat. */
 kw_weight_record *kw_embed_constant(kw_unit *unit, MlirAttribute value, kw_location location);
 
 /* Spreads `count` bits, the lowest first, over as many bytes. */
