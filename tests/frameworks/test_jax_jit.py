@@ -28,7 +28,7 @@ def same(got, want):
 
 def check(function, *args, **kwargs):
     fast = kernwright.jax.jit(function)
-    for _ in range(2):  # the second call takes a shorter way
+    for _ in range(3):  # later calls take shorter ways
         same(fast(*args, **kwargs), jax.jit(function)(*args, **kwargs))
 
 
@@ -85,7 +85,19 @@ def test_a_trace_for_each_shape_type_static_value_and_setting():
         kernwright.jax.jit(loss, static_argnames="m")
 
 
-def test_nothing_is_copied_on_the_way_in_or_out(monkeypatch):
+def test_the_shortest_way_serves_only_its_own_signature():
+    fast = kernwright.jax.jit(lambda x, y=1: x * y + jnp.zeros(()))
+    for _ in range(3):
+        same(fast(X), X)
+    same(fast(X, X), X * X)
+    same(fast(X, y=X), X * X)
+    same(fast(X[0]), X[0])
+    same(jax.vmap(fast)(X[None]), X[None])
+    with jax.enable_x64(True):
+        assert fast(X).dtype == np.float64
+
+
+def test_nothing_is_copied_on_the_way_in_or_out():
     fast, big = kernwright.jax.jit(lambda x: x + 1), jnp.ones(4096)
     (call,) = kernwright.kernels(fast, big)
     assert call.arguments[0].ctypes.data == big.unsafe_buffer_pointer()

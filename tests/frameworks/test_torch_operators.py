@@ -14,5 +14,8 @@ def test_most_pass_and_none_is_wrong(seed):
         for op, dtype, chance in opinfo.cases(seed)
         if chance.random() < 0.04
     }
-    assert not {case: why for case, (kind, why) in outcomes.items() if kind in ("wrong", "failed")}
+    faults = [
+        f"{case}: {why}" for case, (kind, why) in outcomes.items() if kind in ("wrong", "failed")
+    ]
+    assert not faults, "\n".join(faults)
     assert sum(kind == "passed" for kind, _ in outcomes.values()) > len(outcomes) / 2

@@ -13,7 +13,7 @@ import numpy as np
 from jax._src import config, source_info_util
 from jax._src.interpreters.mlir import refine_polymorphic_shapes
 from jax.extend import core
-from jaxlib._jax import batched_device_put
+from jaxlib._jax import ArrayImpl, batched_device_put
 from jaxlib.mlir import ir
 
 from .._core import Function
@@ -173,6 +173,26 @@ class Kernel:
         if len(writers) == 1:
             return [writers[0](results)]
         return [write(result) for write, result in zip(writers, results or (), strict=True)]
+
+    def shortcut(self, context: Any, avals: Sequence[Any]) -> Callable[[tuple[Any, ...]], Any]:
+        """For arrays of those types and one result; it gives None for any other call.
+
+        Making the result's array takes most of what a whole call of `jax.jit` does.
+        """
+        function, (write,), count = self._compiled[0], self._writers, len(avals)
+        recording, asarray, trace_context = calls.recording, np.asarray, config.trace_context
+
+        def call(args: tuple[Any, ...]) -> Any:
+            if len(args) != count or recording or trace_context() != context:
+                return None
+            arrays: list[Any] = []
+            for x in args:
+                if type(x) is not ArrayImpl or x.aval is not avals[len(arrays)]:
+                    return None
+                arrays.append(asarray(x))
+            return write(function(*arrays))
+
+        return call
 
     def derive(self, key: Hashable, function: Callable[..., Any], values: Sequence[Any]) -> Kernel:
         """The kernel for a transformation of this one, which `key` tells from the others."""

@@ -26,6 +26,16 @@ if TYPE_CHECKING:
 
 _flatten = jax.tree_util.default_registry.flatten
 _inside = contextvars.ContextVar("inside a trace of ours", default=False)
+_LEAF = jax.tree.structure(0)
+
+
+def _is_flat(tree: Any, fixed: tuple[Any, ...]) -> bool:
+    """Whether a call has only arrays, by position."""
+    return not fixed and tree == _flatten(((0,) * tree.num_leaves, {}))[1]
+
+
+def _no_shortcut(_: tuple[Any, ...]) -> None:
+    return None
 
 
 def _static_parameters(
@@ -63,8 +73,11 @@ class Jitted:
         functools.update_wrapper(self, function, updated=())
         self._function, self._static, self._options = function, static, options
         self._kernels: dict[Hashable, tuple[Kernel, Any]] = {}
+        self._shortcut: Callable[[tuple[Any, ...]], Any] = _no_shortcut
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if not kwargs and (result := self._shortcut(args)) is not None:
+            return result
         fixed: tuple[Any, ...] = ()
         if self._static:
             args, kwargs, fixed = self._split(args, kwargs)
@@ -77,6 +90,8 @@ class Jitted:
             arrays.append(np.asarray(leaf))
         else:
             if found := self._kernels.get(tuple(key)):
+                if self._shortcut is _no_shortcut and found[1] == _LEAF and _is_flat(tree, fixed):
+                    self._shortcut = found[0].shortcut(key[2], key[3:])
                 return found[1].unflatten(found[0].run(arrays))
         return self._call_slowly(leaves, tree, fixed)
 
@@ -136,6 +151,7 @@ class Jitted:
     def clear_cache(self) -> None:
         """Forgets the traces and kernels so far."""
         self._kernels.clear()
+        self._shortcut = _no_shortcut
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
