@@ -30,8 +30,10 @@ OTHER_TYPES = (
 )
 WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.float32: torch.float64}
 UNDEFINED = re.compile(r"empty|resize_")  # their elements may be anything
-# Which results an infinity makes NaN depends on the algorithm; and C leaves its integer undefined.
-FINITE_ONLY = re.compile(r"fft|cholesky|_mean$|group_norm|attention|^(byte|char|short|int|long)$")
+# With an infinity or a NaN, their results are undefined or depend on the algorithm.
+FINITE_ONLY = re.compile(
+    r"fft|cholesky|sorted|_mean$|group_norm|attention|^(byte|char|short|int|long)$"
+)
 ANY_OF_EQUALS = (
     "topk",
     "kthvalue",

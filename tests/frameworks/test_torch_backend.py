@@ -245,6 +245,13 @@ def test_a_seed_gives_eager_modes_random_numbers():
     close(*found)
 
 
+def test_a_failed_factorization_is_an_error():
+    fast = compiled(lambda x: torch.linalg.cholesky(x))
+    close(fast(4 * torch.eye(3)), 2 * torch.eye(3))
+    with pytest.raises(RuntimeError, match="could not be completed"):
+        fast(-torch.eye(3))
+
+
 def test_graph_breaks_and_autocast():
     model, x = small(), torch.randn(3, 8)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import operator
 import os
 import re
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _TORCH = os.path.dirname(torch.__file__) + os.sep
+_WITH_EFFECTS = torch.ops.higher_order.with_effects
 _ADDRESSING = (aten.as_strided.default, aten.as_strided_copy.default)
 
 
@@ -36,6 +38,10 @@ def place_of(node: Any) -> mlir.Place:
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
     frames = [frame for frame in frames if not frame[0].startswith(_TORCH)] or frames
     return (frames[-1][0], int(frames[-1][1]), 0) if frames else mlir.NOWHERE
+
+
+def _name_of(target: Any) -> str:
+    return str(target.__name__ if inspect.isroutine(target) else target)
 
 
 def _is_view(node: Any) -> bool:
@@ -76,6 +82,7 @@ class _Division:
         with mode or FakeTensorMode(), enable_python_dispatcher(), torch.no_grad():
             for position, node in enumerate(placeholders):
                 self.on_host[node] = self.host.input(position, node.meta.get("val"))
+            self.tokens = self._pass_tokens()
             for position, node in enumerate(placeholders):
                 self._attempt(node, functools.partial(self._take, name=weights.get(position)))
             self.results = self._results()
@@ -83,20 +90,29 @@ class _Division:
                 self._attempt(node, self._trace)
             self.tracer.run(self._give)
 
+    def _pass_tokens(self) -> set[Any]:
+        """A token keeps operations with effects in order, and has no value when the graph runs."""
+        tokens = set()
+        for node in self.module.graph.find_nodes(op="call_function", target=_WITH_EFFECTS):
+            after = [user for user in node.users if user.args[1] == 0]
+            self.on_host.update(dict.fromkeys(after, self.on_host[node.args[0]]))
+            tokens.update([node.args[0], *after])
+        return tokens
+
     def _attempt(self, node: Any, step: Callable[[Any], Any]) -> None:
         place = place_of(node) if place_of(node)[0] else self.place
         self.tracer.stack_trace = f'File "{place[0]}", line {place[1]},' if place[0] else None
         try:
             self.values[node] = self.tracer.run(step, node)
         except (Refused, GuardOnDataDependentSymNode, NotImplementedError) as error:
-            what = "an input" if node.op == "placeholder" else node.target
+            what = "an input" if node.op == "placeholder" else _name_of(node.target)
             reason = str(error).partition("\n")[0]
             ending = "" if reason == f"nothing converts {what}" else f": {reason}"
             raise mlir.refusal(f"{what} cannot be converted{ending}", place) from None
 
     def _take(self, node: Any, name: str | None = None) -> Any:
         like, source = node.meta.get("val"), self.on_host[node]
-        if not isinstance(like, torch.Tensor):
+        if not isinstance(like, torch.Tensor) or node in self.tokens:
             return like
         is_plain = name or self.standalone or like.layout != torch.strided
         if not is_plain and (order := memory_order(like)):
@@ -110,7 +126,9 @@ class _Division:
 
     def _results(self) -> list[Any]:
         """The nodes whose values the kernel returns."""
-        tensors = [output for output in self.outputs if _is_tensor(output)]
+        tensors = [
+            output for output in self.outputs if _is_tensor(output) and output not in self.tokens
+        ]
         if self.standalone:
             return tensors
         for node in tensors:
@@ -128,10 +146,10 @@ class _Division:
             raise Refused("it addresses memory that has gaps")
 
     def _needed(self) -> list[Any]:
-        needed = set(self.results)
+        needed, always = set(self.results), (aten._local_scalar_dense.default, _WITH_EFFECTS)
         for node in reversed(self.module.graph.nodes):
             returns_nothing = node.op == "call_function" and node.meta.get("val") is None
-            if node in needed or returns_nothing or node.target is aten._local_scalar_dense.default:
+            if node in needed or returns_nothing or node.target in always:
                 needed.add(node)
                 needed.update(node.all_input_nodes)
         return [n for n in self.module.graph.nodes if n in needed and n.op != "placeholder"]
@@ -141,11 +159,13 @@ class _Division:
 
     def _trace(self, node: Any) -> Any:
         like = node.meta.get("val")
+        if node in self.tokens:
+            return like
         if node.op == "get_attr":
             return operator.attrgetter(node.target)(self.module)
         if isinstance(like, (*SYMBOLIC, int, float)):
             return self._number(node, like)
-        if node.target is torch.ops.higher_order.with_effects:  # a token keeps those in order
+        if node.target is _WITH_EFFECTS:
             (token, operation, *args), kwargs = self._operands(node)
             return token, operation(*args, **kwargs)
         if node.target in _ADDRESSING:
