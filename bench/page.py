@@ -111,16 +111,18 @@ framework's own compiler. The compiler was tuned on these.""",
     Section(
         "Plain loops",
         """\
-[Nests of loops](loops.md) on one thread, with their bounds checks, against the fastest of Clang, GCC
-and Polly on each one's twin in C. The results have the same bits. The compiler was not tuned on the
-half of PolyBench that is held out.""",
+[Nests of loops](loops.md) on one thread, with their bounds checks, against the fastest of Clang,
+GCC and Polly on each one's twin in C. The results have the same bits. The compiler was not tuned on
+the half of PolyBench that is held out.""",
         {
             "loops": [
-                Mean(f"{cases}, {sizes}", "the fastest on each")
-                for cases in ("PolyBench, held out", "PolyBench, tuned", "Twelve nests")
-                for sizes in ("static", "dynamic")
+                *(
+                    Mean(f"{cases}, {sizes}", "the fastest on each")
+                    for cases in ("PolyBench, held out", "PolyBench, tuned", "Twelve nests")
+                    for sizes in ("static", "dynamic")
+                ),
+                Mean("Two threads", "1 thread"),
             ]
-            + [Mean("Two threads", "1 thread")]
         },
     ),
     Section(

@@ -10,17 +10,20 @@
 
 using namespace mlir;
 
-static MlirOperation parse(MlirContext context, MlirStringRef source, MlirStringRef file, bool verifies) {
+static MlirOperation parse(MlirContext context, MlirStringRef source, MlirStringRef file,
+                           bool verifies) {
     ParserConfig config(unwrap(context), verifies);
     ModuleOp module = parseSourceString<ModuleOp>(unwrap(source), config, unwrap(file)).release();
     return wrap(module.getOperation());
 }
 
-MlirOperation kw_bridge_parse_module(MlirContext context, MlirStringRef source, MlirStringRef file) {
+MlirOperation kw_bridge_parse_module(MlirContext context, MlirStringRef source,
+                                     MlirStringRef file) {
     return parse(context, source, file, true);
 }
 
-MlirOperation kw_bridge_parse_unverified(MlirContext context, MlirStringRef source, MlirStringRef file) {
+MlirOperation kw_bridge_parse_unverified(MlirContext context, MlirStringRef source,
+                                         MlirStringRef file) {
     return parse(context, source, file, false);
 }
 

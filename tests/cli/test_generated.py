@@ -24,10 +24,7 @@ CAMPAIGNS = {
     "threaded": ("cpu", range(30_046, 30_054), HUGE),
     "loops": ("cpu", range(80_000, 80_100), None, "loops"),
     "algorithms": ("cpu", range(90_000, 90_030), None, "algorithms"),
-    **{
-        family: ("cpu", range(100_000, 100_040), None, family)
-        for family in RARE
-    },
+    **{family: ("cpu", range(100_000, 100_040), None, family) for family in RARE},
     "verify": ("verify", range(40_000, 40_030), None),
     "valgrind": ("valgrind", range(50_000, 50_050), None),
     "vulkan": ("vulkan", range(60_000, 60_050), None),

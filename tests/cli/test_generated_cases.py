@@ -234,7 +234,8 @@ def test_a_choice_reads_no_more_than_its_float():
 
 @pytest.mark.parametrize("level", [0, 3])
 def test_rows_of_one_lane_pass_through_a_call(level):
-    source = """func.func private @flip(%v: vector<3x1xi1>) -> vector<3x1xi1> attributes {no_inline} {
+    source = """func.func private @flip(%v: vector<3x1xi1>) -> vector<3x1xi1>
+        attributes {no_inline} {
       %ones = arith.constant dense<true> : vector<3x1xi1>
       %r = arith.xori %v, %ones : vector<3x1xi1>
       return %r : vector<3x1xi1>
