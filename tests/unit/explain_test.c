@@ -82,8 +82,7 @@ static kw_loop judge(kw_loop loop, kw_arena *arena) {
                         .roof_count = 2};
     loop.prediction = &prediction;
     loop.cycles_in_kernel = 20;
-    loop.instruction_count = 1;
-    kw_finding finding = {loop, .work = &(kw_effect){.bytes = 64}};
+    kw_finding finding = {loop, .bytes = 64};
     kw_judge(&report, &finding, arena);
     return finding.loop;
 }
