@@ -172,6 +172,23 @@ def test_where_perf_events_are_refused(built, busy, mode):
     assert report["exit_status"] == (134 if mode == "crash" else 0)
 
 
+def test_ptrace_gives_the_system_its_own_time_on_a_busy_core(built, busy):
+    """Threads that share a core tend to lose it in their system calls, however brief."""
+    on_one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+
+    def system_share(*command):
+        words = [*on_one_core, built / "no_perf", KERNWRIGHT, "profile", "--json", *command]
+        functions = json.loads(run(*words).stdout)["functions"]
+        return sum(each["share"] for each in functions if each["function"] == "[operating system]")
+
+    with subprocess.Popen([*on_one_core, busy, "endless"], stdout=subprocess.PIPE) as hog:
+        try:
+            assert system_share(busy, "--") < 0.2
+            assert system_share(busy, "--", "system") > 0.7
+        finally:
+            hog.kill()
+
+
 @pytest.mark.parametrize("flags", [[], ["-g", "-e", "cpu-clock,task-clock"], ["--buildid-mmap"]])
 def test_a_recording_of_perf_gives_perfs_shares(busy, flags):
     run("perf", "record", "-N", "-e", "cpu-clock", *flags, "-o", "perf.data", busy, "child")
@@ -204,7 +221,8 @@ def test_a_recording_that_is_stale_or_damaged(busy):
 def test_profile_gives_functions_lines_and_stacks(busy):
     done = kernwright("profile", busy, "--json", "--instructions=2")
     profile = json.loads(done.stdout)
-    assert profile["functions"][0]["function"] == profile["instructions"][1]["function"] == "total"
+    assert profile["functions"][0]["function"] == profile["instructions"][0]["function"] == "total"
+    assert len(profile["instructions"]) == 2
     assert profile["lines"][0]["line"] - line_of("total") in (0, 1)
     assert re.search(r"% +\d+ +sum \+= a\[i\]", kernwright("profile", busy).stdout)
     assert re.match(r".*main;.*total \d+", kernwright("profile", busy, "--folded").stdout)

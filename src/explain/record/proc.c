@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum { LONGEST_PATH = 64, LARGEST_FILE = 64 << 20 };
 
@@ -27,25 +28,40 @@ static kw_task_ids list_numbers(const char *path) {
     return numbers;
 }
 
+typedef struct task_status {
+    char state;
+    uint32_t parent;
+    uint64_t system_ticks;
+} task_status;
+
 /* They follow the name, which may hold anything. */
-static char read_status(uint32_t task, uint32_t *parent) {
+static task_status read_status(uint32_t task) {
+    enum { PARENT = 4, SYSTEM_TICKS = 15 }; /* as proc(5) numbers the fields */
     kw_text content = read_entry(task, "stat");
-    const char *end = strrchr(kw_text_string(&content), ')');
-    char state = end && end[1] ? end[2] : '\0';
-    *parent = state ? strtoul(end + 3, NULL, 10) : 0;
+    char *rest = strrchr(kw_text_string(&content), ')');
+    task_status status = {rest && rest[1] ? rest[2] : '\0'};
+    if (status.state) {
+        status.parent = strtoul(rest + 3, &rest, 10);
+        for (int field = PARENT; field < SYSTEM_TICKS; field++)
+            status.system_ticks = strtoull(rest, &rest, 10);
+    }
     kw_text_destroy(&content);
-    return state;
+    return status;
 }
 
 char kw_task_state(uint32_t task) {
-    return read_status(task, &(uint32_t){0});
+    return read_status(task).state;
+}
+
+uint64_t kw_task_system_time(uint32_t task) {
+    return read_status(task).system_ticks * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 kw_task_ids kw_process_family(uint32_t process) {
     kw_task_ids all = list_numbers("/proc"), family = {0};
     uint32_t *parents = kw_alloc(all.count, sizeof *parents);
     for (size_t i = 0; i < all.count; i++)
-        read_status(all.items[i], &parents[i]);
+        parents[i] = read_status(all.items[i]).parent;
     kw_vec_push(&family, process);
     for (size_t next = 0; next < family.count; next++) {
         for (size_t i = 0; i < all.count; i++) {

@@ -21,6 +21,9 @@ typedef struct kw_task_times {
 kw_task_times kw_task_times_of(uint32_t task);
 kw_task_times kw_process_times(uint32_t process);
 
+/* The nanoseconds that the operating system has worked for it, in whole clock ticks. */
+uint64_t kw_task_system_time(uint32_t task);
+
 static inline double kw_waiting_share(kw_task_times start, kw_task_times end) {
     double waiting = (double)end.waiting - (double)start.waiting;
     double running = (double)end.running - (double)start.running;

@@ -28,15 +28,18 @@ void kw_perf_sampler_close(kw_perf_sampler *sampler);
 /* tracer.c: we stop each running thread for a moment, and read its registers. */
 typedef struct kw_traced_thread {
     uint32_t process, thread;
-    uint64_t running; /* its nanoseconds on a core, at its latest sample */
-    bool has_maps;    /* its process's are known, as of this turn */
+    uint64_t running, system; /* its nanoseconds on a core, and in the system, at its latest stop */
+    int64_t unsampled;        /* of its own code; below 0 at times, since `system` grows in steps */
+    bool has_maps;            /* its process's are known, as of this turn */
 } kw_traced_thread;
+
+typedef KW_VEC(kw_traced_thread) kw_traced_threads;
 
 typedef struct kw_tracer {
     kw_recording *recording;
     uint32_t root; /* whose descendants are sampled */
     bool samples_root;
-    KW_VEC(kw_traced_thread) threads;
+    kw_traced_threads threads;
     uint32_t latest_thread; /* that was sampled */
     int refusal;            /* the errno with which the system last refused */
 } kw_tracer;

@@ -44,38 +44,61 @@ static bool peek(kw_tracer *tracer, pid_t thread, struct user_regs_struct *regis
     return read && room.iov_len == sizeof *registers;
 }
 
+/* Divides the thread's time since its latest stop, and returns the operating system's part. */
+static uint64_t account(kw_traced_thread *traced) {
+    uint64_t running = KW_MAX(traced->running, kw_task_times_of(traced->thread).running);
+    uint64_t system = KW_MAX(traced->system, kw_task_system_time(traced->thread));
+    uint64_t in_system = system - traced->system;
+    traced->unsampled += (int64_t)(running - traced->running) - (int64_t)in_system;
+    traced->running = running;
+    traced->system = system;
+    return in_system;
+}
+
+/* A thread that waits for a core is found where it lost it, and the scheduler takes a core away in
+ * a system call far more often than the call's time warrants. So a stop in one is no sample, and
+ * the operating system gets the time that it has counted for itself. Any other stop comes of an
+ * interrupt, and stands for the thread's own time since the last such stop. */
 static void sample(kw_tracer *tracer, kw_traced_thread *traced) {
     kw_recording *recording = tracer->recording;
     struct user_regs_struct registers;
-    uint64_t running = kw_task_times_of(traced->thread).running;
-    if (running <= traced->running || kw_task_state(traced->thread) != 'R' ||
-        !peek(tracer, (pid_t)traced->thread, &registers))
+    if (kw_task_times_of(traced->thread).running <= traced->running ||
+        kw_task_state(traced->thread) != 'R' || !peek(tracer, (pid_t)traced->thread, &registers))
         return;
-    running = KW_MAX(running, kw_task_times_of(traced->thread).running);
     kw_process_event event = {KW_EVENT_SAMPLE, traced->process, kw_clock_ns()};
     if (!traced->has_maps)
         kw_record_maps(recording, traced->process, event.time);
     KW_EACH (other, &tracer->threads)
         other->has_maps |= other->process == traced->process;
     event.sample.thread = tracer->latest_thread = traced->thread;
-    event.sample.weight = KW_MIN(running - traced->running, (uint64_t)(4e9 * recording->period));
-    traced->running = running;
+    event.sample.weight = account(traced);
+    if (event.sample.weight)
+        kw_recording_add(recording, event); /* with no address, it is the operating system's */
     read_state(&registers, &recording->arena, &event);
-    kw_recording_add(recording, event);
+    if (event.sample.address && traced->unsampled > 0) {
+        event.sample.weight = (uint64_t)traced->unsampled;
+        traced->unsampled = 0;
+        kw_recording_add(recording, event);
+    }
+}
+
+/* What a thread did before it was found cannot be placed, and does not count. */
+static kw_traced_thread follow(const kw_traced_threads *known, uint32_t process, uint32_t thread) {
+    KW_EACH (old, known)
+        if (old->thread == thread)
+            return (kw_traced_thread){process, thread, old->running, old->system, old->unsampled};
+    return (kw_traced_thread){process, thread, kw_task_times_of(thread).running,
+                              kw_task_system_time(thread)};
 }
 
 static void find_threads(kw_tracer *tracer) {
-    __typeof__(tracer->threads) known = tracer->threads;
-    tracer->threads = (__typeof__(known)){0};
+    kw_traced_threads known = tracer->threads;
+    tracer->threads = (kw_traced_threads){0};
     KW_EACH_OF (process, kw_process_family(tracer->root)) {
         if (*process == tracer->root && !tracer->samples_root)
             continue;
-        KW_EACH_OF (thread, kw_process_threads(*process)) {
-            kw_traced_thread found = {*process, *thread};
-            KW_EACH (old, &known)
-                found.running = old->thread == *thread ? old->running : found.running;
-            kw_vec_push(&tracer->threads, found);
-        }
+        KW_EACH_OF (thread, kw_process_threads(*process))
+            kw_vec_push(&tracer->threads, follow(&known, *process, *thread));
     }
     kw_vec_destroy(&known);
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -72,8 +73,10 @@ static void *work(void *name) {
                 sink = spread(data, 1000) + total(data, 1700);
             else if (strcmp(name, "long") == 0)
                 sink = i ? 0 : hash(30000000);
+            else if (strcmp(name, "system") == 0)
+                sink = getrandom(data, sizeof data, 0);
             else
-                sink = total(data, 3000) + filter(data, 300);
+                sink = total(data, 3000) + filter(data, 100);
         }
     }
     return NULL;
