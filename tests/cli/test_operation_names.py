@@ -8,14 +8,21 @@ from test_operations import registered_operations
 # Comments and includes are matched so that their quotes are passed over.
 TOKENS = re.compile(r"""/\*.*?\*/|#include[^\n]*|'(?:\\.|.)'|"((?:[^"\\\n]|\\.)*)\"""", re.S)
 DOTTED = re.compile(r"(?<![\w#!.@%/-])[a-z]\w+\.[\w.]*[%*]?")
-FILE = re.compile(r".*\.(c|h|cpp|mlir|lld|so(\.\d+)?)|libkernwright\.")
+FILE = re.compile(r".*\.(c|h|cpp|mlir|lld|onnx|so(\.\d+)?)|libkernwright\.")
+
+# MLIR 22 does not know these; test_hlo.py runs each of their operations.
+FOREIGN_DIALECTS = "chlo.", "sdy.", "stablehlo.", "tm_tensor.", "vhlo."
 
 # Attributes, metadata, symbols, a prefix and a version.
 OTHER_NAMES = {
     "bufferization.access",
     "bufferization.writable",
     "gpu.container_module",
+    "llvm.bareptr",
     "llvm.dbg.cu",
+    "llvm.global_ctors",
+    "llvm.loop",
+    "llvm.noalias",
     "shape.lib",
     "spirv.Atomic",
     "spirv.entry_point_abi",
@@ -43,7 +50,7 @@ def unknown_names(text, known):
     return {
         name
         for name in names - known - OTHER_NAMES - {"std."}
-        if not name.startswith("kw.")
+        if not name.startswith(("kw.", "kernwright.", *FOREIGN_DIALECTS))
         and not FILE.fullmatch(name)
         and not (name[-1] in ".%*" and any(each.startswith(name.rstrip("%*")) for each in known))
     }

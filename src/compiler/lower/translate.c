@@ -12,12 +12,14 @@
 static MlirLocation without_blanks(MlirLocation location) {
     if (mlirLocationIsAName(location))
         return without_blanks(mlirLocationNameGetChildLoc(location));
-    if (!mlirLocationIsACallSite(location)) {
+    if (mlirLocationIsAFileLineColRange(location)) {
         kw_location at = kw_location_of(location);
         return at.line ? mlirLocationFileLineColGet(mlirLocationGetContext(location),
                                                     kw_ref(at.file), at.line, at.column)
                        : location;
     }
+    if (!mlirLocationIsACallSite(location))
+        return location;
     MlirLocation callee = without_blanks(mlirLocationCallSiteGetCallee(location));
     MlirLocation caller = without_blanks(mlirLocationCallSiteGetCaller(location));
     if (!kw_location_of(callee).line)
@@ -33,7 +35,8 @@ static MlirWalkResult mend_location(MlirOperation op, void *file) {
            !kw_enclosing(op, "llvm.func").ptr)
         location = mlirLocationCallSiteGetCallee(location);
     /* LLVM wants a place for each call, if only line 0. */
-    if (kw_op_is(op, "llvm.call") && !kw_location_of(location).line)
+    if (kw_op_is(op, "llvm.call") && !kw_location_of(location).line &&
+        !mlirLocationIsAFused(location))
         location = mlirLocationFileLineColGet(mlirLocationGetContext(location), kw_ref(file), 0, 0);
     mlirOperationSetLocation(op, location);
     return MlirWalkResultAdvance;

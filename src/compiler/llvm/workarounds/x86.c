@@ -48,7 +48,8 @@ static LLVMValueRef hide_mask(kw_codegen *g, LLVMValueRef mask) {
  * constant. */
 static void hide_lone_lane(kw_codegen *g, LLVMValueRef store) {
     enum { VALUE = 0, MASK = 2 };
-    if (!kw_span_starts_with(kw_value_name(LLVMGetCalledValue(store)), "llvm.masked.store."))
+    if (!LLVMIsAIntrinsicInst(store) ||
+        !kw_span_starts_with(kw_value_name(LLVMGetCalledValue(store)), "llvm.masked.store"))
         return;
     LLVMValueRef mask = LLVMGetOperand(store, MASK);
     LLVMTypeRef element = LLVMGetElementType(LLVMTypeOf(LLVMGetOperand(store, VALUE)));
