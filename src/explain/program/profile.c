@@ -173,10 +173,10 @@ static void sum_samples(const profiler *p, kw_program_profile *profile) {
 static kw_error *take_profile(profiler *p, kw_program_profile *profile) {
     kw_cpu_analysis *analysis = p->analysis;
     kw_add_recording_notes(analysis->storage, p->recording);
-    if (!p->recording->samples.count)
+    list_sites(p);
+    if (!p->sites.items)
         return NULL;
     KW_TRY(kw_open_cpu(analysis, NULL));
-    list_sites(p);
     for (size_t i = 0; i < p->sites.count; i++) {
         uint32_t number = p->sites.items[i].place.file;
         if ((i && p->sites.items[i - 1].place.file == number) ||

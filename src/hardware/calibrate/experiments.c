@@ -155,8 +155,9 @@ static void find_transfers(kw_lab *lab) {
         kw_transfer_form *back = &lab->transfers[pairs[i].to][pairs[i].from];
         there->form = kw_form_named(lab->catalog, pairs[i].there);
         back->form = kw_form_named(lab->catalog, pairs[i].back);
-        double trip = there->form && back->form ? INFINITY : 0;
-        for (int repeat = 0; repeat < KW_MOST_REPEATS && trip > 0; repeat++)
+        bool exists = there->form && back->form;
+        double trip = exists ? INFINITY : 0;
+        for (int repeat = 0; exists && repeat < KW_MOST_REPEATS && trip > 0; repeat++)
             trip = fmin(trip, round(time_chain(lab, there->form, 1)));
         back->latency = floor(trip / 2);
         there->latency = trip - back->latency;

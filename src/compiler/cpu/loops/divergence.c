@@ -140,7 +140,7 @@ static void widen_if(const kw_lockstep *l, MlirOperation op) {
         return;
     }
     MlirValue *results = NULL;
-    for (int arm = 0; arm < 2 && arms[arm].ptr; arm++) {
+    for (int arm = 0; arm < (arms[1].ptr ? 2 : 1); arm++) {
         kw_lockstep taken = *l;
         for (int i = 0; i < l->vectors; i++) {
             MlirValue condition = kw_vector_value(l, kw_operand(op, 0), i);

@@ -87,7 +87,7 @@ static kw_loop_array *find_array(kw_loop_model *model, MlirValue memref) {
 static void estimate_steps(kw_array_ref *r) {
     const kw_memref_view *view = &r->array->view;
     double steps[KW_MAX_DEPTH] = {0}, stride = 1;
-    for (int axis = KW_MIN(view->rank, KW_MAX_DIMS) - 1; axis >= 0; axis--) {
+    for (int axis = KW_MIN(view->rank, KW_MAX_DIMS); axis-- > 0;) {
         kw_index size = view->axes[axis].size;
         stride = view->axes[axis].stride ? (double)view->axes[axis].stride : stride;
         for (int i = 0; i < r->scope->depth; i++)
