@@ -215,7 +215,9 @@ static bool has_uneven_union(MlirOperation generic) {
                    (void *)kind_of_operand(generic, i));
     bool found = false;
     KW_EACH_OP (op, kw_body(generic)) {
-        uintptr_t all = kw_op_is(op, "linalg.index") && !keeps_loops(generic) ? FROM_BROADCAST : 0;
+        uintptr_t all = !kw_op_is(op, "linalg.index") ? 0
+                        : keeps_loops(generic)        ? FROM_WHOLE
+                                                      : FROM_BROADCAST;
         bool uneven = false;
         for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++) {
             uintptr_t term = sources_of(&sources, kw_operand(op, i));
@@ -226,7 +228,7 @@ static bool has_uneven_union(MlirOperation generic) {
         }
         found |= uneven && (all & (FROM_SPARSE | FROM_OUTPUT)) == FROM_SPARSE &&
                  kw_op_is(op, SUMS " " DIFFERENCES " arith.cmpi arith.cmpf");
-        if (!all && !kw_op_is(op, "arith.constant linalg.index"))
+        if (!all && !kw_op_is(op, "arith.constant"))
             all = FROM_BROADCAST;
         if (mlirOperationGetNumResults(op))
             kw_map_put(&sources, mlirOperationGetResult(op, 0).ptr, (void *)all);
