@@ -85,8 +85,7 @@ start is the time from the file to the first result; the peers compile no code."
                     ("A run's memory", "the leaner peer", False),
                 )
                 for threads in ("1 thread", "2 threads")[: 1 + both]
-            ]
-            + ["f32: *, 1 thread"],
+            ],
             "decoder": [
                 "*, 1 thread: *",
                 Mean("A decoder's step, 2 threads", "the memory's bandwidth"),
@@ -102,7 +101,7 @@ framework's own compiler. The compiler was tuned on these.""",
             "jax": [Mean("JAX's functions", "jax.jit")],
             "torch": [
                 Mean("PyTorch modules", "Inductor"),
-                "First call*",
+                "First call, geo*",
                 "A call on*",
                 "The same*",
             ],
@@ -223,11 +222,11 @@ def section_parts(section: Section, suites: Mapping[str, Suite]) -> list[str]:
 
 
 def shortfalls(suite: Suite) -> Iterator[str]:
-    """What failed, and what missed its goal. Of a group, only the worst case."""
+    """What failed, and what missed its goal. Of a group, on any threads, only the worst case."""
     groups: dict[str, list[Row]] = {}
     for row in suite.rows:
         if row.missed or row.failed:
-            groups.setdefault(row.group or row.case, []).append(row)
+            groups.setdefault((row.group or row.case).partition(",")[0], []).append(row)
     for rows in groups.values():
         worst = min(rows, key=lambda row: (row.ratio or 0) / (row.goal or 1))
         if len(rows) > 1:

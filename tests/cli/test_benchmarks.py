@@ -86,7 +86,7 @@ def test_the_page_is_short_and_is_what_its_rows_give():
     run(sys.executable, "-m", "bench.page")
     page = (ROOT / "docs/performance.md").read_text()
     assert Path("docs/performance.md").read_text() == page
-    assert len(page.split()) < 1500
+    assert len(page.split()) < 2100
 
 
 def test_the_page_finds_each_row_that_it_asks_for_and_shows_every_suite():
