@@ -191,13 +191,16 @@ static bool choose_square(analysis *s) {
     return false;
 }
 
-/* Each row of the image serves several rows of windows, so some of its channels go at a time. */
+/* Each row of the image serves several rows of windows, so some of its channels go at a time.
+ * Not if they end within a vector: two blocks would then fetch each line between them. */
 static void choose_channel_blocks(analysis *s) {
     kw_vector_loop *plan = s->plan;
     const kw_window *w = &s->domain->nest->window;
     double pixels = volume(s, KW_DIM(w->slide) | (plan->reductions & ~KW_DIM(w->tap))) * w->stride;
     int vectors = (int)fmax(WINDOW_BYTES / (pixels * s->domain->machine->vector_bits / 8), 2);
-    if (plan->reductions != KW_DIM(w->tap) && vectors * plan->narrow < length(s, plan->along)) {
+    int64_t channels = (int64_t)length(s, plan->along);
+    if (plan->reductions != KW_DIM(w->tap) && vectors * plan->narrow < channels &&
+        channels % plan->narrow == 0) {
         plan->blocked = plan->along;
         plan->block = vectors * plan->narrow;
     }
