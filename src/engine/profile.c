@@ -3,6 +3,7 @@
 #include <kernwright/profile.h>
 
 #include "base/error.h"
+#include "engine/hotspots.h"
 #include "engine/module.h"
 #include "engine/repeat.h"
 #include "listeners/layers.h"
@@ -46,17 +47,7 @@ static int hottest_first(const void *left, const void *right) {
 static kw_hotspots merge(hotspots *spots, comparison *compare, double total) {
     if (spots->count == 0)
         return (kw_hotspots){0};
-    qsort(spots->items, spots->count, sizeof(kw_hotspot), compare);
-    kw_hotspot *last = spots->items;
-    for (const kw_hotspot *next = last + 1; next < spots->items + spots->count; next++) {
-        if (compare(last, next) != 0) {
-            *++last = *next;
-        } else {
-            last->share += next->share;
-            last->samples++;
-        }
-    }
-    spots->count = last + 1 - spots->items;
+    spots->count = kw_merge_hotspots(spots->items, spots->count, compare);
     KW_EACH (spot, spots)
         spot->share /= total;
     qsort(spots->items, spots->count, sizeof(kw_hotspot), hottest_first);

@@ -1,5 +1,6 @@
 /* A recording's samples, summed by function, line, instruction and stack. */
 #include "base/error.h"
+#include "engine/hotspots.h"
 #include "explain/analysis.h"
 #include "explain/code/names.h"
 #include "explain/program/hot_code.h"
@@ -117,19 +118,9 @@ static int hottest_first(const void *left, const void *right) {
 static kw_hotspots sum_up(hotspots *all, kw_arena *arena) {
     if (!all->count)
         return (kw_hotspots){0};
-    qsort(all->items, all->count, sizeof(kw_hotspot), by_identity);
-    kw_hotspot *last = all->items;
-    for (const kw_hotspot *next = last + 1; next < all->items + all->count; next++) {
-        if (by_identity(last, next) != 0) {
-            *++last = *next;
-        } else {
-            last->share += next->share;
-            last->samples++;
-        }
-    }
-    size_t count = last + 1 - all->items;
-    qsort(all->items, count, sizeof *last, hottest_first);
-    kw_hotspots sums = {kw_arena_copy(arena, all->items, count, sizeof *last), count};
+    size_t count = kw_merge_hotspots(all->items, all->count, by_identity);
+    qsort(all->items, count, sizeof(kw_hotspot), hottest_first);
+    kw_hotspots sums = {kw_arena_copy(arena, all->items, count, sizeof(kw_hotspot)), count};
     kw_vec_destroy(all);
     return sums;
 }
