@@ -25,3 +25,5 @@ set_property(TEST vulkan_test APPEND PROPERTY ENVIRONMENT
 set_tests_properties(vulkan_test PROPERTIES FAIL_REGULAR_EXPRESSION Validation)
 # Mesa leaks as it is unloaded.
 set_property(TEST vulkan_test_address APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+
+add_custom_target(vulkan-tests)
