@@ -8,7 +8,7 @@ typedef struct analysis_object {
     kw_analysis *analysis;
 } analysis_object;
 
-static PyTypeObject *summary_type;
+static PyTypeObject *analysis_type, *summary_type;
 
 static PyStructSequence_Desc summary_description = {
     "kernwright.sim.Summary", "What a block's simulation comes to.",
@@ -33,7 +33,7 @@ PyObject *kw_py_from_summary(const kw_summary *summary) {
     PyObject *result = PyStructSequence_New(summary_type);
     for (size_t i = 0; i < Py_ARRAY_LENGTH(items); i++) {
         if (result && items[i]) {
-            PyStructSequence_SET_ITEM(result, i, items[i]);
+            PyStructSequence_SetItem(result, i, items[i]);
         } else {
             Py_CLEAR(result);
             Py_XDECREF(items[i]);
@@ -136,27 +136,33 @@ static void analysis_dealloc(analysis_object *self) {
     kw_analysis_destroy(self->analysis);
     kw_block_destroy(self->block);
     Py_DECREF(self->model);
-    PyObject_Free(self);
+    kw_py_free(&self->ob_base);
 }
 
-static PyTypeObject analysis_type = {
-    .ob_base = {{.ob_refcnt = 1}},
-    .tp_name = "kernwright._core.Analysis",
-    .tp_basicsize = sizeof(analysis_object),
-    .tp_dealloc = (destructor)analysis_dealloc,
-    .tp_getset = (PyGetSetDef[]){{"head", (getter)get_head},
-                                 {"instructions", (getter)get_instructions},
-                                 {"pressure", (getter)get_pressure},
-                                 {"timeline", (getter)get_timeline},
-                                 {"bottlenecks", (getter)get_bottlenecks},
-                                 {"statistics", (getter)get_statistics},
-                                 {"text", (getter)get_report},
-                                 {"json", (getter)get_report, .closure = "as JSON"},
-                                 {0}},
+static PyGetSetDef analysis_properties[] = {
+    {"head", (getter)get_head},
+    {"instructions", (getter)get_instructions},
+    {"pressure", (getter)get_pressure},
+    {"timeline", (getter)get_timeline},
+    {"bottlenecks", (getter)get_bottlenecks},
+    {"statistics", (getter)get_statistics},
+    {"text", (getter)get_report},
+    {"json", (getter)get_report, .closure = "as JSON"},
+    {0},
 };
 
+static PyType_Slot analysis_slots[] = {
+    {Py_tp_dealloc, analysis_dealloc},
+    {Py_tp_getset, analysis_properties},
+    {0},
+};
+
+static PyType_Spec analysis_spec = {"kernwright._core.Analysis", sizeof(analysis_object),
+                                    .flags = KW_PY_TYPE_FLAGS | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                                    .slots = analysis_slots};
+
 PyObject *kw_py_wrap_analysis(PyObject *model, kw_block *block, kw_analysis *analysis) {
-    analysis_object *self = PyObject_New(analysis_object, &analysis_type);
+    analysis_object *self = PyObject_New(analysis_object, analysis_type);
     if (self) {
         *self = (analysis_object){self->ob_base, Py_NewRef(model), block, analysis};
     } else {
@@ -181,5 +187,5 @@ int kw_py_add_analysis(PyObject *core) {
     summary_type = PyStructSequence_NewType(&summary_description);
     return !summary_type || PyModule_AddType(core, summary_type) < 0
                ? -1
-               : PyModule_AddType(core, &analysis_type);
+               : kw_py_add_type(core, &analysis_spec, &analysis_type);
 }

@@ -24,8 +24,7 @@ static bool read_element(const PyArray_Descr *dtype, kw_element *element) {
         if (kw_py_type_numbers[*element] == number)
             return true;
     *element = KW_BF16;
-    if (strcmp(dtype->typeobj->tp_name, "ml_dtypes.bfloat16") == 0 ||
-        strcmp(dtype->typeobj->tp_name, "bfloat16") == 0)
+    if (strcmp(kw_py_name_type(dtype->typeobj).text, "bfloat16") == 0)
         return true;
     PyErr_Format(PyExc_TypeError, "no kernel takes the dtype %S", dtype);
     return false;
@@ -39,12 +38,12 @@ static bool read_ndarray(PyArrayObject *from, kw_py_arguments *arguments, size_t
     if (!read_element(PyArray_DESCR(from), &array->element))
         return false;
     arguments->needs_repacking |= !kw_py_view_ndarray(from, array);
-    arguments->keepers[index] = Py_NewRef(from);
+    arguments->keepers[index] = Py_NewRef((PyObject *)from);
     return true;
 }
 
 static bool read_foreign_array(PyObject *object, kw_py_arguments *arguments, size_t index) {
-    if (PyCapsule_CheckExact(object) || PyObject_HasAttrString(object, "__dlpack__")) {
+    if (kw_py_has_dlpack(object)) {
         arguments->keepers[index] = kw_py_borrow_dlpack(object, &arguments->values[index].array);
         return arguments->keepers[index] != NULL;
     }
@@ -87,11 +86,15 @@ static bool read_numpy_scalar(PyObject *object, kw_scalar *scalar) {
         memcpy(&scalar->u64, PyArray_DATA((PyArrayObject *)array),
                kw_element_size(scalar->element));
     Py_XDECREF(array);
-    Py_XDECREF(dtype);
+    Py_XDECREF((PyObject *)dtype);
     return array != NULL;
 }
 
 static bool read_real(double real, double imaginary, kw_element element, kw_scalar *scalar) {
+    if (element == KW_F64) {
+        *scalar = (kw_scalar){KW_F64, .f64 = real};
+        return true;
+    }
     kw_scalar second = kw_scalar_from_real(element, imaginary);
     *scalar = kw_scalar_from_real(element, real);
     if (element == KW_C64)
@@ -121,20 +124,21 @@ static bool read_integer(PyObject *object, const kw_type *type, kw_scalar *scala
     unsigned width = element == KW_BOOL ? 1 : 8 * kw_element_size(element);
     bool is_signed = element >= KW_I8 && element <= KW_I64;
     uint64_t most = UINT64_MAX >> (64 - width) >> (is_signed && (negative || !type->signless));
-    if (overflow < 0 || PyErr_Occurred() || (negative ? !is_signed || ~bits > most : bits > most))
+    if (overflow < 0 || (overflow && PyErr_Occurred()) ||
+        (negative ? !is_signed || ~bits > most : bits > most))
         return refuse("its value is out of range");
     *scalar = (kw_scalar){element, .u64 = bits}; /* the narrower members are its low bytes */
     return true;
 }
 
 static bool read_number(PyObject *object, const kw_type *type, kw_scalar *scalar) {
-    if (PyLong_Check(object))
-        return read_integer(object, type, scalar);
-    if (PyFloat_Check(object))
-        return read_real(PyFloat_AS_DOUBLE(object), 0,
+    if (PyFloat_CheckExact(object))
+        return read_real(PyFloat_AsDouble(object), 0,
                          type->element >= KW_F16 ? type->element : KW_F64, scalar);
-    Py_complex number = PyComplex_AsCComplex(object);
-    return read_real(number.real, number.imag, type->element == KW_C64 ? KW_C64 : KW_C128, scalar);
+    if (!PyComplex_CheckExact(object))
+        return read_integer(object, type, scalar);
+    return read_real(PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object),
+                     type->element == KW_C64 ? KW_C64 : KW_C128, scalar);
 }
 
 /* An array from `tensor.numpy()`, and any view of that, has the tensor for its last base. */
@@ -155,7 +159,8 @@ static bool read_value(PyObject *object, const kw_type *type, kw_py_arguments *a
     }
     /* NumPy's float64 is a Python float too, but one with a width. */
     value->kind = KW_VALUE_SCALAR;
-    if (PyLong_Check(object) || PyFloat_CheckExact(object) || PyComplex_CheckExact(object))
+    if (PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyComplex_CheckExact(object) ||
+        PyLong_Check(object))
         return read_number(object, type, &value->scalar);
     if (!kw_py_import_numpy())
         return false;
@@ -175,12 +180,12 @@ static void blame_argument(const kw_signature *signature, size_t index, PyObject
     PyErr_Fetch(&kind, &exception, &traceback);
     PyErr_NormalizeException(&kind, &exception, &traceback);
     PyObject *reason = PyObject_Str(exception);
-    const char *text = reason ? PyUnicode_AsUTF8(reason) : NULL;
+    const char *text = reason ? PyUnicode_AsUTF8AndSize(reason, NULL) : NULL;
     if (text)
         kw_py_raise(kw_error_create_at(KW_ERROR_ARGUMENT, signature->location,
                                        "argument %zu of @%s is %s, and cannot take this %s: %s",
                                        index + 1, signature->name, signature->arguments[index].text,
-                                       Py_TYPE(object)->tp_name, text));
+                                       kw_py_name_type(Py_TYPE(object)).text, text));
     Py_XDECREF(reason);
     Py_XDECREF(kind);
     Py_XDECREF(exception);
@@ -245,6 +250,18 @@ bool kw_py_read_arguments(const kw_py_callee *callee, PyObject *const *objects, 
            (!arguments->on_device || fetch_aliased(signature, arguments));
     if (!read)
         kw_py_arguments_release(arguments);
+    return read;
+}
+
+bool kw_py_read_tuple(const kw_py_callee *callee, PyObject *tuple, kw_py_arguments *arguments) {
+    size_t count = PyTuple_Size(tuple);
+    PyObject **objects = PyMem_New(PyObject *, count);
+    if (!objects)
+        return PyErr_NoMemory();
+    for (size_t i = 0; i < count; i++)
+        objects[i] = PyTuple_GetItem(tuple, i);
+    bool read = kw_py_read_arguments(callee, objects, count, arguments);
+    PyMem_Free(objects);
     return read;
 }
 

@@ -24,7 +24,7 @@ static PyObject *predictor_new(PyTypeObject *type, PyObject *arguments,
     const kw_target *target;
     if (!PyArg_ParseTuple(arguments, "O&", kw_py_read_target, &target))
         return NULL;
-    predictor_object *self = (predictor_object *)type->tp_alloc(type, 0);
+    predictor_object *self = (predictor_object *)PyType_GenericAlloc(type, 0);
     kw_error *error = self ? kw_predictor_create(target, &self->predictor) : NULL;
     if (!error)
         return (PyObject *)self;
@@ -34,7 +34,7 @@ static PyObject *predictor_new(PyTypeObject *type, PyObject *arguments,
 
 static void predictor_dealloc(predictor_object *self) {
     kw_predictor_destroy(self->predictor);
-    Py_TYPE(self)->tp_free(self);
+    kw_py_free(&self->ob_base);
 }
 
 static PyObject *predictor_describe(predictor_object *self, PyObject *Py_UNUSED(nothing)) {
@@ -131,18 +131,22 @@ static PyObject *predictor_answer(predictor_object *self, PyObject *arguments) {
     return list;
 }
 
-static PyTypeObject predictor_type = {
-    .ob_base = {{.ob_refcnt = 1}},
-    .tp_name = "kernwright._core.Predictor",
-    .tp_basicsize = sizeof(predictor_object),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_new = predictor_new,
-    .tp_dealloc = (destructor)predictor_dealloc,
-    .tp_methods = (PyMethodDef[]){{"describe", KW_PY_METHOD(predictor_describe), METH_NOARGS},
-                                  {"answer", KW_PY_METHOD(predictor_answer), METH_VARARGS},
-                                  {0}},
+static PyMethodDef predictor_methods[] = {
+    {"describe", KW_PY_METHOD(predictor_describe), METH_NOARGS},
+    {"answer", KW_PY_METHOD(predictor_answer), METH_VARARGS},
+    {0},
 };
 
+static PyType_Slot predictor_slots[] = {
+    {Py_tp_new, predictor_new},
+    {Py_tp_dealloc, predictor_dealloc},
+    {Py_tp_methods, predictor_methods},
+    {0},
+};
+
+static PyType_Spec predictor_spec = {"kernwright._core.Predictor", sizeof(predictor_object),
+                                     .flags = KW_PY_TYPE_FLAGS, .slots = predictor_slots};
+
 int kw_py_add_blocks(PyObject *core) {
-    return PyModule_AddType(core, &predictor_type);
+    return kw_py_add_type(core, &predictor_spec, NULL);
 }

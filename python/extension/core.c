@@ -3,6 +3,29 @@
 
 #include "base/printable.h"
 
+int kw_py_add_type(PyObject *core, PyType_Spec *spec, PyTypeObject **type) {
+    PyTypeObject *made = (PyTypeObject *)PyType_FromSpec(spec);
+    if (type)
+        *type = made;
+    return made ? PyModule_AddType(core, made) : -1;
+}
+
+void kw_py_free(PyObject *self) {
+    PyTypeObject *type = Py_TYPE(self);
+    ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+    Py_DECREF(type);
+}
+
+kw_py_type_name kw_py_name_type(PyTypeObject *type) {
+    kw_py_type_name name = {0};
+    PyObject *string = PyType_GetName(type);
+    const char *text = string ? PyUnicode_AsUTF8AndSize(string, NULL) : NULL;
+    if (text)
+        memcpy(name.text, text, strnlen(text, sizeof name.text - 1));
+    Py_XDECREF(string);
+    return name;
+}
+
 PyObject *kw_py_text(const char *text) {
     return text ? PyUnicode_DecodeFSDefault(text) : Py_NewRef(Py_None);
 }
@@ -22,7 +45,7 @@ PyObject *kw_py_printable(PyObject *text) {
     PyObject *bytes = text ? PyUnicode_AsEncodedString(text, "utf-8", "surrogateescape") : NULL;
     PyObject *copy = bytes ? PyByteArray_FromObject(bytes) : NULL;
     if (copy)
-        kw_make_printable(PyByteArray_AS_STRING(copy), PyByteArray_GET_SIZE(copy));
+        kw_make_printable(PyByteArray_AsString(copy), PyByteArray_Size(copy));
     PyObject *shown = copy ? PyUnicode_FromEncodedObject(copy, "utf-8", "surrogateescape") : NULL;
     Py_XDECREF(copy);
     Py_XDECREF(bytes);
@@ -100,14 +123,14 @@ int kw_py_read_strings(PyObject *object, void *address) {
     PyObject *list = is_one_string(object) ? Py_BuildValue("[O]", object) : PySequence_List(object);
     if (!list)
         return 0;
-    size_t count = PyList_GET_SIZE(list);
+    size_t count = PyList_Size(list);
     const char **items = PyMem_Calloc(count, sizeof *items);
     *strings = (kw_py_strings){{items, count}, list};
     bool read = items || PyErr_NoMemory();
     for (size_t i = 0; read && i < count; i++) {
         PyObject *bytes;
-        if ((read = PyUnicode_FSConverter(PyList_GET_ITEM(list, i), &bytes))) {
-            items[i] = PyBytes_AS_STRING(bytes);
+        if ((read = PyUnicode_FSConverter(PyList_GetItem(list, i), &bytes))) {
+            items[i] = PyBytes_AsString(bytes);
             PyList_SetItem(list, i, bytes);
         }
     }
@@ -126,7 +149,7 @@ PyMODINIT_FUNC PyInit__core(void) {
     int (*const parts[])(PyObject *) = {
         kw_py_add_module,  kw_py_add_options,   kw_py_add_target,   kw_py_add_tools,
         kw_py_add_verify,  kw_py_add_simulator, kw_py_add_analysis, kw_py_add_device,
-        kw_py_add_explain, kw_py_add_blocks,
+        kw_py_add_explain, kw_py_add_blocks,    kw_py_add_dlpack,
     };
     PyObject *core = PyModule_Create(&definition);
     if (core && PyModule_AddStringConstant(core, "version", kw_version()) < 0)

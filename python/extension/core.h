@@ -3,6 +3,7 @@
 #ifndef KW_PYTHON_CORE_H
 #define KW_PYTHON_CORE_H
 
+#define Py_LIMITED_API 0x030B0000 /* one build serves every Python from 3.11 on */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
@@ -20,6 +21,21 @@
 
 /* For a PyMethodDef whose function has another type than PyCFunction. */
 #define KW_PY_METHOD(function) ((PyCFunction)(void (*)(void))(function))
+
+#define KW_PY_TYPE_FLAGS (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE)
+
+/* Makes a type that lasts, and stores it in `type` unless that is NULL. Returns -1 on failure. */
+int kw_py_add_type(PyObject *core, PyType_Spec *spec, PyTypeObject **type);
+
+/* The last step of such a type's destructor. */
+void kw_py_free(PyObject *self);
+
+typedef struct kw_py_type_name {
+    char text[64];
+} kw_py_type_name;
+
+/* Its `__name__`, cut short if need be. */
+kw_py_type_name kw_py_name_type(PyTypeObject *type);
 
 /* Imports a module in a way that is safe from a fork in another thread. */
 PyObject *kw_py_import(const char *name);
@@ -96,6 +112,7 @@ typedef struct kw_py_arguments {
 /* After success the arguments are for kw_py_arguments_release, which completes any writes. */
 bool kw_py_read_arguments(const kw_py_callee *callee, PyObject *const *objects, size_t count,
                           kw_py_arguments *arguments);
+bool kw_py_read_tuple(const kw_py_callee *callee, PyObject *tuple, kw_py_arguments *arguments);
 void kw_py_arguments_release(kw_py_arguments *arguments);
 
 /* Gives what keeps the array's elements alive. */
@@ -121,6 +138,7 @@ int kw_py_read_target(PyObject *object, void *target);
 int kw_py_add_analysis(PyObject *core);
 int kw_py_add_blocks(PyObject *core);
 int kw_py_add_device(PyObject *core);
+int kw_py_add_dlpack(PyObject *core);
 int kw_py_add_explain(PyObject *core);
 int kw_py_add_simulator(PyObject *core);
 int kw_py_add_module(PyObject *core);

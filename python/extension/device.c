@@ -10,6 +10,8 @@ typedef struct device_array {
     void *data;
 } device_array;
 
+static PyTypeObject *array_type;
+
 static PyObject *array_numpy(device_array *self, PyObject *Py_UNUSED(nothing)) {
     kw_error *error;
     KW_PY_UNLOCKED(error = kw_device_fetch(self->data));
@@ -31,27 +33,36 @@ static PyObject *array_get(device_array *self, void *name) {
 static void array_dealloc(device_array *self) {
     KW_PY_UNLOCKED(kw_device_forget(self->data));
     Py_DECREF(self->host);
-    PyObject_Free(self);
+    kw_py_free(&self->ob_base);
 }
 
-static PyTypeObject array_type = {
-    .ob_base = {{.ob_refcnt = 1}},
-    .tp_name = "kernwright.DeviceArray",
-    .tp_doc =
-        "An array that stays on a Vulkan device. A call that takes one leaves its results there.",
-    .tp_basicsize = sizeof(device_array),
-    .tp_dealloc = (destructor)array_dealloc,
-    .tp_methods =
-        (PyMethodDef[]){{"numpy", KW_PY_METHOD(array_numpy), METH_NOARGS, "A copy on the host."},
-                        {"__array__", KW_PY_METHOD(array_as_array), METH_VARARGS | METH_KEYWORDS},
-                        {0}},
-    .tp_getset = (PyGetSetDef[]){{"shape", (getter)array_get, .closure = "shape"},
-                                 {"dtype", (getter)array_get, .closure = "dtype"},
-                                 {0}},
+static PyMethodDef array_methods[] = {
+    {"numpy", KW_PY_METHOD(array_numpy), METH_NOARGS, "A copy on the host."},
+    {"__array__", KW_PY_METHOD(array_as_array), METH_VARARGS | METH_KEYWORDS},
+    {0},
 };
 
+static PyGetSetDef array_properties[] = {
+    {"shape", (getter)array_get, .closure = "shape"},
+    {"dtype", (getter)array_get, .closure = "dtype"},
+    {0},
+};
+
+static PyType_Slot array_slots[] = {
+    {Py_tp_doc,
+     "An array that stays on a Vulkan device. A call that takes one leaves its results there."},
+    {Py_tp_dealloc, array_dealloc},
+    {Py_tp_methods, array_methods},
+    {Py_tp_getset, array_properties},
+    {0},
+};
+
+static PyType_Spec array_spec = {"kernwright.DeviceArray", sizeof(device_array),
+                                 .flags = KW_PY_TYPE_FLAGS | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                                 .slots = array_slots};
+
 PyObject *kw_py_wrap_kept(PyObject *host, void *data) {
-    device_array *self = host ? PyObject_New(device_array, &array_type) : NULL;
+    device_array *self = host ? PyObject_New(device_array, array_type) : NULL;
     if (self) {
         *self = (device_array){self->ob_base, host, data};
     } else {
@@ -62,7 +73,7 @@ PyObject *kw_py_wrap_kept(PyObject *host, void *data) {
 }
 
 PyObject *kw_py_unwrap_kept(PyObject *object) {
-    return Py_IS_TYPE(object, &array_type) ? ((device_array *)object)->host : NULL;
+    return Py_IS_TYPE(object, array_type) ? ((device_array *)object)->host : NULL;
 }
 
 static PyObject *keep(PyObject *Py_UNUSED(core), PyObject *arguments) {
@@ -106,5 +117,7 @@ int kw_py_add_device(PyObject *core) {
                                       {"list_devices", list_devices, METH_NOARGS},
                                       {"read_usage", read_usage, METH_NOARGS},
                                       {0}};
-    return PyModule_AddType(core, &array_type) < 0 ? -1 : PyModule_AddFunctions(core, functions);
+    return kw_py_add_type(core, &array_spec, &array_type) < 0
+               ? -1
+               : PyModule_AddFunctions(core, functions);
 }

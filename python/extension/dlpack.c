@@ -62,10 +62,27 @@ static const char *view_capsule(PyObject *capsule, kw_array *array) {
     return view(&from->tensor, from->flags & (READ_ONLY | COPIED), array);
 }
 
+/* Made once, since making them would take most of a call. */
+static PyObject *dlpack_name, *is_neg_name, *no_arguments, *version_keywords;
+
+int kw_py_add_dlpack(PyObject *Py_UNUSED(core)) {
+    bool made = (dlpack_name = PyUnicode_InternFromString("__dlpack__")) &&
+                (is_neg_name = PyUnicode_InternFromString("is_neg")) &&
+                (no_arguments = PyTuple_New(0)) &&
+                (version_keywords =
+                     Py_BuildValue("{N(ii)}", PyUnicode_InternFromString("max_version"), 1, 0));
+    return made ? 0 : -1;
+}
+
+bool kw_py_has_dlpack(PyObject *object) {
+    return PyCapsule_CheckExact(object) || PyObject_HasAttr(object, dlpack_name);
+}
+
 static PyObject *request_capsule(PyObject *object) {
-    PyObject *method = PyObject_GetAttrString(object, "__dlpack__");
-    PyObject *keywords = method ? Py_BuildValue("{s(ii)}", "max_version", 1, 0) : NULL;
-    PyObject *capsule = keywords ? PyObject_VectorcallDict(method, NULL, 0, keywords) : NULL;
+    PyObject *method = PyObject_GetAttr(object, dlpack_name);
+    PyObject *keywords =
+        method ? PyDict_Copy(version_keywords) : NULL; /* the callee may change it */
+    PyObject *capsule = keywords ? PyObject_Call(method, no_arguments, keywords) : NULL;
     if (keywords && !capsule && PyErr_ExceptionMatches(PyExc_TypeError)) { /* an older producer */
         PyErr_Clear();
         capsule = PyObject_CallNoArgs(method);
@@ -77,8 +94,8 @@ static PyObject *request_capsule(PyObject *object) {
 
 /* PyTorch may note a negation beside the data, as for `z.conj().imag`, and lends the data alone. */
 static bool is_lazily_negated(PyObject *object) {
-    PyObject *answer = PyObject_HasAttrString(object, "is_neg")
-                           ? PyObject_CallMethod(object, "is_neg", NULL)
+    PyObject *answer = PyObject_HasAttr(object, is_neg_name)
+                           ? PyObject_CallMethodObjArgs(object, is_neg_name, NULL)
                            : NULL;
     bool negated = answer == Py_True;
     Py_XDECREF(answer);

@@ -25,8 +25,7 @@ static PyObject *explain_call(kw_source source, kw_explain_options *options, PyO
     if (call != Py_None) {
         if (!PyArg_ParseTuple(call, "O&O!", kw_py_read_function, &callee, &PyTuple_Type,
                               &objects) ||
-            !kw_py_read_arguments(&callee, PySequence_Fast_ITEMS(objects),
-                                  PyTuple_GET_SIZE(objects), &arguments))
+            !kw_py_read_tuple(&callee, objects, &arguments))
             return NULL;
         options->arguments = arguments.values;
         options->argument_count = arguments.count;

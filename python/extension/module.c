@@ -7,6 +7,12 @@
 #include <kernwright/stop.h>
 
 #include <signal.h>
+#include <structmember.h>
+
+/* The stable ABI has vectorcall from 3.12 on. Python 3.11 has the same protocol and numbers, and
+ * only keeps their names from the limited API. Without it, each call would make a tuple. */
+#define HAS_VECTORCALL (1U << 11)
+#define VECTORCALL_COUNT_MASK (SIZE_MAX >> 1)
 
 typedef struct code_object {
     PyObject ob_base;
@@ -16,10 +22,13 @@ typedef struct code_object {
 
 typedef struct function_object {
     PyObject ob_base;
-    vectorcallfunc call;
+    PyObject *(*call)(PyObject *callable, PyObject *const *objects, size_t flagged_count,
+                      PyObject *keywords);
     PyObject *code;
     kw_py_callee callee;
 } function_object;
+
+static PyTypeObject *function_type;
 
 static PyObject *from_results(kw_value *results, size_t count, bool kept) {
     if (count <= 1)
@@ -34,7 +43,7 @@ static PyObject *from_results(kw_value *results, size_t count, bool kept) {
         }
         PyObject *item = kw_py_from_value(&results[i], kept);
         if (item)
-            PyTuple_SET_ITEM(tuple, i, item);
+            PyTuple_SetItem(tuple, i, item);
         else
             Py_CLEAR(tuple);
     }
@@ -92,11 +101,11 @@ static PyObject *call_with_timeout(const function_object *self, PyObject *const 
 static PyObject *function_call(PyObject *callable, PyObject *const *objects, size_t flagged_count,
                                PyObject *keywords) {
     const function_object *self = (function_object *)callable;
-    size_t count = PyVectorcall_NARGS(flagged_count);
-    if (!keywords || PyTuple_GET_SIZE(keywords) == 0)
+    size_t count = flagged_count & VECTORCALL_COUNT_MASK;
+    if (!keywords || PyTuple_Size(keywords) == 0)
         return call_without_keywords(self, objects, count);
-    if (PyTuple_GET_SIZE(keywords) > 1 ||
-        PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(keywords, 0), "timeout") != 0)
+    if (PyTuple_Size(keywords) > 1 ||
+        PyUnicode_CompareWithASCIIString(PyTuple_GetItem(keywords, 0), "timeout") != 0)
         return kw_py_raise(kw_error_create_at(KW_ERROR_ARGUMENT, self->callee.signature->location,
                                               "@%s takes no keyword arguments but timeout",
                                               self->callee.signature->name));
@@ -155,33 +164,47 @@ static PyObject *function_reduce(function_object *self, PyObject *Py_UNUSED(noth
 
 static void function_dealloc(function_object *self) {
     Py_DECREF(self->code);
-    PyObject_Free(self);
+    kw_py_free(&self->ob_base);
 }
 
-static PyTypeObject function_type = {
-    .ob_base = {{.ob_refcnt = 1}},
-    .tp_name = "kernwright.Function",
-    .tp_doc = "A compiled function. A call checks its arguments, and is safe from any thread.",
-    .tp_basicsize = sizeof(function_object),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL,
-    .tp_vectorcall_offset = offsetof(function_object, call),
-    .tp_call = PyVectorcall_Call,
-    .tp_dealloc = (destructor)function_dealloc,
-    .tp_repr = (reprfunc)function_repr,
-    .tp_methods = (PyMethodDef[]){{"__reduce__", KW_PY_METHOD(function_reduce), METH_NOARGS}, {0}},
-    .tp_getset =
-        (PyGetSetDef[]){
-            {"__name__", (getter)function_name},
-            {"arguments", (getter)function_arguments, .doc = "The arguments' types, as text."},
-            {"results", (getter)function_results, .doc = "The results' types, as text."},
-            {"address", (getter)function_address, .doc = "The unchecked function, for ctypes."},
-            {0}},
+static PyMemberDef function_members[] = {
+    {"__vectorcalloffset__", T_PYSSIZET, offsetof(function_object, call), READONLY},
+    {0},
 };
 
+static PyMethodDef function_methods[] = {
+    {"__reduce__", KW_PY_METHOD(function_reduce), METH_NOARGS},
+    {0},
+};
+
+static PyGetSetDef function_properties[] = {
+    {"__name__", (getter)function_name},
+    {"arguments", (getter)function_arguments, .doc = "The arguments' types, as text."},
+    {"results", (getter)function_results, .doc = "The results' types, as text."},
+    {"address", (getter)function_address, .doc = "The unchecked function, for ctypes."},
+    {0},
+};
+
+static PyType_Slot function_slots[] = {
+    {Py_tp_doc, "A compiled function. A call checks its arguments, and is safe from any thread."},
+    {Py_tp_members, function_members},
+    {Py_tp_call, PyObject_Call}, /* which finds `call` */
+    {Py_tp_dealloc, function_dealloc},
+    {Py_tp_repr, function_repr},
+    {Py_tp_methods, function_methods},
+    {Py_tp_getset, function_properties},
+    {0},
+};
+
+static PyType_Spec function_spec = {"kernwright.Function", sizeof(function_object),
+                                    .flags = KW_PY_TYPE_FLAGS | HAS_VECTORCALL |
+                                             Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                                    .slots = function_slots};
+
 int kw_py_read_function(PyObject *object, void *callee) {
-    if (!Py_IS_TYPE(object, &function_type)) {
+    if (!Py_IS_TYPE(object, function_type)) {
         PyErr_Format(PyExc_TypeError, "expected a kernwright.Function, not %s",
-                     Py_TYPE(object)->tp_name);
+                     kw_py_name_type(Py_TYPE(object)).text);
         return 0;
     }
     *(kw_py_callee *)callee = ((function_object *)object)->callee;
@@ -215,7 +238,7 @@ static PyObject *code_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
                            : source.bytes.data
                                ? kw_module_compile(source, &options.c, &module)
                                : kw_module_compile_file(source.name, &options.c, &module));
-    code_object *self = error ? NULL : (code_object *)type->tp_alloc(type, 0);
+    code_object *self = error ? NULL : (code_object *)PyType_GenericAlloc(type, 0);
     if (self)
         *self = (code_object){self->ob_base, module, Py_XNewRef(options.borrowed)};
     else if (!error)
@@ -229,15 +252,15 @@ static PyObject *code_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
 static void code_dealloc(code_object *self) {
     KW_PY_UNLOCKED(kw_module_destroy(self->module));
     Py_XDECREF(self->borrowed);
-    Py_TYPE(self)->tp_free(self);
+    kw_py_free(&self->ob_base);
 }
 
 static PyObject *wrap_function(code_object *code, const kw_function *function) {
-    function_object *self = PyObject_New(function_object, &function_type);
+    function_object *self = PyObject_New(function_object, function_type);
     if (self)
         *self = (function_object){self->ob_base,
                                   function_call,
-                                  Py_NewRef(code),
+                                  Py_NewRef(&code->ob_base),
                                   {function, kw_function_signature(function),
                                    kw_module_describe(code->module)->uses_device}};
     return (PyObject *)self;
@@ -330,23 +353,27 @@ static PyObject *code_layout(code_object *self, PyObject *Py_UNUSED(nothing)) {
                          code->size, list);
 }
 
-static PyTypeObject code_type = {
-    .ob_base = {{.ob_refcnt = 1}},
-    .tp_name = "kernwright._core.Code",
-    .tp_basicsize = sizeof(code_object),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
-    .tp_new = code_new,
-    .tp_dealloc = (destructor)code_dealloc,
-    .tp_methods =
-        (PyMethodDef[]){{"find", KW_PY_METHOD(code_find), METH_VARARGS},
-                        {"functions", KW_PY_METHOD(code_functions), METH_NOARGS},
-                        {"describe", KW_PY_METHOD(code_describe), METH_NOARGS},
-                        {"layout", KW_PY_METHOD(code_layout), METH_NOARGS},
-                        {"object", KW_PY_METHOD(code_object_bytes), METH_NOARGS},
-                        {"describe_weights", KW_PY_METHOD(code_describe_weights), METH_NOARGS},
-                        {"set_weights", KW_PY_METHOD(code_set_weights), METH_O},
-                        {0}},
+static PyMethodDef code_methods[] = {
+    {"find", KW_PY_METHOD(code_find), METH_VARARGS},
+    {"functions", KW_PY_METHOD(code_functions), METH_NOARGS},
+    {"describe", KW_PY_METHOD(code_describe), METH_NOARGS},
+    {"layout", KW_PY_METHOD(code_layout), METH_NOARGS},
+    {"object", KW_PY_METHOD(code_object_bytes), METH_NOARGS},
+    {"describe_weights", KW_PY_METHOD(code_describe_weights), METH_NOARGS},
+    {"set_weights", KW_PY_METHOD(code_set_weights), METH_O},
+    {0},
 };
+
+static PyType_Slot code_slots[] = {
+    {Py_tp_new, code_new},
+    {Py_tp_dealloc, code_dealloc},
+    {Py_tp_methods, code_methods},
+    {0},
+};
+
+static PyType_Spec code_spec = {"kernwright._core.Code", sizeof(code_object),
+                                .flags = KW_PY_TYPE_FLAGS | Py_TPFLAGS_BASETYPE,
+                                .slots = code_slots};
 
 static void raise_if_default_handler(void) {
     PyObject *signal = PyImport_ImportModule("_signal");
@@ -402,5 +429,7 @@ int kw_py_add_module(PyObject *core) {
     Py_AddPendingCall(stop_on_interrupt, NULL); /* which runs on the main thread, as handlers do */
     if (follow_signal_handlers() < 0)
         return -1;
-    return PyModule_AddType(core, &code_type) < 0 ? -1 : PyModule_AddType(core, &function_type);
+    return kw_py_add_type(core, &code_spec, NULL) < 0
+               ? -1
+               : kw_py_add_type(core, &function_spec, &function_type);
 }

@@ -6,7 +6,7 @@
 
 static bool refuse_type(const kw_option *option, const char *wanted, PyObject *object) {
     PyErr_Format(PyExc_TypeError, "compile() argument '%s' must be %s, not %s", option->keyword,
-                 wanted, object == Py_None ? "None" : Py_TYPE(object)->tp_name);
+                 wanted, object == Py_None ? "None" : kw_py_name_type(Py_TYPE(object)).text);
     return false;
 }
 
@@ -21,7 +21,7 @@ static bool read_level(PyObject *object, kw_level *level) {
     if (object == Py_None)
         return true;
     PyObject *string = PyObject_Str(object);
-    const char *text = string ? PyUnicode_AsUTF8(string) : NULL;
+    const char *text = string ? PyUnicode_AsUTF8AndSize(string, NULL) : NULL;
     const char *found = text && strlen(text) == 1 ? strchr(levels, text[0]) : NULL;
     if (found)
         *level = KW_O0 + (found - levels);
@@ -90,10 +90,10 @@ static bool read_weight(PyObject *name, PyObject *object, kw_py_options *options
         return read;
     PyErr_Fetch(&kind, &reason, &traceback);
     PyObject *text = PyObject_Str(reason);
-    if (text && PyUnicode_AsUTF8(text))
+    if (text && PyUnicode_AsUTF8AndSize(text, NULL))
         kw_py_raise(kw_error_create(KW_ERROR_ARGUMENT, "weight '%s' cannot take this %s: %s",
-                                    weight->name, Py_TYPE(object)->tp_name,
-                                    PyUnicode_AsUTF8(text)));
+                                    weight->name, kw_py_name_type(Py_TYPE(object)).text,
+                                    PyUnicode_AsUTF8AndSize(text, NULL)));
     Py_XDECREF(text);
     Py_XDECREF(kind);
     Py_XDECREF(reason);
@@ -109,8 +109,8 @@ static bool read_weights(PyObject *parts, kw_py_options *options) {
         !read_list(files, options, &weights->files) ||
         !(options->borrowed = Py_BuildValue("{NO}", PyLong_FromVoidPtr(saved), saved)))
         return false;
-    weights->saved = (kw_span){PyBytes_AS_STRING(saved), PyBytes_GET_SIZE(saved)};
-    size_t count = PyDict_GET_SIZE(arrays);
+    weights->saved = (kw_span){PyBytes_AsString(saved), PyBytes_Size(saved)};
+    size_t count = PyDict_Size(arrays);
     kw_weight *each = PyMem_Calloc(count, sizeof *each);
     if (!(weights->arrays = each))
         return PyErr_NoMemory();

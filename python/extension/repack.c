@@ -36,7 +36,7 @@ static bool is_written(const repacker *r, size_t index) {
 /* The argument's bytes, as an array that NumPy can reason about. */
 static PyObject *footprint(const repacker *r, size_t index) {
     if (ndarray_of(r, index))
-        return Py_NewRef(ndarray_of(r, index));
+        return Py_NewRef(r->arguments->keepers[index]);
     const kw_array *array = &r->arguments->values[index].array;
     npy_intp strides[KW_MAX_RANK], size = (npy_intp)kw_element_size(array->element);
     for (int i = 0; i < array->rank; i++)
@@ -119,7 +119,8 @@ static bool substitute(const repacker *r, size_t index, PyObject *copy) {
     kw_array *array = &arguments->values[index].array;
     kw_py_view_ndarray((PyArrayObject *)copy, array);
     array->read_only = !PyArray_ISWRITEABLE(original);
-    Py_SETREF(arguments->keepers[index], copy);
+    arguments->keepers[index] = copy;
+    Py_DECREF(original);
     return true;
 }
 
@@ -134,9 +135,9 @@ static PyObject *view_in_block(PyArrayObject *view, lattice grid, PyArrayObject 
         strides[axis] = PyArray_STRIDE(view, axis) / grid.step * size;
     char *data = PyArray_BYTES(block) + (PyArray_BYTES(view) - grid.low) / grid.step * size;
     PyObject *copy = PyArray_NewFromDescr(
-        &PyArray_Type, (PyArray_Descr *)Py_NewRef(PyArray_DESCR(block)), PyArray_NDIM(view),
-        PyArray_DIMS(view), strides, data, NPY_ARRAY_WRITEABLE, NULL);
-    if (copy && PyArray_SetBaseObject((PyArrayObject *)copy, Py_NewRef(block)) < 0)
+        &PyArray_Type, (PyArray_Descr *)Py_NewRef((PyObject *)PyArray_DESCR(block)),
+        PyArray_NDIM(view), PyArray_DIMS(view), strides, data, NPY_ARRAY_WRITEABLE, NULL);
+    if (copy && PyArray_SetBaseObject((PyArrayObject *)copy, Py_NewRef((PyObject *)block)) < 0)
         Py_CLEAR(copy);
     return copy;
 }
@@ -177,9 +178,10 @@ bool kw_py_repack(const kw_signature *signature, kw_py_arguments *arguments) {
 }
 
 void kw_py_write_back(kw_py_arguments *arguments) {
-    for (Py_ssize_t i = 0; !PyErr_Occurred() && i < PyList_GET_SIZE(arguments->write_backs); i++) {
-        PyObject **pair = PySequence_Fast_ITEMS(PyList_GET_ITEM(arguments->write_backs, i));
-        PyArray_CopyInto((PyArrayObject *)pair[0], (PyArrayObject *)pair[1]);
+    for (Py_ssize_t i = 0; !PyErr_Occurred() && i < PyList_Size(arguments->write_backs); i++) {
+        PyObject *pair = PyList_GetItem(arguments->write_backs, i);
+        PyArray_CopyInto((PyArrayObject *)PyTuple_GetItem(pair, 0),
+                         (PyArrayObject *)PyTuple_GetItem(pair, 1));
     }
     Py_CLEAR(arguments->write_backs);
 }

@@ -6,14 +6,14 @@ static PyArray_Descr *dtype_of(kw_element element) {
         return PyArray_DescrFromType(kw_py_type_numbers[element]);
     static PyArray_Descr *dtype;
     if (dtype)
-        return (PyArray_Descr *)Py_NewRef(dtype);
+        return (PyArray_Descr *)Py_NewRef((PyObject *)dtype);
     PyObject *package = kw_py_import("ml_dtypes");
     PyObject *type = package ? PyObject_GetAttrString(package, "bfloat16") : NULL;
     if (type)
         PyArray_DescrConverter(type, &dtype);
     Py_XDECREF(type);
     Py_XDECREF(package);
-    return (PyArray_Descr *)Py_XNewRef(dtype);
+    return (PyArray_Descr *)Py_XNewRef((PyObject *)dtype);
 }
 
 /* NumPy frees an array's data through the array's own allocator. A kernel aligns a result inside a
@@ -72,8 +72,9 @@ static bool adopt(PyArrayObject *view, const kw_array *array) {
 
 static PyObject *from_array(kw_array *array) {
     npy_intp strides[KW_MAX_RANK];
+    npy_intp size = kw_element_size(array->element);
     for (int i = 0; i < array->rank; i++)
-        strides[i] = array->strides[i] * kw_element_size(array->element);
+        strides[i] = array->strides[i] * size;
     PyArray_Descr *dtype = kw_py_import_numpy() ? dtype_of(array->element) : NULL;
     PyObject *view = dtype ? PyArray_NewFromDescr(&PyArray_Type, dtype, array->rank, array->shape,
                                                   strides, array->data, NPY_ARRAY_WRITEABLE, NULL)
@@ -94,6 +95,8 @@ static PyObject *from_scalar(const kw_scalar *scalar) {
         return PyLong_FromLongLong(scalar->i64);
     case KW_U64:
         return PyLong_FromUnsignedLongLong(scalar->u64);
+    case KW_F64:
+        return PyFloat_FromDouble(scalar->f64);
     case KW_C64:
         return PyComplex_FromDoubles(scalar->c64[0], scalar->c64[1]);
     case KW_C128:

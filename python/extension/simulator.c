@@ -17,7 +17,7 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
     const kw_target *target;
     if (!PyArg_ParseTuple(arguments, "O&", kw_py_read_target, &target))
         return NULL;
-    model_object *self = (model_object *)type->tp_alloc(type, 0);
+    model_object *self = (model_object *)PyType_GenericAlloc(type, 0);
     kw_error *error = self ? kw_model_create(target, &self->model) : NULL;
     if (!error)
         return (PyObject *)self;
@@ -28,7 +28,7 @@ static PyObject *model_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
 static void model_dealloc(model_object *self) {
     kw_reader_destroy(self->spare);
     kw_model_destroy(self->model);
-    Py_TYPE(self)->tp_free(self);
+    kw_py_free(&self->ob_base);
 }
 
 /* NULL with an exception set on failure. */
@@ -145,11 +145,11 @@ static void summarize(kw_reader *reader, const kw_analysis_options *options, out
 }
 
 /* Appends a summary or an exception for each block. */
-static void summarize_some(kw_reader *reader, const kw_analysis_options *options,
-                           PyObject *const *blocks, size_t count, PyObject **list) {
+static void summarize_some(kw_reader *reader, const kw_analysis_options *options, PyObject *blocks,
+                           size_t first, size_t count, PyObject **list) {
     outcome outcomes[count];
     for (size_t i = 0; i < count; i++) {
-        if (!read_input(blocks[i], &outcomes[i].in)) {
+        if (!read_input(PyTuple_GetItem(blocks, first + i), &outcomes[i].in)) {
             Py_CLEAR(*list);
             return;
         }
@@ -173,10 +173,10 @@ static PyObject *model_summarize(model_object *self, PyObject *arguments) {
         return NULL;
     options.views = KW_VIEW_SUMMARY;
     PyObject *list = PyList_New(0);
-    size_t count = PyTuple_GET_SIZE(blocks);
+    size_t count = PyTuple_Size(blocks);
     for (size_t done = 0; list && done < count; done += BETWEEN_SIGNALS) {
-        summarize_some(reader, &options, PySequence_Fast_ITEMS(blocks) + done,
-                       Py_MIN(count - done, BETWEEN_SIGNALS), &list);
+        summarize_some(reader, &options, blocks, done, Py_MIN(count - done, BETWEEN_SIGNALS),
+                       &list);
         if (list && PyErr_CheckSignals() < 0)
             Py_CLEAR(list);
     }
@@ -194,19 +194,23 @@ static PyObject *model_units(model_object *self, PyObject *Py_UNUSED(nothing)) {
     return kw_py_list(cpu->resources, cpu->unit_count, sizeof(kw_resource), from_resource);
 }
 
-static PyTypeObject model_type = {
-    .ob_base = {{.ob_refcnt = 1}},
-    .tp_name = "kernwright._core.Model",
-    .tp_basicsize = sizeof(model_object),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_new = model_new,
-    .tp_dealloc = (destructor)model_dealloc,
-    .tp_methods = (PyMethodDef[]){{"analyze", KW_PY_METHOD(model_analyze), METH_VARARGS},
-                                  {"summarize", KW_PY_METHOD(model_summarize), METH_VARARGS},
-                                  {"units", KW_PY_METHOD(model_units), METH_NOARGS},
-                                  {0}},
+static PyMethodDef model_methods[] = {
+    {"analyze", KW_PY_METHOD(model_analyze), METH_VARARGS},
+    {"summarize", KW_PY_METHOD(model_summarize), METH_VARARGS},
+    {"units", KW_PY_METHOD(model_units), METH_NOARGS},
+    {0},
 };
 
+static PyType_Slot model_slots[] = {
+    {Py_tp_new, model_new},
+    {Py_tp_dealloc, model_dealloc},
+    {Py_tp_methods, model_methods},
+    {0},
+};
+
+static PyType_Spec model_spec = {"kernwright._core.Model", sizeof(model_object),
+                                 .flags = KW_PY_TYPE_FLAGS, .slots = model_slots};
+
 int kw_py_add_simulator(PyObject *core) {
-    return PyModule_AddType(core, &model_type);
+    return kw_py_add_type(core, &model_spec, NULL);
 }

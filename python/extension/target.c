@@ -8,11 +8,12 @@ typedef struct target_object {
     kw_target *target;
 } target_object;
 
-static PyTypeObject target_type;
+static PyTypeObject *target_type;
 
 int kw_py_read_target(PyObject *object, void *target) {
-    if (!PyObject_TypeCheck(object, &target_type)) {
-        PyErr_Format(PyExc_TypeError, "expected a Target, not %s", Py_TYPE(object)->tp_name);
+    if (!PyObject_TypeCheck(object, target_type)) {
+        PyErr_Format(PyExc_TypeError, "expected a Target, not %s",
+                     kw_py_name_type(Py_TYPE(object)).text);
         return 0;
     }
     *(const kw_target **)target = ((target_object *)object)->target;
@@ -24,7 +25,7 @@ static PyObject *target_new(PyTypeObject *type, PyObject *arguments,
     const char *spec;
     if (!PyArg_ParseTuple(arguments, "s", &spec))
         return NULL;
-    target_object *self = (target_object *)type->tp_alloc(type, 0);
+    target_object *self = (target_object *)PyType_GenericAlloc(type, 0);
     kw_error *error = self ? kw_target_create(spec, &self->target) : NULL;
     if (!error)
         return (PyObject *)self;
@@ -34,7 +35,7 @@ static PyObject *target_new(PyTypeObject *type, PyObject *arguments,
 
 static void target_dealloc(target_object *self) {
     kw_target_destroy(self->target);
-    Py_TYPE(self)->tp_free(self);
+    kw_py_free(&self->ob_base);
 }
 
 static PyObject *target_describe(target_object *self, PyObject *Py_UNUSED(nothing)) {
@@ -103,23 +104,28 @@ static PyObject *target_resolve_alias(target_object *self, PyObject *argument) {
                                             : NULL;
 }
 
-static PyTypeObject target_type = {
-    .ob_base = {{.ob_refcnt = 1}},
-    .tp_name = "kernwright._core.Target",
-    .tp_basicsize = sizeof(target_object),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
-    .tp_new = target_new,
-    .tp_dealloc = (destructor)target_dealloc,
-    .tp_methods = (PyMethodDef[]){{"has", KW_PY_METHOD(target_has), METH_O,
-                                   "Whether the target has the feature, or all of several."},
-                                  {"resolve_alias", KW_PY_METHOD(target_resolve_alias), METH_O,
-                                   "The CPU for which this is another name, or else None."},
-                                  {"_describe", KW_PY_METHOD(target_describe), METH_NOARGS},
-                                  {"_explain", KW_PY_METHOD(target_explain), METH_O},
-                                  {"_subtract", KW_PY_METHOD(target_subtract), METH_O},
-                                  {"_find_cpus", KW_PY_METHOD(target_find_cpus), METH_O},
-                                  {0}},
+static PyMethodDef target_methods[] = {
+    {"has", KW_PY_METHOD(target_has), METH_O,
+     "Whether the target has the feature, or all of several."},
+    {"resolve_alias", KW_PY_METHOD(target_resolve_alias), METH_O,
+     "The CPU for which this is another name, or else None."},
+    {"_describe", KW_PY_METHOD(target_describe), METH_NOARGS},
+    {"_explain", KW_PY_METHOD(target_explain), METH_O},
+    {"_subtract", KW_PY_METHOD(target_subtract), METH_O},
+    {"_find_cpus", KW_PY_METHOD(target_find_cpus), METH_O},
+    {0},
 };
+
+static PyType_Slot target_slots[] = {
+    {Py_tp_new, target_new},
+    {Py_tp_dealloc, target_dealloc},
+    {Py_tp_methods, target_methods},
+    {0},
+};
+
+static PyType_Spec target_spec = {"kernwright._core.Target", sizeof(target_object),
+                                  .flags = KW_PY_TYPE_FLAGS | Py_TPFLAGS_BASETYPE,
+                                  .slots = target_slots};
 
 static PyObject *describe_llvm(PyObject *Py_UNUSED(core), PyObject *Py_UNUSED(nothing)) {
     const kw_llvm_info *llvm;
@@ -147,5 +153,7 @@ int kw_py_add_target(PyObject *core) {
     static PyMethodDef functions[] = {{"describe_llvm", describe_llvm, METH_NOARGS},
                                       {"describe_host", describe_host, METH_NOARGS},
                                       {0}};
-    return PyModule_AddType(core, &target_type) < 0 ? -1 : PyModule_AddFunctions(core, functions);
+    return kw_py_add_type(core, &target_spec, &target_type) < 0
+               ? -1
+               : PyModule_AddFunctions(core, functions);
 }

@@ -55,8 +55,7 @@ static PyObject *bench(PyObject *Py_UNUSED(core), PyObject *tuple) {
     kw_py_arguments arguments;
     if (!PyArg_ParseTuple(tuple, "O&O!dK", kw_py_read_function, &callee, &PyTuple_Type, &objects,
                           &options.seconds, &options.samples) ||
-        !kw_py_read_arguments(&callee, PySequence_Fast_ITEMS(objects), PyTuple_GET_SIZE(objects),
-                              &arguments))
+        !kw_py_read_tuple(&callee, objects, &arguments))
         return NULL;
     kw_timing timing;
     kw_error *error = arguments.on_device ? kw_device_keep_results(true) : NULL;
@@ -93,8 +92,7 @@ static PyObject *profile(PyObject *Py_UNUSED(core), PyObject *tuple) {
     kw_py_arguments arguments;
     if (!PyArg_ParseTuple(tuple, "O&O!dI", kw_py_read_function, &callee, &PyTuple_Type, &objects,
                           &options.seconds, &options.frequency) ||
-        !kw_py_read_arguments(&callee, PySequence_Fast_ITEMS(objects), PyTuple_GET_SIZE(objects),
-                              &arguments))
+        !kw_py_read_tuple(&callee, objects, &arguments))
         return NULL;
     kw_profile *found;
     kw_error *error;

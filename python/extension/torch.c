@@ -13,7 +13,8 @@ bool kw_py_bump_torch_version(PyObject *object) {
     if (!tensor || !PyType_Check(tensor) || !PyObject_TypeCheck(object, (PyTypeObject *)tensor))
         return true;
     PyObject *increment = find_in("torch.autograd.graph", "increment_version");
-    PyObject *result = increment ? PyObject_CallOneArg(increment, object) : Py_NewRef(Py_None);
+    PyObject *result =
+        increment ? PyObject_CallFunctionObjArgs(increment, object, NULL) : Py_NewRef(Py_None);
     Py_XDECREF(result);
     return result != NULL;
 }

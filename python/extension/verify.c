@@ -26,12 +26,11 @@ static PyObject *from_verdict(const kw_verdict *verdict, size_t argument_count) 
 static PyObject *judge(const kw_py_callee *callee, kw_source source, PyObject *objects,
                        kw_verify_options *options) {
     /* The signature is cut to the arguments that are given. */
-    size_t count = PyTuple_GET_SIZE(objects);
+    size_t count = PyTuple_Size(objects);
     kw_signature given = *callee->signature;
     given.argument_count = Py_MIN(count, given.argument_count);
     kw_py_arguments arguments;
-    if (!kw_py_read_arguments(&(kw_py_callee){callee->function, &given},
-                              PySequence_Fast_ITEMS(objects), count, &arguments))
+    if (!kw_py_read_tuple(&(kw_py_callee){callee->function, &given}, objects, &arguments))
         return NULL;
     options->arguments = arguments.values;
     options->argument_count = count;

@@ -1,9 +1,8 @@
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, final
+from typing import Any, NamedTuple, Self, final
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import Self
 
 from .errors import Error
 

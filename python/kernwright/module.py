@@ -13,9 +13,7 @@ from ._imports import importing
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
-    from typing import Any
-
-    from typing_extensions import Unpack
+    from typing import Any, Unpack
 
     from .options import Options, Path, Source, Weights
 

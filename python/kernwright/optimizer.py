@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from .module import emit
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing import Unpack
 
     from .options import Options, Source
 

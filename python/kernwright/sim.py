@@ -20,7 +20,7 @@ from .errors import Error, InputError, UsageError
 from .target.target import Spec, Target, choose
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing import Unpack
 
 __all__ = ["Analysis", "Settings", "Simulator", "Summary", "simulate"]
 

@@ -11,7 +11,7 @@ from .frameworks.calls import kernels, origin
 from .module import _open, _plain, _read
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing import Unpack
 
     from .options import Options, Source
 
