@@ -4,7 +4,7 @@ PYTHON := build/venv/bin/python
 JOBS ?= $(shell nproc)
 CTEST = ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all demo test test-frameworks sanitize lint venv bench deb clean
+.PHONY: all demo test test-frameworks test-vulkan sanitize lint venv drivers bench deb clean
 
 all:
 	@scripts/install-packages build
@@ -17,11 +17,16 @@ demo: all
 
 test: venv
 	@cmake --build build --target tests
-	$(CTEST) --label-exclude 'sanitized|frameworks'
+	$(CTEST) --label-exclude 'sanitized|frameworks|vulkan'
 	@scripts/check_skips.py build
 
 test-frameworks: venv build/frameworks/installed
 	$(CTEST) --label-regex frameworks
+	@scripts/check_skips.py build
+
+test-vulkan: venv drivers
+	@cmake --build build --target vulkan-tests
+	$(CTEST) --label-regex vulkan
 	@scripts/check_skips.py build
 
 sanitize: venv
@@ -37,6 +42,10 @@ lint: venv
 venv: all build/venv/test.installed
 	@scripts/install-packages test
 	@cmake --build build
+
+# For tests/vulkan/with-driver.
+drivers: build/drivers/installed
+	@scripts/install-packages drivers
 
 deb: all
 	cd build && cpack
@@ -69,6 +78,13 @@ else
 	    python=$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_python_version())')
 endif
 	build/frameworks/bin/python -m pip install --quiet --requirement $<
+	@touch $@
+
+# Debian 12's lavapipe, validation layer and spirv-val are too old for cooperative matrices.
+build/drivers/installed:
+	rm -rf build/drivers
+	micromamba create --yes --quiet --prefix $(CURDIR)/build/drivers --override-channels \
+	    --channel conda-forge 'mesa-lavapipe>=26' 'vulkan-validation-layers>=1.4.341' spirv-tools
 	@touch $@
 
 clean:
