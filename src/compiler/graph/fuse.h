@@ -9,6 +9,7 @@ typedef struct kw_padding_rules {
     int masked_bytes; /* the smallest element that loads can mask, or 0 */
     bool (*wants_copy)(const void *context, const kw_nest *reader);
     const void *context;
+    bool tests_each_element; /* its loads need no masks */
 } kw_padding_rules;
 
 /* A padded copy of an array is a fill, and then a copy into its middle. Takes out each such pair

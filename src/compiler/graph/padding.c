@@ -66,7 +66,7 @@ static bool can_test(const padding *p, const kw_access *access) {
     KW_EACH_DIM (dim, KW_ALL_DIMS)
         suits &=
             access->subscripts[last].steps[dim] == 0 || access->subscripts[last].steps[dim] == 1;
-    return suits || !(p->axes & KW_DIM(last));
+    return suits || p->rules->tests_each_element || !(p->axes & KW_DIM(last));
 }
 
 static bool can_do_without(const padding *p, const kw_nest *nest) {

@@ -39,6 +39,9 @@ bool kw_is_used_outside(const kw_nests *nests, const kw_band *band, const kw_mem
 /* Joins loops that together walk all arrays as one would. The extents are values at `b`. */
 void kw_band_collapse(kw_builder *b, kw_band *band);
 
+/* Whether `inner`'s index could run on through all of `outer`, which would then stay 0. */
+bool kw_can_collapse(const kw_nest *nest, int outer, int inner);
+
 /* Tiles along a shared loop are multiples of `grain`, and should be no shorter than `least`. */
 typedef struct kw_cut {
     int64_t grain, least;

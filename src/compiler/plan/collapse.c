@@ -28,7 +28,7 @@ static kw_dims counted_dims(const kw_node *node) {
     return dims;
 }
 
-static bool can_collapse(const kw_nest *nest, int outer, int inner) {
+bool kw_can_collapse(const kw_nest *nest, int outer, int inner) {
     kw_dims pair = KW_DIM(outer) | KW_DIM(inner),
             reductions = nest->reductions & kw_nest_dims(nest);
     if (outer == inner || (kw_nest_dims(nest) & ~nest->parts & pair) != pair)
@@ -55,7 +55,7 @@ static void collapse(kw_builder *b, kw_nest *nest, int outer, int inner) {
 
 static void collapse_shared(kw_builder *b, kw_band *band, int outer, int inner) {
     KW_EACH (stage, &band->stages)
-        if (!can_collapse(stage->nest, stage->dims[outer], stage->dims[inner]))
+        if (!kw_can_collapse(stage->nest, stage->dims[outer], stage->dims[inner]))
             return;
     KW_EACH (stage, &band->stages)
         collapse(b, stage->nest, stage->dims[outer], stage->dims[inner]);
@@ -73,7 +73,7 @@ void kw_band_collapse(kw_builder *b, kw_band *band) {
             own &= ~KW_DIM(stage->dims[loop]);
         KW_EACH_DIM (outer, own)
             KW_EACH_DIM (inner, own)
-                if (can_collapse(stage->nest, outer, inner))
+                if (kw_can_collapse(stage->nest, outer, inner))
                     collapse(b, stage->nest, outer, inner);
     }
 }
