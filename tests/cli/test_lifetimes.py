@@ -209,11 +209,19 @@ func.func private @in_bytes(%x: f32) -> !m {
   linalg.fill ins(%x : f32) outs(%m : !m)
   return %m : !m
 }
+func.func private @advance(%p: !llvm.ptr) -> !llvm.ptr {
+  %q = llvm.getelementptr %p[1] : (!llvm.ptr) -> !llvm.ptr, f32
+  return %q : !llvm.ptr
+}
 async.func private @later(%m: !m) -> !async.value<!m> {
   %c0 = arith.constant 0 : index
   %v = memref.load %m[%c0] : !m
   %r = func.call @fresh(%v) : (f32) -> !m
   return %r : !m
+}
+async.func private @much_later(%m: !m) -> !async.value<!async.value<!m>> {
+  %inner = async.call @later(%m) : (!m) -> !async.value<!m>
+  return %inner : !async.value<!m>
 }
 func.func @main(%x: !big) -> f32 {
   %c0 = arith.constant 0 : index
@@ -288,6 +296,78 @@ ROUND_BODIES = {
     %value = async.call @later(%m) : (!m) -> !async.value<!m>
     %k = async.await %value : !async.value<!m>
     %v = memref.load %k[%i] : !m""",
+    "awaited in inner blocks, or never": """
+    %token, %made = async.execute -> !async.value<!m> {
+      %m = func.call @fresh(%one) : (f32) -> !m
+      async.yield %m : !m
+    }
+    async.await %token : !async.token
+    %v = scf.if %odd -> f32 {
+      %last = scf.for %j = %c0 to %i step %c1 iter_args(%old = %zero) -> f32 {
+        %m = async.await %made : !async.value<!m>
+        %w = memref.load %m[%j] : !m
+        scf.yield %w : f32
+      }
+      scf.yield %last : f32
+    } else {
+      scf.yield %one : f32
+    }""",
+    "a chain of tasks": """
+    %first = async.call @later(%outer) : (!m) -> !async.value<!m>
+    %last = scf.for %j = %c0 to %c1 step %c1 iter_args(%old = %first) -> !async.value<!m> {
+      %token, %new = async.execute (%old as %m: !async.value<!m>) -> !async.value<!m> {
+        %w = memref.load %m[%i] : !m
+        %r = func.call @fresh(%w) : (f32) -> !m
+        async.yield %r : !m
+      }
+      scf.yield %new : !async.value<!m>
+    }
+    %chosen = arith.select %odd, %first, %last : !async.value<!m>
+    %k = async.await %chosen : !async.value<!m>
+    %v = memref.load %k[%i] : !m""",
+    "a value in a value": """
+    %both = async.call @much_later(%outer) : (!m) -> !async.value<!async.value<!m>>
+    %inner = async.await %both : !async.value<!async.value<!m>>
+    %k = async.await %inner : !async.value<!m>
+    %v = memref.load %k[%i] : !m""",
+    "captured by an OpenMP task": """
+    %cell = memref.alloc() : memref<f32>
+    omp.parallel {
+      omp.single {
+        %m = func.call @fresh(%one) : (f32) -> !m
+        omp.task {
+          %w = memref.load %m[%i] : !m
+          memref.store %w, %cell[] : memref<f32>
+          omp.terminator
+        }
+        omp.terminator
+      }
+      omp.terminator
+    }
+    %v = memref.load %cell[] : memref<f32>""",
+    "captured by a loop of OpenMP tasks": """
+    %m = func.call @fresh(%zero) : (f32) -> !m
+    %from = arith.constant 0 : i32
+    %step = arith.constant 1 : i32
+    omp.taskloop nogroup {
+      omp.loop_nest (%j) : i32 = (%from) to (%step) step (%step) {
+        memref.store %one, %m[%i] : !m
+        omp.yield
+      }
+    }
+    omp.taskwait
+    %v = memref.load %m[%i] : !m""",
+    "an address in a loop and a callee": """
+    %t = func.call @reverse(%x) : (!big) -> !big
+    %m = bufferization.to_buffer %t read_only : !big to !m
+    %at = memref.extract_aligned_pointer_as_index %m : !m -> index
+    %word = arith.index_cast %at : index to i64
+    %start = llvm.inttoptr %word : i64 to !llvm.ptr
+    %end = scf.for %j = %c0 to %i step %c1 iter_args(%p = %start) -> !llvm.ptr {
+      %q = func.call @advance(%p) : (!llvm.ptr) -> !llvm.ptr
+      scf.yield %q : !llvm.ptr
+    }
+    %v = llvm.load %end : !llvm.ptr -> f32""",
     "sparse": """
     %part = tensor.extract_slice %x[%i] [200000] [1] : !big to tensor<200000xf32>
     %s = sparse_tensor.convert %part : tensor<200000xf32> to tensor<200000xf32, #csr>
@@ -301,6 +381,25 @@ def test_no_round_leaves_a_buffer_behind(name):
     source = PRELUDE + ROUNDS.replace("BODY", ROUND_BODIES[name])
     x = np.ones(1 << 20, np.float32)
     assert call(source, x, flags=["--threads", 2], preexec_fn=cap_memory) == 150
+
+
+def test_a_result_outlasts_a_task_that_still_reads_it():
+    module = library.compile("""
+    func.func private @usleep(i32) -> i32
+    func.func @main(%x: i32) -> memref<100000xi32> {
+      %m = memref.alloc() : memref<100000xi32>
+      linalg.fill ins(%x : i32) outs(%m : memref<100000xi32>)
+      %token = async.execute {
+        %time = affine.load %m[0] : memref<100000xi32>
+        %status = func.call @usleep(%time) : (i32) -> i32
+        %again = affine.load %m[1] : memref<100000xi32>
+        %also = func.call @usleep(%again) : (i32) -> i32
+        async.yield
+      }
+      return %m : memref<100000xi32>
+    }""")
+    first, second = module.main(2000), module.main(1)
+    assert (set(first), set(second)) == ({2000}, {1})
 
 
 def test_an_entry_that_is_also_called_returns_buffers_that_it_shares():

@@ -77,3 +77,99 @@ func.func @main(%x: i32, %m: memref<1xi32>) {
   async.await %done : !async.token
   return
 }
+
+// -----
+// A value is carried by a loop.
+// in: 10
+// want: 12
+func.func @main(%n: index) -> i64 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %one = arith.constant 1 : i64
+  %t0, %v0 = async.execute -> !async.value<i64> { async.yield %one : i64 }
+  %r = scf.for %i = %c0 to %n step %c1 iter_args(%v = %v0) -> !async.value<i64> {
+    %t, %w = async.execute (%v as %x: !async.value<i64>) -> !async.value<i64> {
+      %y = arith.addi %x, %one : i64
+      async.yield %y : i64
+    }
+    scf.yield %w : !async.value<i64>
+  }
+  %a = async.await %r : !async.value<i64>
+  %b = async.await %v0 : !async.value<i64>
+  %s = arith.addi %a, %b : i64
+  return %s : i64
+}
+
+// -----
+// The same by branches.
+// in: 10
+// want: 11
+func.func @main(%n: index) -> i64 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %one = arith.constant 1 : i64
+  %t0, %v0 = async.execute -> !async.value<i64> { async.yield %one : i64 }
+  cf.br ^a(%c0, %v0 : index, !async.value<i64>)
+^a(%i: index, %v: !async.value<i64>):
+  %t, %w = async.execute (%v as %x: !async.value<i64>) -> !async.value<i64> {
+      %y = arith.addi %x, %one : i64
+      async.yield %y : i64
+  }
+  %j = arith.addi %i, %c1 : index
+  %c = arith.cmpi ult, %j, %n : index
+  cf.cond_br %c, ^a(%j, %w : index, !async.value<i64>), ^b
+^b:
+  %a = async.await %w : !async.value<i64>
+  return %a : i64
+}
+
+// -----
+// A task waits inside a loop.
+// in: 10
+// want: 11
+func.func @main(%n: index) -> i64 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %one = arith.constant 1 : i64
+  %t0, %v0 = async.execute -> !async.value<i64> { async.yield %one : i64 }
+  %t, %w = async.execute -> !async.value<i64> {
+    %r = scf.for %i = %c0 to %n step %c1 iter_args(%s = %one) -> i64 {
+      %x = async.await %v0 : !async.value<i64>
+      %y = arith.addi %x, %s : i64
+      scf.yield %y : i64
+    }
+    async.yield %r : i64
+  }
+  %a = async.await %w : !async.value<i64>
+  return %a : i64
+}
+
+// -----
+// An async function fills a group in a loop, and waits in a branch.
+// in: 4; zeros(4, int64)
+// want: 3; [0, 1, 2, 3]
+async.func private @count(%n: index, %m: memref<4xi64>) -> !async.value<i64> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %group = async.create_group %n : !async.group
+  scf.for %i = %c0 to %n step %c1 {
+    %token = async.execute {
+      %x = arith.index_cast %i : index to i64
+      memref.store %x, %m[%i] : memref<4xi64>
+      async.yield
+    }
+    %place = async.add_to_group %token, %group : !async.token
+  }
+  %any = arith.cmpi ugt, %n, %c0 : index
+  scf.if %any {
+    async.await_all %group
+  }
+  %r = affine.load %m[3] : memref<4xi64>
+  async.return %r : i64
+}
+
+func.func @main(%n: index, %m: memref<4xi64>) -> i64 {
+  %value = async.call @count(%n, %m) : (index, memref<4xi64>) -> !async.value<i64>
+  %r = async.await %value : !async.value<i64>
+  return %r : i64
+}

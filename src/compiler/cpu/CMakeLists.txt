@@ -4,7 +4,7 @@ target_sources(compiler PRIVATE
   conv/filter.c conv/transforms.c conv/winograd.c
   gemm/amx.c gemm/gemm.c gemm/matvec.c gemm/microkernel.c gemm/packing.c
   gemm/subnormals.c gemm/thin.c
-  launch/launch.c launch/outline.c launch/parallel.c
+  launch/functions.c launch/launch.c launch/outline.c launch/parallel.c
   vector/argmax.c vector/frame.c vector/loop.c vector/operations.c vector/places.c vector/rows.c
   vector/tables.c vector/vectors.c vector/window.c
 )

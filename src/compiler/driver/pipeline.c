@@ -166,6 +166,7 @@ static const step steps[] = {
     {"schedule-buffers", "linalg. memref.copy", .scope = TUNED_FOR_CPU, .run = kw_schedule_buffers},
     {"share-layers", "func.call", .scope = TUNED_FOR_CPU, .run = kw_share_layers},
     {"schedule-launches", .scope = FOR_VULKAN, .run = kw_schedule_launches},
+    {"await-dependencies", "async.execute", .run = kw_await_dependencies},
     {"free-buffers", "memref.alloc memref.realloc bufferization.", .run = kw_free_buffers},
     {.stage = "buffers"},
 
@@ -203,13 +204,13 @@ static const step steps[] = {
     {.stage = "loops"},
 
     /* And all of that becomes the LLVM dialect. */
+    {"free-futures", "async.", .run = kw_free_futures},
+    {"outline-nested-awaits", "async.execute async.func", .run = kw_outline_nested_awaits},
     /* A function that never awaits is left a block that nothing reaches, and nothing converts. */
     {"async-func-to-async-runtime", "async.func",
      .passes = "async-func-to-async-runtime, simplify"},
-    {"async-to-llvm", "async.",
-     .passes = "async-to-async-runtime,"
-               "func.func(async-runtime-ref-counting, async-runtime-ref-counting-opt),"
-               "convert-async-to-llvm"},
+    {"async-to-llvm", "async.", .passes = "async-to-async-runtime, convert-async-to-llvm",
+     .run = kw_retype_futures},
     {"lower-assertions", "cf.assert", .run = kw_lower_assertions},
     {"scf-forall-to-parallel", "scf.forall", .scope = TUNED_FOR_CPU,
      .passes = "scf-forall-to-parallel"},

@@ -150,16 +150,12 @@ static bool find_yield_receivers(const kw_call_graph *graph, MlirOperation yield
     return true;
 }
 
-static bool is_terminator(MlirOperation op) {
-    return mlirBlockGetTerminator(mlirOperationGetBlock(op)).ptr == op.ptr;
-}
-
 bool kw_find_receivers(const kw_call_graph *graph, MlirOperation op, intptr_t operand,
                        kw_value_list *receivers) {
     intptr_t from_end = mlirOperationGetNumOperands(op) - operand;
     if (kw_op_is(op, "cf.br cf.cond_br cf.switch")) {
         add_successor_argument(receivers, op, from_end);
-    } else if (is_terminator(op)) {
+    } else if (kw_is_terminator(op)) {
         return find_yield_receivers(graph, op, from_end, receivers);
     } else if (kw_op_is(op, COUNTED_LOOPS)) {
         add_argument(receivers, kw_body(op), from_end);
@@ -224,30 +220,52 @@ static void follow_call(search *s, MlirOperation call, intptr_t position) {
     }
 }
 
+/* Appends what a use of an address makes of it. False if that cannot be told. */
+static bool find_derived_addresses(const kw_call_graph *graph, MlirOpOperand use,
+                                   kw_value_list *derived) {
+    MlirOperation user = mlirOpOperandGetOwner(use);
+    intptr_t position = mlirOpOperandGetOperandNumber(use);
+    MlirOperation callee =
+        kw_op_is(user, "func.call") ? kw_callee(graph, user) : (MlirOperation){0};
+    if (callee.ptr) {
+        kw_vec_push(derived, mlirBlockGetArgument(kw_body(callee), position));
+    } else if (kw_op_is(user, "arith. index. llvm.inttoptr llvm.ptrtoint llvm.getelementptr "
+                              "func.call")) {
+        for (intptr_t i = 0; i < mlirOperationGetNumResults(user); i++)
+            kw_vec_push(derived, mlirOperationGetResult(user, i));
+    } else if (kw_op_is(user, "llvm.store llvm.atomicrmw")) {
+        return position == kw_op_is(user, "llvm.store");
+    } else if (!kw_op_is(user, "llvm.load llvm.icmp llvm.intr.memcpy llvm.intr.memmove "
+                               "llvm.intr.memset llvm.intr.prefetch")) {
+        bool is_bound =
+            kw_op_is(user, COUNTED_LOOPS) &&
+            position < mlirOperationGetNumOperands(user) - mlirOperationGetNumResults(user);
+        return kw_op_is(user, "func.return scf.yield affine.yield scf.while " COUNTED_LOOPS) &&
+               !is_bound && kw_find_receivers(graph, user, position, derived);
+    }
+    return true;
+}
+
 /* Whether the address that `taker` gives, or one made from it, may be used after its block. Code
  * that is out of sight only borrows it. */
 static bool may_outlive_block(const kw_call_graph *graph, MlirOperation taker) {
-    kw_op_list makers = {0};
+    MlirBlock block = mlirOperationGetBlock(taker);
+    MlirOperation function = kw_enclosing(taker, KW_FUNCTIONS);
+    kw_value_list addresses = kw_defined_values(taker);
     kw_map seen = {0};
-    kw_vec_push(&makers, taker);
-    bool outlives = !mlirOperationGetNumResults(taker);
-    for (size_t i = 0; i < makers.count && !outlives; i++) {
-        KW_EACH_OF (address, kw_defined_values(makers.items[i]))
-            KW_EACH_USE (use, *address) {
-                MlirOperation user = mlirOpOperandGetOwner(use);
-                bool is_access =
-                    kw_op_is(user, "llvm.load") ||
-                    (kw_op_is(user, "llvm.store") && mlirOpOperandGetOperandNumber(use));
-                bool derives = kw_op_is(user, "arith. index. llvm.inttoptr llvm.getelementptr") ||
-                               (kw_op_is(user, "func.call") && kw_is_foreign_call(graph, user));
-                outlives |= !(is_access || derives) ||
-                            !kw_ancestor_in(user, mlirOperationGetBlock(taker)).ptr ||
-                            kw_enclosing(user, "async.execute omp.").ptr;
-                if (derives && kw_map_add(&seen, user.ptr))
-                    kw_vec_push(&makers, user);
-            }
+    bool outlives = !addresses.count;
+    for (size_t i = 0; i < addresses.count && !outlives; i++) {
+        if (!kw_map_add(&seen, addresses.items[i].ptr))
+            continue;
+        KW_EACH_USE (use, addresses.items[i]) {
+            MlirOperation user = mlirOpOperandGetOwner(use), step = kw_ancestor_in(user, block);
+            bool is_in_callee = kw_enclosing(user, KW_FUNCTIONS).ptr != function.ptr;
+            outlives |= !(is_in_callee || (step.ptr && !kw_is_terminator(step))) ||
+                        kw_enclosing(user, KW_TASKS).ptr ||
+                        !find_derived_addresses(graph, use, &addresses);
+        }
     }
-    kw_vec_destroy(&makers);
+    kw_vec_destroy(&addresses);
     kw_map_destroy(&seen);
     return outlives;
 }
@@ -269,7 +287,7 @@ static void follow_other_use(search *s, MlirValue value, MlirOperation op, intpt
         KW_EACH_USE (use, mlirOperationGetResult(op, 0))
             if (kw_op_is(mlirOpOperandGetOwner(use), "bufferization.to_buffer"))
                 reach_results(s, mlirOpOperandGetOwner(use));
-    } else if (kw_op_is(op, "async.") || is_terminator(op)) {
+    } else if (kw_op_is(op, "async.") || kw_is_terminator(op)) {
         flow->lost = flow->written = true;
         reach_results(s, mlirOperationGetParentOperation(op));
     } else if (kw_is_view(op) || kw_op_is(op, "arith.select")) {
@@ -285,27 +303,14 @@ static void follow_other_use(search *s, MlirValue value, MlirOperation op, intpt
     }
 }
 
-/* An `async.value` that holds a buffer is followed where each of its uses runs exactly once. */
-static bool is_unwrapped_once(MlirValue future, MlirOperation user) {
-    MlirOperation producer = kw_definer(future);
-    return producer.ptr && kw_op_is(user, "async.await async.execute") &&
-           mlirOperationGetBlock(producer).ptr == mlirOperationGetBlock(user).ptr &&
-           (kw_op_is(producer, "async.execute") ||
-            !mlirOpOperandGetNextUse(mlirValueGetFirstUse(future)).ptr);
-}
-
-static bool is_in_deferred_task(MlirValue value, MlirOperation user) {
-    MlirOperation task = kw_enclosing(user, "omp.task omp.taskloop omp.target");
-    return task.ptr && !kw_ancestor_in(kw_definer(value), kw_body(task)).ptr;
-}
-
 static void follow_use(search *s, MlirValue value, MlirOpOperand use) {
     MlirOperation op = mlirOpOperandGetOwner(use);
     intptr_t position = mlirOpOperandGetOperandNumber(use);
     kw_flow *flow = &s->flow;
     kw_vec_push(&flow->uses, use);
-    flow->lost |= is_in_deferred_task(value, op) ||
-                  (!kw_is_memref(mlirValueGetType(value)) && !is_unwrapped_once(value, op));
+    /* The fields of an unranked one are on the stack of the task that yields it. */
+    flow->lost |= kw_op_is(op, "async.yield async.return") &&
+                  mlirTypeIsAUnrankedMemRef(mlirValueGetType(value));
 
     s->receivers.count = 0;
     if (!kw_find_receivers(s->graph, op, position, &s->receivers)) {

@@ -9,6 +9,11 @@
 /* Marks a function that is done with its arguments, and has freed its own buffers, on return. */
 #define KW_BORROWS "kw.borrows"
 
+#define KW_FUNCTIONS "func.func async.func llvm.func"
+
+/* The operations whose regions may run after they have ended. */
+#define KW_TASKS "async.execute omp.task omp.taskloop omp.target"
+
 /* A module's functions and the calls between them. It holds until either are added or erased. */
 typedef struct kw_call_graph {
     kw_map functions;

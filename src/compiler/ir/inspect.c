@@ -189,6 +189,11 @@ bool kw_is_tiny_float(MlirType type) {
     return mlirTypeIsAFloat(kw_element_of(type)) && mlirFloatTypeGetWidth(kw_element_of(type)) < 16;
 }
 
+bool kw_is_future(MlirType type) {
+    MlirStringRef dialect = mlirDialectGetNamespace(mlirTypeGetDialect(type));
+    return kw_span_is(kw_span_of_ref(dialect), "async");
+}
+
 bool kw_is_sparse(MlirType type) {
     if (!mlirTypeIsARankedTensor(type))
         return false;

@@ -71,6 +71,10 @@ static inline MlirBlock kw_first_block(MlirOperation op, intptr_t region) {
     return mlirRegionGetFirstBlock(mlirOperationGetRegion(op, region));
 }
 
+static inline bool kw_is_terminator(MlirOperation op) {
+    return mlirBlockGetTerminator(mlirOperationGetBlock(op)).ptr == op.ptr;
+}
+
 /* Null for a block's argument. */
 MlirOperation kw_definer(MlirValue value);
 
@@ -153,6 +157,9 @@ bool kw_lacks_strides(MlirType type);
 bool kw_is_tiny_float(MlirType type);
 
 bool kw_is_sparse(MlirType type);
+
+/* A token, value or group of the async dialect. */
+bool kw_is_future(MlirType type);
 
 static inline bool kw_is_scalable(MlirType type) {
     return mlirTypeIsAVector(type) && mlirVectorTypeIsScalable(type);

@@ -1,9 +1,7 @@
 /* LLVM's analyses of a loop look back over all the code before it, so a function of many loops
  * takes time as their square. Runs of such a function's loops move to functions of their own. */
-#include "compiler/cpu/launch/outline.h"
+#include "compiler/cpu/launch/functions.h"
 #include "compiler/graph/read.h"
-#include "compiler/ir/build.h"
-#include "compiler/ir/map.h"
 #include "compiler/lower/steps.h"
 
 /* Weights of a loop, of the loops in a function that is split, and of those in one part. */
@@ -14,17 +12,6 @@ enum {
     LOOPS_IN_PART = 32 * LONG_LOOP
 };
 enum { FEW_TRIPS = 64 };
-
-#define STACK "memref.alloca llvm.alloca"
-#define CONSTANTS "arith.constant llvm.mlir.constant memref.get_global"
-
-/* Operations that follow each other in a block, and the function that they move to. */
-typedef struct part {
-    MlirOperation function;
-    MlirBlock body;
-    kw_value_list arguments, results;
-    kw_map imports; /* from a value outside to what stands for it inside */
-} part;
 
 /* LLVM unrolls a short loop away, and keeps its data in registers, which a call would prevent. */
 static size_t weight_of(MlirOperation op) {
@@ -45,97 +32,17 @@ static size_t weight_of(MlirOperation op) {
     return is_short ? SHORT_LOOP : LONG_LOOP;
 }
 
-static bool is_inside(const part *p, MlirOperation op) {
-    return op.ptr == p->function.ptr || kw_ancestor_in(op, p->body).ptr;
-}
-
-/* Constants are copied, so that they stay constants. */
-static MlirValue import(part *p, MlirValue value) {
-    MlirValue inner = {kw_map_get(&p->imports, value.ptr)};
-    if (inner.ptr)
-        return inner;
-    if (kw_op_is(kw_definer(value), CONSTANTS)) {
-        MlirOperation copy = mlirOperationClone(kw_definer(value));
-        mlirBlockInsertOwnedOperation(p->body, 0, copy);
-        inner = mlirOperationGetResult(copy, 0);
-    } else {
-        kw_vec_push(&p->arguments, value);
-        inner = mlirBlockAddArgument(p->body, mlirValueGetType(value),
-                                     mlirOperationGetLocation(p->function));
-    }
-    kw_map_put(&p->imports, value.ptr, (void *)inner.ptr);
-    return inner;
-}
-
-static void find_arguments_and_results(part *p) {
-    KW_EACH_UNDER (op, p->function, NULL) {
-        for (intptr_t i = 0; i < mlirOperationGetNumOperands(*op); i++)
-            if (!is_inside(p, kw_owner(kw_operand(*op, i))))
-                mlirOperationSetOperand(*op, i, import(p, kw_operand(*op, i)));
-        for (intptr_t i = 0; i < mlirOperationGetNumResults(*op); i++) {
-            bool leaves = false;
-            KW_EACH_USE (use, mlirOperationGetResult(*op, i))
-                leaves |= !is_inside(p, mlirOpOperandGetOwner(use));
-            if (leaves)
-                kw_vec_push(&p->results, mlirOperationGetResult(*op, i));
-        }
-    }
-}
-
-static kw_types types_of(kw_unit *unit, const kw_value_list *values) {
-    MlirType *types = kw_arena_alloc(&unit->arena, values->count, sizeof *types);
-    for (size_t i = 0; i < values->count; i++)
-        types[i] = mlirValueGetType(values->items[i]);
-    return (kw_types){types, values->count};
-}
-
-static void call_part(kw_unit *unit, const part *p, kw_builder *site) {
-    kw_types given = types_of(unit, &p->arguments), got = types_of(unit, &p->results);
-    MlirType type =
-        mlirFunctionTypeGet(site->context, given.count, given.items, got.count, got.items);
-    kw_set_attribute(p->function, "function_type", mlirTypeAttrGet(type));
-    MlirStringRef name = mlirStringAttrGetValue(kw_attribute(p->function, "sym_name"));
-    MlirOperation call = KW_BUILD(site, "func.call", {p->arguments.items, p->arguments.count}, got,
-                                  {{"callee", mlirFlatSymbolRefAttrGet(site->context, name)}});
-    for (size_t i = 0; i < p->results.count; i++) {
-        kw_op_list inner = {0};
-        KW_EACH_USE (use, p->results.items[i])
-            if (is_inside(p, mlirOpOperandGetOwner(use)))
-                kw_vec_push(&inner, mlirOpOperandGetOwner(use));
-        mlirValueReplaceAllUsesExcept(p->results.items[i], mlirOperationGetResult(call, i),
-                                      inner.count, inner.items);
-        kw_vec_destroy(&inner);
-    }
-    kw_builder end = kw_build_at_end(p->body, site->location);
-    KW_BUILD(&end, "func.return", {p->results.items, p->results.count});
-}
-
-static void move_out(kw_unit *unit, MlirSymbolTable symbols, const kw_op_list *ops) {
-    kw_builder site = kw_build_after(ops->items[ops->count - 1]);
-    part p = {kw_add_function(symbols, &site, "part", (kw_types){0})};
-    p.body = kw_body(p.function);
-    kw_set_attribute(p.function, "passthrough", kw_parse_attribute(site.context, "[\"noinline\"]"));
-    KW_EACH (op, ops) {
-        mlirOperationRemoveFromParent(*op);
-        mlirBlockAppendOwnedOperation(p.body, *op);
-    }
-    find_arguments_and_results(&p);
-    call_part(unit, &p, &site);
-    kw_vec_destroy(&p.arguments);
-    kw_vec_destroy(&p.results);
-    kw_map_destroy(&p.imports);
-}
-
 static bool may_give_stack_memory(MlirOperation op) {
-    return mlirOperationGetNumResults(op) && (kw_op_is(op, STACK) || kw_contains(op, STACK));
+    return mlirOperationGetNumResults(op) &&
+           (kw_op_is(op, KW_STACK_ALLOCATIONS) || kw_contains(op, KW_STACK_ALLOCATIONS));
 }
 
 /* Stack memory must stay with its function. Where it takes no operands, a run can pass over it. */
-static void split_block(kw_unit *unit, MlirSymbolTable symbols, MlirBlock block) {
+static void split_block(MlirSymbolTable symbols, MlirBlock block) {
     kw_op_list run = {0};
     size_t loops = 0;
     KW_EACH_OP (op, block) {
-        if (!mlirOperationGetNumOperands(op) && kw_op_is(op, CONSTANTS " memref.alloca"))
+        if (!mlirOperationGetNumOperands(op) && kw_op_is(op, KW_CONSTANTS " memref.alloca"))
             continue;
         bool stays = op.ptr == mlirBlockGetTerminator(block).ptr || may_give_stack_memory(op);
         if (!stays)
@@ -143,7 +50,7 @@ static void split_block(kw_unit *unit, MlirSymbolTable symbols, MlirBlock block)
         loops += weight_of(op);
         if (stays || loops >= LOOPS_IN_PART) {
             if (loops && run.count)
-                move_out(unit, symbols, &run);
+                kw_move_to_function(symbols, &run);
             run.count = loops = 0;
         }
     }
@@ -159,7 +66,7 @@ kw_error *kw_split_functions(kw_unit *unit) {
                 loops += weight_of(op);
         if (loops >= MANY_LOOPS && !kw_enclosing(*holder, "omp.").ptr &&
             kw_can_outline(unit->module, mlirBlockGetTerminator(kw_body(*holder))))
-            split_block(unit, symbols, kw_body(*holder));
+            split_block(symbols, kw_body(*holder));
     }
     mlirSymbolTableDestroy(symbols);
     return NULL;

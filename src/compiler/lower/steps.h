@@ -4,6 +4,10 @@
 
 #include "compiler/unit.h"
 
+/* awaits.c */
+kw_step kw_await_dependencies;
+kw_step kw_outline_nested_awaits;
+
 /* signatures.c */
 kw_step kw_read_entries;
 kw_step kw_drop_unreached;

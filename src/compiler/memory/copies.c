@@ -10,7 +10,7 @@
 #include "compiler/memory/snapshots.h"
 
 #define BRANCHES "scf.if scf.index_switch scf.execute_region vector.mask memref.alloca_scope"
-#define TASKS "async.execute omp.task omp.taskloop omp.target"
+
 #define ESCAPES                                                                                    \
     "bufferization.to_buffer sparse_tensor.positions sparse_tensor.values "                        \
     "sparse_tensor.coordinates sparse_tensor.coordinates_buffer sparse_tensor.iterate "            \
@@ -468,7 +468,7 @@ static void visit_plain(const scope *s, MlirOperation op) {
         scope inner = *s;
         if (!kw_op_is(op, "scf.forall.in_parallel"))
             inner.floor = s->aliases->set_count;
-        if (kw_op_is(op, TASKS))
+        if (kw_op_is(op, KW_TASKS))
             inner.task_floor = inner.floor;
         visit_regions(inner, op);
     }
@@ -497,9 +497,9 @@ static void visit_block(scope s, MlirBlock block) {
 
 kw_error *kw_insert_tensor_copies(kw_unit *unit) {
     analysis a = {{&unit->arena}, .symbols = mlirSymbolTableCreate(unit->module)};
-    a.has_escapes = kw_contains(unit->module, TASKS " " ESCAPES);
+    a.has_escapes = kw_contains(unit->module, KW_TASKS " " ESCAPES);
     KW_EACH_OP (op, kw_body(unit->module))
-        if (kw_op_is(op, "func.func async.func llvm.func") && kw_body(op).ptr)
+        if (kw_op_is(op, KW_FUNCTIONS) && kw_body(op).ptr)
             visit_function(&a, op);
     mlirSymbolTableDestroy(a.symbols);
     kw_map_destroy(&a.aliases.tensors);

@@ -6,6 +6,7 @@
 #include "compiler/memory/memory.h"
 #include "compiler/memory/ownership.h"
 #include "compiler/memory/results.h"
+#include "compiler/memory/tasks/futures.h"
 
 enum { LARGEST_ON_STACK = 128 /* elements */ };
 
@@ -72,7 +73,7 @@ static bool fits_stack(const kw_flow *flow) {
         mlirTypeIsAVector(kw_element_of(type)) || !sequential_ancestor(op).ptr)
         return false;
     KW_EACH (use, &flow->uses)
-        if (kw_enclosing(mlirOpOperandGetOwner(*use), "async.execute").ptr)
+        if (kw_enclosing(mlirOpOperandGetOwner(*use), "async.execute omp.task").ptr)
             return false;
     double count = 1;
     for (intptr_t i = 0; i < mlirShapedTypeGetRank(type); i++)
@@ -163,6 +164,19 @@ static void uncount_results(kw_unit *unit, const kw_call_graph *graph, const kw_
     kw_vec_destroy(&returns);
 }
 
+/* These run their regions any number of times, so they cannot hold one reference. OpenMP allows any
+ * task to run at once. */
+static void wait_for_loops_of_tasks(const kw_flow_list *managed) {
+    KW_EACH (flow, managed)
+        KW_EACH (use, &flow->uses) {
+            MlirOperation task = mlirOpOperandGetOwner(*use);
+            while ((task = kw_enclosing(task, "omp.taskloop omp.target")).ptr) {
+                mlirOperationRemoveAttributeByName(task, kw_ref("nogroup"));
+                mlirOperationRemoveAttributeByName(task, kw_ref("nowait"));
+            }
+        }
+}
+
 kw_error *kw_free_buffers(kw_unit *unit) {
     if (kw_contains(unit->module, "bufferization."))
         KW_TRY(kw_run_passes(unit, unit->module,
@@ -173,23 +187,31 @@ kw_error *kw_free_buffers(kw_unit *unit) {
     kw_call_graph graph = kw_call_graph_of(unit->module);
     kw_bypass_returned_arguments(unit, &graph);
     kw_flow_list managed = kw_find_managed_buffers(unit, &graph);
+    wait_for_loops_of_tasks(&managed);
     move_small_buffers_to_stack(&managed);
     if (managed.count == 0)
         return NULL;
     replace_poison(unit->module);
-    kw_ownership plan = kw_plan_ownership(unit->module, &graph, &managed);
+    kw_ownership plan = kw_plan_ownership(unit->module, &graph, &managed, kw_is_memref);
     KW_EACH (retain, &plan.retains) {
         kw_builder b = kw_build_before(retain->before);
-        kw_build_call(&b, "kw_rt_retain", KW_VALUES(address_of(&b, &plan, retain->buffer)),
+        kw_build_call(&b, "kw_rt_retain", KW_VALUES(address_of(&b, &plan, retain->object)),
                       (kw_types){0});
+        if (kw_op_is(kw_definer(retain->object), "async.await"))
+            kw_keep_alive(&b, kw_operand(kw_definer(retain->object), 0));
     }
     KW_EACH (release, &plan.releases) {
         kw_builder b = kw_build_before(release->before);
-        if (kw_map_get(&plan.counted, release->buffer.ptr))
-            free_if_last(&b, &plan, release->buffer);
+        if (kw_map_get(&plan.counted, release->object.ptr))
+            free_if_last(&b, &plan, release->object);
         else
-            KW_BUILD(&b, "memref.dealloc", KW_VALUES(release->buffer));
+            KW_BUILD(&b, "memref.dealloc", KW_VALUES(release->object));
     }
+    kw_build_adoptions(&plan, plan.has_shifted_views ? KW_RT_HOLDS_ALLOCATED_POINTER
+                                                     : KW_RT_HOLDS_ALIGNED_POINTER);
+    /* A task that is still running would take its own reference to a result for the last. */
+    if (kw_contains(unit->module, "async.execute async.call omp.task"))
+        return NULL;
     KW_EACH_OP (op, kw_body(unit->module))
         if (kw_op_is(op, "func.func") && kw_find_entry(unit, kw_string_attribute(op, "sym_name")))
             uncount_results(unit, &graph, &plan, op);

@@ -104,7 +104,7 @@ static void build_keep(MlirValue buffer) {
 kw_flow_list kw_find_managed_buffers(kw_unit *unit, const kw_call_graph *graph) {
     kw_flow_list managed = {0};
     KW_EACH_UNDER (op, unit->module, "memref.alloc") {
-        MlirOperation function = kw_enclosing(*op, "func.func async.func llvm.func");
+        MlirOperation function = kw_enclosing(*op, KW_FUNCTIONS);
         if (!function.ptr || kw_attribute(function, KW_BORROWS).ptr)
             continue;
         MlirValue buffer = mlirOperationGetResult(*op, 0);

@@ -15,6 +15,8 @@ kw_step kw_separate_buffers;
 kw_step kw_lower_globals;
 kw_step kw_bufferize;
 kw_step kw_free_buffers;
+kw_step kw_free_futures;
+kw_step kw_retype_futures;
 kw_step kw_plan_arenas;
 kw_step kw_track_coroutine_frames;
 

@@ -6,9 +6,11 @@ typedef KW_VEC(MlirOpOperand) use_list;
 
 typedef struct planner {
     const kw_call_graph *graph;
+    bool (*is_of_kind)(MlirType);
     kw_ownership plan;
-    kw_map wanted;         /* from a use to the number of references that it still needs */
+    kw_map wanted;         /* the uses that still need a reference */
     kw_map shared;         /* values that are retained, or receive a buffer that was */
+    kw_map contained;      /* the plan's containers */
     kw_map split;          /* regions whose edges have their blocks */
     kw_value_list scratch; /* for kw_find_receivers */
 } planner;
@@ -30,15 +32,9 @@ static bool is_managed(const planner *p, MlirValue value) {
 }
 
 static bool borrows_from_operands(const planner *p, MlirOperation op) {
-    return !mlirOperationGetNumRegions(op) && !kw_op_is(op, "memref.alloc async.await") &&
+    return !mlirOperationGetNumRegions(op) &&
+           !kw_op_is(op, "memref.alloc async.await async.create_group") &&
            !(kw_op_is(op, "func.call async.call") && kw_callee(p->graph, op).ptr);
-}
-
-static size_t count_uses(MlirValue value) {
-    size_t count = 0;
-    KW_EACH_USE (use, value)
-        count++;
-    return count;
 }
 
 bool kw_returns_reference(const kw_ownership *plan, MlirOperation function, intptr_t position) {
@@ -52,27 +48,24 @@ bool kw_returns_reference(const kw_ownership *plan, MlirOperation function, intp
     return false;
 }
 
-/* How many references a use must hand over. It leaves the receivers in `scratch`. */
-static size_t count_wanted(planner *p, MlirOperation op, intptr_t position) {
+/* Whether a use must hand over a reference. It leaves the receivers in `scratch`. */
+static bool wants_reference(planner *p, MlirOperation op, intptr_t position) {
     p->scratch.count = 0;
     if (mlirOperationGetNumSuccessors(op) > 1 ||
         !kw_find_receivers(p->graph, op, position, &p->scratch))
-        return 0;
+        return false;
     if (kw_op_is(op, "func.return"))
         return kw_returns_reference(&p->plan, mlirOperationGetParentOperation(op), position);
-    if (p->scratch.count == 0 || !is_managed(p, p->scratch.items[0]))
-        return 0;
-    /* Each use of a task's result unwraps it once, and so becomes an owner. */
-    return kw_op_is(op, "async.yield") ? count_uses(p->scratch.items[0]) : 1;
+    return p->scratch.count && is_managed(p, p->scratch.items[0]);
 }
 
 static void retain(planner *p, MlirValue buffer, MlirOperation before) {
-    kw_vec_push(&p->plan.retains, (kw_buffer_reference){buffer, before});
+    kw_vec_push(&p->plan.retains, (kw_count_change){buffer, before});
     kw_map_add(&p->shared, buffer.ptr);
 }
 
 static void release(planner *p, const lifetime *life, MlirOperation before) {
-    kw_vec_push(&p->plan.releases, (kw_buffer_reference){life->holder, before});
+    kw_vec_push(&p->plan.releases, (kw_count_change){life->holder, before});
 }
 
 static void collect_uses(const planner *p, lifetime *life) {
@@ -84,11 +77,11 @@ static void collect_uses(const planner *p, lifetime *life) {
         KW_EACH_USE (use, value) {
             MlirOperation user = mlirOpOperandGetOwner(use);
             kw_vec_push(&life->uses, use);
-            life->addressed |= kw_takes_address(user);
+            life->addressed |= kw_takes_address(user) && kw_is_memref(mlirValueGetType(value));
             for (intptr_t i = 0; i < mlirOperationGetNumResults(user); i++) {
                 MlirValue result = mlirOperationGetResult(user, i);
-                if (is_managed(p, result) && borrows_from_operands(p, user) &&
-                    kw_map_add(&seen, result.ptr))
+                if (is_managed(p, result) && p->is_of_kind(mlirValueGetType(result)) &&
+                    borrows_from_operands(p, user) && kw_map_add(&seen, result.ptr))
                     kw_vec_push(&pending, result);
             }
         }
@@ -125,8 +118,7 @@ static bool try_move(planner *p, const lifetime *life, MlirOperation last) {
     }
     if (!taker.ptr || (life->addressed && mlirOperationGetNumRegions(last)))
         return false;
-    uintptr_t wanted = (uintptr_t)kw_map_get(&p->wanted, taker.ptr);
-    kw_map_put(&p->wanted, taker.ptr, (void *)(wanted - 1));
+    kw_map_put(&p->wanted, taker.ptr, NULL);
     return true;
 }
 
@@ -213,7 +205,7 @@ static void share_with_tasks(planner *p, const lifetime *life) {
     kw_map tasks = {0};
     KW_EACH (use, &life->uses) {
         MlirOperation task = mlirOpOperandGetOwner(*use);
-        while ((task = kw_enclosing(task, "async.execute")).ptr) {
+        while ((task = kw_enclosing(task, "async.execute omp.task")).ptr) {
             MlirOperation holder = kw_owner(life->holder);
             bool is_own =
                 block_of(life->holder).ptr == kw_body(task).ptr || is_nested_in(holder, task);
@@ -228,9 +220,11 @@ static void share_with_tasks(planner *p, const lifetime *life) {
 
 static void plan_value(planner *p, MlirValue value) {
     MlirOperation definer = kw_definer(value);
-    if (!kw_is_memref(mlirValueGetType(value)) ||
+    if (!p->is_of_kind(mlirValueGetType(value)) ||
         (definer.ptr && borrows_from_operands(p, definer)))
         return;
+    if (kw_op_is(definer, "async.await"))
+        retain(p, value, mlirOperationGetNextInBlock(definer));
     lifetime life = {value};
     collect_uses(p, &life);
     share_with_tasks(p, &life);
@@ -277,8 +271,7 @@ static void split_region(planner *p, MlirRegion region) {
 }
 
 static bool may_forward(MlirOperation op) {
-    return mlirOperationGetNumRegions(op) || kw_op_is(op, "async.call") ||
-           mlirBlockGetTerminator(mlirOperationGetBlock(op)).ptr == op.ptr;
+    return mlirOperationGetNumRegions(op) || kw_op_is(op, "async.call") || kw_is_terminator(op);
 }
 
 static MlirOpOperand use_of(MlirOperation op, intptr_t position) {
@@ -294,13 +287,15 @@ static use_list find_handovers(planner *p, MlirOperation module) {
     use_list handovers = {0};
     KW_EACH_UNDER (op, module, NULL) {
         for (intptr_t i = 0; i < mlirOperationGetNumOperands(*op); i++) {
-            uintptr_t wanted = kw_is_memref(kw_operand_type(*op, i)) && may_forward(*op)
-                                   ? count_wanted(p, *op, i)
-                                   : 0;
-            if (!wanted)
+            if (!p->is_of_kind(kw_operand_type(*op, i)) || !may_forward(*op) ||
+                !wants_reference(p, *op, i))
                 continue;
+            if (kw_op_is(*op, "async.yield async.return"))
+                KW_EACH (receiver, &p->scratch)
+                    if (kw_map_add(&p->contained, receiver->ptr))
+                        kw_vec_push(&p->plan.containers, *receiver);
             MlirOpOperand use = use_of(*op, i);
-            kw_map_put(&p->wanted, use.ptr, (void *)wanted);
+            kw_map_add(&p->wanted, use.ptr);
             kw_vec_push(&handovers, use);
         }
     }
@@ -309,10 +304,10 @@ static use_list find_handovers(planner *p, MlirOperation module) {
 
 static void retain_for(planner *p, MlirOpOperand use) {
     MlirOperation op = mlirOpOperandGetOwner(use);
-    uintptr_t wanted = (uintptr_t)kw_map_get(&p->wanted, use.ptr);
-    for (uintptr_t i = 0; i < wanted; i++)
-        retain(p, mlirOpOperandGetValue(use), op);
-    if (wanted && count_wanted(p, op, mlirOpOperandGetOperandNumber(use)))
+    if (!kw_map_get(&p->wanted, use.ptr))
+        return;
+    retain(p, mlirOpOperandGetValue(use), op);
+    if (wants_reference(p, op, mlirOpOperandGetOperandNumber(use)))
         KW_EACH (receiver, &p->scratch)
             kw_map_add(&p->shared, receiver->ptr);
 }
@@ -327,12 +322,12 @@ static void find_counted(planner *p, const kw_flow_list *managed) {
             kw_map_add(&p->plan.counted, flow->aliases.items[i].ptr);
     }
     KW_EACH (retained, &p->plan.retains)
-        kw_map_add(&p->plan.counted, retained->buffer.ptr);
+        kw_map_add(&p->plan.counted, retained->object.ptr);
 }
 
 kw_ownership kw_plan_ownership(MlirOperation module, const kw_call_graph *graph,
-                               const kw_flow_list *managed) {
-    planner p = {graph};
+                               const kw_flow_list *managed, bool (*is_of_kind)(MlirType)) {
+    planner p = {graph, is_of_kind};
     kw_value_list values = {0};
     KW_EACH (flow, managed)
         KW_EACH (alias, &flow->aliases)

@@ -11,21 +11,23 @@
 
 #include "compiler/memory/escapes.h"
 
-typedef struct kw_buffer_reference {
-    MlirValue buffer;
+typedef struct kw_count_change {
+    MlirValue object;
     MlirOperation before;
-} kw_buffer_reference;
+} kw_count_change;
 
 typedef struct kw_ownership {
-    KW_VEC(kw_buffer_reference) retains, releases; /* at one place, the retains come first */
-    kw_map managed;                                /* values that may be a managed buffer */
-    kw_map counted;         /* values whose buffer may have other references */
-    bool has_shifted_views; /* some managed buffer is handed on as a `memref.view` */
+    KW_VEC(kw_count_change) retains, releases; /* at one place, the retains come first */
+    kw_map managed;                            /* values that may be a managed buffer */
+    kw_map counted;                            /* values whose buffer may have other references */
+    kw_value_list containers; /* the new `async.value`s that are handed a reference */
+    bool has_shifted_views;   /* some managed buffer is handed on as a `memref.view` */
 } kw_ownership;
 
-/* Its only change to the module is a block on each edge that may need a release. */
+/* It plans for the values that are of a kind: buffers, or futures (tasks/futures.h). Its only
+ * change to the module is a block on each edge that may need a release. */
 kw_ownership kw_plan_ownership(MlirOperation module, const kw_call_graph *graph,
-                               const kw_flow_list *managed);
+                               const kw_flow_list *managed, bool (*is_of_kind)(MlirType));
 
 /* Whether a function's callers become owners of that result. */
 bool kw_returns_reference(const kw_ownership *plan, MlirOperation function, intptr_t position);

@@ -37,6 +37,7 @@ typedef struct future {
     int64_t pending;
     queue waiting;
     bool blocks_threads;
+    kw_rt_content content;
     _Alignas(16) char value[];
 } future;
 
@@ -285,9 +286,20 @@ static void add_references(future *object, int64_t count) {
     object->references += count;
 }
 
+static void adopt_content(future *object, kw_rt_content content) {
+    object->content = content;
+}
+
 static void drop_references(future *object, int64_t count) {
-    if ((object->references -= count) == 0)
-        deallocate(kw_rt_current_call(), object);
+    if ((object->references -= count) > 0)
+        return;
+    kw_rt_content content = object->errors ? KW_RT_HOLDS_NOTHING : object->content;
+    void **pointers = (void **)object->value; /* a memref begins with its two */
+    if (content == KW_RT_HOLDS_FUTURE)
+        drop_references(pointers[0], 1);
+    else if (content && kw_rt_release((uintptr_t)pointers[content == KW_RT_HOLDS_ALIGNED_POINTER]))
+        kw_rt_free(pointers[0]);
+    deallocate(kw_rt_current_call(), object);
 }
 
 /* Notes one event, and drops a reference. The last event runs those who wait, on this thread. */
@@ -385,6 +397,7 @@ static void print_thread(void) {
 
 #define HELPERS(X)                                                                                 \
     X(kw_rt_alloc_frame, allocate_frame)                                                           \
+    X(kw_rt_adopt_content, adopt_content)                                                          \
     X(kw_rt_free_frame, free_frame)                                                                \
     X(mlirAsyncRuntimeCreateToken, create_token)                                                   \
     X(mlirAsyncRuntimeCreateValue, create_value)                                                   \

@@ -1,7 +1,6 @@
 #include "compiler/cpu/launch/outline.h"
 
 #include "compiler/cpu/vector/places.h"
-#include "compiler/ir/flow.h"
 
 #include <mlir-c/Dialect/LLVM.h>
 
@@ -14,26 +13,6 @@ static MlirType pointer_of(const kw_builder *b) {
 static MlirAttribute reference_to(MlirOperation function) {
     return mlirFlatSymbolRefAttrGet(mlirOperationGetContext(function),
                                     mlirStringAttrGetValue(kw_attribute(function, "sym_name")));
-}
-
-MlirOperation kw_add_function(MlirSymbolTable symbols, const kw_builder *site, const char *role,
-                              kw_types parameters) {
-    MlirOperation source = mlirBlockGetParentOperation(site->block);
-    if (!kw_op_is(source, "func.func"))
-        source = kw_enclosing(source, "func.func");
-    char *name = kw_format("%.*s.%s", KW_SPAN_ARGS(kw_string_attribute(source, "sym_name")), role);
-    MlirType type = mlirFunctionTypeGet(site->context, parameters.count, parameters.items, 0, NULL);
-    kw_builder b = kw_build_at_end(mlirOperationGetBlock(source), site->location);
-    MlirOperation function =
-        KW_BUILD(&b, "func.func", .regions = 1,
-                 .attributes = {{"sym_name", mlirStringAttrGet(b.context, kw_ref(name))},
-                                {"sym_visibility", mlirStringAttrGet(b.context, kw_ref("private"))},
-                                {"function_type", mlirTypeAttrGet(type)},
-                                {KW_BORROWS, mlirUnitAttrGet(b.context)}});
-    free(name);
-    mlirSymbolTableInsert(symbols, function);
-    kw_add_block(function, 0, parameters);
-    return function;
 }
 
 kw_outline kw_outline_begin(MlirSymbolTable symbols, kw_builder *site) {

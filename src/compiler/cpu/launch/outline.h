@@ -6,6 +6,7 @@
 #ifndef KW_COMPILER_CPU_LAUNCH_OUTLINE_H
 #define KW_COMPILER_CPU_LAUNCH_OUTLINE_H
 
+#include "compiler/cpu/launch/functions.h"
 #include "compiler/ir/index.h"
 
 typedef struct kw_task_argument {
@@ -24,11 +25,6 @@ typedef struct kw_outline {
     KW_VEC(kw_task_argument) arguments;
     size_t slot_count;
 } kw_outline;
-
-/* An empty private function with no results. It is named after the one that holds `site`, which is
- * what a profiler then shows. */
-MlirOperation kw_add_function(MlirSymbolTable symbols, const kw_builder *site, const char *role,
-                              kw_types parameters);
 
 kw_outline kw_outline_begin(MlirSymbolTable symbols, kw_builder *site);
 
