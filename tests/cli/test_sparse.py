@@ -134,6 +134,15 @@ USES = {
     } : !s to tensor<5x4xf32>
     %top = tensor.extract_slice %wide[0, 0] [4, 4] [1, 1] : tensor<5x4xf32> to !d
     %r = sparse_tensor.convert %top : !d to !s""",
+    "input that gives only the size": """
+    %empty = tensor.empty() : !s
+    %r = linalg.generic {
+        indexing_maps = [affine_map<(i, k, j) -> (i, k)>, affine_map<(i, k, j) -> (i, j)>],
+        iterator_types = ["parallel", "reduction", "parallel"]} ins(%a : !s) outs(%empty : !s) {
+    ^bb0(%unused: f32, %old: f32):
+      %new = arith.addf %old, %one : f32
+      linalg.yield %new : f32
+    } -> !s""",
     "loop over a tensor that is used again": """
     %p = scf.for %i = %c0 to %n step %c1 iter_args(%s = %a) -> !s {
       %next = arith.addf %s, %a : !s

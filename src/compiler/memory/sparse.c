@@ -180,8 +180,7 @@ static bool is_unsafe_select(MlirOperation generic, MlirOperation op) {
 
 /* It also crashes on a sparse input that the result does not need. */
 static bool has_unused_input(MlirOperation op) {
-    intptr_t inputs = mlirOperationGetNumOperands(op) - 1;
-    for (intptr_t i = 0; i < inputs && inputs > 1; i++)
+    for (intptr_t i = 0; i < mlirOperationGetNumOperands(op) - 1; i++)
         if (kw_is_sparse(kw_operand_type(op, i)) &&
             !mlirValueGetFirstUse(mlirBlockGetArgument(kw_body(op), i)).ptr)
             return true;
