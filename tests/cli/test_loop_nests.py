@@ -170,7 +170,80 @@ def dynamic_nest(name, size):
     return source.replace(f"to {size}", "to %n").replace(f"{size}x", "?x")
 
 
+def best_split(loops):
+    """Each interval starts from its neighbour. A branch keeps the cheapest split."""
+    table = "memref<?x?xi32>"
+    return function(
+        f"%m: {table}, %n: index",
+        f"""{loops}
+          %before = arith.subi %j, %c1 : index
+          %left = memref.load %m[%i, %before] : {table}
+          %own = memref.load %m[%j, %i] : {table}
+          %first = arith.addi %left, %own : i32
+          memref.store %first, %m[%i, %j] : {table}
+          scf.for %k = %i to %j step %c1 {{
+            %next = arith.addi %k, %c1 : index
+            %x = memref.load %m[%i, %k] : {table}
+            %y = memref.load %m[%next, %j] : {table}
+            %split = arith.addi %x, %y : i32
+            %best = memref.load %m[%i, %j] : {table}
+            %better = arith.cmpi slt, %split, %best : i32
+            scf.if %better {{
+              memref.store %split, %m[%i, %j] : {table}
+            }}
+          }}
+        }}}}""",
+    )
+
+
+BY_ROW = """scf.for %done = %c0 to %n step %c1 {
+    %after = arith.subi %n, %done : index
+    %i = arith.subi %after, %c1 : index
+    scf.for %j = %after to %n step %c1 {"""
+BY_LENGTH = """scf.for %length = %c1 to %n step %c1 {
+    %starts = arith.subi %n, %length : index
+    scf.for %i = %c0 to %starts step %c1 {
+      %j = arith.addi %i, %length : index"""
+
+ELIMINATION = function(
+    f"%a: {M}, %n: index",
+    f"""affine.for %k = 0 to %n {{
+      affine.for %i = affine_map<(k) -> (k + 1)>(%k) to %n {{
+        %below = affine.load %a[%i, %k] : {M}
+        %pivot = affine.load %a[%k, %k] : {M}
+        %factor = arith.divf %below, %pivot : f64
+        affine.store %factor, %a[%i, %k] : {M}
+        affine.for %j = affine_map<(k) -> (k + 1)>(%k) to %n {{
+          %old = affine.load %a[%i, %j] : {M}
+          %above = affine.load %a[%k, %j] : {M}
+          %term = arith.mulf %factor, %above : f64
+          %new = arith.subf %old, %term : f64
+          affine.store %new, %a[%i, %j] : {M}
+        }}
+      }}
+    }}""",
+)
+
+# Each row is the last one, moved along by a number that its loop loads again in each round.
+LOADED_OFFSET = function(
+    f"%a: {M}, %offsets: memref<?xi32>, %n: index",
+    f"""scf.for %i = %c1 to %n step %c1 {{
+      scf.for %j = %c0 to %n step %c1 {{
+        %narrow = memref.load %offsets[%i] : memref<?xi32>
+        %offset = arith.index_cast %narrow : i32 to index
+        %fits = arith.cmpi sge, %j, %offset : index
+        scf.if %fits {{
+          %last = arith.subi %i, %c1 : index
+          %from = arith.subi %j, %offset : index
+          %x = memref.load %a[%last, %from] : {M}
+          memref.store %x, %a[%i, %j] : {M}
+        }}
+      }}
+    }}""",
+)
+
 N = 70
+COSTS = RANDOM.integers(0, 900, (N, N), np.int32)
 MATRICES = [numbers(N, N) for _ in range(3)]
 KINDS = {
     "product": (product(), [*MATRICES, N], "scheduled as a linalg operation"),
@@ -180,6 +253,10 @@ KINDS = {
     "two sweeps": (stencil("ab", "ba"), [*MATRICES[:2], N], "tiled over time"),
     "in place": (stencil("aa"), [*MATRICES[:2], N], "each behind the last"),
     "triangular": (dynamic_nest("cholesky", 400), [N, *MATRICES[:2]], "cut into tiles"),
+    "intervals by row": (best_split(BY_ROW), [COSTS, N], "cut into tiles"),
+    "intervals by length": (best_split(BY_LENGTH), [COSTS, N], "cut into tiles"),
+    "elimination": (ELIMINATION, [MATRICES[0], N], "cut into tiles"),
+    "loaded offset": (LOADED_OFFSET, [MATRICES[0], COSTS[0] % 9, N], "rounds at a time"),
     "crossing": (
         dynamic_nest("floyd", 256),
         [37, RANDOM.integers(-1, 90, (37, 37), np.int32)],
@@ -219,6 +296,36 @@ def test_a_failing_check_fails_where_the_source_does():
     with pytest.raises(kernwright.Error, match=f"9:.* index {N - 2} is out of bounds"):
         kernwright.compile(product()).main(c, a, short, N)
     assert np.count_nonzero(c) == np.count_nonzero(c[0]) == N - 2
+
+
+def test_a_load_that_leaves_its_loop_fails_where_the_source_does():
+    a = MATRICES[0].copy()
+    with pytest.raises(kernwright.Error, match=r"6:.* index 2 is out of bounds"):
+        kernwright.compile(LOADED_OFFSET).main(a, np.zeros(2, np.int32), N)
+    assert (a[1] == a[0]).all()
+    assert (a[2:] == MATRICES[0][2:]).all()
+
+
+@pytest.mark.parametrize("length", [5, 23, 40, 300])
+def test_a_stencils_neighbours_are_cut_from_shared_vectors(length):
+    source = function(
+        f"%y: {V}, %x: {V}, %n: index",
+        f"""affine.for %i = 0 to %n {{
+          %near = affine.load %x[%i + 1] : {V}
+          %first = affine.load %x[%i] : {V}
+          %far = affine.load %x[%i + 4] : {V}
+          %two = arith.subf %near, %first : f64
+          %three = arith.divf %two, %far : f64
+          %root = math.sqrt %far : f64
+          %slope = arith.divf %root, %near : f64
+          %cube = arith.divf %slope, %first : f64
+          %all = arith.divf %cube, %three : f64
+          affine.store %all, %y[%i] : {V}
+        }}""",
+    )
+    wide = "llvm -mtriple=x86_64-linux-gnu -mcpu=x86-64-v4"
+    assert b"vector.shuffle" in kernwright.emit(source, "buffers", target=wide)
+    assert_same_bits(source, [numbers(length), numbers(length + 4), length])
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 A nest is a random tree of loops, conditions and assignments over a few arrays. Its numbers are
 fractions, so a change in the order of any operations shows in the bits."""
 
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from ..dice import LARGE
@@ -129,9 +130,13 @@ class LoopNest:
     def maybe_indirect(self, at, array, subscripts):
         fits = array.type.shape[0] >= self.table.type.count
         if fits and self.dice.chance(self.oddness / 3):
-            position = self.load(at.s, *self.element_of(at, self.table))
-            subscripts[0] = cast(at.s, position, "index")
+            subscripts[0] = self.position(at)
         return array, subscripts
+
+    def position(self, at):
+        """From the table, at a place that the inner loops, or all, may leave alone."""
+        counters = at.counters[: self.dice.choice([0, 1, len(at.counters)])]
+        return cast(at.s, self.load(at.s, *self.element_of(at, self.table, counters)), "index")
 
     # Statements
 
@@ -142,12 +147,22 @@ class LoopNest:
         if at.counters and dice.chance(0.04):
             return cast(at.s, dice.choice(at.counters).computed(at.s), self.element)
         array = dice.choice(self.written if dice.chance(self.tangle) else self.read)
-        return self.load(at.s, *self.maybe_indirect(at, *self.element_of(at, array)))
+        counters = at.counters[: dice.choice([0, 1])] if dice.chance(0.06) else None
+        return self.load(at.s, *self.maybe_indirect(at, *self.element_of(at, array, counters)))
+
+    def neighbours(self, at):
+        """Of one element, in its row."""
+        array = self.dice.choice(self.written if self.dice.chance(self.tangle) else self.read)
+        _, (*row, last) = self.element_of(at, array)
+        places = [last + Affine(gap) for gap in self.dice.sample(range(-2, MARGIN + 1), 3)]
+        inside = [i for i in places if i.least >= 0 and i.greatest < array.type.shape[-1]]
+        return [self.load(at.s, array, [*row, i]) for i in [*inside, last]]
 
     def term(self, at):
         """A product, a stencil or any expression."""
         dice, s = self.dice, at.s
-        x, *others = (self.operand(at) for _ in range(dice.choice([1, 2, 2, 2, 3])))
+        operands = (self.operand(at) for _ in range(dice.choice([1, 2, 2, 2, 3])))
+        x, *others = self.neighbours(at) if dice.chance(0.12) else operands
         if dice.chance(0.12):
             return expression(s, [x, *others], steps=1)
         combine = dice.choice([multiply, multiply, add, subtract])
@@ -163,7 +178,22 @@ class LoopNest:
             return s.apply("divf", old, add(s, x, s.constant(x.type, 3)))
         return dice.choice([add, add, add, subtract])(s, *dice.mostly_in_order([old, x]))
 
+    def keep_best(self, s, value, target, predicate=None):
+        """In one of the ways that front ends write a maximum or a minimum."""
+        dice, old = self.dice, self.load(s, *target)
+        is_better, way = compare(s, value, old, predicate), dice.randrange(3)
+        if way == 0:
+            then = s.inner()
+            self.store(then, value, *target)
+            s.emit(f"scf.if {is_better} {{", then, "}")
+        elif way == 1 and predicate in ("sgt", "slt"):
+            self.store(s, s.apply("maxsi" if predicate == "sgt" else "minsi", old, value), *target)
+        else:
+            old = self.load(s, *target) if dice.chance(0.5) else old
+            self.store(s, select(s, is_better, value, old), *target)
+
     def assignment(self, at):
+        """Gives the value that it stores, or that it might."""
         dice, array = self.dice, self.dice.choice(self.written)
         self.shifts = dice.choice([0, 0, 0.1])
         is_reduction = len(at.counters) > 1 and dice.chance(0.4)
@@ -171,8 +201,12 @@ class LoopNest:
         target = self.maybe_indirect(at, *target)
         self.shifts = dice.choice([0, 0, 0.2, 0.6])
         accumulates = dice.chance(0.85 if array.type.rank < len(at.counters) else 0.35)
+        if accumulates and dice.chance(0.1):
+            self.keep_best(at.s, value := self.term(at), target)
+            return value
         value = self.update(at, self.load(at.s, *target)) if accumulates else self.term(at)
         self.store(at.s, value, *target)
+        return value
 
     def branch(self, at):
         dice, s = self.dice, at.s
@@ -180,6 +214,8 @@ class LoopNest:
         room = dice.choice([i - j, j - i, i.divided("mod", 3) - Affine(1)])
         if dice.chance(0.4):
             head = f"scf.if {compare(s, self.operand(at), self.operand(at))}"
+        elif dice.chance(0.15):
+            head = f"scf.if {compare(s, i.computed(s), self.position(at))}"
         elif self.is_affine:
             head = f"affine.if {room.as_set(dice.choice(['>=', '>=', '==']))}"
         else:
@@ -221,7 +257,7 @@ class LoopNest:
             elif count > 1 and dice.chance(0.15):
                 at = at._replace(scalars=(*at.scalars, self.operand(at)))
             else:
-                self.assignment(at)
+                at = at._replace(scalars=(*at.scalars, self.assignment(at)))
             for value in left:
                 self.store(at.s, value, *self.element_of(at, dice.choice(self.written)))
                 at = at._replace(scalars=(*at.scalars, value))
@@ -241,6 +277,11 @@ class LoopNest:
             high = Affine(dice.randint(0, 7))  # steps of time
         return low, high, dice.choice([2, 3]) if dice.chance(self.oddness / 2) else 1
 
+    def head(self, s, variable, low, high, step=1):
+        if self.is_affine:
+            return f"affine.for {variable} = {low.as_map()} to {high.as_map()} step {step}"
+        return f"scf.for {variable} = {low.computed(s)} to {high.computed(s)} step {s.index(step)}"
+
     def loop(self, at):
         """Gives the scalars that it carries."""
         dice, s, variable = self.dice, at.s, at.s.new(INDEX)
@@ -255,16 +296,68 @@ class LoopNest:
         is_bare = carried and len(inner.counters) == self.depth and dice.chance(0.7)
         inner = self.body(inner, 0 if is_bare else dice.choice([1, 1, 1, 2, 2, 3]))
         dialect = "affine" if self.is_affine else "scf"
-        if self.is_affine:
-            head = f"{variable} = {low.as_map()} to {high.as_map()} step {step}"
-        else:
-            head = f"{variable} = {low.computed(s)} to {high.computed(s)} step {s.index(step)}"
+        head = self.head(s, variable, low, high, step)
         if carried:
             yielded = [self.update(inner, dice.choice(carried)) for _ in carried]
             inner.s.emit(f"{dialect}.yield {typed(yielded)}")
             pairs = commas(f"{x} = {start}" for x, start in zip(carried, starts, strict=True))
             head += f" iter_args({pairs}) -> ({types_of(carried)})"
-        return s.ops([x.type for x in carried], f"{dialect}.for {head} {{", inner.s, "}")
+        return s.ops([x.type for x in carried], f"{head} {{", inner.s, "}")
+
+
+class IntervalTable(LoopNest):
+    """Dynamic programming: each interval takes the best of its splits, and of some neighbours."""
+
+    def __init__(self, s):
+        super().__init__(s, 2)
+        self.element = self.dice.choice(["i32", "i32", "i32", "i64", "i8", "f32"])
+        self.sides, self.overruns = [self.dice.choice([9, 33, 34, 41, 50])] * 2, False
+        self.written, self.read = [self.array(s, 2)], [self.array(s, 1), self.array(s, 2)]
+        self.predicates = ["ogt", "olt"] if is_float(self.element) else ["sgt", "slt"]
+        self.dice.shuffle(self.predicates)
+
+    @contextmanager
+    def counting(self, at, low, high):
+        variable = at.s.new(INDEX)
+        head = self.head(at.s, variable, low, high)
+        inner = at.inner(counter(variable, 0, self.sides[0]))
+        yield inner
+        at.s.emit(f"{head} {{", inner.s, "}")
+
+    def loop(self, at):
+        n, one, by_length = self.sizes[0], Affine(1), self.dice.chance(0.4)
+        with self.counting(at, Affine(int(by_length)), n) as outer:
+            (first,) = outer.counters
+            bounds = (Affine(0), n - first) if by_length else (n - first, n)
+            with self.counting(outer, *bounds) as inner:
+                second = inner.counters[1]
+                i, j = (second, second + first) if by_length else (n - one - first, second)
+                self.interval(inner, i, j)
+        return []
+
+    def entry(self, s, *subscripts):
+        """Now and then a wrong one."""
+        slips = [Affine(int(self.dice.chance(0.04))) for _ in subscripts]
+        return self.load(s, self.written[0], list(map(Affine.__add__, subscripts, slips)))
+
+    def offer(self, s, value, i, j):
+        predicate = self.predicates[self.dice.chance(0.05)]
+        self.keep_best(s, value, (self.written[0], [i, j]), predicate)
+
+    def interval(self, at, i, j):
+        dice, one, (weights, costs) = self.dice, Affine(1), self.read
+        for number in range(dice.randint(0, 3)):
+            neighbour = dice.choice([(i, j - one), (i, j - one), (i + one, j), (i + one, j - one)])
+            value = add(at.s, self.entry(at.s, *neighbour), self.load(at.s, weights, [j]))
+            if dice.chance(0.05 if number else 0.5):
+                self.store(at.s, value, self.written[0], [i, j])
+            else:
+                self.offer(at.s, value, i, j)
+        for _ in range(dice.choice([1, 1, 1, 2])):
+            with self.counting(at, i + Affine(dice.randint(0, 1)), j) as inner:
+                s, k = inner.s, inner.counters[2]
+                value = add(s, self.entry(s, i, k), self.entry(s, k + one, j))
+                self.offer(s, add(s, value, self.load(s, costs, [i, j])), i, j)
 
 
 def some_nest(s):
@@ -278,6 +371,11 @@ def some_nest(s):
 @rule(3)
 def loop_nest(s):
     return some_nest(s).write(s)
+
+
+@rule(0.15)
+def interval_table(s):
+    return IntervalTable(s).write(s)
 
 
 @rule(nests=True)

@@ -9,12 +9,13 @@
 #include "compiler/ir/flow.h"
 #include "compiler/ir/require.h"
 #include "compiler/plan/band.h"
+#include "compiler/plan/loops/plan.h"
 
 enum {
     UNKNOWN_TRIPS = 64,
     WHILE_TRIPS = 16,
     LAUNCH_OPERATIONS = 4 * KW_CYCLES_PER_WORKER,
-    OPERATIONS_PER_CYCLE = 8, /* if LLVM vectorizes the body, as it may */
+    SCALARS_PER_CYCLE = 8, /* operations, if LLVM vectorizes the body, as it may */
     ENOUGH_TRIPS = 8,
 };
 
@@ -81,7 +82,7 @@ static kw_index count_operations(estimator *e, MlirOperation op) {
     for (intptr_t dim = 0; kw_op_is(op, "scf.for scf.parallel") && dim < rank_of(op); dim++)
         trips = kw_min(b, kw_multiply(b, trips, kw_min(b, count_trips(e, op, dim), most)), most);
     bool launches = kw_op_is(op, "func.call") && !kw_is_requirement(op);
-    int64_t simple = launches ? LAUNCH_OPERATIONS : kw_op_is(op, "math. arith.divf") ? 20 : 1;
+    int64_t simple = launches ? LAUNCH_OPERATIONS : KW_MAX(kw_op_cost(op), 1);
     kw_index nested = kw_known(0);
     KW_EACH_BLOCK (block, op)
         KW_EACH_OP (inner, block) {
@@ -174,7 +175,8 @@ static void schedule_loop(kw_unit *unit, MlirSymbolTable symbols, MlirOperation 
     kw_builder b = kw_build_before(loop);
     estimator e = {&b, loop};
     bool planned = kw_attribute(loop, KW_PLANNED).ptr;
-    kw_index cycles = kw_divide(&b, count_operations(&e, loop), kw_known(OPERATIONS_PER_CYCLE));
+    kw_index cycles = kw_divide(&b, count_operations(&e, loop),
+                                kw_known(planned ? KW_INSTRUCTIONS_PER_CYCLE : SCALARS_PER_CYCLE));
     kw_map_destroy(&e.samples);
     bool small = kw_is_known(cycles) && cycles.constant < 2 * KW_CYCLES_PER_WORKER;
     kw_op_list body = small ? (kw_op_list){0} : kw_collect(loop, NULL);

@@ -66,24 +66,17 @@ static MlirValue build_operand(const box_emitter *x, const kw_array_ref *r, Mlir
 }
 
 /* The source's loop variables, in the body. */
-static void define_variables(const box_emitter *x, kw_builder *body, kw_map *clones) {
+static kw_map define_variables(const box_emitter *x, kw_builder *body) {
+    KW_EACH_DIM (i, x->dims) {
+        MlirValue index = KW_BUILD_VALUE(
+            body, "linalg.index", .results = KW_TYPES(mlirIndexTypeGet(body->context)),
+            .attributes = {{"dim", kw_integer(body, 64, loop_number(x, i))}});
+        kw_bind_variable(x->e, x->scope->loops[i]->counter,
+                         kw_add(body, x->first[i], kw_index_from(body, index)));
+    }
     kw_region_emitter inside = *x->e;
     inside.b = body;
-    for (int i = 0; i < x->scope->depth; i++) {
-        const kw_source_loop *loop = x->scope->loops[i];
-        if (x->dims & KW_DIM(i)) {
-            MlirValue index = KW_BUILD_VALUE(
-                body, "linalg.index", .results = KW_TYPES(mlirIndexTypeGet(body->context)),
-                .attributes = {{"dim", kw_integer(body, 64, loop_number(x, i))}});
-            kw_bind_variable(x->e, loop->counter,
-                             kw_add(body, x->first[i], kw_index_from(body, index)));
-            inside.variables = x->e->variables;
-        }
-        MlirValue variable = mlirBlockGetArgument(kw_body(loop->op), 0);
-        MlirValue value = kw_value_of(body, kw_emit_formula(&inside, loop->variable));
-        kw_map_put(clones, variable.ptr,
-                   (void *)kw_cast_integer(body, value, mlirValueGetType(variable)).ptr);
-    }
+    return kw_emit_source_variables(&inside, x->scope);
 }
 
 /* s - x * y has the bits of s + x * -y, which is a GEMM's step. The negated factor is the one that
@@ -138,8 +131,7 @@ static void erase_unused(MlirOperation op) {
 static void build_body(const box_emitter *x, MlirOperation generic, bool reduces) {
     const kw_statement *s = x->plan->statement;
     kw_builder body = kw_build_in_generic(generic);
-    kw_map clones = {0};
-    define_variables(x, &body, &clones);
+    kw_map clones = define_variables(x, &body);
     intptr_t input = 0, output = mlirOperationGetNumOperands(generic) - 1;
     KW_EACH (op, &s->ops) {
         const kw_array_ref *r = kw_map_get(&x->e->model->accesses, op->ptr);

@@ -2,23 +2,50 @@
 
 #include "compiler/cpu/launch/parallel.h"
 
-enum { FEWEST_ELEMENTS = 36 };
+enum { FEWEST_ELEMENTS = 36, RUNNING_UNROLL = 4 };
 
 static void emit_plan(kw_region_emitter *e, const kw_loop_plan *plan, bool in_lockstep);
 
-static void emit_statement(kw_region_emitter *e, const kw_loop_plan *plan, bool in_lockstep) {
+static void bind_counters(kw_region_emitter *e, const kw_loop_plan *plan) {
     const kw_loop_scope *scope = plan->statement->scope;
+    for (int i = 0; i < scope->depth; i++)
+        kw_bind_variable(e, scope->loops[i]->counter, kw_emit_formula(e, plan->values[i]));
+}
+
+kw_map kw_emit_source_variables(const kw_region_emitter *e, const kw_loop_scope *scope) {
     kw_map clones = {0};
     for (int i = 0; i < scope->depth; i++) {
-        const kw_source_loop *loop = scope->loops[i];
-        kw_bind_variable(e, loop->counter, kw_emit_formula(e, plan->values[i]));
-        MlirValue variable = mlirBlockGetArgument(kw_body(loop->op), 0);
-        MlirValue value = kw_value_of(e->b, kw_emit_formula(e, loop->variable));
+        MlirValue variable = mlirBlockGetArgument(kw_body(scope->loops[i]->op), 0);
+        MlirValue value = kw_value_of(e->b, kw_emit_formula(e, scope->loops[i]->variable));
         kw_map_put(&clones, variable.ptr,
                    (void *)kw_cast_integer(e->b, value, mlirValueGetType(variable)).ptr);
     }
+    return clones;
+}
+
+/* An index that the source computes in a narrower type is known not to wrap. LLVM does not know
+ * that, and gets its formula instead. */
+static bool emit_index(const kw_region_emitter *e, MlirOperation op, kw_map *clones) {
+    if (!kw_op_is(op, "arith.index_cast") || !mlirTypeIsAIndex(kw_result_type(op, 0)))
+        return false;
+    MlirValue index = mlirOperationGetResult(op, 0);
+    const kw_affine_form *form = kw_map_get(&e->model->forms, index.ptr);
+    if (!form || !form->formula || !kw_is_linear(form->formula))
+        return false;
+    kw_map_put(clones, index.ptr, (void *)kw_as_index(e->b, kw_emit_formula(e, form->formula)).ptr);
+    return true;
+}
+
+static void emit_statement(kw_region_emitter *e, const kw_loop_plan *plan, bool in_lockstep) {
+    bind_counters(e, plan);
+    kw_map clones = kw_emit_source_variables(e, plan->statement->scope);
     KW_EACH (op, &plan->statement->ops) {
+        if (emit_index(e, *op, &clones))
+            continue;
         MlirOperation clone = kw_clone_with(e->b, *op, &clones);
+        KW_EACH (load, &plan->shifted)
+            if (load->op.ptr == op->ptr)
+                kw_mark_shifted(clone, load);
         if (mlirOperationGetNumRegions(clone) && !in_lockstep)
             kw_vec_push(&e->carried, clone);
     }
@@ -53,21 +80,69 @@ static void hoist_loads(MlirOperation loop) {
     }
 }
 
+/* Of the statement's store, in the loop's round `first`. */
+static void emit_indexes(kw_region_emitter *e, const kw_loop_plan *loop, kw_index first,
+                         const kw_loop_plan *statement, kw_index *indexes) {
+    const kw_array_ref *store = statement->statement->store;
+    kw_bind_variable(e, loop->counter, first);
+    bind_counters(e, statement);
+    for (int axis = 0; axis < store->array->view.rank; axis++)
+        indexes[axis] = kw_emit_formula(e, store->subscripts[axis]);
+}
+
+static MlirValue emit_step(kw_region_emitter *e, const kw_loop_plan *plan, MlirValue total) {
+    const kw_statement *s = plan->statement;
+    bind_counters(e, plan);
+    kw_map clones = kw_emit_source_variables(e, s->scope);
+    KW_EACH (op, &s->ops) {
+        const kw_array_ref *r = kw_map_get(&e->model->accesses, op->ptr);
+        if (emit_index(e, *op, &clones))
+            continue;
+        if (!r || !kw_same_element(r, s->store))
+            kw_clone_with(e->b, *op, &clones);
+        else if (r != s->store)
+            kw_map_put(&clones, mlirOperationGetResult(*op, 0).ptr, (void *)total.ptr);
+    }
+    MlirValue stored = kw_operand(s->store->op, 0), clone = {kw_map_get(&clones, stored.ptr)};
+    kw_map_destroy(&clones);
+    return clone.ptr ? clone : stored;
+}
+
+static void emit_running(kw_region_emitter *e, const kw_loop_plan *loop, kw_index first,
+                         kw_index count) {
+    kw_builder *b = e->b;
+    const kw_memref_view *view = &loop->running->statement->store->array->view;
+    kw_scope any = kw_open_if(b, kw_less(b, kw_known(0), count));
+    kw_index indexes[KW_MAX_DIMS];
+    emit_indexes(e, loop, first, loop->running, indexes);
+    MlirValue operands[2 + KW_MAX_DIMS] = {[1] = view->memref};
+    size_t rank = kw_rank_of(view->memref);
+    for (size_t i = 0; i < rank; i++)
+        operands[2 + i] = kw_build_index(b, 0);
+    for (int axis = 0; axis < view->rank; axis++)
+        operands[2 + view->axes[axis].position] = kw_as_index(b, indexes[axis]);
+    MlirValue *total = operands;
+    *total = kw_build_typed(b, "memref.load", view->element, (kw_values){operands + 1, 1 + rank});
+    kw_scope steps = kw_open_loop(b, first, count, kw_known(1), (kw_carried){total, 1});
+    if (!loop->compact)
+        kw_unroll(&steps, RUNNING_UNROLL);
+    kw_bind_variable(e, loop->counter, steps.index);
+    *total = emit_step(e, loop->running, *total);
+    kw_close(b, &steps);
+    KW_BUILD(b, "memref.store", {operands, 2 + rank});
+    kw_close(b, &any);
+}
+
 /* How many rounds come before the first whose store begins a vector's worth of aligned bytes. */
 static kw_index count_unaligned(kw_region_emitter *e, const kw_loop_plan *loop, kw_index first) {
     kw_builder *b = e->b;
-    const kw_statement *s = loop->aligned->statement;
-    const kw_memref_view *view = &s->store->array->view;
+    const kw_memref_view *view = &loop->aligned->statement->store->array->view;
     const kw_layout *layout = kw_map_get(&e->layouts, view->memref.ptr);
-    kw_bind_variable(e, loop->counter, first);
-    for (int i = 0; i < s->scope->depth; i++)
-        kw_bind_variable(e, s->scope->loops[i]->counter,
-                         kw_emit_formula(e, loop->aligned->values[i]));
+    kw_index indexes[KW_MAX_DIMS];
+    emit_indexes(e, loop, first, loop->aligned, indexes);
     kw_index element = kw_divide(b, layout->address, kw_known(kw_bytes_of(view->element)));
     for (int axis = 0; axis < view->rank; axis++)
-        element = kw_add(
-            b, element,
-            kw_multiply(b, kw_emit_formula(e, s->store->subscripts[axis]), layout->strides[axis]));
+        element = kw_add(b, element, kw_multiply(b, indexes[axis], layout->strides[axis]));
     MlirValue behind = kw_subtract(b, kw_known(0), element).value;
     return (kw_index){.value = kw_with_number(b, "arith.andi", behind, loop->lanes - 1)};
 }
@@ -89,20 +164,38 @@ static void emit_in_lockstep(kw_region_emitter *e, const kw_loop_plan *loop, kw_
     mlirOperationDestroy(round.op);
 }
 
+static void emit_in_order(kw_region_emitter *e, const kw_loop_plan *loop, kw_index first,
+                          kw_index count, bool in_lockstep) {
+    kw_builder *b = e->b;
+    kw_scope scope = loop->compact ? kw_open_steps(b, count, 1, KW_NOTHING)
+                                   : kw_open_for(b, kw_value_of(b, count),
+                                                 kw_value_of(b, kw_known(1)), KW_NOTHING);
+    if (loop->usual_rounds && kw_is(count, loop->usual_rounds))
+        kw_unroll(&scope, loop->usual_rounds);
+    kw_bind_variable(e, loop->counter, kw_add(b, first, scope.index));
+    emit_plan(e, loop->body, in_lockstep);
+    kw_close(b, &scope);
+}
+
 static void emit_loop(kw_region_emitter *e, const kw_loop_plan *loop, bool in_lockstep) {
     kw_builder *b = e->b;
     b->location = loop->location;
     kw_index first = kw_emit_first(e, &loop->bounds), count = kw_emit_count(e, &loop->bounds);
-    if (loop->threads || loop->lanes) {
-        (loop->threads ? emit_on_threads : emit_in_lockstep)(e, loop, first, count);
+    if (loop->threads || loop->lanes || loop->running) {
+        (loop->threads ? emit_on_threads
+         : loop->lanes ? emit_in_lockstep
+                       : emit_running)(e, loop, first, count);
         return;
     }
-    kw_scope scope = loop->compact ? kw_open_steps(b, count, 1, KW_NOTHING)
-                                   : kw_open_for(b, kw_value_of(b, count),
-                                                 kw_value_of(b, kw_known(1)), KW_NOTHING);
-    kw_bind_variable(e, loop->counter, kw_add(b, first, scope.index));
-    emit_plan(e, loop->body, in_lockstep);
-    kw_close(b, &scope);
+    if (!loop->usual_rounds || kw_is_known(count)) {
+        emit_in_order(e, loop, first, count, in_lockstep);
+        return;
+    }
+    kw_scope usual = kw_open_if(b, kw_equal(b, count, kw_known(loop->usual_rounds)));
+    emit_in_order(e, loop, first, kw_known(loop->usual_rounds), in_lockstep);
+    kw_otherwise(b, &usual);
+    emit_in_order(e, loop, first, count, in_lockstep);
+    kw_close(b, &usual);
 }
 
 /* Neighbours with one guard share its branch, within which their boxes may fuse. */
@@ -158,6 +251,31 @@ static kw_predicate is_large_enough(const kw_region_emitter *e) {
     return large;
 }
 
+/* A load that has left its loops comes before its checks. It gives 0 where those would fail. */
+static void guard_load(MlirOperation load) {
+    kw_builder b = kw_build_before(load);
+    kw_predicate inside = kw_known(1);
+    for (intptr_t i = 1; i < mlirOperationGetNumOperands(load); i++) {
+        MlirValue index = kw_value_of(&b, kw_index_from(&b, kw_operand(load, i)));
+        index = kw_as_index(
+            &b, (kw_index){.value = kw_build_same(&b, "llvm.freeze", KW_VALUES(index))});
+        mlirOperationSetOperand(load, i, index);
+        inside = kw_both(&b, inside,
+                         kw_when(kw_build_compare(&b, "ult", index,
+                                                  kw_build_dim(&b, kw_operand(load, 0), i - 1))));
+    }
+    MlirType type = kw_result_type(load, 0);
+    MlirValue value;
+    kw_scope choice = kw_open_choice(&b, inside, type, (kw_carried){&value, 1});
+    MlirOperation clone = mlirOperationClone(load);
+    kw_build_insert(&b, clone);
+    value = mlirOperationGetResult(clone, 0);
+    kw_otherwise(&b, &choice);
+    value = kw_zeros(&b, type);
+    kw_close(&b, &choice);
+    kw_replace(load, KW_VALUES(value));
+}
+
 kw_op_list kw_emit_region(const kw_region_plan *plan) {
     const kw_loop_model *model = plan->model;
     MlirBlock body = kw_body(model->region->function);
@@ -187,6 +305,9 @@ kw_op_list kw_emit_region(const kw_region_plan *plan) {
 
     KW_EACH (loop, &sources)
         mlirOperationDestroy(*loop);
+    KW_EACH_OP (op, body)
+        if (kw_op_is(op, "memref.load"))
+            guard_load(op);
     kw_vec_destroy(&sources);
     kw_map_destroy(&e.variables);
     kw_map_destroy(&e.layouts);

@@ -17,6 +17,9 @@ typedef struct kw_region_emitter {
 /* Replaces the function's loops. Gives those of the source that it still holds. */
 kw_op_list kw_emit_region(const kw_region_plan *plan);
 
+/* From each loop variable of the source to its value, once the scope's counters are bound. */
+kw_map kw_emit_source_variables(const kw_region_emitter *e, const kw_loop_scope *scope);
+
 /* formulas.c: these are i64s, and i1s. */
 void kw_bind_variable(kw_region_emitter *e, isl_id *variable, kw_index value);
 kw_index kw_emit_formula(const kw_region_emitter *e, isl_pw_aff *formula);
@@ -39,5 +42,8 @@ void kw_emit_lockstep(const kw_region_emitter *e, const kw_loop_plan *loop, Mlir
 
 /* streams.c: marks the source's operations, for their clones to tell the lockstep emitter. */
 void kw_mark_streams(const kw_streams *streams, bool marked);
+
+/* shifts.c: the same for one clone. */
+void kw_mark_shifted(MlirOperation clone, const kw_shifted_load *load);
 
 #endif

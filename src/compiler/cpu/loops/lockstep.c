@@ -1,6 +1,5 @@
 #include "compiler/cpu/loops/lockstep.h"
 
-#include "compiler/cpu/launch/outline.h"
 #include "compiler/cpu/vector/frame.h"
 
 MlirValue kw_uniform_value(const kw_lockstep *l, MlirValue value) {
@@ -204,11 +203,14 @@ static void widen_store(const kw_lockstep *l, MlirOperation op) {
 
 void kw_widen_block(const kw_lockstep *l, MlirBlock block) {
     MlirOperation end = mlirBlockGetTerminator(block);
+    kw_shifted_rows rows = {0};
     KW_EACH_OP (op, block) {
         if (op.ptr == end.ptr)
             break;
         l->b->location = mlirOperationGetLocation(op);
-        if (kw_widen_streamed(l, op))
+        if (kw_op_is(op, "memref.store"))
+            rows = (kw_shifted_rows){0};
+        if (kw_widen_streamed(l, op) || kw_widen_shifted(l, op, &rows))
             continue;
         if (mlirOperationGetNumRegions(op))
             kw_widen_control(l, op);

@@ -32,6 +32,12 @@ typedef struct kw_square {
     } streams[KW_MAX_STREAMS];
 } kw_square;
 
+/* For each row of a statement's shifted loads: whole vectors from its first load on, and then the
+ * last vector of its last load. Null until it is loaded. */
+typedef struct kw_shifted_rows {
+    MlirValue vectors[KW_MAX_SHIFTED_ROWS][KW_MAX_LOCKSTEP_VECTORS + 1];
+} kw_shifted_rows;
+
 typedef struct kw_lockstep {
     const kw_region_emitter *e;
     kw_builder *b;
@@ -60,6 +66,9 @@ void kw_locate_lanes(const kw_lockstep *l, MlirOperation op, int part, kw_lane_a
 bool kw_has_streams(MlirBlock body);
 bool kw_widen_streamed(const kw_lockstep *l, MlirOperation op);
 void kw_flush_square(const kw_lockstep *l);
+
+/* shifts.c. False for a load that must go to memory by itself. */
+bool kw_widen_shifted(const kw_lockstep *l, MlirOperation op, kw_shifted_rows *rows);
 
 /* All but its terminator. */
 void kw_widen_block(const kw_lockstep *l, MlirBlock block);

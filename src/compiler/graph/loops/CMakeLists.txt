@@ -1,7 +1,7 @@
 # The source's own loops in the polyhedral model. model.h tells how the parts fit together.
 target_sources(compiler PRIVATE
-  accumulators.c delinearize.c dependences.c forms.c normalize.c polyhedra.c read.c region.c
-  statements.c variables.c varying.c window.c
+  accumulators.c delinearize.c dependences.c extremes.c forms.c normalize.c polyhedra.c read.c
+  region.c simplify.c statements.c variables.c varying.c window.c
 )
 
 kw_require(library KW_ISL libisl-dev libisl.a)

@@ -45,7 +45,7 @@ static bool is_held(const kw_loop_model *model, const kw_array_ref *home, MlirVa
            !is_disturbed(model, home, mlirOperationGetNextInBlock(op));
 }
 
-static MlirValue load_home(kw_builder b, MlirOperation store) {
+MlirValue kw_load_stored(kw_builder b, MlirOperation store) {
     MlirValue operands[1 + KW_MAX_DIMS];
     size_t count = mlirOperationGetNumOperands(store) - 1;
     for (size_t i = 0; i < count; i++)
@@ -54,7 +54,7 @@ static MlirValue load_home(kw_builder b, MlirOperation store) {
                           (kw_values){operands, count});
 }
 
-static void store_home(kw_builder b, MlirOperation store, MlirValue value) {
+void kw_store_again(kw_builder b, MlirOperation store, MlirValue value) {
     MlirOperation copy = mlirOperationClone(store);
     mlirOperationSetOperand(copy, 0, value);
     kw_build_insert(&b, copy);
@@ -65,17 +65,17 @@ static void rewrite(MlirOperation loop, MlirOperation store, bool held) {
     MlirValue result = mlirOperationGetResult(loop, 0);
     kw_builder b = kw_build_before(loop);
     if (!held)
-        store_home(b, store, kw_operand(loop, 3));
+        kw_store_again(b, store, kw_operand(loop, 3));
     kw_scope plain = kw_open_for(&b, kw_operand(loop, 1), kw_operand(loop, 2), KW_NOTHING);
     mlirOperationSetOperand(plain.op, 0, kw_operand(loop, 0));
-    MlirValue total = load_home(b, store);
-    store_home(b, store,
-               kw_operand(kw_inline_block(&b, body, KW_VALUES(plain.index.value, total)), 0));
+    MlirValue total = kw_load_stored(b, store);
+    kw_store_again(b, store,
+                   kw_operand(kw_inline_block(&b, body, KW_VALUES(plain.index.value, total)), 0));
     kw_close(&b, &plain);
     if (kw_operand(store, 0).ptr == result.ptr)
         mlirOperationDestroy(store);
     else
-        mlirValueReplaceAllUsesOfWith(result, load_home(b, store));
+        mlirValueReplaceAllUsesOfWith(result, kw_load_stored(b, store));
     mlirOperationDestroy(loop);
 }
 
@@ -103,6 +103,34 @@ static bool store_accumulator(const kw_loop_model *model, MlirOperation loop) {
             return false;
     rewrite(loop, home->op, is_held(model, home, kw_operand(loop, 3)));
     return true;
+}
+
+static bool reload(const kw_loop_model *model, const kw_array_ref *store) {
+    MlirValue value = kw_operand(store->op, 0);
+    MlirBlock block = mlirOperationGetBlock(store->op);
+    if (!store->linear || !mlirTypeIsAFloat(mlirValueGetType(value)) || kw_is_invariant(value) ||
+        !kw_op_is(kw_definer(value), "arith. math. scf.for"))
+        return false;
+    KW_EACH_USE (use, value) {
+        MlirOperation user = mlirOpOperandGetOwner(use), loop = kw_ancestor_in(user, block);
+        if (!kw_op_is(loop, "scf.for") || loop.ptr == user.ptr ||
+            !mlirOperationIsBeforeInBlock(store->op, loop) || kw_is_overwritten(model, store, loop))
+            continue;
+        mlirOperationSetOperand(user, mlirOpOperandGetOperandNumber(use),
+                                kw_load_stored(kw_build_before(loop), store->op));
+        reload(model, store);
+        return true;
+    }
+    return false;
+}
+
+/* The value would tie the store and the loop into one statement, as the factor of a row does in
+ * Gaussian elimination. */
+bool kw_reload_stored(const kw_loop_model *model) {
+    bool changed = false;
+    KW_EACH (r, &model->references)
+        changed |= (*r)->writes && reload(model, *r);
+    return changed;
 }
 
 bool kw_store_accumulators(const kw_loop_model *model) {

@@ -130,7 +130,7 @@ static void split_array(kw_builder *top, MlirValue memref, int splits) {
     MlirValue length = {0};
     KW_EACH_USE (use, memref) {
         MlirOperation op = mlirOpOperandGetOwner(use);
-        if (!kw_op_is(op, "memref.load memref.store"))
+        if (!kw_op_is(op, "memref.load memref.store") || !kw_enclosing(op, "scf.").ptr)
             continue;
         kw_vec_push(&accesses, op);
         if (!length.ptr)

@@ -102,6 +102,12 @@ isl_set *kw_touched_elements(const kw_array_ref *reference, int depth);
 bool kw_may_collide(const kw_array_ref *x, const kw_array_ref *y, int depth);
 bool kw_same_element(const kw_array_ref *x, const kw_array_ref *y);
 
+/* Whether a store that is after `r`, and before or inside `last`, may change its element. */
+bool kw_is_overwritten(const kw_loop_model *model, const kw_array_ref *r, MlirOperation last);
+
+/* Whether two rounds of the loop at `depth` may take a reference to different elements. */
+bool kw_moves_along(const kw_array_ref *r, int depth);
+
 /* forms.c: an integer as a formula, with bounds on its value. */
 typedef struct kw_affine_form {
     isl_pw_aff *formula;
@@ -118,6 +124,17 @@ void kw_assume(kw_loop_model *model, MlirOperation op, isl_set *condition);
 /* accumulators.c: keeps what a loop carries in the element that it ends up in, which frees the loop
  * to move. True if it changed the function, which must then be read again. */
 bool kw_store_accumulators(const kw_loop_model *model);
+
+/* The same for a value that is stored and then used in a loop, which loads it instead. */
+bool kw_reload_stored(const kw_loop_model *model);
+
+/* Another access to the element that `store` writes. */
+MlirValue kw_load_stored(kw_builder b, MlirOperation store);
+void kw_store_again(kw_builder b, MlirOperation store, MlirValue value);
+
+/* extremes.c: moves a loop that takes a minimum or maximum ahead of other terms that would hold it
+ * back. True as above. */
+bool kw_advance_extremes(const kw_loop_model *model);
 
 /* statements.c */
 void kw_form_statements(kw_loop_model *model);

@@ -55,14 +55,27 @@ static void serialize(kw_arena *arena, MlirOperation loop) {
     kw_replace(loop, (kw_values){totals, count});
 }
 
+/* Whether a load is from an array that the loops only read. One that they read only under a
+ * condition may be absent, as Fortran's optional arguments are. */
+static bool reads_constant_array(MlirOperation load) {
+    bool present = false;
+    KW_EACH_USE (use, kw_operand(load, 0)) {
+        MlirOperation op = mlirOpOperandGetOwner(use);
+        if (!kw_op_is(op, "memref.load memref.dim"))
+            return false;
+        present |= kw_op_is(op, "memref.load") && !kw_enclosing(op, "scf.if scf.while").ptr;
+    }
+    return present;
+}
+
 static void hoist_invariants(MlirOperation op, MlirOperation before) {
     KW_EACH_BLOCK (block, op)
         KW_EACH_OP (inner, block)
             hoist_invariants(inner, before);
-    bool invariant = kw_is_speculable(op);
+    bool loads = kw_op_is(op, "memref.load"), invariant = loads || kw_is_speculable(op);
     for (intptr_t i = 0; invariant && i < mlirOperationGetNumOperands(op); i++)
         invariant = kw_is_invariant(kw_operand(op, i));
-    if (invariant)
+    if (invariant && (!loads || reads_constant_array(op)))
         mlirOperationMoveBefore(op, before);
 }
 
@@ -95,6 +108,9 @@ kw_error *kw_normalize_region(const kw_loop_region *region) {
 
     hoist_all_invariants(function);
     KW_TRY(kw_run_passes(region->unit, function, "cse"));
+    if (kw_merge_accesses(function))
+        KW_TRY(kw_run_passes(region->unit, function, "cse"));
+    kw_recognize_extremes(function);
     MlirOperation first = hoist_all_invariants(function);
     if (!first.ptr || !kw_delinearize(first))
         return NULL;

@@ -167,7 +167,9 @@ const char *kw_read_loop_model(const kw_loop_region *region, isl_ctx *isl, kw_lo
             return kw_arena_format(arena, "the check at line %u depends on what they compute",
                                    kw_op_location(model->may_fail).line);
         erase_checks(region->function);
-        changed = !kw_isl_gave_up(isl) && kw_store_accumulators(model);
+        changed =
+            !kw_isl_gave_up(isl) &&
+            (kw_reload_stored(model) || kw_store_accumulators(model) || kw_advance_extremes(model));
         if (changed)
             kw_map_destroy(&model->forms);
     }
@@ -198,6 +200,25 @@ isl_set *kw_touched_elements(const kw_array_ref *reference, int depth) {
 bool kw_may_collide(const kw_array_ref *x, const kw_array_ref *y, int depth) {
     return x->array == y->array &&
            !kw_is_void(kw_meet(kw_touched_elements(x, depth), kw_touched_elements(y, depth)));
+}
+
+bool kw_is_overwritten(const kw_loop_model *model, const kw_array_ref *r, MlirOperation last) {
+    KW_EACH (store, &model->references) {
+        if (!(*store)->writes || (*store)->array != r->array || (*store)->op.ptr == last.ptr)
+            continue;
+        MlirOperation at = kw_ancestor_in((*store)->op, mlirOperationGetBlock(r->op));
+        if (at.ptr && mlirOperationIsBeforeInBlock(r->op, at) &&
+            !mlirOperationIsBeforeInBlock(last, at) && kw_may_collide(r, *store, r->scope->depth))
+            return true;
+    }
+    return false;
+}
+
+bool kw_moves_along(const kw_array_ref *r, int depth) {
+    bool moves = !r->linear;
+    for (int axis = 0; !moves && axis < r->array->view.rank; axis++)
+        moves = kw_coefficient(r->subscripts[axis], r->scope->loops[depth]->counter);
+    return moves;
 }
 
 bool kw_same_element(const kw_array_ref *x, const kw_array_ref *y) {

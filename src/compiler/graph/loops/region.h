@@ -47,8 +47,16 @@ void kw_fill_region(kw_loop_region *region);
 void kw_enter_region(const kw_loop_region *region);
 
 /* normalize.c: leaves `scf.for`, `scf.if` and `scf.while` as the function's only control flow, and
- * takes invariant values out of its loops. */
+ * takes invariant values out of its loops. Some of those are loads, which the source might not make
+ * and whose indexes are yet to be checked. */
 kw_error *kw_normalize_region(const kw_loop_region *region);
+
+/* simplify.c: merges repeated loads, and makes selections of branches that keep the better of two
+ * values. True if it changed anything. */
+bool kw_merge_accesses(MlirOperation parent);
+
+/* simplify.c: a selection of one of two integers by their order becomes a minimum or maximum. */
+void kw_recognize_extremes(MlirOperation function);
 
 /* delinearize.c: gives flat arrays the axes that their subscripts imply. True if there were any. */
 bool kw_delinearize(MlirOperation first_loop);

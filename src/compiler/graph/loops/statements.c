@@ -14,26 +14,11 @@ typedef struct position {
     int end;         /* of the statement that it ties together */
 } position;
 
-/* Whether a store between a load and `last`, which may hold that store, changes its element. */
-static bool is_overwritten(const kw_loop_model *model, MlirOperation op, MlirOperation last) {
-    const kw_array_ref *load = kw_map_get(&model->accesses, op.ptr);
-    KW_EACH (store, &model->references) {
-        if (!(*store)->writes || (*store)->array != load->array || (*store)->op.ptr == last.ptr)
-            continue;
-        MlirOperation at = kw_ancestor_in((*store)->op, mlirOperationGetBlock(op));
-        if (at.ptr && mlirOperationIsBeforeInBlock(op, at) &&
-            !mlirOperationIsBeforeInBlock(last, at) &&
-            kw_may_collide(load, *store, load->scope->depth))
-            return true;
-    }
-    return false;
-}
-
 static bool ties(const kw_loop_model *model, const position *all, const position *p) {
     if (p->root || p->last == KW_NONE)
         return p->root;
     if (kw_op_is(p->op, "memref.load"))
-        return is_overwritten(model, p->op, all[p->last].op);
+        return kw_is_overwritten(model, kw_map_get(&model->accesses, p->op.ptr), all[p->last].op);
     const kw_affine_form *form = kw_map_get(&model->forms, mlirOperationGetResult(p->op, 0).ptr);
     if (form && form->formula)
         return false;

@@ -33,4 +33,7 @@ static inline bool kw_is_interleaved_step(int64_t step) {
 void kw_find_streams(const kw_loop_group *g, int lane_dim, const kw_source_loop *inner,
                      kw_streams *streams);
 
+/* streams.c: those of a statement's loads that had better be cut from the same vectors. */
+kw_shifted_loads kw_find_shifted_loads(const kw_statement *s, const kw_lockstep_cost *e);
+
 #endif

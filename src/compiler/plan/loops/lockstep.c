@@ -24,10 +24,16 @@ static int64_t choose_strip(const kw_loop_group *g, const kw_lockstep_cost *e, i
     return group * (int64_t)fmin(groups, others ? STRIP_VECTORS : 4 * STRIP_VECTORS);
 }
 
-/* Where each step of an inner loop waits for the last, several vectors fill each other's waits. */
+/* Where each step of an inner loop waits for the last, several vectors fill each other's waits. In
+ * a stencil, one vector's loads hold the start of the next one's. */
 static int count_vectors(const kw_loop_group *g, const kw_lockstep_cost *e) {
-    if (!kw_heaviest_part(g)->statement->has_long_loop || e->scatters || e->streams.count)
-        return 1;
+    const kw_part *part = kw_heaviest_part(g);
+    if (!part->statement->has_long_loop || e->scatters || e->streams.count) {
+        kw_shifted_loads shifted = kw_find_shifted_loads(part->statement, e);
+        int vectors = shifted.count && part->trips[e->dim] >= LONG_ROW ? 2 : 1;
+        kw_vec_destroy(&shifted);
+        return vectors;
+    }
     bool crowded = 4 * KW_MAX_LOCKSTEP_VECTORS * e->carried > g->plan->machine->registers;
     return crowded ? 2 : KW_MAX_LOCKSTEP_VECTORS;
 }
@@ -88,6 +94,7 @@ static kw_loop_plan *plan_body(const kw_loop_group *inside, const kw_lockstep_co
         kw_loop_plan *statement = kw_plan_statement(&along.inside, part);
         if (along.loop && statement->guard)
             return NULL;
+        statement->shifted = kw_find_shifted_loads(part->statement, e);
         body = kw_append_plan(inside, body, statement);
     }
     if (!along.loop)

@@ -2,9 +2,46 @@
  * piece. Where none applies, the outermost loop stays as it is and its body is the next group. */
 #include "compiler/plan/loops/group.h"
 
+/* Whether each round of a loop takes every reference to a neighbour at most, and the store to one.
+ */
+static bool follows_rows(const kw_statement *s, int dim) {
+    KW_EACH (r, &s->references)
+        if (!(*r)->linear || llabs((*r)->steps[dim]) > 1)
+            return false;
+    return s->store->steps[dim];
+}
+
+/* A table that is filled diagonal by diagonal has its rows along the outermost loop. The next loop
+ * goes around that one instead, backwards if the dependences ask for it. */
+static kw_loop_plan *plan_interchanged(const kw_loop_group *g) {
+    const kw_part *heaviest = kw_heaviest_part(g);
+    kw_dims open = kw_open_dims(heaviest);
+    if (g->tiled || __builtin_popcount(open) != 3 || !heaviest->statement->accumulates)
+        return NULL;
+    int outer = __builtin_ctz(open), next = __builtin_ctz(open & (open - 1));
+    if (next >= kw_group_depth(g) || !follows_rows(heaviest->statement, outer) ||
+        follows_rows(heaviest->statement, next) || kw_is_parallel(g, outer) ||
+        kw_moves_along(heaviest->statement->store, 31 - __builtin_clz(open)))
+        return NULL;
+    KW_EACH (part, &g->parts)
+        if (part->values[next])
+            return NULL;
+    unsigned signs = kw_signs_along(g, next);
+    if (!(signs & KW_NEGATIVE) == !(signs & KW_POSITIVE))
+        return NULL;
+    kw_row row = kw_source_row(g, next);
+    for (size_t i = 0; signs & KW_NEGATIVE && i < g->parts.count; i++)
+        row.of[i] = kw_formula_scale(row.of[i], -1);
+    kw_opened_loop opened = kw_scan_tiles(g, &row, 1, NULL);
+    kw_note_loop(g, opened.loop->location, "this loop goes outside the one around it%s",
+                 signs & KW_NEGATIVE ? ", and runs backwards" : "");
+    opened.loop->body = kw_plan_group(&opened.inside);
+    return opened.loop;
+}
+
 static kw_loop_strategy *const strategies[] = {
-    kw_plan_box,     kw_plan_blocks,   kw_plan_diamonds, kw_plan_crossing,
-    kw_plan_margins, kw_plan_lockstep, kw_plan_skewed,
+    kw_plan_box,     kw_plan_blocks,    kw_plan_diamonds, kw_plan_crossing,
+    kw_plan_margins, plan_interchanged, kw_plan_lockstep, kw_plan_skewed,
 };
 
 static const char *verb_of(const kw_array_ref *reference) {
@@ -32,6 +69,18 @@ static void note_dependence(const kw_loop_group *g, int depth, MlirLocation loop
                  kw_op_location(cause->source->op).line);
 }
 
+/* LLVM cannot tell that the other loads from an array miss the element that a loop sums in. */
+static bool sums_in_one_element(const kw_loop_group *g, int depth) {
+    const kw_statement *s = g->parts.items->statement;
+    if (g->parts.count != 1 || kw_open_dims(g->parts.items) != KW_DIM(depth) || !s->accumulates ||
+        kw_moves_along(s->store, depth) || depth != s->scope->depth - 1)
+        return false;
+    KW_EACH (edge, &g->edges)
+        if (edge->source != edge->sink)
+            return false;
+    return g->edges.count;
+}
+
 kw_loop_plan *kw_keep_loop(const kw_loop_group *g, int depth) {
     kw_opened_loop opened = kw_scan_source(g, depth);
     if (kw_is_parallel(g, depth))
@@ -39,6 +88,12 @@ kw_loop_plan *kw_keep_loop(const kw_loop_group *g, int depth) {
     else if (!g->tiled)
         note_dependence(g, depth, opened.loop->location);
     opened.loop->body = kw_plan_group(&opened.inside);
+    const kw_loop_plan *first = opened.loop->body->body;
+    if (sums_in_one_element(g, depth) && first && first->kind == KW_PLAN_STATEMENT &&
+        !first->guard) {
+        opened.loop->running = first;
+        g->plan->gains = true;
+    }
     return opened.loop;
 }
 

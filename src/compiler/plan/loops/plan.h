@@ -7,7 +7,15 @@
 #include "compiler/graph/loops/model.h"
 #include "compiler/plan/machine.h"
 
-enum { KW_MAX_LOCKSTEP_VECTORS = 4, KW_STREAM_LANES = 8, KW_MAX_STREAMS = 12 };
+enum {
+    KW_MAX_LOCKSTEP_VECTORS = 4,
+    KW_STREAM_LANES = 8,
+    KW_MAX_STREAMS = 12,
+    KW_MAX_SHIFTED_ROWS = 12
+};
+
+/* What the work of a planned loop is divided by, to tell whether threads repay their start. */
+enum { KW_INSTRUCTIONS_PER_CYCLE = 4 };
 
 /* A stream is the references that walk together along one row for each lane; see streams.c. */
 typedef struct kw_stream_member {
@@ -18,6 +26,15 @@ typedef struct kw_stream_member {
 } kw_stream_member;
 
 typedef KW_VEC(kw_stream_member) kw_streams;
+
+/* Loads that lie a few elements apart in one row, along which the lanes run; see streams.c. */
+typedef struct kw_shifted_load {
+    MlirOperation op;
+    int row;
+    int ahead, reach; /* in elements from the row's first load: of this one, and of its last */
+} kw_shifted_load;
+
+typedef KW_VEC(kw_shifted_load) kw_shifted_loads;
 
 typedef struct kw_formulas {
     isl_pw_aff **items;
@@ -40,16 +57,19 @@ typedef struct kw_loop_plan {
     kw_bounds bounds;
     bool threads;
     bool compact;       /* LLVM is to neither unroll nor vectorize it */
+    int usual_rounds;   /* for which it has an unrolled version, or 0 */
     int lanes, vectors; /* of rounds that run in lockstep, or 0 */
     bool loads_once;    /* the loads that the loops inside it would repeat come before those */
 
     kw_streams streams;                 /* along the loops inside it */
     const struct kw_loop_plan *aligned; /* a statement whose vectors are stored at whole lines */
+    const struct kw_loop_plan *running; /* its one statement, whose element stays in a register */
 
     /* A statement's counters are `values`. In a box, those that are NULL run through `sides`. */
     const kw_statement *statement;
     isl_pw_aff *values[KW_MAX_DEPTH];
     kw_bounds sides[KW_MAX_DEPTH];
+    kw_shifted_loads shifted;
 } kw_loop_plan;
 
 typedef struct kw_region_plan {

@@ -6,8 +6,6 @@
 
 #include <isl/constraint.h>
 
-enum { INSTRUCTIONS_PER_CYCLE = 4 };
-
 isl_set *kw_project(const kw_part *part, kw_dims dims) {
     isl_set *points = KW_SHARE(part->points);
     for (int i = part->statement->scope->depth - 1; i >= 0; i--)
@@ -194,8 +192,8 @@ bool kw_could_use_threads(const kw_loop_group *g) {
     const kw_part *part = kw_heaviest_part(g);
     bool may_be_long = kw_open_dims(part) & KW_DIM(0) && !kw_part_loop(part, 0)->bounded &&
                        kw_part_work(part) >= g->plan->work / 2;
-    return !g->threaded &&
-           (may_be_long || kw_group_work(g) >= 2 * KW_CYCLES_PER_WORKER * INSTRUCTIONS_PER_CYCLE);
+    return !g->threaded && (may_be_long || kw_group_work(g) >= 2 * KW_CYCLES_PER_WORKER *
+                                                                   KW_INSTRUCTIONS_PER_CYCLE);
 }
 
 void kw_offer_to_threads(const kw_loop_group *g, kw_opened_loop *opened) {

@@ -177,6 +177,7 @@ kw_loop_plan *kw_plan_skewed(const kw_loop_group *g) {
     strips.inside.tiled = strips.inside.threaded = true;
     kw_opened_loop fronts = kw_scan_tiles(&strips.inside, &front, 1, NULL);
     kw_opened_loop each = kw_scan_source(&fronts.inside, outer);
+    each.loop->usual_rounds = SKEWED_ROWS;
     strips.loop->body = fronts.loop;
     fronts.loop->body = each.loop;
     KW_EACH (part, &each.inside.parts) {

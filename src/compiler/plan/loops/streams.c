@@ -88,3 +88,42 @@ void kw_find_streams(const kw_loop_group *g, int lane_dim, const kw_source_loop 
     kw_map_destroy(&seen);
     kw_vec_destroy(&all);
 }
+
+/* Whether a vector of the load fills a line of the cache, and so mostly lies across two. */
+static bool straddles_lines(const kw_array_ref *r, const kw_lockstep_cost *e) {
+    const kw_memref_view *view = &r->array->view;
+    return !r->writes && r->linear && r->steps[e->dim] == 1 &&
+           view->axes[view->rank - 1].stride == 1 &&
+           e->lanes * kw_bytes_of(view->element) == KW_LINE;
+}
+
+/* Such a load costs two. A stencil's neighbours in a row are loaded once, and then shuffled. */
+kw_shifted_loads kw_find_shifted_loads(const kw_statement *s, const kw_lockstep_cost *e) {
+    kw_shifted_loads all = {0};
+    if (!s->store || e->scatters || e->streams.count)
+        return all;
+    kw_map taken = {0};
+    int rows = 0;
+    KW_EACH (first, &s->references) {
+        if (rows == KW_MAX_SHIFTED_ROWS || !straddles_lines(*first, e) ||
+            kw_map_get(&taken, *first))
+            continue;
+        size_t start = all.count;
+        int64_t gap = 0, least = 0, most = 0;
+        KW_EACH (r, &s->references)
+            if (straddles_lines(*r, e) && find_gap(*first, *r, &gap) &&
+                KW_MAX(most, gap) - KW_MIN(least, gap) < e->lanes && kw_map_add(&taken, *r)) {
+                kw_vec_push(&all, (kw_shifted_load){(*r)->op, rows, (int)gap});
+                least = KW_MIN(least, gap);
+                most = KW_MAX(most, gap);
+            }
+        for (size_t i = start; i < all.count; i++) {
+            all.items[i].ahead -= (int)least;
+            all.items[i].reach = (int)(most - least);
+        }
+        all.count = least < most ? all.count : start;
+        rows += least < most;
+    }
+    kw_map_destroy(&taken);
+    return all;
+}
