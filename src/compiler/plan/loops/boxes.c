@@ -181,7 +181,16 @@ static bool complete_row(const kw_loop_group *g, permutable_band *band, int heav
                 continue;
             band->dims[band->count][number] = dim;
             row->of[number] = kw_formula_variable(kw_part_loop(part, dim)->counter);
-            unsigned more = signs_with(g, row, number);
+            unsigned more = signs_with(g, row, number), axes = axes_moved(part, dim);
+            /* The terms may count by the index, where the counter is only an offset from that. */
+            if (more & KW_NEGATIVE && !wanted && __builtin_popcount(axes) == 1) {
+                isl_pw_aff *index = part->statement->store->subscripts[__builtin_ctz(axes)];
+                if (kw_formula_dims(part, index) == KW_DIM(dim) &&
+                    kw_coefficient(index, kw_part_loop(part, dim)->counter) == 1) {
+                    row->of[number] = index;
+                    more = signs_with(g, row, number);
+                }
+            }
             if (!(more & KW_NEGATIVE) &&
                 complete_row(g, band, heaviest_dim, number + 1, signs | more))
                 return true;
