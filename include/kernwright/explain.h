@@ -57,6 +57,10 @@ typedef struct kw_source_line {
     const char *text;
 } kw_source_line;
 
+typedef struct kw_address_range {
+    uint64_t start, end; /* the first address in it, and the first past it */
+} kw_address_range;
+
 typedef enum kw_loop_kind {
     KW_LOOP_INNERMOST,
     KW_LOOP_OUTER,    /* its figures leave out the loops inside it */
@@ -123,6 +127,13 @@ typedef struct kw_loop {
     uint32_t copies;             /* in the machine code, whose shares and iterations are summed */
     uint32_t small_loops;        /* inside it, that have no entry, and count in its share */
     uint32_t unused_vector_bits; /* of a wider version of it that never ran; or 0 */
+
+    /* In a program, `share` is that of all the code in `ranges`: the loop, those inside it, and any
+     * code around it that does little but start it. `own_share` counts no time twice. For a kernel
+     * the two are equal, and there are no ranges. */
+    double own_share;
+    const kw_address_range *ranges;
+    size_t range_count;
 } kw_loop;
 
 /* What one core can load from a level of memory. */

@@ -96,6 +96,8 @@ class Loop(NamedTuple):
     copies: int  # in the machine code
     small_loops: int  # inside it, which count in its share
     unused_vector_bits: int  # of a wider version that never ran; or 0
+    own_share: float | None  # in a program, `share` holds inner loops too, and this does not
+    ranges: list[tuple[int, int]]  # of the addresses that a program's `share` is of
 
 
 class Roof(NamedTuple):
@@ -132,6 +134,7 @@ def _loop(fields: dict[str, Any]) -> Loop:
     fields["chain"] = [Link(**link) for link in fields["chain"]]
     fields["instructions"] = [Instruction(**item) for item in fields["instructions"]]
     fields["inlining"] = [Frame(**frame) for frame in fields["inlining"]]
+    fields["ranges"] = [tuple(pair) for pair in fields["ranges"]]
     return Loop(**fields)
 
 

@@ -47,7 +47,7 @@ typedef struct kw_finding {
     const kw_effect *work;
     kw_walk walk;
     double callee_share;
-    double own_share;     /* without its small loops */
+    double body_share;    /* in its own code, without even its small loops */
     uint64_t routine;     /* the address of its function */
     uint64_t operations;  /* a hash of those that do its work, in any order */
     uint32_t bytes;       /* that it accesses outside the stack frame */

@@ -108,8 +108,8 @@ static int hottest_first(const void *left, const void *right) {
     return COMPARE(a->loop.instructions->address, b->loop.instructions->address);
 }
 
-/* A program's hottest function may spread its time over many loops, and still be the place to
- * start. So the hottest loop of each function ranks by the time of all of it. */
+/* A program's hottest function may spread its time over loops that stand side by side, and still be
+ * the place to start. So the hottest loop of each function ranks by the time of all of it. */
 static void rank(kw_cpu_analysis *analysis) {
     kw_finding *leader = NULL;
     KW_EACH (each, &analysis->findings) {
@@ -153,10 +153,11 @@ static void read_clock(kw_cpu_analysis *analysis) {
 static void measure(kw_cpu_analysis *analysis) {
     kw_report *report = analysis->report;
     const kw_trial *trial = &analysis->trial;
-    for (size_t i = 0; i < KW_MIN(analysis->findings.count, MOST_MEASURED); i++) {
+    for (size_t i = 0, tried = 0; i < analysis->findings.count && tried < MOST_MEASURED; i++) {
         kw_finding *finding = analysis->findings.items[i];
-        if (i > 0 && trial->entry && finding->loop.share < least_share_measured)
+        if (i > 0 && trial->entry && finding->loop.own_share < least_share_measured)
             continue;
+        tried++;
         /* Long strides fall into few of the cache's sets, so it cannot hold their data. */
         if (!finding->loop.prediction || finding->loop.stride)
             continue;
@@ -173,8 +174,8 @@ static void measure(kw_cpu_analysis *analysis) {
     kw_roofs_measure(report);
     KW_EACH (finding, &analysis->findings) {
         kw_loop *loop = &(*finding)->loop;
-        if (loop->iterations && (*finding)->own_share * (double)trial->samples >= FEWEST_SAMPLES)
-            loop->cycles_in_kernel = (*finding)->own_share * trial->busy_seconds *
+        if (loop->iterations && (*finding)->body_share * (double)trial->samples >= FEWEST_SAMPLES)
+            loop->cycles_in_kernel = (*finding)->body_share * trial->busy_seconds *
                                      report->cycles_per_second / (double)loop->iterations;
     }
 }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "explain/code/names.h"
+#include "explain/program/nests.h"
 #include "format/manifest.h"
 
 #include <inttypes.h>
@@ -11,8 +12,6 @@
 
 /* With no profile, a loop is taken to turn this often. */
 enum { USUAL_TRIPS = 16, DEEPEST = 12 };
-
-static const double small_share = 0.1, least_straight_share = 0.005;
 
 typedef struct draft {
     kw_cpu_analysis *analysis;
@@ -283,10 +282,11 @@ static kw_finding *describe(kw_cpu_analysis *analysis, const kw_function_body *b
     loop.instructions = d.instructions;
     loop.instruction_count = path.steps.count;
     loop.branches = path.has_rivals;
-    loop.share += path.share; /* to that of its small loops */
+    if (analysis->input->kind != KW_SOURCE_RECORDING)
+        loop.share = loop.own_share = path.share;
     loop.function_share = body->share;
     loop.copies = 1;
-    *d.finding = (kw_finding){loop, .own_share = path.share, .routine = body->routine->address,
+    *d.finding = (kw_finding){loop, .body_share = path.share, .routine = body->routine->address,
                               .reassociates = analysis->reassociates};
     place(&d);
 
@@ -368,43 +368,47 @@ static void describe_cycles(kw_cpu_analysis *analysis, const kw_function_body *b
     }
 }
 
-/* The time of a cycle, or of a function outside its cycles. */
-typedef struct region {
-    double own, taken_in;
-    uint32_t small_loops;
-    bool holds_entry; /* a loop inside it is described on its own */
-} region;
+/* The nodes of a cycle, or else of the function, joined where they are neighbours. */
+static void find_ranges(kw_cpu_analysis *analysis, const kw_cfg *graph, const kw_cycle *extent,
+                        kw_loop *loop) {
+    KW_VEC(kw_address_range) ranges = {0};
+    KW_EACH (node, &graph->nodes) {
+        if (extent && !kw_cycle_holds(extent, node))
+            continue;
+        const kw_code_step *last = &node->items[node->count - 1];
+        uint64_t start =
+            kw_binary_shown_address(&analysis->disassembly.binary, node->items->address);
+        if (!ranges.count || ranges.items[ranges.count - 1].end != start)
+            kw_vec_push(&ranges, (kw_address_range){start});
+        ranges.items[ranges.count - 1].end =
+            start + last->address + last->bytes.size - node->items->address;
+    }
+    loop->ranges =
+        kw_arena_copy(&analysis->storage->arena, ranges.items, ranges.count, sizeof *ranges.items);
+    loop->range_count = ranges.count;
+    kw_vec_destroy(&ranges);
+}
 
-/* The long loop of a decoder or an interpreter is strewn with short ones, and its time with them.
- * So a loop with little time, and less than the code around it, counts as a part of that code. */
+/* An innermost loop that never ran is described too, as it may be the vector version of another. */
 static void describe_sampled(kw_cpu_analysis *analysis, const kw_function_body *body) {
     const kw_cfg *graph = &body->graph;
-    region *regions = kw_alloc(graph->cycles.count + 1, sizeof *regions),
-           *outside = regions + graph->cycles.count;
-    KW_EACH (node, &graph->nodes)
-        (node->cycle ? &regions[node->cycle - graph->cycles.items] : outside)->own +=
-            kw_node_share(node);
-    KW_EACH (cycle, &graph->cycles) {
-        region *inner = &regions[cycle - graph->cycles.items];
-        region *outer = cycle->parent ? &regions[cycle->parent - graph->cycles.items] : outside;
-        double share = inner->own + inner->taken_in;
-        if (share > 0 && !inner->holds_entry && share < KW_MIN(small_share, outer->own)) {
-            outer->taken_in += share;
-            outer->small_loops += 1 + inner->small_loops;
+    kw_nest *nests = kw_find_nests(graph);
+    for (size_t i = 0; i <= graph->cycles.count; i++) {
+        const kw_cycle *cycle = i < graph->cycles.count ? &graph->cycles.items[i] : NULL;
+        const kw_nest *nest = &nests[i];
+        if (!nest->has_entry && (!cycle || cycle->inner_count || nest->own_share > 0))
             continue;
-        }
-        outer->holds_entry |= share > 0 || inner->holds_entry;
-        kw_loop loop = loop_of(body, cycle);
-        loop.share = inner->taken_in;
-        loop.small_loops = inner->small_loops;
-        if (share > 0 || !cycle->inner_count)
-            describe(analysis, body, kw_cycle_path(graph, cycle), loop);
+        kw_loop loop =
+            cycle ? loop_of(body, cycle) : (kw_loop){body->routine->name, .kind = KW_LOOP_STRAIGHT};
+        loop.share = nest->share;
+        loop.own_share = nest->own_share;
+        loop.small_loops = nest->small_loops;
+        if (nest->has_entry)
+            find_ranges(analysis, graph, nest->extent, &loop);
+        describe(analysis, body, cycle ? kw_cycle_path(graph, cycle) : kw_straight_path(graph),
+                 loop);
     }
-    if (outside->own > 0 && outside->own + outside->taken_in >= least_straight_share)
-        describe(analysis, body, kw_straight_path(graph),
-                 (kw_loop){body->routine->name, .kind = KW_LOOP_STRAIGHT,
-                           .share = outside->taken_in, .small_loops = outside->small_loops});
-    free(regions);
+    free(nests);
 }
 
 /* A program that was linked with fast math has a constructor of this name. */

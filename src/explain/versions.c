@@ -2,6 +2,8 @@
  * was unrolled, and versions, of which a check at run time picks one. */
 #include "explain/analysis.h"
 
+#include "explain/report/phrases.h"
+
 enum { NEARBY_BYTES = 1024, FEWEST_SAMPLES = 20 };
 
 static bool are_from_one_loop(const kw_finding *a, const kw_finding *b) {
@@ -22,10 +24,20 @@ static bool are_copies(const kw_finding *a, const kw_finding *b) {
     return a->operations == b->operations && a->bytes == b->bytes && x->flops == y->flops &&
            x->vector_bits == y->vector_bits && x->stride == y->stride &&
            x->instruction_count <= y->instruction_count + slack &&
-           y->instruction_count <= x->instruction_count + slack && are_from_one_loop(a, b);
+           y->instruction_count <= x->instruction_count + slack && are_from_one_loop(a, b) &&
+           !kw_loop_holds(x, y) && !kw_loop_holds(y, x);
 }
 
-static void add_copy(kw_finding *first, const kw_finding *copy) {
+static void add_ranges(kw_loop *loop, const kw_loop *other, kw_arena *arena) {
+    kw_address_range *ranges =
+        kw_arena_alloc(arena, loop->range_count + other->range_count, sizeof *ranges);
+    memcpy(mempcpy(ranges, loop->ranges, loop->range_count * sizeof *ranges), other->ranges,
+           other->range_count * sizeof *ranges);
+    loop->ranges = ranges;
+    loop->range_count += other->range_count;
+}
+
+static void add_copy(kw_finding *first, const kw_finding *copy, kw_arena *arena) {
     kw_loop *loop = &first->loop;
     const kw_loop *other = &copy->loop;
     bool is_counted =
@@ -36,8 +48,11 @@ static void add_copy(kw_finding *first, const kw_finding *copy) {
                                             (double)other->iterations / other->trips);
     loop->iterations = is_counted ? iterations : 0;
     loop->share += other->share;
+    loop->own_share += other->own_share;
+    if (other->range_count)
+        add_ranges(loop, other, arena);
     loop->copies++;
-    first->own_share += copy->own_share;
+    first->body_share += copy->body_share;
     first->callee_share += copy->callee_share;
     first->weight += copy->weight;
 }
@@ -83,10 +98,10 @@ void kw_relate_versions(kw_cpu_analysis *analysis) {
             all->items[kept++] = next;
         } else if (next->loop.share > (*earlier)->loop.share) { /* the hottest stands for all */
             next->loop.copies = (*earlier)->loop.copies;
-            add_copy(next, *earlier);
+            add_copy(next, *earlier, &analysis->storage->arena);
             *earlier = next;
         } else {
-            add_copy(*earlier, next);
+            add_copy(*earlier, next, &analysis->storage->arena);
         }
     }
     all->count = kept;

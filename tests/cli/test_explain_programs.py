@@ -62,7 +62,7 @@ def test_threads_and_children_are_sampled(busy, mode):
     report = explain(busy, mode)
     assert_finds_total(report)
     assert (report["is_program"], report["exit_status"]) == (True, 0)
-    assert sum(loop["share"] for loop in report["loops"]) <= 1.0001
+    assert sum(loop["own_share"] or 0 for loop in report["loops"]) <= 1.0001
 
 
 def test_a_script_and_a_command_on_the_path(busy):
@@ -102,6 +102,23 @@ def test_the_hottest_function_comes_first_though_its_time_is_spread(busy):
     first, second = explain(busy, "spread")["loops"][:2]
     assert (first["function"], second["function"]) == ("spread", "total")
     assert first["share"] < first["function_share"] / 2
+
+
+def test_a_nest_has_the_time_of_the_loops_inside_it(busy):
+    run("perf", "record", "-N", "-e", "cpu-clock", "-o", "perf.data", busy, "nest")
+    outer, *inner = json.loads(kernwright("explain", "perf.data", "--json").stdout)["loops"][:3]
+    assert (outer["function"], outer["line"]) == ("nest", line_of("nest"))
+    assert outer["share"] == pytest.approx(outer["function_share"], abs=0.01)
+    own = sum(loop["own_share"] for loop in (outer, *inner))
+    assert own == pytest.approx(outer["share"], abs=0.01)
+    assert "Holds   loop 2" in kernwright("explain", "perf.data").stdout
+
+    start = int(re.search(r"(\w+) T nest", run("nm", busy).stdout)[1], 16)
+    samples = run("perf", "script", "-F", "ip,sym,symoff").stdout
+    addresses = [start + int(offset, 16) for offset in re.findall(r" nest\+(\w+)", samples)]
+    for loop in (outer, *inner):
+        held = sum(low <= at < high for at in addresses for low, high in loop["ranges"])
+        assert loop["share"] == pytest.approx(held / len(samples.splitlines()), abs=0.001)
 
 
 def test_a_vector_loop_that_never_runs(busy):

@@ -283,5 +283,7 @@ kw_path kw_straight_path(const kw_cfg *graph) {
             if (path.steps.count < LONGEST && (step->transfer != KW_STOPS || !path.steps.count))
                 kw_vec_push(&path.steps, step);
     }
+    if (!path.steps.count)
+        kw_vec_push(&path.steps, graph->nodes.items->items);
     return path;
 }

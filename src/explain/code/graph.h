@@ -54,7 +54,7 @@ typedef struct kw_path {
  * otherwise the longest that avoids calls. */
 kw_path kw_cycle_path(const kw_cfg *graph, const kw_cycle *cycle);
 
-/* The nodes that are in no cycle and took time, in order of address. */
+/* The nodes that are in no cycle and took time, in order of address; or else the first step. */
 kw_path kw_straight_path(const kw_cfg *graph);
 
 #endif

@@ -24,6 +24,14 @@ static json_t *instructions_json(const kw_loop *loop) {
     return list;
 }
 
+static json_t *ranges_json(const kw_loop *loop) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < loop->range_count; i++)
+        json_array_append_new(list, json_pack("[II]", (json_int_t)loop->ranges[i].start,
+                                              (json_int_t)loop->ranges[i].end));
+    return list;
+}
+
 static json_t *limits_json(const kw_prediction *prediction) {
     json_t *limits = json_object();
     for (kw_limit limit = 0; prediction && limit < KW_LIMIT_COUNT; limit++)
@@ -105,6 +113,8 @@ static json_t *loop_json(const kw_loop *loop) {
         {"trips", measured(loop->trips)},
         {"object", kw_json_text(loop->object)},
         {"function_share", measured(loop->function_share)},
+        {"own_share", measured(loop->own_share)},
+        {"ranges", ranges_json(loop)},
         {"inlining", inlining_json(loop)},
         {"copies", json_integer(loop->copies)},
         {"small_loops", json_integer(loop->small_loops)},

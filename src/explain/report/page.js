@@ -91,6 +91,7 @@ function loops(chosen, report) {
         onkeydown: (event) => event.key === "Enter" && choose(),
       },
       ran && [cell("number", percent(loop.share)), bar(loop.share)],
+      report.is_program && cell("number", percent(loop.own_share)),
       cell("code", loop.place),
       cell("code", loop.owner),
       cell("", loop.kind === "outer" ? "outer loop" : loop.width),
@@ -100,6 +101,7 @@ function loops(chosen, report) {
     );
   });
   const titles = ["Place", "Function", "Vectors", "Cycles predicted", "Measured", "Limit"];
+  if (report.is_program) titles.unshift("Own code");
   const hidden = report.loop_count - rows.length;
   return [
     table(ran ? ["Time", "", ...titles] : titles, rows),
@@ -163,7 +165,7 @@ function source(loop) {
     const share = own.reduce((sum, instruction) => sum + instruction.share, 0);
     return rowOfLine(
       line,
-      loop.share !== null && bar(share / loop.share),
+      loop.share !== null && bar(share / loop.own_share),
       cell("code number faint", String(line)),
       cell(own.length ? "code" : "code faint", text),
     );

@@ -86,6 +86,16 @@ static void put_vectors(kw_text *text, const kw_loop *loop, kw_arena *arena) {
                        loop->flops);
 }
 
+bool kw_loop_holds(const kw_loop *outer, const kw_loop *inner) {
+    if (outer == inner || outer->share < inner->share || outer->object != inner->object)
+        return false;
+    uint64_t address = inner->instructions->address;
+    for (size_t i = 0; i < outer->range_count; i++)
+        if (address >= outer->ranges[i].start && address < outer->ranges[i].end)
+            return true;
+    return false;
+}
+
 const char *kw_loop_summary(const kw_report *report, const kw_loop *loop, kw_arena *arena) {
     kw_text text = {0};
     kw_text_put(&text, kw_counted((double)loop->instruction_count, "instruction", arena));

@@ -33,6 +33,9 @@ const char *kw_loop_summary(const kw_report *report, const kw_loop *loop, kw_are
 /* What was explained, for which CPU, and how long it took, in a line. */
 const char *kw_report_headline(const kw_report *report, kw_arena *arena);
 
+/* Whether the time of a program's loop is a part of another's. */
+bool kw_loop_holds(const kw_loop *outer, const kw_loop *inner);
+
 /* The loop of `other` that does the job of the report's loop number `index`, or NULL. */
 const kw_loop *kw_loop_counterpart(const kw_report *report, size_t index, const kw_report *other);
 

@@ -180,9 +180,11 @@ static void put_title(printer *p, const kw_loop *loop, size_t index) {
     }
     if (loop->share > 0)
         put(p, BOLD, kw_arena_format(&p->arena, ": %.0f%% of the time", 100 * loop->share));
+    if (loop->share > loop->own_share + noted_gap)
+        put(p, PLAIN, kw_arena_format(&p->arena, ", %.0f%% in its own code", 100 * loop->own_share));
     if (p->explanation->reports->is_program && loop->function_share > loop->share + noted_gap)
         put(p, PLAIN,
-            kw_arena_format(&p->arena, ", of its function's %.0f%%", 100 * loop->function_share));
+            kw_arena_format(&p->arena, "; its function has %.0f%%", 100 * loop->function_share));
     end_line(p);
     put_source(p, loop);
 }
@@ -202,13 +204,39 @@ static void put_loop(printer *p, const kw_loop *loop) {
         put_assembly(p, loop);
 }
 
+/* A loop that only leads to those inside it. */
+static bool is_shell(const printer *p, const kw_loop *loop) {
+    return !p->style.loops && loop->own_share < KW_MIN(second_loop_share, loop->share / 2);
+}
+
+static void put_inner_loops(printer *p, const kw_report *report, const kw_loop *outer) {
+    kw_text text = {0};
+    size_t listed = 0;
+    for (size_t i = 0; i < report->loop_count && listed < MOST_LISTED; i++)
+        if (kw_loop_holds(outer, &report->loops[i]))
+            kw_text_printf(&text, "%s%zu (%.0f%%)", listed++ ? ", " : "loop ", i + 1,
+                           100 * report->loops[i].share);
+    if (listed)
+        put_field(p, BOLD, "Holds", text.data);
+    kw_text_destroy(&text);
+}
+
+/* The first that is no shell, and the next if it matters. */
+static size_t count_hot_leaders(const printer *p, const kw_report *report) {
+    size_t count = 1;
+    while (count < KW_MIN(report->loop_count, MOST_LISTED) &&
+           is_shell(p, &report->loops[count - 1]))
+        count++;
+    return count + (count < report->loop_count && report->loops[count].share >= second_loop_share);
+}
+
 /* With no profile, the second loop matters if it is no mere part or remainder of the first. */
 static size_t count_leaders(const printer *p, const kw_report *report) {
     if (p->style.loops || report->loop_count < 2)
         return KW_MIN(KW_MAX(p->style.loops, 1), report->loop_count);
     const kw_loop *first = &report->loops[0], *second = first + 1;
     if (first->share > 0)
-        return 1 + (second->share >= second_loop_share);
+        return count_hot_leaders(p, report);
     bool apart = strcmp(first->function, second->function) != 0 || first->kind == KW_LOOP_STRAIGHT;
     bool remainder =
         second->vector_bits < first->vector_bits || second->location.line == first->location.line;
@@ -279,7 +307,9 @@ static void put_report(printer *p, const kw_explanation *explanation) {
     size_t leaders = count_leaders(p, report);
     for (size_t i = 0; i < leaders; i++) {
         put_title(p, &report->loops[i], i);
-        put_loop(p, &report->loops[i]);
+        put_inner_loops(p, report, &report->loops[i]);
+        if (!is_shell(p, &report->loops[i]))
+            put_loop(p, &report->loops[i]);
     }
     put_others(p, report, leaders);
 }

@@ -61,7 +61,7 @@ static void tell_of_memory(kw_diagnosis *v) {
 
 static kw_bound find_bound(const kw_diagnosis *v) {
     const kw_loop *loop = v->loop;
-    if (loop->callee && v->finding->callee_share >= loop->share / 2)
+    if (loop->callee && v->finding->callee_share >= loop->own_share / 2)
         return KW_BOUND_CALLS;
     if (loop->cycles_in_kernel < much_slower * core_cycles(v))
         return KW_BOUND_CORE;
@@ -79,9 +79,9 @@ static double tell_of_calls(kw_diagnosis *v) {
     v->limit = "calls";
     kw_text_printf(&v->bottleneck, "It calls %s in each iteration, ",
                    *loop->callee ? loop->callee : "a function");
-    if (loop->share > 0)
+    if (loop->own_share > 0)
         kw_text_printf(&v->bottleneck, "and %.0f%% of its time is spent there.",
-                       100 * v->finding->callee_share / loop->share);
+                       100 * v->finding->callee_share / loop->own_share);
     else
         kw_text_put(&v->bottleneck, "whose time the prediction leaves out.");
     kw_text_printf(&v->gain,

@@ -62,6 +62,18 @@ __attribute__((noipa)) float spread(const float *a, long n) {
     return sum;
 }
 
+__attribute__((noipa)) float nest(const float *a, long n) {
+    float sum = 0;
+    for (long row = 0; row < n; row++) { /* nest */
+        for (long i = 0; i < n; i++)
+            sum += a[i];
+        for (long i = 0; i < n; i++)
+            sum *= a[i];
+        sum = 1 / (1 / (1 / (1 / (sum + 1) + 1) + 1) + 1);
+    }
+    return sum;
+}
+
 static void *work(void *name) {
     while (has_time_left(strcmp(name, "endless") ? 0.2 : 1e9)) {
         for (int i = 0; i < 200; i++) {
@@ -71,6 +83,8 @@ static void *work(void *name) {
                 sink = fibonacci(18);
             else if (strcmp(name, "spread") == 0)
                 sink = spread(data, 1000) + total(data, 1700);
+            else if (strcmp(name, "nest") == 0)
+                sink = nest(data, 40);
             else if (strcmp(name, "long") == 0)
                 sink = i ? 0 : hash(30000000);
             else if (strcmp(name, "system") == 0)
