@@ -28,6 +28,8 @@ typedef struct kw_calibration_result {
 /* It needs x86-64. The instructions run in a child process. `options` may be NULL. */
 KW_API kw_error *kw_calibrate(const kw_calibrate_options *options, kw_calibration_result *result);
 
+#define KW_CALIBRATION_SIZE_LIMIT (4 << 20) /* bytes in a table */
+
 /* Checks a table, from this machine or another, and stores it for its CPU. `*path` is for free().
  */
 KW_API kw_error *kw_calibration_store(kw_source table, char **path);

@@ -36,7 +36,7 @@ KW_API kw_error *kw_record_program(char *const *command, const kw_record_options
 KW_API kw_error *kw_record_process(int pid, const kw_record_options *options,
                                    kw_recording **recording);
 
-/* Reads what `perf record` wrote, for its first event. */
+/* Reads the file or folder that `perf record` wrote, for its first event. */
 KW_API kw_error *kw_recording_read(const char *path, kw_recording **recording);
 
 /* Accepts NULL. */

@@ -13,6 +13,8 @@
 #include <llvm/Object/ObjectFile.h>
 #include <llvm/Support/CRC.h>
 
+#include <zstd.h>
+
 using namespace llvm;
 
 struct kw_mc_dwarf {
@@ -211,6 +213,15 @@ kw_error *read_archive(kw_source source, void (*visit)(void *, kw_span, kw_span)
                  : nullptr;
 }
 
+bool zstd_expand(kw_mc_zstd *stream, kw_span *input, char *output, size_t room, size_t *made) {
+    ZSTD_inBuffer from = {input->data, input->size, 0};
+    ZSTD_outBuffer to = {output, room, 0};
+    bool failed = ZSTD_isError(ZSTD_decompressStream(stream, &to, &from));
+    *input = {input->data + from.pos, input->size - from.pos};
+    *made = to.pos;
+    return !failed;
+}
+
 } // namespace
 
 KW_API constexpr kw_mc_objects kw_llvm_objects = {
@@ -224,4 +235,7 @@ KW_API constexpr kw_mc_objects kw_llvm_objects = {
     build_id,
     [](kw_span bytes) { return crc32(bytes_of(bytes)); },
     read_archive,
+    ZSTD_createDStream,
+    ZSTD_freeDStream,
+    zstd_expand,
 };

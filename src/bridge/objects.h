@@ -18,6 +18,9 @@ extern "C" {
 /* An object's DWARF. It needs the object's bytes. For one thread. */
 typedef struct kw_mc_dwarf kw_mc_dwarf;
 
+/* A stream of Zstandard that is being expanded. LLVM brings that library for debug sections. */
+typedef struct ZSTD_DCtx_s kw_mc_zstd;
+
 /* One instruction, or else bytes that are none, whose `text` is empty. */
 typedef struct kw_mc_decoded {
     uint64_t address, size;
@@ -68,6 +71,13 @@ typedef struct kw_mc_objects {
     kw_error *(*read_archive)(kw_source archive,
                               void (*visit)(void *context, kw_span name, kw_span bytes),
                               void *context);
+
+    kw_mc_zstd *(*zstd_open)(void);
+    size_t (*zstd_close)(kw_mc_zstd *stream);
+
+    /* Takes from the front of `input`, until that or the room runs out. False if it is damaged. */
+    bool (*zstd_expand)(kw_mc_zstd *stream, kw_span *input, char *output, size_t room,
+                        size_t *made);
 } kw_mc_objects;
 
 /* The name under which libkernwright-mc exports its `const kw_mc_objects`. */

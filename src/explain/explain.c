@@ -2,6 +2,7 @@
 #include "explain/analysis.h"
 
 #include "base/error.h"
+#include "explain/record/recording.h"
 #include "explain/roofs.h"
 #include "format/elf.h"
 #include "format/manifest.h"
@@ -12,6 +13,7 @@
 enum { MOST_MEASURED = 4, FEWEST_SAMPLES = 20, MOST_TARGETS = 64, LONGEST_SECONDS = 3600 };
 
 static const double least_share_measured = 0.05, most_waiting = 0.15;
+static const char unnamed[] = "<input>";
 
 void kw_storage_add_note(kw_report_storage *storage, const char *format, ...) {
     kw_text text = {0};
@@ -292,7 +294,7 @@ static kw_error *fill(kw_report_storage *storage, kw_input input,
 static kw_error *explain(kw_input input, const kw_explain_options *options,
                          kw_explanation **explanation) {
     kw_report_storage *storage = kw_alloc(1, sizeof *storage);
-    const char *name = input.source.name ? input.source.name : "<input>";
+    const char *name = input.source.name ? input.source.name : unnamed;
     input.source.name = storage->shown.name = kw_arena_string(&storage->arena, kw_span_of(name));
     kw_error *error = fill(storage, input, options ? options : &(kw_explain_options){0});
     if (error)
@@ -303,7 +305,15 @@ static kw_error *explain(kw_input input, const kw_explain_options *options,
 
 kw_error *kw_explain(kw_source source, const kw_explain_options *options,
                      kw_explanation **explanation) {
-    return explain((kw_input){source}, options, explanation);
+    if (!kw_span_starts_with(source.bytes, KW_PERF_MAGIC))
+        return explain((kw_input){source}, options, explanation);
+    kw_recording *recording;
+    *explanation = NULL;
+    KW_TRY(kw_recording_parse((kw_source){source.name ? source.name : unnamed, source.bytes},
+                              &recording));
+    kw_error *error = kw_explain_recording(recording, options, explanation);
+    kw_recording_destroy(recording);
+    return error;
 }
 
 kw_error *kw_explain_recording(const kw_recording *recording, const kw_explain_options *options,

@@ -12,8 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LARGEST_TABLE = 16 << 20 };
-
 extern const char kw_embedded_znver5_txt[];
 
 static const struct {
@@ -59,7 +57,7 @@ static kw_error *check_family(const kw_calibration *table, const char *name) {
 }
 
 static kw_error *read_table(const char *cpu, kw_chosen_table *chosen) {
-    KW_TRY(kw_file_read(chosen->path, LARGEST_TABLE, &chosen->content));
+    KW_TRY(kw_file_read(chosen->path, KW_CALIBRATION_SIZE_LIMIT, &chosen->content));
     KW_TRY(kw_calibration_parse((kw_source){chosen->path, kw_text_span(&chosen->content)},
                                 &chosen->table));
     if (strcmp(chosen->table.cpu, cpu) != 0)

@@ -1,10 +1,12 @@
 """`explain` and `profile` on whole programs, processes and recordings of perf."""
 
+import ctypes
 import json
 import os
 import random
 import re
 import signal
+import struct
 import subprocess
 import time
 from pathlib import Path
@@ -206,14 +208,56 @@ def test_ptrace_gives_the_system_its_own_time_on_a_busy_core(built, busy):
             hog.kill()
 
 
-@pytest.mark.parametrize("flags", [[], ["-g", "-e", "cpu-clock,task-clock"], ["--buildid-mmap"]])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-o perf.data",
+        "-o perf.data -g -e cpu-clock,task-clock",
+        "-o perf.data --buildid-mmap -z",
+        "-o perf.data --call-graph dwarf -z",
+        "-o perf.data --threads",
+        "-o - -e task-clock >perf.data",
+        "-o - -g -z >perf.data",
+    ],
+)
 def test_a_recording_of_perf_gives_perfs_shares(busy, flags):
-    run("perf", "record", "-N", "-e", "cpu-clock", *flags, "-o", "perf.data", busy, "child")
-    table = run("perf", "report", "--stdio", "--no-children", "-g", "none", "-s", "sym").stdout
+    run("sh", "-c", f"perf record -N -e cpu-clock {flags} {busy} child")
+    shown = ["--stdio", "--no-children", "--no-inline", "-g", "none", "-s", "sym"]
+    table = run("perf", "report", "-i", "perf.data", *shown).stdout
     theirs = float(re.search(r"([\d.]+)% +\[\.\] total", table)[1]) / 100
     report = json.loads(kernwright("explain", "perf.data", "--json").stdout)
     assert_finds_total(report)
     assert report["loops"][0]["function_share"] == pytest.approx(theirs, abs=0.001)
+
+
+def test_perf_can_pipe_its_recording(busy):
+    line = f"perf record -N -e cpu-clock -o - {busy} | {KERNWRIGHT} explain - --json"
+    assert_finds_total(json.loads(run("sh", "-c", line).stdout))
+
+
+def squeezed(record, copies):
+    """A recording in a pipe's form: Zstandard's frame for some of the record, again and again."""
+    many = (1 << 24) // len(record)
+    plain, room, size = record * many, ctypes.create_string_buffer(1 << 15), ctypes.c_size_t
+    made = ctypes.CDLL("libzstd.so.1").ZSTD_compress(room, size(1 << 15), plain, size(1 << 24), 3)
+    frame = room.raw[:made]
+    compressed = struct.pack("<IHH", 81, 0, 8 + len(frame)) + frame
+    return b"PERFILE2" + struct.pack("<Q", 16) + compressed * (copies // many + 1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "copies", "message"),
+    [
+        (9, 8, 10**7, "at most 10000000 samples"),
+        (7, 8, 2 * 10**6, "at most 2000000 mappings and tasks"),
+        (68, 1 << 15, 10**5, "1000 times its size"),
+    ],
+)
+def test_a_recording_past_a_limit_is_refused_in_little_memory(kind, size, copies, message):
+    record = struct.pack("<IHH", kind, 0, size).ljust(size, b"\0")
+    Path("perf.data").write_bytes(squeezed(record, copies))
+    line = f"ulimit -d 100000; {KERNWRIGHT} explain perf.data"
+    assert message in run("sh", "-c", line, status=1).stderr
 
 
 def test_a_recording_that_is_stale_or_damaged(busy):

@@ -115,15 +115,37 @@ def assembly():
     return [seed.encode() for seed in seeds], words
 
 
+def recording():
+    record = "perf record -N -e cpu-clock -F 20000"
+    run("sh", "-c", f"{record} -g -o - true >0.data; {record} -z -o - true >1.data")
+    run("sh", "-c", f"{record} -e task-clock --user-regs -o 2.data sh -c 'true | true'")
+    return [Path(f"{number}.data").read_bytes() for number in range(3)], ["x86_64", "//anon"]
+
+
+def calibration():
+    heading = "kernwright-calibration 1\ncpu znver5\nfamily Zen 5\nprocessor a\nmicrocode 1\n"
+    rows = """chained-arithmetic 0.2
+throughput=0.33 latency=1 slots=1 ports=alu1/alu2 false-dependency=1
+  BLSR64rr IMUL64rm
+throughput=2.5 latency=2,3,3 slots=5 ports=fp0/fp1*2,fp2 hidden-limit
+  VDIVPSYrr VPTERNLOGDZrri VMOVUPSYmr
+end 5
+"""
+    words = "255 65535 1000 0.001 *1000 ,agu ,store /divider /fp-load ,branch \r #"
+    return [(heading + rows).encode()], words.split(" ")
+
+
 FUZZERS = {
     "assembly": (assembly, 5000),
     "binary": (binary, 3000),
     "cache": (cache, 2000),
+    "calibration": (calibration, 10000),
     "code": (code, 4000),
     "hex": (hex_text, 5000),
     "messages": (messages, 20000),
     "npy": (npy, 20000),
     "object": (objects, 5000),
+    "recording": (recording, 10000),
     "target": (target, 5000),
     "weights": (weights, 20000),
 }

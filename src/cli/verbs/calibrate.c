@@ -9,8 +9,6 @@
 
 #include <kernwright/calibrate.h>
 
-enum { LARGEST_TABLE = 16 << 20 };
-
 static const double most_disturbed = 0.1;
 
 typedef struct calibrate {
@@ -44,7 +42,7 @@ static kw_error *install(const calibrate *job) {
     if (job->output || job->options.forms)
         return kw_error_create(KW_ERROR_USAGE, "--install measures nothing, so it stands alone");
     kw_text content = {0};
-    kw_error *error = kw_file_read(job->given, LARGEST_TABLE, &content);
+    kw_error *error = kw_file_read(job->given, KW_CALIBRATION_SIZE_LIMIT, &content);
     error = error ? error : store((kw_source){job->given, kw_text_span(&content)});
     kw_text_destroy(&content);
     return error;

@@ -126,7 +126,7 @@ static kw_error *explain_kernel(explain *job, const kw_operands *operands,
     job->options.words = (kw_names){kernel->words.items + 1, kernel->words.count - 1};
     kw_explanation *explanation;
     KW_TRY(kw_explain(kernel->source, &job->options, &explanation));
-    invocation->status = explanation->problem_count > 0;
+    invocation->status = explanation->problem_count > 0 && !explanation->reports->is_program;
     kw_error *error = show(job, explanation);
     kw_explanation_destroy(explanation);
     return error;

@@ -43,6 +43,14 @@ static bool is_plain_file(const char *path) {
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+/* As `perf record --threads` writes. */
+static bool is_folder_of_perf(const char *path) {
+    char *inner = kw_format("%s/data", path);
+    bool is = is_plain_file(inner) && kind_of_file(inner) == KW_SUBJECT_RECORDING;
+    free(inner);
+    return is;
+}
+
 kw_subject_kind kw_subject_of(const kw_invocation *invocation, const kw_operands *operands,
                               const kw_program_flags *flags, bool always_runs) {
     bool has_dashes = false;
@@ -53,6 +61,8 @@ kw_subject_kind kw_subject_of(const kw_invocation *invocation, const kw_operands
     if (!operands->before_dashes)
         return KW_SUBJECT_SOURCE;
     const char *name = operands->items[0];
+    if (is_folder_of_perf(name))
+        return KW_SUBJECT_RECORDING;
     if (!is_plain_file(name)) { /* it may be on the PATH */
         bool is_command = has_dashes && !strchr(name, '/') && strcmp(name, "-") != 0;
         return is_command ? KW_SUBJECT_PROGRAM : KW_SUBJECT_SOURCE;

@@ -26,7 +26,7 @@ static size_t index_of(const kw_cfg *graph, const kw_cycle *cycle) {
 }
 
 /* Code that does little but start one loop is a part of that loop's cost. Code that does little but
- * start several is no place to look, unless it is needed to sum up many minor ones. */
+ * start several is no place to look, though a function may be needed to sum up minor ones. */
 static void settle(const nests *all, const kw_cycle *cycle) {
     kw_nest *nest = &all->items[index_of(all->graph, cycle)];
     tally *t = &all->tallies[index_of(all->graph, cycle)];
@@ -35,7 +35,7 @@ static void settle(const nests *all, const kw_cycle *cycle) {
         all->items[t->latest].extent = cycle;
         all->items[t->latest].share = t->inclusive;
         *nest = (kw_nest){0};
-    } else if (nest->own_share > least || t->inclusive - t->major > minor_share) {
+    } else if (nest->own_share > least || (!cycle && t->inclusive - t->major > minor_share)) {
         *nest = (kw_nest){true, cycle, t->inclusive, nest->own_share, nest->small_loops};
         t->entries = 1;
         t->latest = nest - all->items;

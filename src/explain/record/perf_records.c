@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-enum { MOST_CALLERS = 128 };
+enum { MOST_CALLERS = 128, MOST_CALLERS_IN_ALL = 50000000 };
 
 void kw_perf_take(kw_span *rest, void *value, size_t size) {
     size_t present = KW_MIN(size, rest->size);
@@ -31,11 +31,14 @@ static void skip_words(kw_span *rest, uint64_t count) {
     kw_perf_take(rest, NULL, KW_MIN(count, UINT16_MAX) * sizeof(uint64_t));
 }
 
+int kw_perf_compare_ids(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
 static bool is_wanted(const kw_perf_reader *reader, uint64_t id) {
-    for (kw_span rest = reader->ids; rest.size;)
-        if (word(&rest) == id)
-            return true;
-    return !reader->ids.size;
+    return !reader->ids.count ||
+           bsearch(&id, reader->ids.items, reader->ids.count, sizeof id, kw_perf_compare_ids);
 }
 
 static void skip_counts(kw_span *rest, uint64_t format) {
@@ -60,10 +63,11 @@ static void read_callers(kw_perf_reader *reader, kw_span *rest, kw_process_event
         else if (context == (uint64_t)PERF_CONTEXT_USER && count < MOST_CALLERS)
             callers[count++] = address;
     }
+    if (!count || (reader->callers += count) > MOST_CALLERS_IN_ALL)
+        return;
     event->sample.caller_count = count;
-    if (count)
-        event->sample.callers =
-            kw_arena_copy(&reader->recording->arena, callers, count, sizeof *callers);
+    event->sample.callers =
+        kw_arena_copy(&reader->recording->arena, callers, count, sizeof *callers);
 }
 
 static const uint64_t *read_registers(kw_perf_reader *reader, kw_span *rest) {
@@ -175,4 +179,8 @@ void kw_perf_reader_finish(const kw_perf_reader *reader) {
                               "%" PRIu64
                               " samples were lost, since they came faster than they were read.",
                               reader->lost);
+    if (reader->callers > MOST_CALLERS_IN_ALL)
+        kw_recording_add_note(reader->recording,
+                              "The later samples have no callers, since only %d are kept in all.",
+                              MOST_CALLERS_IN_ALL);
 }

@@ -12,16 +12,19 @@
 typedef struct kw_perf_reader {
     kw_recording *recording;
     struct perf_event_attr event;
-    kw_span ids; /* of uint64_t: where there are several events, those of the one to read */
+    KW_VEC(uint64_t) ids; /* where there are several events, those of the one to read, in order */
     bool is_live, is_x86;
     uint64_t lost;
+    size_t callers; /* of all samples so far */
     uint32_t latest_process, latest_thread; /* that were sampled */
 } kw_perf_reader;
 
 /* Takes one record, header and all, whatever it holds. */
 void kw_perf_read_record(kw_perf_reader *reader, kw_span record);
 
-/* Notes any samples that were lost. */
+int kw_perf_compare_ids(const void *left, const void *right);
+
+/* Notes anything that was lost. */
 void kw_perf_reader_finish(const kw_perf_reader *reader);
 
 /* Takes bytes from the front of `rest`. What it lacks reads as zeros. */

@@ -23,6 +23,7 @@ typedef struct kw_sampled_file {
     kw_span image;    /* mapped; empty if it cannot be read, or is not what ran */
     kw_span build_id; /* of what ran, if that is known */
     double share;
+    bool is_named; /* by a sample, or by one of its callers */
 } kw_sampled_file;
 
 typedef struct kw_file_place {
@@ -61,12 +62,14 @@ struct kw_recording {
     const char *name;
     KW_VEC(kw_process_event) events;
     KW_VEC(kw_sampled_file) files;
+    void *files_by_path; /* a tree of tsearch's */
     KW_VEC(kw_program_sample) samples; /* each thread's are together, in order of time */
     uint32_t threads;
     double seconds, busy_seconds; /* by the wall's clock, and of all threads; 0 if unknown */
     double period;                /* seconds of a thread's time between its samples; likewise */
     double waiting_share;         /* of the time in which a thread could run: it had no core */
     int exit_status;              /* as a shell gives it; -1 if there is none */
+    bool has_copied_stacks;       /* in place of callers */
     kw_strings notes;
     kw_arena arena;
 };
@@ -75,11 +78,16 @@ kw_recording *kw_recording_create(const char *name);
 void kw_recording_add_note(kw_recording *recording, const char *format, ...) KW_PRINTF(2, 3);
 void kw_recording_add(kw_recording *recording, kw_process_event event);
 
-/* The number of the file at that path. It is opened at once, since it may soon be gone. `live` is
- * 0, or the process that has it mapped, which may have a root folder of its own. */
+/* The number of the file at that path. `live` is 0, or the process that has it mapped, which may
+ * have a root folder of its own. The file is then opened at once, since it may soon be gone. */
 uint32_t kw_recording_file(kw_recording *recording, const char *path, uint32_t live);
 
 /* Turns the events into samples. */
 void kw_recording_finish(kw_recording *recording);
+
+#define KW_PERF_MAGIC "PERFILE2"
+
+/* As kw_recording_read, of a file that has been read. It must have a name. */
+kw_error *kw_recording_parse(kw_source source, kw_recording **recording);
 
 #endif

@@ -3,6 +3,8 @@
 #include "base/bits.h"
 #include "base/error.h"
 
+#include <kernwright/calibrate.h>
+
 #include <stdio.h>
 
 enum { FORMAT = 1, MOST_FORMS = 1 << 20, MOST_ROWS = 1 << 14, USUAL_ROWS = 1024 };
@@ -198,6 +200,9 @@ static kw_error *parse_end(const kw_calibration *table, kw_span count, kw_span r
 
 kw_error *kw_calibration_parse(kw_source text, kw_calibration *table) {
     *table = (kw_calibration){0};
+    if (text.bytes.size > KW_CALIBRATION_SIZE_LIMIT)
+        return kw_error_create_at(KW_ERROR_LIMIT, (kw_location){text.name},
+                                  "a table has at most %d MiB", KW_CALIBRATION_SIZE_LIMIT >> 20);
     kw_vec_reserve(&table->rows, USUAL_ROWS);
     kw_span rest = kw_span_without_bom(text.bytes), line = {"", 0};
     kw_location at = {text.name, 1};
@@ -205,7 +210,8 @@ kw_error *kw_calibration_parse(kw_source text, kw_calibration *table) {
     KW_TRY(kw_error_locate(parse_version(kw_span_trim(line)), at));
     while (kw_span_next(&rest, '\n', &line)) {
         at.line++;
-        line.size -= line.size && line.data[line.size - 1] == '\r';
+        while (line.size && memchr(" \t\r", line.data[line.size - 1], 3))
+            line.size--;
         if (kw_span_skip(&line, "end "))
             return kw_error_locate(parse_end(table, line, rest), at);
         if (line.size && *line.data != '#' && rest.size)
