@@ -16,8 +16,12 @@ enum { KW_OLD, KW_NEW, KW_VERSIONS };
 
 /* When zeroed: a second or more, on random arguments. */
 typedef struct kw_compare_options {
-    kw_module_options module; /* for both */
-    kw_names inputs; /* the first arguments, as kw_value_parse takes them; the rest are random */
+    kw_module_options module;
+    const kw_module_options *new_module; /* NULL if `module` is for both */
+
+    const kw_value *arguments; /* the first ones, which are copied; no bare pointers */
+    size_t argument_count;
+    kw_names inputs; /* the next ones, as kw_value_parse takes them; the rest are random */
     uint64_t seed;
 
     /* `seconds` is the least time, and 0 is for 1. While the interval is wider than 1% each way,
@@ -39,7 +43,7 @@ typedef struct kw_loop_change {
 } kw_loop_change;
 
 typedef struct kw_compare_report {
-    const char *entries[KW_VERSIONS];
+    const char *names[KW_VERSIONS], *entries[KW_VERSIONS];
     double seconds[KW_VERSIONS]; /* of a call */
     double ratio;                /* the new time over the old */
     double low, high;            /* its 99% confidence interval */
@@ -50,12 +54,20 @@ typedef struct kw_compare_report {
 
     const kw_loop_change *changes; /* those with the most time first */
     size_t change_count;
-    const char *loops_note; /* why the loops were not compared; NULL if they were */
+    const char
+        *loops_note; /* why they were not compared, or "" for `no_loops`; NULL if they were */
 } kw_compare_report;
 
 /* Each source is MLIR, LLVM IR, or an export. Both run in this process. `options` may be NULL. */
 KW_API kw_error *kw_compare(kw_source old_source, kw_source new_source,
                             const kw_compare_options *options, kw_compare_report **report);
+
+/* Whether the new one is slower by that percentage or more, and not by chance. */
+KW_API bool kw_compare_is_slower(const kw_compare_report *report, double percent);
+
+/* Each gives a string for free(). The JSON's `failed` is kw_compare_is_slower's answer. */
+KW_API char *kw_compare_text(const kw_compare_report *report);
+KW_API char *kw_compare_json(const kw_compare_report *report, double percent);
 
 /* Accepts NULL. */
 KW_API void kw_compare_report_destroy(kw_compare_report *report);

@@ -189,8 +189,8 @@ typedef struct kw_explanation {
 } kw_explanation;
 
 /* The source is MLIR, LLVM IR, assembly, or an ELF object, archive, library or program, for x86-64,
- * AArch64 or 64-bit RISC-V, or else what `perf record` wrote. `options` may be NULL. A run that fails
- * is an error if the options give arguments, and otherwise a note. */
+ * AArch64 or 64-bit RISC-V, or else what `perf record` wrote. `options` may be NULL. A run that
+ * fails is an error if the options give arguments, and otherwise a note. */
 KW_API kw_error *kw_explain(kw_source source, const kw_explain_options *options,
                             kw_explanation **explanation);
 

@@ -1,2 +1,2 @@
 # `compare`: two versions of a kernel, side by side.
-target_sources(kw_core PRIVATE compare.c loops.c results.c turns.c version.c)
+target_sources(kw_core PRIVATE compare.c loops.c report.c results.c turns.c version.c)

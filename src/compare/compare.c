@@ -18,7 +18,7 @@ static void find_changes(const kw_compared versions[KW_VERSIONS], owned_report *
     const kw_report *loops[KW_VERSIONS];
     for (int i = 0; i < KW_VERSIONS; i++) {
         kw_explain_options options = {
-            versions[i].options->module, .arguments = versions[i].arguments,
+            *versions[i].module_options, .arguments = versions[i].arguments,
             .argument_count = versions[i].argument_count, .seconds = profile_seconds};
         kw_error *error = kw_explain(versions[i].source, &options, &owned->explanations[i]);
         if (error) {
@@ -36,6 +36,8 @@ static kw_error *compare(kw_compared versions[KW_VERSIONS], owned_report *owned)
         KW_TRY(kw_compared_load(&versions[i]));
         KW_TRY(kw_compared_draw(&versions[i]));
         const char *entry = kw_function_signature(versions[i].function)->name;
+        const char *name = versions[i].source.name ? versions[i].source.name : "<input>";
+        owned->report.names[i] = kw_arena_string(&owned->arena, kw_span_of(name));
         owned->report.entries[i] = kw_arena_string(&owned->arena, kw_span_of(entry));
     }
     KW_TRY(kw_compare_results(versions, &owned->arena, &owned->report));
@@ -43,8 +45,9 @@ static kw_error *compare(kw_compared versions[KW_VERSIONS], owned_report *owned)
 
     kw_span old = versions[KW_OLD].source.bytes, new = versions[KW_NEW].source.bytes;
     if (versions->options->no_loops) {
-        owned->report.loops_note = "they were not asked for";
-    } else if (old.size != new.size || memcmp(old.data, new.data, old.size) != 0) {
+        owned->report.loops_note = "";
+    } else if (versions->options->new_module || old.size != new.size ||
+               memcmp(old.data, new.data, old.size) != 0) {
         KW_TRY(kw_compared_draw(&versions[KW_OLD]));
         KW_TRY(kw_compared_draw(&versions[KW_NEW]));
         find_changes(versions, owned);
@@ -56,7 +59,9 @@ kw_error *kw_compare(kw_source old_source, kw_source new_source, const kw_compar
                      kw_compare_report **report) {
     static const kw_compare_options defaults;
     options = options ? options : &defaults;
-    kw_compared versions[KW_VERSIONS] = {{old_source, options}, {new_source, options}};
+    kw_compared versions[KW_VERSIONS] = {
+        {old_source, options, &options->module},
+        {new_source, options, options->new_module ? options->new_module : &options->module}};
     owned_report *owned = kw_alloc(1, sizeof *owned);
     kw_error *error = compare(versions, owned);
     kw_compared_destroy(&versions[KW_OLD]);

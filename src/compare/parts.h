@@ -9,6 +9,7 @@
 typedef struct kw_compared {
     kw_source source;
     const kw_compare_options *options;
+    const kw_module_options *module_options;
     kw_module *module;
     const kw_function *function;
     kw_value *arguments;

@@ -7,14 +7,14 @@
 #include <elf.h>
 
 static kw_error *load(const kw_compared *version, kw_module **module) {
-    const kw_module_options *options = &version->options->module;
+    const kw_module_options *options = version->module_options;
     if (kw_span_starts_with(version->source.bytes, ELFMAG))
         return kw_module_load(version->source.bytes, options, module);
     return kw_module_compile(version->source, options, module);
 }
 
 kw_error *kw_compared_load(kw_compared *version) {
-    kw_names entries = version->options->module.compile.entries;
+    kw_names entries = version->module_options->compile.entries;
     if (entries.count > 1)
         return kw_error_create(KW_ERROR_USAGE, "only one entry can be compared, but %zu are named",
                                entries.count);
@@ -33,17 +33,35 @@ static void drop_arguments(kw_compared *version) {
     free(version->arguments);
 }
 
+static kw_error *draw_argument(const kw_compared *version, size_t index, kw_value *value) {
+    const kw_compare_options *options = version->options;
+    if (index >= options->argument_count) {
+        size_t input = index - options->argument_count;
+        return kw_argument_parse(kw_function_signature(version->function), index,
+                                 input < options->inputs.count ? options->inputs.items[input]
+                                                               : NULL,
+                                 options->seed, value);
+    }
+    const kw_value *given = &options->arguments[index];
+    if (given->kind == KW_VALUE_POINTER)
+        return kw_error_create(KW_ERROR_USAGE,
+                               "argument %zu is a bare pointer, which cannot be copied for each "
+                               "version; give an array",
+                               index + 1);
+    *value = *given;
+    return given->kind == KW_VALUE_ARRAY ? kw_array_clone(&given->array, &value->array) : NULL;
+}
+
 kw_error *kw_compared_draw(kw_compared *version) {
     const kw_signature *entry = kw_function_signature(version->function);
-    kw_names given = version->options->inputs;
+    size_t given = version->options->argument_count + version->options->inputs.count;
     /* The engine refuses a wrong count before it looks at any value, and words it best. */
-    if (given.count > entry->argument_count)
-        return kw_function_call(version->function, NULL, given.count, NULL, entry->result_count);
+    if (given > entry->argument_count)
+        return kw_function_call(version->function, NULL, given, NULL, entry->result_count);
     drop_arguments(version);
     version->arguments = kw_alloc(entry->argument_count, sizeof(kw_value));
     for (size_t i = 0; i < entry->argument_count; version->argument_count = ++i)
-        KW_TRY(kw_argument_parse(entry, i, i < given.count ? given.items[i] : NULL,
-                                 version->options->seed, &version->arguments[i]));
+        KW_TRY(draw_argument(version, i, &version->arguments[i]));
     return NULL;
 }
 

@@ -10,17 +10,14 @@
 
 #include <kernwright/compare.h>
 
-#include <inttypes.h>
 #include <math.h>
-
-enum { MOST_LOOPS_SHOWN = 5 };
 
 typedef struct compare {
     kw_kernel kernel; /* the old version, and the flags of both */
     kw_text new_content;
     kw_source sources[KW_VERSIONS];
     kw_compare_options options;
-    double allowed; /* percent; negative if there is no limit */
+    double allowed; /* percent; infinite if there is no limit */
     bool resident, json;
     kw_compare_report *report;
 } compare;
@@ -50,91 +47,6 @@ static const kw_flag flags[] = {
     {"json", NULL, kw_flag_switch, AT(json), "print JSON"},
     {0},
 };
-
-static const char *verdict_of(const kw_compare_report *report) {
-    return report->low > 1 ? "slower" : report->high < 1 ? "faster" : "same";
-}
-
-static json_t *loop_json(const kw_loop *loop) {
-    if (!loop)
-        return json_null();
-    return json_pack("{so si so sf sI sI si si so so}", "file", kw_json_text(loop->location.file),
-                     "line", loop->location.line, "function", kw_json_text(loop->function), "share",
-                     loop->share, "iterations", (json_int_t)loop->iterations, "instructions",
-                     (json_int_t)loop->instruction_count, "vector_bits", loop->vector_bits,
-                     "spills", loop->spills, "cycles_per_iteration",
-                     loop->prediction ? json_real(loop->prediction->cycles) : json_null(), "limit",
-                     kw_json_text(loop->limit));
-}
-
-static void print_json(const compare *job, bool failed) {
-    static const char *const agreements[] = {"identical", "close", "differ", "uncompared"};
-    const kw_compare_report *report = job->report;
-    json_t *versions[KW_VERSIONS], *loops = report->loops_note ? json_null() : json_array();
-    for (int i = 0; i < KW_VERSIONS; i++)
-        versions[i] =
-            json_pack("{so so sf}", "file", kw_json_text(job->sources[i].name), "function",
-                      kw_json_text(report->entries[i]), "seconds", report->seconds[i]);
-    for (size_t i = 0; i < report->change_count; i++) {
-        const kw_loop_change *change = &report->changes[i];
-        json_array_append_new(
-            loops, json_pack("{so so sb}", "old", loop_json(change->loops[KW_OLD]), "new",
-                             loop_json(change->loops[KW_NEW]), "same_code", change->same_code));
-    }
-    kw_json_print(json_pack("{so so sf s[ff] si ss sb ss so so}", "old", versions[KW_OLD], "new",
-                            versions[KW_NEW], "ratio", report->ratio, "interval", report->low,
-                            report->high, "rounds", report->rounds, "verdict", verdict_of(report),
-                            "failed", failed, "agreement", agreements[report->agreement], "results",
-                            kw_json_text(report->results), "loops", loops));
-}
-
-static void print_loop(const char *version, const kw_loop *loop) {
-    if (!loop) {
-        printf("  %s  no such loop\n", version);
-        return;
-    }
-    kw_print_safely(stdout, "  %s  %s:%u: ", version, loop->location.file, loop->location.line);
-    if (loop->share > 0)
-        printf("%.0f%% of the time, ", 100 * loop->share);
-    if (loop->iterations)
-        printf("%" PRIu64 " iterations of ", loop->iterations);
-    printf("%zu instructions", loop->instruction_count);
-    if (loop->vector_bits)
-        printf(", %u-bit", loop->vector_bits);
-    if (loop->spills)
-        printf(", %u spilling", loop->spills);
-    if (loop->prediction)
-        printf(", %.3g cycles (%s)", loop->prediction->cycles, loop->limit);
-    putchar('\n');
-}
-
-static void print_text(const compare *job) {
-    static const char *const versions[KW_VERSIONS] = {"old", "new"};
-    const kw_compare_report *report = job->report;
-    for (int i = 0; i < KW_VERSIONS; i++)
-        kw_print_safely(stdout, "%s  %s: @%s takes %s\n", versions[i], job->sources[i].name,
-                        report->entries[i], kw_duration(report->seconds[i], job->kernel.arena));
-    if (report->low > 1)
-        printf("The new one is %.1f%% slower", 100 * (report->ratio - 1));
-    else if (report->high < 1)
-        printf("The new one is %.1f%% faster", 100 * (1 / report->ratio - 1));
-    else
-        printf("No difference shows");
-    printf(": the ratio of times is %.3f, from %.3f to %.3f with 99%% confidence.\n%s\n",
-           report->ratio, report->low, report->high, report->results);
-
-    if (report->loops_note && !job->options.no_loops)
-        kw_print_safely(stdout, "The loops were not compared: %s.\n", report->loops_note);
-    else if (!report->loops_note && !report->change_count)
-        puts("No hot loop changed.");
-    for (size_t i = 0; i < KW_MIN(report->change_count, MOST_LOOPS_SHOWN); i++) {
-        puts(i ? "" : "\nLoops that changed:");
-        for (int version = 0; version < KW_VERSIONS; version++)
-            print_loop(versions[version], report->changes[i].loops[version]);
-    }
-    if (report->change_count > MOST_LOOPS_SHOWN)
-        printf("\n--json lists %zu more.\n", report->change_count - MOST_LOOPS_SHOWN);
-}
 
 static kw_error *run(void *argument) {
     compare *job = argument;
@@ -166,11 +78,10 @@ static kw_error *compare_versions(compare *job, int *status) {
     KW_TRY(kw_run_silenced(run, job));
 
     const kw_compare_report *report = job->report;
-    *status = job->allowed >= 0 && report->low > 1 && report->ratio >= 1 + job->allowed / 100;
-    if (job->json)
-        print_json(job, *status);
-    else
-        print_text(job);
+    *status = kw_compare_is_slower(report, job->allowed);
+    char *text = job->json ? kw_compare_json(report, job->allowed) : kw_compare_text(report);
+    printf(job->json ? "%s\n" : "%s", text);
+    free(text);
     if (*status && fflush(stdout) == 0)
         kw_print_safely(stderr, "kernwright: %s is %.1f%% slower, and the limit is %g%%\n",
                         job->sources[KW_NEW].name, 100 * (report->ratio - 1), job->allowed);
@@ -178,7 +89,7 @@ static kw_error *compare_versions(compare *job, int *status) {
 }
 
 kw_error *kw_verb_compare(kw_invocation *invocation) {
-    compare job = {.kernel = KW_KERNEL_TO_CALL, .allowed = -1};
+    compare job = {.kernel = KW_KERNEL_TO_CALL, .allowed = INFINITY};
     kw_kernel *kernel = &job.kernel;
     const kw_command command = {
         "kernwright compare OLD NEW [flags]",

@@ -165,8 +165,9 @@ static kw_error *take_profile(profiler *p, kw_program_profile *profile) {
     kw_cpu_analysis *analysis = p->analysis;
     kw_add_recording_notes(analysis->storage, p->recording);
     if (p->recording->has_copied_stacks)
-        kw_storage_add_note(analysis->storage, "Callers are read from `perf record -g`, and not from "
-                                               "the stacks that --call-graph dwarf copies.");
+        kw_storage_add_note(analysis->storage,
+                            "Callers are read from `perf record -g`, and not from "
+                            "the stacks that --call-graph dwarf copies.");
     list_sites(p);
     if (!p->sites.items)
         return NULL;

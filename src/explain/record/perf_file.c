@@ -231,7 +231,7 @@ static kw_error *read_file(kw_source source, perf_file *file) {
 }
 
 kw_error *kw_recording_parse(kw_source source, kw_recording **recording) {
-    perf_file file = {{*recording = kw_recording_create(source.name)}};
+    perf_file file = {{ *recording = kw_recording_create(source.name)}};
     kw_error *error = kw_error_locate(read_file(source, &file), (kw_location){source.name});
     for (size_t i = 1; i < file.parts.count; i++)
         kw_unmap_file(file.parts.items[i]);

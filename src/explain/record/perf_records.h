@@ -15,7 +15,7 @@ typedef struct kw_perf_reader {
     KW_VEC(uint64_t) ids; /* where there are several events, those of the one to read, in order */
     bool is_live, is_x86;
     uint64_t lost;
-    size_t callers; /* of all samples so far */
+    size_t callers;                         /* of all samples so far */
     uint32_t latest_process, latest_thread; /* that were sampled */
 } kw_perf_reader;
 

@@ -62,7 +62,7 @@ struct kw_recording {
     const char *name;
     KW_VEC(kw_process_event) events;
     KW_VEC(kw_sampled_file) files;
-    void *files_by_path; /* a tree of tsearch's */
+    void *files_by_path;               /* a tree of tsearch's */
     KW_VEC(kw_program_sample) samples; /* each thread's are together, in order of time */
     uint32_t threads;
     double seconds, busy_seconds; /* by the wall's clock, and of all threads; 0 if unknown */

@@ -181,7 +181,8 @@ static void put_title(printer *p, const kw_loop *loop, size_t index) {
     if (loop->share > 0)
         put(p, BOLD, kw_arena_format(&p->arena, ": %.0f%% of the time", 100 * loop->share));
     if (loop->share > loop->own_share + noted_gap)
-        put(p, PLAIN, kw_arena_format(&p->arena, ", %.0f%% in its own code", 100 * loop->own_share));
+        put(p, PLAIN,
+            kw_arena_format(&p->arena, ", %.0f%% in its own code", 100 * loop->own_share));
     if (p->explanation->reports->is_program && loop->function_share > loop->share + noted_gap)
         put(p, PLAIN,
             kw_arena_format(&p->arena, "; its function has %.0f%%", 100 * loop->function_share));
