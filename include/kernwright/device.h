@@ -50,6 +50,7 @@ typedef struct kw_device_usage {
     double device_seconds;   /* kernels running, by the device's timestamps */
     double transfer_seconds; /* copying, on the host and on the device */
     double submit_seconds;   /* the host recording and submitting commands */
+    uint64_t recordings;     /* lists of up to 16 launches that were new, and so not replayed */
 } kw_device_usage;
 
 /* Of all the devices that compiled kernels have run on. */
