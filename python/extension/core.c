@@ -149,7 +149,7 @@ PyMODINIT_FUNC PyInit__core(void) {
     int (*const parts[])(PyObject *) = {
         kw_py_add_module,  kw_py_add_options,   kw_py_add_target,   kw_py_add_tools,
         kw_py_add_verify,  kw_py_add_simulator, kw_py_add_analysis, kw_py_add_device,
-        kw_py_add_explain, kw_py_add_blocks,    kw_py_add_dlpack,
+        kw_py_add_explain, kw_py_add_blocks,    kw_py_add_tuning,   kw_py_add_dlpack,
     };
     PyObject *core = PyModule_Create(&definition);
     if (core && PyModule_AddStringConstant(core, "version", kw_version()) < 0)

@@ -115,6 +115,12 @@ bool kw_py_read_arguments(const kw_py_callee *callee, PyObject *const *objects, 
 bool kw_py_read_tuple(const kw_py_callee *callee, PyObject *tuple, kw_py_arguments *arguments);
 void kw_py_arguments_release(kw_py_arguments *arguments);
 
+/* As kw_py_read_tuple, from (function, arguments). */
+bool kw_py_read_call(PyObject *call, kw_py_arguments *arguments);
+
+/* An `on_progress` whose context is a callable. An exception waits until the library returns. */
+void kw_py_report_progress(void *callback, size_t done, size_t total);
+
 /* Gives what keeps the array's elements alive. */
 PyObject *kw_py_borrow_array(PyObject *object, kw_array *array);
 
@@ -145,6 +151,7 @@ int kw_py_add_module(PyObject *core);
 int kw_py_add_options(PyObject *core);
 int kw_py_add_target(PyObject *core);
 int kw_py_add_tools(PyObject *core);
+int kw_py_add_tuning(PyObject *core);
 int kw_py_add_verify(PyObject *core);
 
 #endif

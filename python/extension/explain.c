@@ -9,27 +9,27 @@ static void destroy(PyObject *capsule) {
     kw_explanation_destroy(PyCapsule_GetPointer(capsule, capsule_name));
 }
 
-/* The library cannot be stopped, so an exception waits until it returns. */
-static void report_progress(void *callback, size_t done, size_t total) {
+void kw_py_report_progress(void *callback, size_t done, size_t total) {
     PyGILState_STATE state = PyGILState_Ensure();
     if (!PyErr_Occurred())
         Py_XDECREF(PyObject_CallFunction(callback, "nn", (Py_ssize_t)done, (Py_ssize_t)total));
     PyGILState_Release(state);
 }
 
-/* `call` is None, or (function, arguments). */
-static PyObject *explain_call(kw_source source, kw_explain_options *options, PyObject *call) {
+bool kw_py_read_call(PyObject *call, kw_py_arguments *arguments) {
     kw_py_callee callee;
-    kw_py_arguments arguments;
     PyObject *objects;
-    if (call != Py_None) {
-        if (!PyArg_ParseTuple(call, "O&O!", kw_py_read_function, &callee, &PyTuple_Type,
-                              &objects) ||
-            !kw_py_read_tuple(&callee, objects, &arguments))
-            return NULL;
-        options->arguments = arguments.values;
-        options->argument_count = arguments.count;
-    }
+    return PyArg_ParseTuple(call, "O&O!", kw_py_read_function, &callee, &PyTuple_Type, &objects) &&
+           kw_py_read_tuple(&callee, objects, arguments);
+}
+
+/* `call` may be None. */
+static PyObject *explain_call(kw_source source, kw_explain_options *options, PyObject *call) {
+    kw_py_arguments arguments = {0};
+    if (call != Py_None && !kw_py_read_call(call, &arguments))
+        return NULL;
+    options->arguments = arguments.values;
+    options->argument_count = arguments.count;
     kw_explanation *explanation;
     kw_error *error;
     KW_PY_UNLOCKED(error = kw_explain(source, options, &explanation));
@@ -61,7 +61,7 @@ static PyObject *explain(PyObject *Py_UNUSED(core), PyObject *tuple) {
         options.targets = targets.names;
         options.inputs = inputs.names;
         options.no_run = !run;
-        options.on_progress = progress == Py_None ? NULL : report_progress;
+        options.on_progress = progress == Py_None ? NULL : kw_py_report_progress;
         options.context = progress;
         result = explain_call(source, &options, call);
         kw_py_options_release(&shared);

@@ -16,6 +16,7 @@ __all__ = ["DeviceArray", "Function", "Module", "compile", "emit", "export", "lo
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from . import blocks as blocks
+    from . import calibration as calibration
     from . import device as device
     from . import errors as errors
     from . import explanation as explanation
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from . import torch as torch
     from .blocks import measure as measure
     from .blocks import predict as predict
+    from .calibration import calibrate as calibrate
+    from .comparison import compare as compare
     from .device import devices as devices
     from .device import to_device as to_device
     from .errors import Error as Error
@@ -42,6 +45,9 @@ else:
         "blocks": "blocks",
         "measure": "blocks",
         "predict": "blocks",
+        "calibration": "calibration",
+        "calibrate": "calibration",
+        "compare": "comparison",
         "device": "device",
         "devices": "device",
         "to_device": "device",

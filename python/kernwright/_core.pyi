@@ -134,6 +134,19 @@ def explain(
     seconds: float,
     progress: object,
 ) -> object: ...
+def compare(
+    old: tuple[bytes, bytes, dict[str, Any]],
+    new: tuple[bytes, bytes, dict[str, Any]],
+    inputs: list[str],
+    call: tuple[Function, tuple[object, ...]] | None,
+    seed: int,
+    seconds: float,
+    samples: int,
+    loops: bool,
+    allowed: float,
+) -> tuple[str, str]: ...
+def calibrate(forms: str | None, progress: object) -> tuple[str, int, float]: ...
+def store_calibration(table: bytes, name: bytes) -> str: ...
 def render_explanation(
     handle: object,
     form: str,

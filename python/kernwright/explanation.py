@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from .options import Options, Source
     from .target import Target
 
+_Subject = tuple[bytes, bytes, dict[str, Any]]  # a kernel's content, name and options
+
 
 class Instruction(NamedTuple):
     """One instruction of a loop."""
@@ -188,6 +190,33 @@ def _find_entry(content: bytes, name: bytes, options: dict[str, Any]) -> _core.F
     return _open(content, name, options).find(entries if isinstance(entries, str) else entries[0])
 
 
+def _subject(
+    source: Source | Callable[..., object], arguments: tuple[object, ...], options: Options
+) -> tuple[_Subject, tuple[object, ...]]:
+    """With the arguments as the kernel itself takes them, if it is behind an adapter."""
+    plain = _plain(options)
+    if not callable(source):
+        return (*_read(source), plain), arguments
+    function, arguments = resolve(source, arguments)
+    content, name, compiled_with = origin(function)
+    return (content, name, compiled_with | {key: plain[key] for key in options}), arguments
+
+
+def _arguments(
+    subject: _Subject, arguments: tuple[object, ...]
+) -> tuple[list[str], tuple[_core.Function, tuple[object, ...]] | None]:
+    """Those that are strings, or else a call on those that are values."""
+    inputs = [argument for argument in arguments if isinstance(argument, str)]
+    if len(inputs) == len(arguments):
+        return inputs, None
+    if inputs:
+        raise ArgumentError("give the arguments all as values, or all as strings")
+    function = _find_entry(*subject)
+    if len(arguments) != len(function.arguments):
+        function(*arguments)  # which refuses them in the usual words
+    return [], (function, arguments)
+
+
 def explain(
     source: Source | Callable[..., object],
     *arguments: object,
@@ -203,27 +232,10 @@ def explain(
     values, or else strings as `--in` takes them; with none, they are random. `entries` picks
     functions. Each of `cpus` gets a report. `progress` hears how many loops are done, of how many.
     """
-    if callable(source):
-        function, arguments = resolve(source, arguments)
-        content, name, compiled_with = origin(function)
-        plain = compiled_with | {
-            key: value for key, value in _plain(options).items() if key in options
-        }
-    else:
-        (content, name), plain = _read(source), _plain(options)
+    subject, values = _subject(source, arguments, options)
     targets = [cpus] if isinstance(cpus, str) else [_spec(cpu) for cpu in cpus]
-    inputs = [argument for argument in arguments if isinstance(argument, str)]
-    call = None
-    if len(inputs) < len(arguments):
-        if inputs:
-            raise ArgumentError("give the arguments all as values, or all as strings")
-        function = _find_entry(content, name, plain)
-        if len(arguments) != len(function.arguments):
-            function(*arguments)  # which refuses them in the usual words
-        call = (function, arguments)
-    return Explanation(
-        _core.explain(content, name, plain, targets, inputs, call, run, seconds, progress)
-    )
+    inputs, call = _arguments(subject, values)
+    return Explanation(_core.explain(*subject, targets, inputs, call, run, seconds, progress))
 
 
 def explain_program(

@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import kernwright as kw
 import pytest
 from conftest import INPUTS, ROOT, kernwright
 
@@ -172,3 +173,13 @@ def test_this_machine_is_measured():
 )
 def test_bad_usage(words, status, message):
     assert message in kernwright("calibrate", *words, status=status).stderr
+
+
+def test_python_installs_and_measures(monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(Path.cwd()))
+    path = kw.calibration.install(table("throughput=1 latency=7 \t\n  IMUL64rr"))
+    assert path.is_relative_to(Path.cwd())
+    assert kw.predict("imul %rax, %rax", "-mcpu=skylake").cycles == 7
+    made = kw.calibrate("IMUL64rr")
+    assert (made.forms, made.path) == (1, None)
+    assert "IMUL64rr" in made.table

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import kernwright as kw
 import numpy as np
 import pytest
 from conftest import call, kernwright
@@ -126,3 +127,17 @@ def test_a_scalar_takes_a_range():
 def test_bad_ranges(text, message):
     Path("f.mlir").write_text(identity("i8"))
     assert message in kernwright("run", "f.mlir", "--in", f"random:{text}", status=1).stderr
+
+
+def test_python_compares_sources_and_functions():
+    slow = kw.compare(chain("a.mlir"), chain("b.mlir", 20 * 1024), 1.5, samples=8, fail_if_slower=5)
+    assert (slow.verdict, slow.failed, len(slow.loops)) == ("slower", True, 1)
+    assert "b.mlir: @f takes" in str(slow)
+
+    array = np.zeros((4, 8), np.float32)
+    old, new = kw.compile(SCALE.format(1.0)).f, kw.compile(SCALE.format(2.0), level=1).f
+    comparison = kw.compare(old, new, array, samples=8, loops=False)
+    assert (comparison.agreement, comparison.failed, comparison.loops) == ("differ", False, None)
+    assert not array.any()
+    with pytest.raises(kw.Error, match="4x8xf32"):
+        kw.compare(old, new, array[:2], samples=8)
