@@ -17,6 +17,34 @@ enum {
         INT32_MAX - UINT16_MAX, /* of a launch, so that 32 bits number them */
 };
 
+enum { KW_QUAD = 4 }; /* neighbouring elements, which one instruction can load or store */
+
+typedef enum kw_matrix_type { KW_MATRIX_F16, KW_MATRIX_BF16, KW_MATRIX_TYPES } kw_matrix_type;
+
+/* The ids of a kernel's specialization constants, which are integers of 32 bits. */
+typedef enum kw_specialization {
+    /* 1 if every array starts at a multiple of KW_QUAD elements in its binding, and all that
+     * kw_vk_note_stride was told for the launch is such a multiple too; else 0. */
+    KW_ALIGNED,
+    /* The threads that can shuffle values among them. Where that is 1, a kernel that has this
+     * constant runs none of its shuffles. */
+    KW_SUBGROUP_SIZE,
+    /* From here on: M, N and K of the cooperative matrices of each kw_matrix_type. */
+    KW_MATRIX_SHAPES,
+    KW_SPECIALIZATIONS = KW_MATRIX_SHAPES + 3 * KW_MATRIX_TYPES,
+} kw_specialization;
+
+/* What kernels with cooperative matrices need of a device. Sides are powers of two. */
+enum {
+    KW_SHORTEST_MATRIX_SIDE = 8, /* and the smallest subgroup */
+    KW_LONGEST_MATRIX_SIDE = 16, /* of M and N */
+    KW_MATRIX_SLAB = 32,         /* of K */
+    KW_FEWEST_MATRIX_SUMS = 2,   /* M x N, for each thread of a subgroup */
+    KW_MOST_MATRIX_SUMS = 8,
+    KW_MATRIX_THREADS = 256,      /* in a workgroup, at most */
+    KW_MATRIX_MEMORY = 32 * 1024, /* bytes of workgroup memory */
+};
+
 typedef struct kw_offload_kernel {
     kw_location location;
     kw_span spirv;

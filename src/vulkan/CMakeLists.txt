@@ -9,11 +9,11 @@ if(NOT KW_VULKAN_HEADERS OR NOT KW_SPIRV_HEADERS)
 endif()
 
 add_library(kw_vulkan OBJECT
-  adapter.c buffer.c capabilities.c device.c driver.c kernel.c pipeline_cache.c pool.c shader.c
-  stream.c
-  offload/fill.c offload/float_controls.c offload/host.c offload/kept.c offload/launch.c
+  adapter.c buffer.c capabilities.c device.c driver.c kernel.c matrices.c pipeline_cache.c pool.c
+  shader.c stream.c
+  offload/fill.c offload/host.c offload/kept.c offload/launch.c
   offload/mgpu.c offload/mirror.c offload/program.c offload/service.c offload/session.c
-  offload/shared.c
+  offload/shared.c offload/specialize.c
 )
 target_include_directories(kw_vulkan SYSTEM PUBLIC ${KW_VULKAN_HEADERS} ${KW_SPIRV_HEADERS})
 

@@ -41,6 +41,12 @@ KW_API void kw_vk_announce(kw_vk_event event, char *data, size_t size);
 /* Whether the device is a CPU, which a few workgroups keep busy. */
 KW_API bool kw_vk_is_software(void);
 
+/* Whether it has cooperative matrices of a kw_matrix_type that kernels can use. */
+KW_API bool kw_vk_has_matrices(size_t type);
+
+/* A dynamic size or stride, in elements, on which the next launch's KW_ALIGNED depends. */
+KW_API void kw_vk_note_stride(size_t elements);
+
 /* Waits for the launches so far. */
 KW_API void kw_vk_wait(void);
 

@@ -47,6 +47,7 @@ static void query(const kw_driver *vk, kw_adapter *adapter) {
     if (adapter->base.properties.apiVersion >= VK_API_VERSION_1_3) {
         adapter->properties12.pNext = &adapter->properties13;
         adapter->features12.pNext = &adapter->features13;
+        adapter->features13.pNext = kw_matrices_chain(vk, adapter->handle, &adapter->matrices);
     }
     vk->GetPhysicalDeviceProperties2(adapter->handle, &adapter->base);
     vk->GetPhysicalDeviceFeatures2(adapter->handle, &adapter->features);
@@ -63,6 +64,32 @@ static void choose_queue(const kw_driver *vk, kw_adapter *adapter) {
             adapter->timestamp_bits = families[count].timestampValidBits;
         }
     }
+}
+
+static bool is_disabled(const char *feature) {
+    const char *list = secure_getenv("KERNWRIGHT_VULKAN_DISABLE");
+    return list && strstr(list, feature);
+}
+
+/* Kernels number their threads by subgroups, so every one must be full. */
+static void choose_subgroups(kw_adapter *adapter) {
+    const VkPhysicalDeviceVulkan11Properties *subgroups = &adapter->properties11;
+    bool usable = adapter->features13.computeFullSubgroups && !is_disabled("subgroups") &&
+                  (subgroups->subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT);
+    adapter->subgroup_size = usable ? subgroups->subgroupSize : 1;
+}
+
+/* Kernels with matrices are SPIR-V 1.6, whose subgroups may have any size unless one is required,
+ * and follow Vulkan's memory model. */
+static void choose_matrices(const kw_driver *vk, kw_adapter *adapter) {
+    const VkPhysicalDeviceVulkan13Properties *sizes = &adapter->properties13;
+    uint32_t size = adapter->subgroup_size;
+    bool size_holds = sizes->minSubgroupSize == sizes->maxSubgroupSize ||
+                      kw_adapter_can_require_subgroups(adapter, KW_MATRIX_THREADS);
+    if (size >= KW_SHORTEST_MATRIX_SIDE && size_holds && !is_disabled("matrices") &&
+        adapter->features12.vulkanMemoryModel && adapter->features12.vulkanMemoryModelDeviceScope &&
+        adapter->base.properties.limits.maxComputeSharedMemorySize >= KW_MATRIX_MEMORY)
+        kw_matrices_choose(vk, adapter->handle, size, &adapter->matrices);
 }
 
 static size_t kind_of(const kw_adapter *adapter) {
@@ -101,6 +128,8 @@ static void describe(const kw_driver *vk, VkPhysicalDevice handle, kw_adapter *a
     *adapter = (kw_adapter){handle};
     query(vk, adapter);
     choose_queue(vk, adapter);
+    choose_subgroups(adapter);
+    choose_matrices(vk, adapter);
     summarize(adapter);
 }
 

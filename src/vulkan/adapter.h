@@ -2,7 +2,7 @@
 #ifndef KW_VULKAN_ADAPTER_H
 #define KW_VULKAN_ADAPTER_H
 
-#include "vulkan/driver.h"
+#include "vulkan/matrices.h"
 
 #include <kernwright/device.h>
 
@@ -20,6 +20,8 @@ typedef struct kw_adapter {
     VkPhysicalDeviceVulkan13Features features13;
     VkPhysicalDeviceMemoryProperties memory;
     uint32_t queue_family, timestamp_bits;
+    uint32_t subgroup_size; /* as KW_SUBGROUP_SIZE */
+    kw_matrix_support matrices;
 } kw_adapter;
 
 /* As kw_device_list. */

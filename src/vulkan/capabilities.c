@@ -11,9 +11,11 @@
 #define FEATURE(name, field) ROW(name, field, VK_TRUE)
 #define SUBGROUP(name, bit)                                                                        \
     ROW(name, properties11.subgroupSupportedOperations, VK_SUBGROUP_FEATURE_##bit##_BIT)
+#define MATRICES(number, name, field)                                                              \
+    {KW_SPV_CAPABILITY_##number, #name, offsetof(kw_adapter, matrices.field), VK_TRUE}
 
 static const struct capability {
-    SpvCapability number;
+    uint32_t number;
     const char *name;
     size_t offset;
     uint32_t mask;
@@ -55,6 +57,10 @@ static const struct capability {
     SUBGROUP(GroupNonUniformShuffleRelative, SHUFFLE_RELATIVE),
     SUBGROUP(GroupNonUniformClustered, CLUSTERED),
     SUBGROUP(GroupNonUniformQuad, QUAD),
+    MATRICES(MATRIX, CooperativeMatrixKHR, features.matrices),
+    MATRICES(BFLOAT16, BFloat16TypeKHR, bfloat16.numbers),
+    MATRICES(BFLOAT16_DOT, BFloat16DotProductKHR, bfloat16.dot_products),
+    MATRICES(BFLOAT16_MATRIX, BFloat16CooperativeMatrixKHR, bfloat16.matrices),
 };
 
 /* The properties for 32 and 64 bits follow the one for 16. */
@@ -132,6 +138,13 @@ kw_error *kw_adapter_require_mode(const kw_adapter *adapter, uint32_t mode, uint
     return kw_error_create(KW_ERROR_UNSUPPORTED,
                            "kernel %s needs %s for floats of %u bits, which %s lacks", kernel,
                            row->name, operand, adapter->info.name);
+}
+
+bool kw_adapter_can_require_subgroups(const kw_adapter *adapter, uint32_t threads) {
+    return adapter->features13.subgroupSizeControl &&
+           (adapter->properties13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
+           (threads - 1) / adapter->properties11.subgroupSize <
+               adapter->properties13.maxComputeWorkgroupSubgroups;
 }
 
 void kw_adapter_list_types(const kw_adapter *adapter, char *text, size_t size) {

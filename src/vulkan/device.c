@@ -11,14 +11,19 @@ static kw_error *open_device(kw_vulkan_device *device, const char *name) {
     adapter->features.features.robustBufferAccess = VK_FALSE;
     adapter->features12.bufferDeviceAddressCaptureReplay = VK_FALSE;
     adapter->features13.robustImageAccess = VK_FALSE;
+    adapter->matrices.features.robust_access = VK_FALSE;
     /* With this alone, a kernel could have no atomics across the device. */
     adapter->features12.vulkanMemoryModel &= adapter->features12.vulkanMemoryModelDeviceScope;
     const float priority = 1;
     const VkDeviceQueueCreateInfo queue = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                            .queueFamilyIndex = adapter->queue_family,
                                            .queueCount = 1, .pQueuePriorities = &priority};
-    const VkDeviceCreateInfo info = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, &adapter->features,
-                                     .queueCreateInfoCount = 1, .pQueueCreateInfos = &queue};
+    const VkDeviceCreateInfo info = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                     &adapter->features,
+                                     .queueCreateInfoCount = 1,
+                                     .pQueueCreateInfos = &queue,
+                                     .enabledExtensionCount = adapter->matrices.extension_count,
+                                     .ppEnabledExtensionNames = adapter->matrices.extensions};
     VkResult result = device->vk.CreateDevice(adapter->handle, &info, NULL, &device->handle);
     KW_TRY(kw_driver_check(KW_NULL_UNLESS(result, &device->handle), "open the Vulkan device"));
     kw_driver_bind(&device->vk, device->handle);

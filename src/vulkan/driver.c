@@ -57,6 +57,8 @@ kw_error *kw_driver_open(kw_driver *vk) {
 #define FIND(name) vk->name = (PFN_vk##name)find_function(vk->instance, "vk" #name);
     KW_INSTANCE_FUNCTIONS(FIND)
 #undef FIND
+    vk->list_matrix_products =
+        find_function(vk->instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR");
     return NULL;
 }
 

@@ -14,7 +14,8 @@
 #define KW_INSTANCE_FUNCTIONS(X)                                                                   \
     X(DestroyInstance) X(EnumeratePhysicalDevices) X(CreateDevice) X(GetDeviceProcAddr)            \
     X(GetPhysicalDeviceProperties) X(GetPhysicalDeviceProperties2) X(GetPhysicalDeviceFeatures2)   \
-    X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceQueueFamilyProperties)
+    X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceQueueFamilyProperties)   \
+    X(EnumerateDeviceExtensionProperties)
 
 #define KW_DEVICE_FUNCTIONS(X)                                                                     \
     X(DestroyDevice) X(GetDeviceQueue) X(QueueSubmit) X(DeviceWaitIdle)                            \
@@ -37,6 +38,7 @@
 
 typedef struct kw_driver {
     VkInstance instance;
+    PFN_vkVoidFunction list_matrix_products; /* see matrices.c; null if no driver has it */
 #define KW_DECLARE_FUNCTION(name) PFN_vk##name name;
     KW_INSTANCE_FUNCTIONS(KW_DECLARE_FUNCTION)
     KW_DEVICE_FUNCTIONS(KW_DECLARE_FUNCTION)

@@ -121,17 +121,15 @@ static void fix_subgroups(const kw_vulkan_kernel *kernel, VkPipelineShaderStageC
     uint32_t size = adapter->properties11.subgroupSize;
     bool has_subgroups = false;
     KW_EACH (capability, &kernel->shader.capabilities)
-        has_subgroups |= *capability >= SpvCapabilityGroupNonUniform &&
-                         *capability <= SpvCapabilityGroupNonUniformQuad;
+        has_subgroups |= *capability == KW_SPV_CAPABILITY_MATRIX ||
+                         (*capability >= SpvCapabilityGroupNonUniform &&
+                          *capability <= SpvCapabilityGroupNonUniformQuad);
     if (!has_subgroups)
         return;
     *required = (VkPipelineShaderStageRequiredSubgroupSizeCreateInfo){
         VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
         .requiredSubgroupSize = size};
-    if (adapter->features13.subgroupSizeControl &&
-        (adapter->properties13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
-        (threads[0] * threads[1] * threads[2] - 1) / size <
-            adapter->properties13.maxComputeWorkgroupSubgroups)
+    if (kw_adapter_can_require_subgroups(adapter, threads[0] * threads[1] * threads[2]))
         stage->pNext = required;
     if (adapter->features13.computeFullSubgroups && threads[0] % size == 0)
         stage->flags |= VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "vulkan/matrices.h"
 
 #include <spirv/unified1/spirv.h>
 
@@ -178,7 +179,7 @@ static void read_declaration(reader *r, SpvOp opcode) {
     }
 }
 
-static void read_use(reader *r, SpvOp opcode) {
+static void read_use(reader *r, uint32_t opcode) {
     switch (opcode) {
     case SpvOpFunction:
         r->skipping = operand(r, 1) != r->entry && named(r, 1)->is_other_entry;
@@ -195,6 +196,7 @@ static void read_use(reader *r, SpvOp opcode) {
     case SpvOpLoad:
     case SpvOpAtomicLoad:
     case SpvOpArrayLength:
+    case KW_SPV_OP_MATRIX_LOAD:
         touch(r, 2, false);
         break;
     case SpvOpCopyMemory:
@@ -203,6 +205,7 @@ static void read_use(reader *r, SpvOp opcode) {
         break;
     case SpvOpStore:
     case SpvOpAtomicStore:
+    case KW_SPV_OP_MATRIX_STORE:
         touch(r, 0, true);
         break;
     case SpvOpAtomicExchange ... SpvOpAtomicXor:

@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "base/home.h"
 #include "vulkan/kernel.h"
-#include "vulkan/offload/float_controls.h"
 #include "vulkan/offload/kept.h"
+#include "vulkan/offload/specialize.h"
 
 #include <spirv/unified1/spirv.h>
 
@@ -222,7 +222,7 @@ TEST(float_controls_follow_the_device_for_each_width) {
     has->shaderSignedZeroInfNanPreserveFloat32 = has->shaderSignedZeroInfNanPreserveFloat64 =
         VK_TRUE;
     kw_text spirv = {0};
-    kw_add_float_controls(&b.device->adapter, kw_text_span(&saxpy), &spirv);
+    kw_specialize(&b.device->adapter, true, kw_text_span(&saxpy), &spirv);
     kw_shader shader;
     assert_ok(kw_shader_read(kw_text_span(&spirv), NULL, &shader));
     const kw_execution_mode expected[] = {{SpvExecutionModeSignedZeroInfNanPreserve, 32},

@@ -9,10 +9,10 @@
 #define KW_COMPILER_PLAN_GPU_H
 
 #include "compiler/graph/runs.h"
+#include "format/offload.h"
 
 enum {
     KW_GROUP_THREADS = 256,  /* Vulkan promises half, but every device with 1.2 allows these */
-    KW_QUAD = 4,             /* lanes of the vectors that a GEMM multiplies */
     KW_MOST_POINTS = 4,      /* of a thread, in a pointwise kernel */
     KW_SQUARE = 32,          /* the side of a workgroup's points, in one that transposes */
     KW_MOST_HELD = 32,       /* columns that a lane keeps in registers */

@@ -23,6 +23,14 @@ bool kw_vk_is_software(void) {
     return adapter->base.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
 }
 
+bool kw_vk_has_matrices(size_t type) {
+    return kw_session_current()->program->device->adapter.matrices.shapes[type][0];
+}
+
+void kw_vk_note_stride(size_t elements) {
+    kw_session_current()->strides |= elements;
+}
+
 void kw_vk_bind(char *data, size_t size, const char *first, size_t count, size_t element_size) {
     kw_session *session = kw_session_current();
     kw_vec_push(&session->arrays, (kw_array_argument){kw_range_of(data, size), first, element_size,
@@ -87,20 +95,32 @@ static kw_error *create_filled(kw_vulkan_device *device, const void *data, size_
     return kw_vulkan_buffer_write(*buffer, 0, data, size);
 }
 
-static kw_error *bind_all(launch *l) {
-    kw_session *session = l->session;
-    kw_vulkan_device *device = l->kernel->device;
+/* Covering one array may replace the mirror of another, so none is bound until all are covered.
+ * Only then is it known where each starts. */
+static kw_error *cover_arrays(kw_session *session, bool *aligned) {
     if (session->arrays.count > KW_MAX_BINDINGS)
         return kw_error_create(KW_ERROR_LIMIT, "a kernel can take at most %d arrays",
                                KW_MAX_BINDINGS);
-    if (l->description->disjoint)
-        KW_TRY(check_disjoint(l));
-
-    /* Covering one array may replace the mirror of another, so none is bound until all are. */
-    kw_mirror *unused;
+    kw_mirror *mirror;
     KW_EACH (array, &session->arrays)
         if (kw_range_size(array->range))
-            KW_TRY(kw_session_mirror(session, array->range, &unused));
+            KW_TRY(kw_session_mirror(session, array->range, &mirror));
+    size_t starts = session->strides;
+    KW_EACH (array, &session->arrays) {
+        if (!kw_range_size(array->range))
+            continue;
+        KW_TRY(kw_session_mirror(session, array->range, &mirror));
+        starts |= (size_t)(array->first - mirror->host.begin) / array->element_size;
+    }
+    *aligned = starts % KW_QUAD == 0;
+    return NULL;
+}
+
+static kw_error *bind_all(launch *l) {
+    kw_session *session = l->session;
+    kw_vulkan_device *device = l->kernel->device;
+    if (l->description->disjoint)
+        KW_TRY(check_disjoint(l));
     KW_EACH (array, &session->arrays)
         KW_TRY(bind_array(l, array));
     KW_EACH (word, &session->scalars)
@@ -126,7 +146,9 @@ static kw_error *run(launch *l, size_t number, const uint64_t groups[3],
     for (size_t i = 0; i < 3; i++)
         if (!groups[i] || !threads[i])
             return NULL;
-    KW_TRY(kw_program_kernel(l->session->program, number, threads, &l->kernel));
+    bool aligned;
+    KW_TRY(cover_arrays(l->session, &aligned));
+    KW_TRY(kw_program_kernel(l->session->program, number, threads, aligned, &l->kernel));
     for (size_t i = 0; i < 3; i++)
         if (groups[i] <=
                 l->kernel->device->adapter.base.properties.limits.maxComputeWorkGroupCount[i] &&
@@ -159,6 +181,6 @@ void kw_vk_launch(size_t kernel, uint64_t groups_x, uint64_t groups_y, uint64_t 
     kw_vulkan_buffer_destroy(l.empty);
     kw_vulkan_buffer_destroy(l.spilled);
     kw_vec_destroy(&l.words);
-    session->arrays.count = session->scalars.count = 0;
+    session->arrays.count = session->scalars.count = session->strides = 0;
     kw_host_raise(kw_error_locate(kw_vulkan_device_unlock(device, error), l.description->location));
 }

@@ -1,9 +1,9 @@
 #include "vulkan/offload/program.h"
 
-#include "vulkan/offload/float_controls.h"
 #include "vulkan/offload/host.h"
 #include "vulkan/offload/kept.h"
 #include "vulkan/offload/shared.h"
+#include "vulkan/offload/specialize.h"
 
 #include <stdatomic.h>
 
@@ -11,8 +11,8 @@ static void destroy(kw_vk_program *program) {
     if (!program)
         return;
     for (size_t i = 0; program->variants && i < program->offload.kernels.count; i++) {
-        KW_EACH (kernel, &program->variants[i])
-            kw_vulkan_kernel_destroy(*kernel);
+        KW_EACH (variant, &program->variants[i])
+            kw_vulkan_kernel_destroy(variant->kernel);
         kw_vec_destroy(&program->variants[i]);
     }
     kw_kept_drop_constants(program);
@@ -49,21 +49,21 @@ void kw_vk_unload(kw_vk_slot *slot) {
 }
 
 kw_error *kw_program_kernel(kw_vk_program *program, size_t number, const uint64_t threads[3],
-                            kw_vulkan_kernel **kernel) {
+                            bool aligned, kw_vulkan_kernel **kernel) {
     kw_variants *variants = &program->variants[number];
     KW_EACH (variant, variants) {
-        *kernel = *variant;
-        if (kw_vulkan_kernel_has_size(*kernel, threads))
+        *kernel = variant->kernel;
+        if (variant->aligned == aligned && kw_vulkan_kernel_has_size(*kernel, threads))
             return NULL;
     }
     kw_text spirv = {0};
-    kw_add_float_controls(&program->device->adapter, program->offload.kernels.items[number].spirv,
-                          &spirv);
+    kw_specialize(&program->device->adapter, aligned, program->offload.kernels.items[number].spirv,
+                  &spirv);
     kw_error *error =
         kw_vulkan_kernel_create_with(program->device, kw_text_span(&spirv),
                                      (kw_kernel_options){NULL, threads, program->no_cache}, kernel);
     kw_text_destroy(&spirv);
     if (!error)
-        kw_vec_push(variants, *kernel);
+        kw_vec_push(variants, (kw_variant){*kernel, aligned});
     return error;
 }

@@ -6,8 +6,13 @@
 #include "vulkan/abi.h"
 #include "vulkan/kernel.h"
 
-/* A kernel has one pipeline for each workgroup size that it is launched with. */
-typedef KW_VEC(kw_vulkan_kernel *) kw_variants;
+/* A kernel has one pipeline for each workgroup size and alignment that it is launched with. */
+typedef struct kw_variant {
+    kw_vulkan_kernel *kernel;
+    bool aligned; /* as KW_ALIGNED */
+} kw_variant;
+
+typedef KW_VEC(kw_variant) kw_variants;
 
 struct kw_vk_program {
     kw_vulkan_device *device;
@@ -22,6 +27,6 @@ kw_error *kw_program_open(kw_vk_slot *slot, kw_span encoded);
 
 /* Creates the pipeline on first use. The caller holds the device's lock. */
 kw_error *kw_program_kernel(kw_vk_program *program, size_t number, const uint64_t threads[3],
-                            kw_vulkan_kernel **kernel);
+                            bool aligned, kw_vulkan_kernel **kernel);
 
 #endif

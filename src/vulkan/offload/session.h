@@ -27,6 +27,7 @@ typedef struct kw_session {
     /* The arguments of the next launch. */
     KW_VEC(kw_array_argument) arrays;
     KW_VEC(uint32_t) scalars;
+    size_t strides; /* the bits that any of kw_vk_note_stride's had */
 } kw_session;
 
 /* This thread's innermost session. Having none is raised as an error. */
