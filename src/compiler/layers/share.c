@@ -62,10 +62,24 @@ static bool are_equal(MlirOperation x, MlirOperation y) {
                                                      mlirOperationGetRegion(y, 0));
 }
 
+/* `firsts` has by fingerprint the latest of them; and by each, the one before it. */
+MlirOperation kw_first_equal(kw_map *firsts, MlirOperation function) {
+    const void *key = fingerprint(function);
+    if (!key)
+        return function;
+    MlirOperation first = {kw_map_get(firsts, key)};
+    while (first.ptr && !are_equal(first, function))
+        first.ptr = kw_map_get(firsts, first.ptr);
+    if (first.ptr)
+        return first;
+    kw_map_put(firsts, function.ptr, kw_map_get(firsts, key));
+    kw_map_put(firsts, key, function.ptr);
+    return function;
+}
+
 typedef struct search {
     kw_map pending; /* the functions that are yet to be seen, by name */
-    kw_map firsts;  /* by fingerprint, the latest of them; and by each, the one before it */
-    kw_map copies;
+    kw_map firsts, copies;
 } search;
 
 static void visit(search *s, const void *name) {
@@ -76,18 +90,9 @@ static void visit(search *s, const void *name) {
     KW_EACH_UNDER (reference, function, REFERENCES)
         visit(s, name_in(*reference, symbol_attribute(*reference)));
     redirect_references(function, &s->copies);
-    const void *key = fingerprint(function);
-    if (!key)
-        return;
-    MlirOperation first = {kw_map_get(&s->firsts, key)};
-    while (first.ptr && !are_equal(first, function))
-        first.ptr = kw_map_get(&s->firsts, first.ptr);
-    if (first.ptr) {
+    MlirOperation first = kw_first_equal(&s->firsts, function);
+    if (first.ptr != function.ptr)
         kw_map_put(&s->copies, name, first.ptr);
-    } else {
-        kw_map_put(&s->firsts, function.ptr, kw_map_get(&s->firsts, key));
-        kw_map_put(&s->firsts, key, function.ptr);
-    }
 }
 
 kw_map kw_find_copies(MlirOperation module) {
