@@ -270,7 +270,15 @@ def export(
     """Writes a shared library (.so) or an object (.o) that needs no Kernwright, and its header.
 
     `source` may be a compiled function, or an adapter's function with `arguments` to call it on.
+    The target may list CPUs, as in "-mcpu=x86-64-v2,x86-64-v3"; a machine runs the best it can.
     """
+    spec = options.get("target")
+    if isinstance(spec, dict) and "mcpu" in spec:  # a Target has only one CPU
+        with importing:
+            import json
+
+        cpus = spec["mcpu"] if isinstance(spec["mcpu"], str) else ",".join(spec["mcpu"])
+        options["target"] = json.dumps(spec | {"mcpu": cpus}, default=lambda host: host.export())
     plain = _plain(options)
     if callable(source):
         with importing:

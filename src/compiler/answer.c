@@ -1,5 +1,6 @@
 #include "compiler/answer.h"
 
+#include "base/error.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/process.h"
@@ -149,4 +150,34 @@ void kw_answer_to(int fd) {
     kw_lower_limit(RLIMIT_DATA, sysconf(_SC_PHYS_PAGES) / 4 * 3 * sysconf(_SC_PAGESIZE));
     LLVMResetFatalErrorHandler();
     LLVMInstallFatalErrorHandler(on_fatal_error);
+}
+
+typedef struct child_job {
+    kw_child_job *work;
+    void *context;
+    int answer;
+} child_job;
+
+static void run_child_job(void *context) {
+    const child_job *job = context;
+    kw_answer_to(job->answer);
+    kw_text output = {0};
+    kw_error *error = job->work(job->context, &output);
+    kw_answer(error, kw_text_span(&output));
+}
+
+kw_error *kw_start_child_job(kw_child_job *work, void *context, int *answer) {
+    int ends[2];
+    if (pipe(ends) != 0)
+        return kw_error_from_errno("cannot start a part of the compile");
+    KW_TRY(kw_child_start(run_child_job, &(child_job){work, context, ends[1]}, &(pid_t){0}));
+    close(ends[1]);
+    *answer = ends[0];
+    return NULL;
+}
+
+kw_error *kw_finish_child_job(int answer, kw_text *reply, kw_span *output) {
+    KW_TRY(kw_fd_read_all(answer, "a part of the compile", SIZE_MAX, reply));
+    close(answer);
+    return kw_reply_decode(kw_text_span(reply), output);
 }

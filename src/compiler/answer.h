@@ -25,4 +25,12 @@ _Noreturn void kw_answer(const kw_error *error, kw_span output);
 /* From now on, tells the caller of the activity several times a second. */
 void kw_report_activities(void);
 
+/* Runs `work` in a child process, which starts with a copy of all that this one has, and answers
+ * on `answer` as a job answers the library. */
+typedef kw_error *kw_child_job(void *context, kw_text *output);
+kw_error *kw_start_child_job(kw_child_job *work, void *context, int *answer);
+
+/* Waits for that answer, and closes it. `output` points into `reply`. */
+kw_error *kw_finish_child_job(int answer, kw_text *reply, kw_span *output);
+
 #endif

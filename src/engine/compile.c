@@ -169,11 +169,35 @@ kw_error *kw_module_compile_file(const char *path, const kw_module_options *opti
     return error;
 }
 
+static bool can_run(kw_span object, kw_arena *arena) {
+    kw_span bytes = {0};
+    kw_manifest manifest;
+    kw_elf_section(object, KW_MANIFEST_SECTION, &bytes);
+    kw_error *error = kw_manifest_decode(bytes, arena, &manifest);
+    if (!error)
+        error = kw_require_features(&manifest, false);
+    bool can = !error;
+    kw_error_destroy(error);
+    return can;
+}
+
+bool kw_choose_variant(kw_span export, kw_span *object) {
+    if (!kw_elf_section(export, KW_EXPORT_SECTION, object))
+        return false;
+    kw_arena arena = {0};
+    kw_span next;
+    for (size_t i = 1; kw_elf_section(export, kw_export_section(i, &arena), &next); i++)
+        if (can_run(next, &arena))
+            *object = next;
+    kw_arena_destroy(&arena);
+    return true;
+}
+
 /* An export has the engine's object in one section, and that object's weights in another. */
 kw_error *kw_module_load(kw_span object, const kw_module_options *options, kw_module **module) {
     kw_span inner, section, bundle = {""};
     *module = NULL;
-    if (kw_elf_section(object, KW_EXPORT_SECTION, &inner)) {
+    if (kw_choose_variant(object, &inner)) {
         bundle = kw_elf_section(object, KW_BUNDLE_SECTION, &section) ? section : bundle;
         object = inner;
     }

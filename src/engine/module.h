@@ -61,6 +61,10 @@ kw_error *kw_module_create_interpreted(const kw_job *job, const kw_module_option
  * compiled. */
 kw_error *kw_require_features(const kw_manifest *manifest, bool compiled_here);
 
+/* Of an exported library's objects, the best that this machine can run, or else the first. False if
+ * the bytes are no such library. */
+bool kw_choose_variant(kw_span export, kw_span *object);
+
 /* Begins `running`, which the caller ends, and runs `body` as that call. */
 kw_error *kw_invoke(const kw_module *module, void (*body)(void *), void *argument,
                     kw_rt_call *running);

@@ -37,10 +37,10 @@ static kw_error *build(export *e, kw_source source, const kw_module_options *opt
     KW_TRY(kw_compile(source, options, stage, &e->files[0].data, &e->files[0].size));
 
     kw_span bytes = {0};
-    kw_manifest manifest;
+    kw_manifests manifests;
     kw_elf_section(kw_text_span(&e->files[0]), KW_EXPORT_MANIFEST_SECTION, &bytes);
-    KW_TRY(kw_manifest_decode(bytes, &e->arena, &manifest));
-    return kw_error_locate(kw_write_header(&manifest, e->prefix, &e->files[1]),
+    KW_TRY(kw_manifests_decode(bytes, &e->arena, &manifests));
+    return kw_error_locate(kw_write_header(manifests, e->prefix, &e->files[1]),
                            (kw_location){source.name});
 }
 

@@ -34,7 +34,8 @@ static const struct {
 
 /* What a prefix, an underscore and a kernel's name can spell by chance: the header's own names,
  * keywords of C and C++, and names in the standard headers that a caller needs. */
-static const char *const own_suffixes[] = {"kw_check", "kw_call", "KW_FORMAT", "KW_FEATURES"};
+static const char *const own_suffixes[] = {"kw_check", "kw_call",   "kw_cpu",
+                                           "KW_CPUS",  "KW_FORMAT", "KW_FEATURES"};
 static const char *const reserved[] = {
     "KW_EXPORTED_*_H",
     "@(and|not|or|xor)_eq",
@@ -74,7 +75,7 @@ static void put_remark(header *h, const char *text) {
     kw_make_printable(h->out->data + start, h->out->size - start);
 }
 
-static void put_preamble(header *h) {
+static void put_preamble(header *h, kw_manifests all) {
     const kw_manifest *manifest = h->manifest;
     kw_span rest = kw_span_of(kw_embedded_preamble_h_in), text, field;
     while (kw_span_next(&rest, '@', &text)) {
@@ -85,8 +86,11 @@ static void put_preamble(header *h) {
             kw_text_put(h->out, h->prefix);
         else if (kw_span_is(field, "format"))
             kw_text_printf(h->out, "%d", KW_EXPORT_VERSION);
-        else if (kw_span_is(field, "target"))
-            put_remark(h, kw_arena_format(&h->arena, "%s on %s", manifest->cpu, manifest->triple));
+        else if (kw_span_is(field, "triple"))
+            put_remark(h, manifest->triple);
+        else if (kw_span_is(field, "cpus"))
+            for (size_t i = 0; i < all.count; i++)
+                kw_text_printf(h->out, "%s%s", i ? " " : "", all.items[i].cpu);
         else
             for (size_t i = 0; i < manifest->features.count; i++)
                 kw_text_printf(h->out, "%s%s", i ? " " : "", manifest->features.items[i]);
@@ -229,9 +233,10 @@ static bool put_function(header *h, const kw_signature *entry) {
     return true;
 }
 
-kw_error *kw_write_header(const kw_manifest *manifest, const char *prefix, kw_text *out) {
+kw_error *kw_write_header(kw_manifests manifests, const char *prefix, kw_text *out) {
+    const kw_manifest *manifest = manifests.items;
     header h = {manifest, prefix, kw_export_interface(manifest), out};
-    put_preamble(&h);
+    put_preamble(&h, manifests);
     declare_types(&h);
     bool any = false;
     KW_EACH (entry, &manifest->entries)

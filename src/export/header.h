@@ -8,6 +8,6 @@
 const char *kw_identifier(kw_span text, kw_arena *arena);
 
 /* Fails if C can call none of the entries. */
-kw_error *kw_write_header(const kw_manifest *manifest, const char *prefix, kw_text *out);
+kw_error *kw_write_header(kw_manifests manifests, const char *prefix, kw_text *out);
 
 #endif

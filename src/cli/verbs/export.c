@@ -26,9 +26,9 @@ kw_error *kw_verb_export(kw_invocation *invocation) {
     const kw_command command = {
         "kernwright export FILE -o LIBRARY.so [flags]",
         "Writes a library and its C header, for programs that have neither Kernwright nor LLVM.\n"
-        "The code is for this CPU unless a target is given. On a CPU that lacks its features,\n"
-        "each call returns an error.",
-        "kernwright export matmul.mlir -o libmatmul.so -mcpu=x86-64-v3\n"
+        "The code is for this CPU unless a target is given. -mcpu may list several, and each\n"
+        "machine then runs the best that it can. Where none fits, each call returns an error.",
+        "kernwright export matmul.mlir -o libmatmul.so -mcpu=x86-64-v2,x86-64-v3,x86-64-v4\n"
         "kernwright export matmul.mlir -o matmul.o -mtriple=aarch64-linux-gnu",
         groups};
     kw_operands operands;

@@ -2,6 +2,7 @@
 #include "compiler/driver/compile.h"
 
 #include "bridge/codegen.h"
+#include "compiler/driver/exporting.h"
 #include "compiler/driver/interpreting.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/driver/source.h"
@@ -76,6 +77,8 @@ static kw_error *read_precision(const char *name, kw_unit *unit) {
 }
 
 kw_error *kw_compile_job(const kw_job *job, kw_text *output) {
+    if (kw_job_exports(job))
+        return kw_export_job(job, output);
     kw_target *target;
     KW_TRY(kw_target_create(job->options.target, &target));
     const kw_target_info *info = kw_target_describe(target);

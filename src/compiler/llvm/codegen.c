@@ -2,6 +2,7 @@
 
 #include "compiler/answer.h"
 #include "compiler/inputs.h"
+#include "compiler/llvm/export/export.h"
 #include "compiler/llvm/lines.h"
 #include "compiler/llvm/link.h"
 #include "compiler/llvm/prepare.h"
@@ -74,7 +75,7 @@ static kw_error *prepare(kw_codegen *g) {
     KW_TRY(kw_wrap_entries(g));
     kw_declare_slots(g);
     if (kw_holds_own_slots(g->unit))
-        KW_TRY(kw_define_slots(g, NULL, true, &(kw_text){0}));
+        KW_TRY(kw_hold_slots(g));
     KW_TRY(kw_choose_machine(g));
     /* MLIR's lowering has already dropped what no entry reaches. */
     if (!g->unit->module.ptr)
@@ -103,7 +104,7 @@ kw_error *kw_generate(kw_unit *unit, LLVMModuleRef module, kw_text *output) {
     kw_codegen g = {unit, context, module, LLVMCreateBuilderInContext(context)};
     KW_TRY(prepare(&g));
     if (kw_is_export(unit))
-        return kw_export_code(&g, output);
+        return kw_emit_variant(&g, output);
     if (unit->job->emit && !kw_stops_at(unit, "shared"))
         return show_stage(&g, output);
 

@@ -16,7 +16,7 @@ kw_error *kw_import(kw_unit *unit, kw_span source, LLVMContextRef context, LLVMM
 /* Gives the shared object, or the stage at which the job stops. */
 kw_error *kw_generate(kw_unit *unit, LLVMModuleRef module, kw_text *output);
 
-/* Whether the job's stage is one of format/export.h. */
+/* Whether the job compiles a variant of an export. */
 bool kw_is_export(const kw_unit *unit);
 
 /* The stages "opt" and "opt-remarks" of a source in LLVM IR: the optimized IR, a NUL, and what LLVM

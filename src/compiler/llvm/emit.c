@@ -2,7 +2,6 @@
 #include "compiler/llvm/prepare.h"
 #include "compiler/llvm/values.h"
 
-#include "bridge/codegen.h"
 #include "compiler/answer.h"
 #include "compiler/weights/records.h"
 
@@ -122,8 +121,6 @@ kw_codegen kw_begin_side_module(const kw_codegen *g, const char *name) {
 
 kw_error *kw_emit_side_module(const kw_codegen *g, kw_codegen *side, kw_objects *objects) {
     KW_TRY(kw_create_machine(side, kw_target_describe(g->unit->target)->cpu));
-    if (LLVMGetNamedGlobal(side->module, "llvm.global_ctors"))
-        kw_bridge_suit_loader(side->machine);
     kw_text object = {0};
     KW_TRY(kw_emit_code(side, LLVMObjectFile, &object));
     kw_vec_push(objects, kw_text_span(&object));

@@ -31,8 +31,7 @@ kw_error *kw_emit_code(kw_codegen *g, LLVMCodeGenFileType kind, kw_text *output)
 typedef KW_VEC(kw_span) kw_objects;
 kw_error *kw_emit_objects(kw_codegen *g, kw_objects *objects);
 
-/* emit.c: a module that is linked beside `g`'s, unoptimized. With no constructor, it has
- * native thread-locals. */
+/* emit.c: a module that is linked beside `g`'s, unoptimized and with native thread-locals. */
 kw_codegen kw_begin_side_module(const kw_codegen *g, const char *name);
 kw_error *kw_emit_side_module(const kw_codegen *g, kw_codegen *side, kw_objects *objects);
 

@@ -6,8 +6,6 @@
  * inlining is lost, and split for the code generator alone. */
 #include "compiler/llvm/module.h"
 
-#include "base/file.h"
-#include "base/process.h"
 #include "bridge/codegen.h"
 #include "compiler/answer.h"
 #include "compiler/llvm/lines.h"
@@ -15,8 +13,6 @@
 #include "compiler/weights/records.h"
 
 #include <sched.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 /* Weights are counts of instructions. */
 enum {
@@ -125,41 +121,21 @@ static void keep_share(LLVMModuleRef module, const plan *p, size_t part, bool op
     }
 }
 
-static kw_error *emit_part(kw_codegen *g, const plan *p, size_t part, bool optimize,
-                           kw_text *object) {
-    if (p->parts > 1)
-        keep_share(g->module, p, part, optimize);
-    if (optimize)
-        KW_TRY(kw_optimize_code(g));
-    kw_space_functions(g->module);
-    return kw_emit_code(g, LLVMObjectFile, object);
-}
-
 typedef struct part_job {
     kw_codegen *g;
     const plan *plan;
     size_t part;
     bool optimize;
-    int answer;
 } part_job;
 
-/* A part answers its parent as a job answers the library. */
-static void run_part(void *context) {
+static kw_error *emit_part(void *context, kw_text *object) {
     const part_job *job = context;
-    kw_answer_to(job->answer);
-    kw_text object = {0};
-    kw_error *error = emit_part(job->g, job->plan, job->part, job->optimize, &object);
-    kw_answer(error, kw_text_span(&object));
-}
-
-static kw_error *start_part(kw_codegen *g, const plan *p, size_t part, bool optimize, int *answer) {
-    int ends[2];
-    if (pipe(ends) != 0)
-        return kw_error_from_errno("cannot start a part of the compile");
-    KW_TRY(kw_child_start(run_part, &(part_job){g, p, part, optimize, ends[1]}, &(pid_t){0}));
-    close(ends[1]);
-    *answer = ends[0];
-    return NULL;
+    if (job->plan->parts > 1)
+        keep_share(job->g->module, job->plan, job->part, job->optimize);
+    if (job->optimize)
+        KW_TRY(kw_optimize_code(job->g));
+    kw_space_functions(job->g->module);
+    return kw_emit_code(job->g, LLVMObjectFile, object);
 }
 
 kw_error *kw_emit_objects(kw_codegen *g, kw_objects *objects) {
@@ -176,16 +152,15 @@ kw_error *kw_emit_objects(kw_codegen *g, kw_objects *objects) {
 
     int answers[MOST_PARTS];
     for (size_t part = 1; part < p.parts; part++)
-        KW_TRY(start_part(g, &p, part, optimize_parts, &answers[part]));
+        KW_TRY(kw_start_child_job(emit_part, &(part_job){g, &p, part, optimize_parts},
+                                  &answers[part]));
     kw_text own = {0};
-    KW_TRY(emit_part(g, &p, 0, optimize_parts, &own));
+    KW_TRY(emit_part(&(part_job){g, &p, 0, optimize_parts}, &own));
     kw_vec_push(objects, kw_text_span(&own));
 
     for (size_t part = 1; part < p.parts; part++) {
-        kw_text reply = {0};
         kw_span object;
-        KW_TRY(kw_fd_read_all(answers[part], "a part's object", SIZE_MAX, &reply));
-        KW_TRY(kw_reply_decode(kw_text_span(&reply), &object));
+        KW_TRY(kw_finish_child_job(answers[part], &(kw_text){0}, &object));
         kw_vec_push(objects, object);
     }
     return NULL;

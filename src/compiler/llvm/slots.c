@@ -6,13 +6,9 @@
 #include "compiler/weights/records.h"
 #include "compiler/weights/weights.h"
 
-bool kw_has_slots(kw_unit *unit) {
-    return kw_weights_of(unit)->table.slots.count > 0;
-}
-
-/* An export cannot, since its constructors run before its check of the CPU. */
+/* An export cannot, since its variants share their weights. */
 bool kw_holds_own_slots(kw_unit *unit) {
-    return kw_has_slots(unit) &&
+    return kw_weights_of(unit)->table.slots.count &&
            (kw_stops_at(unit, "object") || (!kw_weights_of(unit)->is_model && !kw_is_export(unit)));
 }
 
@@ -109,19 +105,37 @@ static void add_constructor(kw_codegen *g, LLVMValueRef function) {
     LLVMValueRef variable = LLVMAddGlobal(g->module, LLVMTypeOf(list), "llvm.global_ctors");
     LLVMSetInitializer(variable, list);
     LLVMSetLinkage(variable, LLVMAppendingLinkage);
-    LLVMSetLinkage(function, LLVMInternalLinkage);
 }
 
-/* Gives the slot's address, and builds what fills it. `source` is its place in the bundle. */
-static LLVMValueRef define_slot(kw_codegen *g, const kw_slot *slot, LLVMValueRef source,
-                                const LLVMValueRef *earlier) {
+static LLVMValueRef offset_by(kw_codegen *g, LLVMValueRef start, uint64_t offset) {
+    LLVMValueRef index = LLVMConstInt(LLVMInt64TypeInContext(g->context), offset, false);
+    return LLVMConstGEP2(LLVMInt8TypeInContext(g->context), start, &index, 1);
+}
+
+LLVMValueRef kw_add_zeros(kw_codegen *g, const char *name, uint64_t size) {
+    LLVMValueRef variable = add_bytes(g, name, size);
+    LLVMSetInitializer(variable, LLVMConstNull(LLVMGlobalGetValueType(variable)));
+    LLVMSetLinkage(variable, LLVMInternalLinkage);
+    return variable;
+}
+
+static LLVMValueRef take_room(kw_codegen *g, kw_slot_places *places, uint64_t size) {
+    size += KW_SLOT_ALIGNMENT;
+    if (!places->room)
+        return kw_add_zeros(g, "kw.filled", size);
+    LLVMValueRef address = offset_by(g, places->room, places->room_taken);
+    places->room_taken += kw_round_up(size, KW_SLOT_ALIGNMENT);
+    return address;
+}
+
+/* Gives the slot's address, and builds what fills it. `stored` is its place in the bundle. */
+static LLVMValueRef define_slot(kw_codegen *g, const kw_slot *slot, kw_slot_places *places,
+                                LLVMValueRef stored, const LLVMValueRef *earlier) {
     if (slot->name && !slot->is_variable)
-        return source;
-    LLVMValueRef own = add_bytes(g, "kw.filled", slot->size + KW_SLOT_ALIGNMENT);
-    LLVMSetInitializer(own, LLVMConstNull(LLVMGlobalGetValueType(own)));
-    LLVMSetLinkage(own, LLVMInternalLinkage);
+        return stored;
+    LLVMValueRef own = take_room(g, places, slot->size);
     if (slot->name) {
-        LLVMBuildMemCpy(g->builder, own, 1, source, 1,
+        LLVMBuildMemCpy(g->builder, own, 1, stored, 1,
                         LLVMConstInt(LLVMInt64TypeInContext(g->context), slot->size, false));
         return own;
     }
@@ -136,36 +150,43 @@ static LLVMValueRef define_slot(kw_codegen *g, const kw_slot *slot, LLVMValueRef
     return own;
 }
 
-kw_error *kw_define_slots(kw_codegen *g, const char *name, bool holds, kw_text *bundle) {
-    const kw_slot_table *table = &kw_weights_of(g->unit)->table;
-    uint64_t *offsets = kw_arena_alloc(&g->unit->arena, table->slots.count, sizeof *offsets);
+LLVMValueRef kw_add_bundle(kw_codegen *g, kw_span bytes) {
+    LLVMValueRef bundle = add_bytes(g, "kw.bundle", bytes.size);
+    LLVMSetInitializer(bundle, LLVMConstStringInContext2(g->context, bytes.data, bytes.size, true));
+    LLVMSetGlobalConstant(bundle, true);
+    LLVMSetSection(bundle, KW_BUNDLE_SECTION);
+    LLVMSetLinkage(bundle, LLVMInternalLinkage);
+    return bundle;
+}
+
+LLVMValueRef kw_define_slots(kw_codegen *g, const kw_slot_table *table, kw_slot_places *places) {
     LLVMValueRef *addresses =
         kw_arena_alloc(&g->unit->arena, table->slots.count, sizeof *addresses);
-    KW_TRY(kw_write_bundle(g->unit, true, bundle, offsets));
-    LLVMTypeRef byte = LLVMInt8TypeInContext(g->context);
-    LLVMValueRef start = add_bytes(g, "kw.bundle", holds ? bundle->size : 0);
-    LLVMSetInitializer(start, LLVMConstStringInContext2(g->context, kw_text_string(bundle),
-                                                        holds ? bundle->size : 0, true));
-    LLVMSetGlobalConstant(start, true);
-    LLVMSetSection(start, KW_BUNDLE_SECTION);
-    LLVMSetLinkage(start, LLVMInternalLinkage);
-
-    LLVMValueRef filler =
-        LLVMAddFunction(g->module, name ? name : "kw.fill",
-                        LLVMFunctionType(LLVMVoidTypeInContext(g->context), NULL, 0, false));
+    LLVMValueRef filler = LLVMAddFunction(
+        g->module, "kw.fill", LLVMFunctionType(LLVMVoidTypeInContext(g->context), NULL, 0, false));
+    LLVMSetLinkage(filler, LLVMInternalLinkage);
     begin_function(g, filler);
     for (size_t i = 0; i < table->slots.count; i++) {
-        LLVMValueRef offset = LLVMConstInt(LLVMInt64TypeInContext(g->context), offsets[i], false);
-        addresses[i] = define_slot(g, &table->slots.items[i],
-                                   LLVMConstGEP2(byte, start, &offset, 1), addresses);
+        LLVMValueRef stored = offset_by(g, places->bundle, places->offsets[i]);
+        addresses[i] = define_slot(g, &table->slots.items[i], places, stored, addresses);
         LLVMValueRef import = LLVMGetNamedGlobal(g->module, slot_symbol(g, i));
         if (import)
             replace_global(import, addresses[i]);
         else if (table->slots.items[i].read_by_code)
-            LLVMAddAlias2(g->module, byte, 0, addresses[i], slot_symbol(g, i));
+            LLVMAddAlias2(g->module, LLVMInt8TypeInContext(g->context), 0, addresses[i],
+                          slot_symbol(g, i));
     }
     LLVMBuildRetVoid(g->builder);
-    if (!name)
-        add_constructor(g, filler);
+    return filler;
+}
+
+kw_error *kw_hold_slots(kw_codegen *g) {
+    const kw_slot_table *table = &kw_weights_of(g->unit)->table;
+    uint64_t *offsets = kw_arena_alloc(&g->unit->arena, table->slots.count, sizeof *offsets);
+    kw_text bytes = {0};
+    KW_TRY(kw_write_bundle(g->unit, true, &bytes, offsets));
+    kw_slot_places places = {kw_add_bundle(g, kw_text_span(&bytes)), offsets};
+    kw_text_destroy(&bytes);
+    add_constructor(g, kw_define_slots(g, table, &places));
     return NULL;
 }

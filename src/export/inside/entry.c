@@ -10,53 +10,88 @@
 
 #include <pthread.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum { FEW_VALUES = 8 };
 
 /* The compiler defines these, under names that no kernel has by chance, and gives the two
  * functions their public names. */
-extern const char kw_export_manifest[] __asm__("kw.export.manifest");
-extern const size_t kw_export_manifest_size __asm__("kw.export.manifest_size");
-extern void (*const kw_export_entries[])(void **slots) __asm__("kw.export.entries");
-extern void kw_export_fill(void *) __asm__("kw.export.fill") /* does the work on constants */
-    __attribute__((weak, visibility("hidden")));
+extern const kw_span kw_export_manifests __asm__("kw.export.manifests");
+extern const kw_export_variant *const
+    kw_export_variants[] __asm__("kw.export.variants"); /* to NULL */
 const char *kw_export_check(void);
 const char *kw_export_call(uint32_t interface, size_t entry, void **slots);
 
 static kw_module module;
+static const kw_export_variant *variant;
 static uint32_t own_interface;
 static kw_error *refusal;
+static bool constructed;
 
-static kw_error *check_cpu(void) {
-    kw_text lacking = {0};
-    KW_EACH (feature, &module.manifest.features)
+static bool can_run(const kw_manifest *manifest) {
+    KW_EACH (feature, &manifest->features)
         if (kw_cpu_lacks(*feature))
-            kw_text_printf(&lacking, "%s%s", lacking.size ? ", " : "", *feature);
-    kw_error *error = lacking.size ? kw_error_create(KW_ERROR_UNSUPPORTED,
-                                                     "the code was compiled to use %s, which this "
-                                                     "CPU lacks",
-                                                     lacking.data)
-                                   : NULL;
-    kw_text_destroy(&lacking);
+            return false;
+    return true;
+}
+
+static kw_error *refuse_cpu(kw_manifests all) {
+    kw_text text = {0};
+    kw_text_put(&text, "the code was compiled ");
+    for (size_t i = 0; all.count > 1 && i < all.count; i++)
+        kw_text_printf(&text, "for %s, %s", all.items[i].cpu,
+                       i + 1 < all.count ? "" : "and even the first ");
+    kw_text_put(&text, "to use ");
+    KW_EACH (feature, &all.items->features)
+        if (kw_cpu_lacks(*feature))
+            kw_text_printf(&text, "%s, ", *feature);
+    kw_error *error = kw_error_create(KW_ERROR_UNSUPPORTED, "%swhich this CPU lacks", text.data);
+    kw_text_destroy(&text);
+    return error;
+}
+
+static kw_error *choose_variant(void) {
+    kw_manifests all;
+    KW_TRY(kw_manifests_decode(kw_export_manifests, &module.arena, &all));
+    for (size_t i = all.count; i-- > 0;) {
+        if (can_run(&all.items[i])) {
+            module.manifest = all.items[i];
+            variant = kw_export_variants[i];
+            return NULL;
+        }
+    }
+    return refuse_cpu(all);
+}
+
+static void fill(void *nothing) {
+    (void)nothing;
+    variant->fill();
+}
+
+static void construct(void *nothing) {
+    (void)nothing;
+    for (size_t i = 0; (const void *)&variant->constructors[i] != variant->destructors; i++)
+        variant->constructors[i](0, (char *[]){NULL}, environ);
+    constructed = true;
+}
+
+static kw_error *invoke(void (*body)(void *), bool keeps_memory) {
+    kw_rt_call running;
+    kw_error *error = kw_invoke(&module, body, NULL, &running);
+    kw_rt_call_end(&running, keeps_memory);
     return error;
 }
 
 static void start(void) {
-    kw_span bytes = {kw_export_manifest, kw_export_manifest_size};
-    if ((refusal = kw_manifest_decode(bytes, &module.arena, &module.manifest)) ||
-        (refusal = check_cpu()))
+    if ((refusal = choose_variant()) || (refusal = invoke(fill, false)) ||
+        (refusal = invoke(construct, true)))
         return;
-    if (kw_export_fill) {
-        kw_rt_call running;
-        refusal = kw_invoke(&module, kw_export_fill, NULL, &running);
-        kw_rt_call_end(&running, false);
-    }
     own_interface = kw_export_interface(&module.manifest);
     size_t count = module.manifest.entries.count;
     module.functions = kw_arena_alloc(&module.arena, count, sizeof(kw_function));
     for (size_t i = 0; i < count; i++) {
         module.functions[i] =
-            (kw_function){&module, &module.manifest.entries.items[i], kw_export_entries[i]};
+            (kw_function){&module, &module.manifest.entries.items[i], variant->entries[i]};
         kw_function_plan_calls(&module.functions[i]);
     }
 }
@@ -65,6 +100,19 @@ const char *kw_export_check(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start);
     return refusal ? refusal->message : NULL;
+}
+
+/* A file starts at its first call, unless it has constructors or destructors to run. */
+__attribute__((constructor)) static void load(void) {
+    for (const kw_export_variant *const *each = kw_export_variants; *each; each++)
+        if ((*each)->constructors != (*each)->end)
+            kw_export_check();
+}
+
+__attribute__((destructor)) static void unload(void) {
+    if (constructed)
+        for (void (*const *next)(void) = variant->end; next != variant->destructors;)
+            (*--next)();
 }
 
 /* Where the fields of one of the header's arrays are. */
@@ -147,8 +195,11 @@ static kw_error *call(const kw_function *function, void **slots) {
 
 const char *kw_export_call(uint32_t interface, size_t entry, void **slots) {
     static _Thread_local char report[1024];
-    if (kw_export_check())
-        return refusal->message;
+    const char *refused = kw_export_check();
+    if (entry == KW_EXPORT_CPU_QUERY)
+        return module.manifest.cpu;
+    if (refused)
+        return refused;
     if (interface != own_interface || entry >= module.manifest.entries.count)
         return "the program was built with the header of another export; build it again";
     kw_error *error = call(&module.functions[entry], slots);

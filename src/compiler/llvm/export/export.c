@@ -1,68 +1,44 @@
-/* Makes a file that runs with no Kernwright (format/export.h).
+/* Links an export's variants, their weights and the runtime into one file.
  *
  * The runtime was compiled when Kernwright was built, for its architecture's baseline CPU, so it
- * can check for the kernel's. The linker keeps what the kernel uses of it. Everything but two
- * functions is then made local, which lets one program hold many exports. */
-#include "compiler/llvm/link.h"
+ * can check for the variants'. The linker keeps what they use of it. Everything but two functions
+ * is then made local, which lets one program hold many exports.
+ *
+ * Each variant finds its weights from the start of two sections, to which it adds no bytes: the
+ * bundle, and the room in which they are packed. So all share both. */
+#include "compiler/llvm/export/export.h"
 
 #include "base/home.h"
-#include "compiler/llvm/codegen.h"
 #include "compiler/llvm/slots.h"
 #include "compiler/llvm/values.h"
-#include "compiler/weights/records.h"
 #include "format/elf.h"
 #include "format/export.h"
 
-#include <inttypes.h>
+#define ROOM_SECTION ".bss.kernwright.room"
+#define VARIANT_SECTION ".data.rel.ro.kernwright.variant"
 
-static LLVMValueRef define(kw_codegen *g, const char *name, LLVMValueRef value) {
-    LLVMValueRef global = LLVMAddGlobal(g->module, LLVMTypeOf(value), name);
-    LLVMSetInitializer(global, value);
-    LLVMSetGlobalConstant(global, true);
-    return global;
-}
+/* The system would run every variant's constructors, and on any CPU. Here they are plain data. */
+static const char variant_script[] =
+    "SECTIONS { " VARIANT_SECTION " 0 : {\n"
+    "  *(" VARIANT_SECTION ")\n"
+    "  kw.constructors = .; *(SORT_BY_INIT_PRIORITY(.init_array.*)) *(.init_array)\n"
+    "  kw.destructors = .; *(SORT_BY_INIT_PRIORITY(.fini_array.*)) *(.fini_array)\n"
+    "  kw.end = .;\n"
+    "} }\n";
 
-/* What export/inside/entry.c reads. */
-static void describe_entries(kw_codegen *g) {
-    kw_unit *unit = g->unit;
-    const kw_target_info *info = kw_target_describe(unit->target);
-    kw_llvm_values packed = {0};
-    KW_EACH (entry, &unit->entries) {
-        const char *name = kw_arena_format(&unit->arena, KW_PACKED_PREFIX "%s", entry->name);
-        kw_vec_push(&packed, LLVMGetNamedFunction(g->module, name));
-    }
+typedef struct linker {
+    const kw_export_parts *parts;
+    kw_unit unit;
+    kw_codegen g; /* of the module that lists the variants */
+    KW_VEC(kw_manifest) manifests;
+    kw_llvm_values variants; /* their imports, in that module */
+    kw_objects objects;
+    uint64_t room; /* the most that a variant takes */
+} linker;
 
-    kw_text bytes = {0};
-    kw_manifest_encode(&(kw_manifest){.triple = info->triple,
-                                      .cpu = info->cpu,
-                                      .features = {g->features.items, g->features.count},
-                                      .entries = {unit->entries.items, unit->entries.count}},
-                       &bytes);
-    LLVMValueRef manifest = LLVMConstStringInContext2(g->context, bytes.data, bytes.size, true);
-    LLVMSetSection(define(g, "kw.export.manifest", manifest), KW_EXPORT_MANIFEST_SECTION);
-    define(g, "kw.export.manifest_size",
-           LLVMConstInt(LLVMInt64TypeInContext(g->context), bytes.size, false));
-    define(g, "kw.export.entries",
-           LLVMConstArray2(LLVMPointerTypeInContext(g->context, 0), packed.items, packed.count));
-}
-
-static kw_error *check_target(const kw_target *target) {
-    const kw_target_info *info = kw_target_describe(target);
-    if (strchr(info->triple, '-') && !strstr(info->triple, "-linux"))
-        return kw_error_create(KW_ERROR_UNSUPPORTED, "an export runs on Linux, not on %s",
-                               info->triple);
-    bool has_doubles = true;
-    if (strcmp(info->architecture, "riscv64") == 0)
-        KW_TRY(kw_target_has(target, "d", &has_doubles));
-    return has_doubles ? NULL
-                       : kw_error_create(KW_ERROR_UNSUPPORTED,
-                                         "Linux on RISC-V needs at least -mattr=+m,+a,+d,+c");
-}
-
-static kw_error *find_runtime(kw_codegen *g, char **path) {
-    const char *architecture = kw_target_describe(g->unit->target)->architecture;
-    const char *part = /* this program's home is libexec */
-        kw_arena_format(&g->unit->arena, "kernwright/runtime-%s.a", architecture);
+kw_error *kw_find_export_runtime(const kw_target *target, char **path) {
+    const char *architecture = kw_target_describe(target)->architecture;
+    const char *part = kw_format("kernwright/runtime-%s.a", architecture); /* our home is libexec */
     if (kw_home_find(part, path))
         return kw_error_create(KW_ERROR_UNSUPPORTED,
                                "this Kernwright cannot export for %s: it was built without that "
@@ -71,92 +47,149 @@ static kw_error *find_runtime(kw_codegen *g, char **path) {
     return NULL;
 }
 
-/* Code reaches its file's data by offsets of 32 bits. */
-static kw_error *check_weights(kw_unit *unit) {
-    enum { MOST_MIB = 1900 };
-    uint64_t total = 0;
-    KW_EACH (slot, &kw_weights_of(unit)->table.slots)
-        total += slot->size * (1 + slot->is_variable);
-    if (total >> 20 <= MOST_MIB)
-        return NULL;
-    return kw_error_create(
-        KW_ERROR_LIMIT,
-        "the weights and their packed forms take %" PRIu64 " MiB, and the limit "
-        "for an export is %d; keep them in a file, and run the model with --weights",
-        total >> 20, MOST_MIB);
+static LLVMValueRef import(kw_codegen *g, const char *name) {
+    LLVMValueRef global = LLVMAddGlobal(g->module, LLVMInt8TypeInContext(g->context), name);
+    LLVMSetVisibility(global, LLVMHiddenVisibility);
+    return global;
 }
 
-/* The engine's copy of the kernel imports its slots, so they are defined in a module of their own.
- * They are filled once the CPU has been checked, unless a constructor may need them sooner. */
-static kw_error *emit_slots(kw_codegen *g, kw_objects *objects, kw_text *bundle) {
-    if (!kw_has_slots(g->unit))
-        return NULL;
-    KW_TRY(check_weights(g->unit));
-    kw_codegen own = kw_begin_side_module(g, "slots");
-    bool constructs = LLVMGetNamedGlobal(g->module, "llvm.global_ctors");
-    KW_TRY(kw_define_slots(&own, constructs ? NULL : "kw.export.fill", false, bundle));
-    return kw_emit_side_module(g, &own, objects);
+static LLVMValueRef define(kw_codegen *g, const char *name, LLVMValueRef *fields, size_t count) {
+    LLVMValueRef value = LLVMConstStructInContext(g->context, fields, count, false);
+    LLVMValueRef global = LLVMAddGlobal(g->module, LLVMTypeOf(value), name);
+    LLVMSetInitializer(global, value);
+    LLVMSetGlobalConstant(global, true);
+    return global;
+}
+
+static LLVMValueRef null_pointer(const kw_codegen *g) {
+    return LLVMConstNull(LLVMPointerTypeInContext(g->context, 0));
+}
+
+static LLVMValueRef add_room(kw_codegen *g, uint64_t size) {
+    LLVMValueRef room = kw_add_zeros(g, "kw.room", size);
+    LLVMSetSection(room, ROOM_SECTION);
+    return room;
+}
+
+/* The engine's copy of a variant imports its slots, so they are defined beside it. */
+static kw_error *define_slots(linker *l, kw_codegen *side, kw_span loadable, LLVMValueRef *filler) {
+    kw_span bytes;
+    kw_slot_table table = {0};
+    if (kw_elf_section(loadable, KW_TABLE_SECTION, &bytes))
+        KW_TRY(kw_slot_table_decode(bytes, &l->unit.arena, &table));
+    uint64_t *offsets = kw_arena_alloc(&l->unit.arena, table.slots.count, sizeof *offsets);
+    for (size_t i = 0; i < table.slots.count; i++)
+        if (table.slots.items[i].name)
+            offsets[i] = kw_find_tensor(l->parts, table.slots.items[i].name)->offset;
+    kw_slot_places places = {kw_add_bundle(side, kw_span_of("")), offsets, add_room(side, 0)};
+    *filler = kw_define_slots(side, &table, &places);
+    l->room = KW_MAX(l->room, places.room_taken);
+    return NULL;
+}
+
+static LLVMValueRef list_entries(kw_codegen *side, const kw_manifest *manifest) {
+    kw_llvm_values packed = {0};
+    KW_EACH (entry, &manifest->entries)
+        kw_vec_push(&packed, import(side, kw_arena_format(&side->unit->arena, KW_PACKED_PREFIX "%s",
+                                                          entry->name)));
+    return define(side, "kw.entries", packed.items, packed.count);
+}
+
+/* Makes one object of it that shows only its kw_export_variant, so that no name can clash with
+ * another variant's or the runtime's. */
+static kw_error *link_variant(linker *l, const kw_compiled_variant *variant) {
+    kw_span bytes = {0};
+    kw_manifest whole;
+    kw_elf_section(variant->loadable, KW_MANIFEST_SECTION, &bytes);
+    KW_TRY(kw_manifest_decode(bytes, &l->unit.arena, &whole));
+    kw_vec_push(&l->manifests, (kw_manifest){.triple = whole.triple,
+                                             .cpu = whole.cpu,
+                                             .features = whole.features,
+                                             .entries = whole.entries});
+
+    l->unit.target = variant->target;
+    kw_codegen side = kw_begin_side_module(&l->g, "variant");
+    const char *name = kw_arena_format(&l->unit.arena, "kw.export.variant.%zu", l->variants.count);
+    LLVMValueRef filler;
+    KW_TRY(define_slots(l, &side, variant->loadable, &filler));
+    LLVMValueRef fields[] = {list_entries(&side, &whole), filler, import(&side, "kw.constructors"),
+                             import(&side, "kw.destructors"), import(&side, "kw.end")};
+    LLVMSetSection(define(&side, name, fields, KW_COUNT(fields)), VARIANT_SECTION);
+    kw_vec_push(&l->variants, import(&l->g, name));
+
+    kw_objects inputs = {0};
+    kw_text object = {0};
+    kw_vec_push(&inputs, kw_span_of(variant_script));
+    KW_TRY(kw_emit_side_module(&l->g, &side, &inputs));
+    KW_EACH (part, &variant->objects)
+        kw_vec_push(&inputs, *part);
+    KW_TRY(kw_link_partly(&l->g, &inputs, (kw_names){0}, &object));
+    kw_localize_symbols(&object, (kw_names){&name, 1});
+    kw_vec_push(&l->objects, kw_text_span(&object));
+    return NULL;
+}
+
+/* What export/inside/entry.c reads. It is linked after the variants, and gives the room its size.
+ */
+static kw_error *list_variants(linker *l) {
+    kw_codegen *g = &l->g;
+    kw_text bytes = {0};
+    kw_manifests_encode((kw_manifests){l->manifests.items, l->manifests.count}, &bytes);
+    LLVMValueRef span[] = {
+        kw_add_constant(g->module, "kw.manifests",
+                        LLVMConstStringInContext2(g->context, bytes.data, bytes.size, true)),
+        LLVMConstInt(LLVMInt64TypeInContext(g->context), bytes.size, false)};
+    LLVMSetSection(span[0], KW_EXPORT_MANIFEST_SECTION);
+    define(g, "kw.export.manifests", span, KW_COUNT(span));
+    kw_vec_push(&l->variants, null_pointer(g));
+    define(g, "kw.export.variants", l->variants.items, l->variants.count);
+    add_room(g, l->room);
+    return kw_emit_side_module(g, g, &l->objects);
+}
+
+/* There is no --gc-sections here: in a partial link it would drop the tables for unwinding. */
+static kw_error *link_runtime(linker *l, const char *runtime, kw_text *output) {
+    kw_arena *arena = &l->unit.arena;
+    const char *prefix = strchr(l->unit.job->emit, ':') + 1;
+    const char *shown[] = {kw_arena_format(arena, "%s_kw_call", prefix),
+                           kw_arena_format(arena, "%s_kw_check", prefix)};
+    const char *flags[] = {runtime, kw_arena_format(arena, "--defsym=%s=kw_export_call", shown[0]),
+                           kw_arena_format(arena, "--defsym=%s=kw_export_check", shown[1])};
+    KW_TRY(kw_link_partly(&l->g, &l->objects, (kw_names){flags, KW_COUNT(flags)}, output));
+    kw_localize_symbols(output, (kw_names){shown, KW_COUNT(shown)});
+    return NULL;
 }
 
 /* The weights join the object last, so that no earlier link copies them. */
-static kw_error *add_bundle(kw_text *object, kw_text *bundle) {
+static kw_error *link_object(linker *l, kw_text *bundle, const char *runtime, kw_text *object) {
+    KW_EACH (variant, &l->parts->variants)
+        KW_TRY(link_variant(l, variant));
+    KW_TRY(list_variants(l));
+    KW_TRY(link_runtime(l, runtime, object));
     bool added =
         !bundle->size || kw_elf_fill_section(object, KW_BUNDLE_SECTION, kw_text_span(bundle));
     kw_text_destroy(bundle);
     return added ? NULL : kw_error_create(KW_ERROR_INTERNAL, "the linker dropped the weights");
 }
 
-/* Joins the kernel's objects and hides their names, so that none can clash with the runtime's. */
-static kw_error *join_kernel(kw_codegen *g, const kw_objects *objects, kw_text *output) {
-    static const char *const shown[] = {"kw.export.manifest", "kw.export.manifest_size",
-                                        "kw.export.entries", "kw.export.fill"};
-    KW_TRY(kw_link_partly(g, objects, (kw_names){0}, output));
-    kw_localize_symbols(output, (kw_names){shown, KW_COUNT(shown)});
-    return NULL;
-}
+kw_error *kw_link_export(const kw_job *job, kw_export_parts *parts, const char *runtime,
+                         kw_text *output) {
+    linker l = {parts,
+                {.job = job, .options = &job->options, .target = parts->variants.items->target}};
+    LLVMContextRef context = LLVMContextCreate();
+    l.g = (kw_codegen){&l.unit, context, LLVMModuleCreateWithNameInContext("variants", context),
+                       LLVMCreateBuilderInContext(context)};
+    KW_TRY(kw_choose_machine(&l.g));
 
-/* There is no --gc-sections here: in a partial link it would drop the tables for unwinding. */
-static kw_error *link_runtime(kw_codegen *g, kw_span kernel, const char *runtime,
-                              const char *prefix, kw_text *output) {
-    kw_arena *arena = &g->unit->arena;
-    const char *shown[] = {kw_arena_format(arena, "%s_kw_call", prefix),
-                           kw_arena_format(arena, "%s_kw_check", prefix)};
-    const char *flags[] = {runtime, kw_arena_format(arena, "--defsym=%s=kw_export_call", shown[0]),
-                           kw_arena_format(arena, "--defsym=%s=kw_export_check", shown[1])};
-    KW_TRY(
-        kw_link_partly(g, &(kw_objects){&kernel, 1}, (kw_names){flags, KW_COUNT(flags)}, output));
-    kw_localize_symbols(output, (kw_names){shown, KW_COUNT(shown)});
-    return NULL;
-}
-
-bool kw_is_export(const kw_unit *unit) {
-    kw_span stage = kw_span_of(unit->job->emit ? unit->job->emit : "");
-    return kw_span_starts_with(stage, KW_EXPORT_LIBRARY) ||
-           kw_span_starts_with(stage, KW_EXPORT_OBJECT);
-}
-
-kw_error *kw_export_code(kw_codegen *g, kw_text *output) {
-    kw_span stage = kw_span_of(g->unit->job->emit);
-    bool shared = kw_span_starts_with(stage, KW_EXPORT_LIBRARY);
-    const char *prefix = strchr(stage.data, ':') + 1;
-    char *runtime;
-    KW_TRY(check_target(g->unit->target));
-    KW_TRY(find_runtime(g, &runtime));
-
-    kw_objects objects = {0}, joined = {0};
-    kw_text kernel = {0}, object = {0}, loadable = {0}, bundle = {0};
-    describe_entries(g);
-    KW_TRY(kw_emit_tls_imports(g, &joined));
-    KW_TRY(emit_slots(g, &joined, &bundle));
-    KW_TRY(kw_emit_objects(g, &objects));
-    KW_EACH (part, &objects)
-        kw_vec_push(&joined, *part);
-    KW_TRY(join_kernel(g, &joined, &kernel));
-    KW_TRY(link_runtime(g, kw_text_span(&kernel), runtime, prefix, shared ? &object : output));
-    KW_TRY(add_bundle(shared ? &object : output, &bundle));
+    bool shared = kw_span_starts_with(kw_span_of(job->emit), KW_EXPORT_LIBRARY);
+    kw_text bundle = {0}, object = {0};
+    kw_bundle_tensors(parts, &bundle);
+    KW_TRY(link_object(&l, &bundle, runtime, shared ? &object : output));
     if (!shared)
         return NULL;
-    KW_TRY(kw_link_library(g, kw_text_span(&object), output));
-    KW_TRY(kw_link_for_engine(g, &objects, &loadable));
-    return kw_attach_section(output, KW_EXPORT_SECTION, kw_text_span(&loadable));
+    KW_TRY(kw_link_library(&l.g, kw_text_span(&object), output));
+    for (size_t i = 0; i < parts->variants.count; i++)
+        KW_TRY(kw_attach_section(output, kw_export_section(i, &l.unit.arena),
+                                 parts->variants.items[i].loadable));
+    return NULL;
 }

@@ -1,6 +1,6 @@
 /* Links an exported library to the system's own. The target's are not here, so each gets a
  * stand-in, which has its name and the versions of its symbols. */
-#include "compiler/llvm/link.h"
+#include "compiler/llvm/export/export.h"
 
 #include "format/elf.h"
 

@@ -2,7 +2,7 @@
  *
  * ELF wants local symbols before all others, so the table is sorted again, and each relocation is
  * pointed at its symbol's new place. */
-#include "compiler/llvm/link.h"
+#include "compiler/llvm/export/export.h"
 
 #include "format/elf.h"
 

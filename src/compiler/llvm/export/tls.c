@@ -1,7 +1,7 @@
 /* A module's thread-locals are emulated, so to import one is to import its control block
  * (runtime/tls.h), which no library defines. The engine makes those as it loads. For an export they
  * are defined here, in a module of their own whose thread-locals are native. */
-#include "compiler/llvm/link.h"
+#include "compiler/llvm/export/export.h"
 
 #include "compiler/llvm/values.h"
 #include "runtime/tls.h"
