@@ -7,6 +7,10 @@
 kw_error *kw_parse_source(kw_unit *unit, kw_span source);
 kw_step kw_verify_source;
 
+/* Attributes named `kw.*` record what the compiler has proved, so a source's own are not believed.
+ */
+kw_step kw_drop_private_attributes;
+
 /* StableHLO and `tm_tensor` are not MLIR's own, and parse only in its generic form. */
 #define KW_GENERIC_DIALECTS "stablehlo. tm_tensor."
 bool kw_has_generic_forms(kw_span source);

@@ -235,6 +235,7 @@ static kw_error *parse(kw_unit *unit, kw_span source) {
 
 kw_error *kw_parse_source(kw_unit *unit, kw_span source) {
     KW_TRY(parse(unit, source));
+    KW_TRY(kw_drop_private_attributes(unit));
     KW_TRY(kw_pack_boolean_resources(unit));
     return kw_extract_weights(unit);
 }

@@ -1,7 +1,10 @@
-/* Verifies a source. MLIR 22's verifier alone refuses some that front ends write, and are valid. */
+/* Verifies a source. MLIR 22's verifier alone refuses some that front ends write, and are valid,
+ * and it knows nothing of the compiler's own attributes. */
 #include "compiler/import/import.h"
 #include "compiler/ir/ops.h"
 #include "compiler/ir/passes.h"
+#include "compiler/ir/types.h"
+#include "compiler/weights/once.h"
 
 static bool is_empty(MlirType type) {
     if (!mlirTypeIsARankedTensor(type) || !mlirShapedTypeHasStaticShape(type))
@@ -63,4 +66,48 @@ kw_error *kw_verify_source(kw_unit *unit) {
     kw_error_destroy(error);
     drop_empty_slices(unit->module);
     return verify(unit);
+}
+
+/* Whether a function may be given these elements as an argument of that type. */
+static bool suits(MlirAttribute elements, MlirType argument) {
+    if (!mlirAttributeIsAElements(elements) || !mlirTypeIsAMemRef(argument) ||
+        !kw_has_plain_layout(argument) || !mlirShapedTypeHasStaticShape(argument))
+        return false;
+    MlirType type = mlirAttributeGetType(elements);
+    return mlirTypeIsARankedTensor(type) &&
+           mlirTypeEqual(kw_memref_like(type, kw_element_of(type), mlirAttributeGetNull()),
+                         argument);
+}
+
+static bool is_work_on_constants(MlirOperation function, MlirAttribute uses) {
+    if (!kw_op_is(function, "func.func") || !kw_body(function).ptr || !mlirAttributeIsAArray(uses))
+        return false;
+    intptr_t count = mlirBlockGetNumArguments(kw_body(function));
+    bool fits = count > 0;
+    for (intptr_t i = 0; fits && i < mlirArrayAttrGetNumElements(uses); i++) {
+        MlirAttribute use = mlirArrayAttrGetElement(uses, i);
+        fits = mlirAttributeIsAArray(use) && mlirArrayAttrGetNumElements(use) == count;
+        for (intptr_t j = 0; fits && j < count; j++)
+            fits = suits(mlirArrayAttrGetElement(use, j),
+                         mlirValueGetType(mlirBlockGetArgument(kw_body(function), j)));
+    }
+    return fits;
+}
+
+/* What `--emit` prints may be compiled again. Only KW_MAKES is then part of its meaning. */
+kw_error *kw_drop_private_attributes(kw_unit *unit) {
+    KW_EACH_UNDER (op, unit->module, NULL)
+        for (intptr_t i = mlirOperationGetNumDiscardableAttributes(*op); i-- > 0;) {
+            MlirNamedAttribute each = mlirOperationGetDiscardableAttribute(*op, i);
+            MlirStringRef name = mlirIdentifierStr(each.name);
+            if (!kw_span_starts_with(kw_span_of_ref(name), "kw."))
+                continue;
+            if (!kw_span_is(kw_span_of_ref(name), KW_MAKES))
+                mlirOperationRemoveAttributeByName(*op, name);
+            else if (!is_work_on_constants(*op, each.attribute))
+                return kw_error_create_at(KW_ERROR_INPUT, kw_op_location(*op),
+                                          KW_MAKES " is the compiler's own attribute, and this "
+                                                   "one does not list a function's arguments");
+        }
+    return NULL;
 }
