@@ -38,6 +38,29 @@ def numbers(shape, dtype="f4", spread=None):
     return np.asarray(values, dtype)
 
 
+def tensor_type(array, dynamic=False, shape=None):
+    sizes = "".join("?x" if dynamic else f"{size}x" for size in shape or array.shape)
+    return f"tensor<{sizes}{element_of(array)}>"
+
+
+def function(name, case, dynamic):
+    dynamic &= case.first is None
+    takes = [tensor_type(x, dynamic and i not in case.fixed) for i, x in enumerate(case.operands)]
+    gives = [tensor_type(x, dynamic) for x in case.wanted]
+    names = [f"%r#{i}" for i in range(len(gives))]
+    parameters = ", ".join(f"%{i}: {t}" for i, t in enumerate(takes))
+    regions = ", ".join(f"{{\n{region}\n}}" for region in case.regions)
+    text = f"""func.func @{name}({parameters}) -> ({", ".join(gives)}) {{
+      %r:{len(gives)} = "{case.name}"({", ".join(f"%{i}" for i in range(len(takes)))})
+          <{{{case.properties}}}> {f"({regions})" if regions else ""}
+          : ({", ".join(takes)}) -> ({", ".join(takes if case.first else gives)})\n"""
+    for i, x in enumerate(case.wanted if case.first else []):
+        box = f"{[0] * x.ndim} {list(x.shape)} {[1] * x.ndim}"
+        text += f"%s{i} = tensor.extract_slice %r#{i}{box} : {takes[i]} to {gives[i]}\n"
+        names[i] = f"%s{i}"
+    return f"{text}return {', '.join(names)} : {', '.join(gives)}\n}}\n"
+
+
 def hlo_region(takes, body, gives):
     """`body` makes %y0, %y1... from the signless scalars %x0, %x1..."""
     text = ""
@@ -372,6 +395,29 @@ def triangles():
         yield Case("stablehlo.triangular_solve", [a, b], [wanted], properties, (), 1e-5)
 
 
+def lu(a, tolerance=1e-4):
+    """By elimination, a column at a time, with LAPACK's choice of pivots."""
+    *batch, m, n = a.shape
+    factors = a.astype(np.result_type(a, float))
+    pivots = np.zeros((*batch, min(m, n)), "i4")
+    order = np.tile(np.arange(m, dtype="i4"), (*batch, 1))
+    for at, k in itertools.product(np.ndindex(*batch), range(min(m, n))):
+        x = factors[at]
+        best = pivots[at][k] = k + np.argmax(abs(x[k:, k].real) + abs(x[k:, k].imag))
+        x[[k, best]], order[at][[k, best]] = x[[best, k]], order[at][[best, k]]
+        x[k + 1 :, k] /= x[k, k] or 1
+        x[k + 1 :, k + 1 :] -= np.outer(x[k + 1 :, k], x[k, k + 1 :])
+    wanted, target = [factors.astype(a.dtype), pivots, order], '"LuDecomposition"'
+    return Case("stablehlo.custom_call", [a], wanted, f"call_target_name = {target}", (), tolerance)
+
+
+def eliminations():
+    for shape, dtype in [((70, 70), "f4"), ((2, 40, 5), "c8"), ((2, 1, 35, 70), "f8")]:
+        yield lu(numbers(shape, dtype))
+    yield lu(np.array([[0, 1, 2], [0, 4, 8], [0, -4, -8]], "f2"), 0)
+    yield lu(numbers((2, 3, 0)), 0)
+
+
 def concatenations():
     for shapes, axis in [([(2, 3), (2, 0), (2, 5)], 1), ([(4,)], 0), ([(0, 2), (0, 1)], 1)]:
         parts = [numbers(shape, "u1", 99) for shape in shapes]
@@ -404,7 +450,10 @@ def attentions():
 
 GROUPS = {
     group.__name__: list(group())
-    for group in (sorts, windows, scans, scatters, ffts, triangles, concatenations, attentions)
+    for group in (
+        *(sorts, windows, scans, scatters, ffts),
+        *(triangles, eliminations, concatenations, attentions),
+    )
 }
 
 LARGE = [
@@ -412,4 +461,5 @@ LARGE = [
     tm_scan(numbers((64, 50, 60), "i4", 9), 1, False),
     fft("RFFT", [300], [96]),
     cholesky([16], 90, "f4", True),
+    lu(numbers((8, 66, 50), "f8")),
 ]

@@ -1,35 +1,15 @@
 """The lowering of StableHLO and tm_tensor against their specifications. The interpreter runs what
 that lowering gives, so these tests are all that holds it."""
 
+import dataclasses
+import re
+
 import kernwright
 import numpy as np
 import pytest
-from hlo_cases import GROUPS, LARGE, element_of
+from conftest import BUILD, run
+from hlo_cases import GROUPS, LARGE, function
 from numpy.testing import assert_allclose, assert_array_equal
-
-
-def tensor_type(array, dynamic=False, shape=None):
-    sizes = "".join("?x" if dynamic else f"{size}x" for size in shape or array.shape)
-    return f"tensor<{sizes}{element_of(array)}>"
-
-
-def function(name, case, dynamic):
-    dynamic &= case.first is None
-    takes = [tensor_type(x, dynamic and i not in case.fixed) for i, x in enumerate(case.operands)]
-    gives = [tensor_type(x, dynamic) for x in case.wanted]
-    names = [f"%r#{i}" for i in range(len(gives))]
-    parameters = ", ".join(f"%{i}: {t}" for i, t in enumerate(takes))
-    regions = ", ".join(f"{{\n{region}\n}}" for region in case.regions)
-    text = f"""func.func @{name}({parameters}) -> ({", ".join(gives)}) {{
-      %r:{len(gives)} = "{case.name}"({", ".join(f"%{i}" for i in range(len(takes)))})
-          <{{{case.properties}}}> {f"({regions})" if regions else ""}
-          : ({", ".join(takes)}) -> ({", ".join(takes if case.first else gives)})\n"""
-    for i, x in enumerate(case.wanted if case.first else []):
-        box = f"{[0] * x.ndim} {list(x.shape)} {[1] * x.ndim}"
-        text += f"%s{i} = tensor.extract_slice %r#{i}{box} : {takes[i]} to {gives[i]}\n"
-        names[i] = f"%s{i}"
-    return f"{text}return {', '.join(names)} : {', '.join(gives)}\n}}\n"
-
 
 # Scheduling for dynamic sizes is slow to compile, and has its own tests.
 WAYS = {
@@ -229,3 +209,18 @@ def test_an_empty_slice_may_start_at_the_end_as_in_later_releases():
       return %r : tensor<2xf32>
     }""")
     assert module.f(np.array([1, 2], "f4")).tolist() == [1, 2]
+
+
+def test_a_transform_whose_tables_pass_the_limit_on_memory_is_refused():
+    text = function("f", first_case("ffts"), True)
+    text = re.sub(r"array<i64: \d+>", f"array<i64: {2**28 - 57}>", text)
+    done = run(
+        "prlimit", f"--as={2**32}", BUILD / "bin/kernwright", "run", "-", input=text, status=1
+    )
+    assert "2:" in done.stderr and "more memory than this compile has" in done.stderr
+
+
+def test_dimension_numbers_may_be_spaced_in_any_way():
+    case = GROUPS["scatters"][2]
+    spaced = case.properties.replace(" = ", "\t=\t").replace(", ", ",\r\n")
+    check([dataclasses.replace(case, properties=spaced)], False, {"interpret": True})

@@ -1,6 +1,8 @@
 """The operations of StableHLO that the compiler lowers itself, among other statements. The
 interpreter runs the same lowering, so these try what later steps make of it."""
 
+import numpy as np
+
 from ..elements import is_float, is_sized
 from ..ir import BOOL, Dim, Type, commas, tensor, types_of
 from .expressions import add, compare
@@ -88,6 +90,19 @@ def scatter_into(s, x):
 @rule(2)
 def scatter(s):
     return scatter_into(s, s.array(ranks=(1, 2), fits=is_sized, least=1))
+
+
+@rule()
+def lu(s):
+    """Of a unit triangle's shuffled rows, whose elimination is exact."""
+    dice = s.dice
+    dims = [Dim(dice.choice([1, 3, 33, 40]), dice.chance(0.3)) for _ in "mn"]
+    m, n = (dim.size for dim in dims)
+    data = np.triu(dice.arrays.integers(-3, 4, (m, n)), 1) + np.eye(m, n)
+    a = s.argument(tensor("f32", dims), data=dice.arrays.permutation(data).astype("f4"))
+    types = [a.type, tensor("i32", [Dim(min(m, n))]), tensor("i32", dims[:1])]
+    call = f'"stablehlo.custom_call"({a}) <{{call_target_name = "LuDecomposition"}}>'
+    return s.ops(types, f"{call} : ({a.type}) -> ({commas(types)})")
 
 
 @rule(2, nests=True)

@@ -473,6 +473,23 @@ static bool read_request(kw_importer *im, request *r) {
     return !im->error;
 }
 
+/* The tables of twiddles are made here, so a short source can ask for much memory. */
+static bool has_room_for_tables(kw_importer *im, int64_t n) {
+    enum { BYTES_A_POINT = 48, FOR_A_CHIRP = 8 /* times as many */ };
+    int64_t greatest = n;
+    while (least_factor(greatest) < greatest)
+        greatest /= least_factor(greatest);
+    size_t bytes = BYTES_A_POINT * KW_MAX(n, FOR_A_CHIRP * greatest);
+    void *volatile room = malloc(bytes);
+    if (!room && !im->error)
+        im->error = kw_error_create_at(KW_ERROR_LIMIT, kw_op_location(im->op),
+                                       "the tables for a transform of %" PRId64 " points take %zu "
+                                       "MiB, which is more memory than this compile has",
+                                       n, bytes >> 20);
+    free(room);
+    return !im->error;
+}
+
 void kw_hlo_fft(kw_importer *im) {
     request r;
     if (!read_request(im, &r))
@@ -489,6 +506,8 @@ void kw_hlo_fft(kw_importer *im) {
     for (size_t step = 0; step < r.count; step++) {
         size_t i = r.is_inverse ? step : r.count - 1 - step;
         int64_t n = r.lengths[i];
+        if (!has_room_for_tables(im, n))
+            return;
         x = transform_axis(&f, x, first + i, n, r.is_real && i == r.count - 1);
         scale /= r.is_inverse ? (double)n : 1;
     }

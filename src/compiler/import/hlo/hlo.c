@@ -10,7 +10,7 @@
 enum { ANY = -1 };
 
 typedef struct rule {
-    const char *name;
+    const char *name; /* of an operation, or of what a `stablehlo.custom_call` calls */
     void (*lower)(kw_importer *im);
     int regions;
 } rule;
@@ -28,6 +28,7 @@ static const rule rules[] = {
     {"stablehlo.fft", kw_hlo_fft},
     {"stablehlo.cholesky", kw_hlo_cholesky},
     {"stablehlo.triangular_solve", kw_hlo_triangular_solve},
+    {"LuDecomposition", kw_hlo_lu},
     {"tm_tensor.sort", kw_tm_sort, 1},
     {"tm_tensor.topk", kw_tm_topk, 1},
     {"tm_tensor.scan", kw_tm_scan, 1},
@@ -40,6 +41,13 @@ static const rule *find_rule(kw_span name) {
         if (kw_span_is(name, rules[i].name))
             return &rules[i];
     return NULL;
+}
+
+static const rule *rule_for(MlirOperation op) {
+    if (!kw_op_is(op, "stablehlo.custom_call"))
+        return kw_op_is(op, KW_GENERIC_DIALECTS) ? find_rule(kw_span_of(kw_op_name(op))) : NULL;
+    kw_span target = kw_string_attribute(op, "call_target_name");
+    return kw_span_find(target, ".") ? NULL : find_rule(target);
 }
 
 static bool is_of_jax(kw_span name) {
@@ -77,7 +85,9 @@ static bool is_unfit(MlirType type) {
     if (!mlirTypeIsARankedTensor(type) || mlirRankedTensorTypeGetEncoding(type).ptr)
         return true;
     MlirType element = kw_element_of(type);
-    return kw_is_unsigned_type(element) || !(kw_bits_of(element) || mlirTypeIsAComplex(element));
+    if (mlirTypeIsAComplex(element))
+        return !mlirTypeIsAFloat(mlirComplexTypeGetElementType(element));
+    return kw_is_unsigned_type(element) || !kw_bits_of(element);
 }
 
 static void lower(kw_importer *im, const rule *r) {
@@ -93,8 +103,7 @@ static void lower(kw_importer *im, const rule *r) {
 static void refuse_unconverted(kw_importer *im) {
     KW_EACH_UNDER (op, im->unit->module, NULL) {
         im->op = *op;
-        if (mlirTypeIDIsNull(mlirOperationGetTypeID(*op)) && !kw_op_is(*op, ENDS) &&
-            !find_rule(kw_span_of(kw_op_name(*op))))
+        if (mlirTypeIDIsNull(mlirOperationGetTypeID(*op)) && !kw_op_is(*op, ENDS) && !rule_for(*op))
             refuse_unknown(im);
     }
 }
@@ -119,7 +128,7 @@ void kw_import_hlo(kw_importer *im) {
     for (size_t i = 0; i < count && !im->error; i++) {
         im->op = ops.items[i];
         im->b = kw_build_before(im->op);
-        lower(im, find_rule(kw_span_of(kw_op_name(im->op))));
+        lower(im, rule_for(im->op));
         kw_map_destroy(&im->tensors);
         if (!im->error)
             mlirOperationDestroy(im->op);

@@ -23,6 +23,7 @@ void kw_hlo_select_and_scatter(kw_importer *im);
 void kw_hlo_fft(kw_importer *im);
 void kw_hlo_cholesky(kw_importer *im);
 void kw_hlo_triangular_solve(kw_importer *im);
+void kw_hlo_lu(kw_importer *im);
 void kw_tm_sort(kw_importer *im);
 void kw_tm_topk(kw_importer *im);
 void kw_tm_scan(kw_importer *im);

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#define BLANKS " \t\r\n"
+
 bool kw_hlo_expect(kw_importer *im, bool condition, const char *complaint) {
     if (!condition)
         kw_import_refuse(im, "%s", complaint);
@@ -94,8 +96,8 @@ kw_numbers kw_hlo_field(kw_importer *im, const char *name, const char *field) {
     if (!next)
         return numbers;
     next += strlen(field);
-    next += strspn(next, " =[\n");
-    for (char *end;; next = end + strspn(end, " ,\n")) {
+    next += strspn(next, "=[" BLANKS);
+    for (char *end;; next = end + strspn(end, "," BLANKS)) {
         int64_t number = strtoll(next, &end, 10);
         if (end == next)
             return numbers;

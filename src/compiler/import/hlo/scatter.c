@@ -250,7 +250,8 @@ void kw_tm_scatter(kw_importer *im) {
     int64_t components = 0;
     if (!kw_hlo_expect(im,
                        indices.sizes.count == 2 && windows <= rank &&
-                           kw_constant_int(indices.sizes.items[1], &components),
+                           kw_constant_int(indices.sizes.items[1], &components) &&
+                           (size_t)components <= rank,
                        "has operands of ranks that do not suit each other"))
         return;
     kw_numbers indexed = {(int64_t *)kw_hlo_list(im, "dimension_map", components, NONE),

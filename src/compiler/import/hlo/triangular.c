@@ -1,5 +1,5 @@
-/* Cholesky's factorization and triangular solves. Every variant is copied into the one form that
- * triangular.mlir works on, and copied back. */
+/* Cholesky's factorization, LU and triangular solves. Every variant is copied into the one form
+ * that triangular.mlir works on, and copied back. */
 #include "compiler/import/hlo/hlo.h"
 
 #include "compiler/import/scalars.h"
@@ -15,6 +15,7 @@ enum { BATCH, ROWS, COLUMNS };
 typedef struct substitution {
     kw_importer *im;
     bool factors; /* it is Cholesky's */
+    bool pivots;  /* it is LU */
     bool conjugates, has_unit_diagonal;
 } substitution;
 
@@ -54,10 +55,31 @@ static MlirValue build_minus_product(void *context, const MlirValue *x) {
     return KW_OP(b, "complex.sub", x[0], KW_OP(b, "complex.mul", factor, x[2]));
 }
 
-/* A pivot that is not positive becomes NaN, and so do all that follow it. */
+/* As LAPACK measures a pivot. */
+static MlirValue magnitude(kw_builder *b, MlirValue x) {
+    MlirValue real = KW_OP(b, "math.absf", real_part(b, x));
+    if (!is_complex(x))
+        return real;
+    MlirValue imaginary = kw_build_typed(b, "complex.im", mlirValueGetType(real), KW_VALUES(x));
+    return KW_OP(b, "arith.addf", real, KW_OP(b, "math.absf", imaginary));
+}
+
+static MlirValue build_exceeds(void *context, const MlirValue *x) {
+    kw_builder *b = &((const substitution *)context)->im->b;
+    MlirValue first = magnitude(b, x[0]);
+    return kw_build_compare(b, "ogt", first, magnitude(b, x[1]));
+}
+
+/* In LU, only zeros lie under a pivot of zero, and they stay. In Cholesky's factorization, a pivot
+ * that is not positive becomes NaN, and so do all that follow it. */
 static MlirValue build_pivot(void *context, const MlirValue *diagonal) {
     const substitution *s = context;
     kw_builder *b = &s->im->b;
+    if (s->pivots) {
+        MlirValue size = magnitude(b, *diagonal);
+        MlirValue is_zero = kw_build_compare(b, "oeq", size, number_like(b, size, 0));
+        return kw_select(b, is_zero, number_like(b, *diagonal, 1), *diagonal);
+    }
     if (!s->factors)
         return s->conjugates && is_complex(*diagonal) ? KW_OP(b, "complex.conj", *diagonal)
                                                       : *diagonal;
@@ -83,6 +105,7 @@ static MlirValue build_first_column(void *context, const MlirValue *row) {
 static const kw_template_hook hooks[] = {{"minus_product", build_minus_product},
                                          {"pivot", build_pivot},
                                          {"divide", build_divide},
+                                         {"exceeds", build_exceeds},
                                          {"first_column", build_first_column}};
 
 /* How a batch of matrices is turned to give another. */
@@ -123,22 +146,31 @@ static MlirValue to_buffer(kw_importer *im, kw_tensor x) {
     return kw_build_typed(&im->b, "bufferization.to_buffer", type, KW_VALUES(x.value));
 }
 
-/* For a factorization, `coefficients` is null. */
-static kw_tensor substitute(substitution *s, kw_tensor coefficients, kw_tensor x) {
+/* Runs a template on each matrix of `x`. It takes the buffers, the batch and then the sizes. */
+static void run_on_each(substitution *s, const char *name, kw_tensor x, kw_values buffers,
+                        kw_values sizes) {
     kw_importer *im = s->im;
     kw_templates templates = {
         kw_embedded_triangular_mlir, "!number", x.element, hooks, s, .in_bounds = true};
     if (!kw_templates_parse(im, &templates))
-        return x;
-    MlirValue rows = to_buffer(im, x), c = s->factors ? rows : to_buffer(im, coefficients);
+        return;
     kw_values batch;
     kw_builder after = kw_hlo_begin_parallel(im, KW_VALUES(x.sizes.items[BATCH]), &batch);
-    kw_expand_template(
-        im, &templates, "substitute",
-        KW_VALUES(c, rows, *batch.items, x.sizes.items[ROWS], x.sizes.items[COLUMNS]));
+    size_t count = buffers.count + 1 + sizes.count;
+    MlirValue *arguments = kw_import_values(im, count, buffers);
+    arguments[buffers.count] = *batch.items;
+    memcpy(arguments + buffers.count + 1, sizes.items, sizes.count * sizeof *arguments);
+    kw_expand_template(im, &templates, name, (kw_values){arguments, count});
     im->b = after;
     kw_templates_destroy(&templates);
-    return kw_hlo_to_tensor(im, rows, x.sizes);
+}
+
+/* For a factorization, `coefficients` is null. */
+static kw_tensor substitute(substitution *s, kw_tensor coefficients, kw_tensor x) {
+    MlirValue rows = to_buffer(s->im, x), c = s->factors ? rows : to_buffer(s->im, coefficients);
+    run_on_each(s, "substitute", x, KW_VALUES(c, rows),
+                KW_VALUES(x.sizes.items[ROWS], x.sizes.items[COLUMNS]));
+    return kw_hlo_to_tensor(s->im, rows, x.sizes);
 }
 
 static bool are_matrices(kw_importer *im, kw_tensor x) {
@@ -223,4 +255,43 @@ void kw_hlo_triangular_solve(kw_importer *im) {
     x = substitute(&s, c, x);
     x = turned(im, x, (turn){!on_left, reverses && on_left, reverses && !on_left}, a.element);
     kw_tensor_replace(im, 0, kw_tensor_reshape(im, x, given.sizes));
+}
+
+/* For each of a batch, the numbers below `count`. */
+static kw_tensor counting(kw_importer *im, MlirValue batch, MlirValue count) {
+    MlirType i32 = kw_int_type(&im->b, 32);
+    kw_generic g = {.outputs = {{kw_tensor_empty(im, i32, KW_VALUES(batch, count))}}};
+    kw_begin_generic(im, &g);
+    MlirValue number = kw_convert(&im->b, "arith.index_cast", i32, kw_generic_index(im, 1));
+    return kw_end_generic(im, &g, KW_VALUES(number));
+}
+
+/* XLA's call gives L under the diagonal and U on and above it; the row that each row was exchanged
+ * with, in turn; and the order of the rows that comes of those exchanges. */
+void kw_hlo_lu(kw_importer *im) {
+    enum { PANEL = 32 }; /* columns */
+    if (!kw_hlo_expect_counts(im, 1, 3) || !are_matrices(im, kw_tensor_operand(im, 0)))
+        return;
+    kw_tensor given = kw_tensor_operand(im, 0), a = as_batch(im, given);
+    MlirValue batch = a.sizes.items[BATCH], m = a.sizes.items[ROWS], n = a.sizes.items[COLUMNS],
+              steps = kw_size_min(im, m, n), width = kw_size_min(im, steps, kw_size(im, PANEL));
+    kw_require_at_most(im, m, kw_size(im, INT32_MAX), "has more rows than its pivots can count");
+    kw_tensor lists[] = {counting(im, batch, steps), counting(im, batch, m)};
+    if (!gives_empty(im, given)) {
+        a = turned(im, a, (turn){0}, kw_working_type(a.element));
+        MlirValue buffers[] = {to_buffer(im, a),
+                               kw_hlo_allocate(im, a.element, KW_VALUES(batch, width, m)),
+                               to_buffer(im, lists[0]), to_buffer(im, lists[1])};
+        run_on_each(&(substitution){im, .pivots = true}, "decompose", a, (kw_values){buffers, 4},
+                    KW_VALUES(m, n, steps, kw_size(im, PANEL)));
+        a = turned(im, kw_hlo_to_tensor(im, buffers[0], a.sizes), (turn){0}, given.element);
+        kw_tensor_replace(im, 0, kw_tensor_reshape(im, a, given.sizes));
+        for (size_t i = 0; i < KW_COUNT(lists); i++)
+            lists[i] = kw_hlo_to_tensor(im, buffers[2 + i], lists[i].sizes);
+    }
+    kw_values outer = {given.sizes.items, given.sizes.count - 1};
+    for (size_t i = 0; i < KW_COUNT(lists); i++) {
+        kw_values sizes = kw_hlo_with(im, outer, outer.count - 1, lists[i].sizes.items[1]);
+        kw_tensor_replace(im, 1 + (intptr_t)i, kw_tensor_reshape(im, lists[i], sizes));
+    }
 }
