@@ -53,6 +53,10 @@ CASES = {
         lambda x: (jnp.concatenate([x, x]), x.sum(0), jnp.sort(x, 0), x[:, 0]),
         TIES[:0],
     ),
+    "pivots": (lambda x: (lax.linalg.lu(x + jnp.sin(x.cumsum(0))), jnp.linalg.det(x[:6])), TIES),
+    "short last axis": (lambda x: jnp.einsum("ia,jib->ajb", x[:4], x.reshape(20, 4, 3)), TIES),
+    "resize": (lambda x: jax.image.resize(x.reshape(8, 10, 3), (5, 12, 3), "linear"), TIES),
+    "gamma": (lambda x: jax.random.gamma(jax.random.key(0), x[:, :2] + 3), TIES),
     "solve": (lambda x: jnp.linalg.solve(x.T @ x, x[0]), TIES),
 }
 
@@ -64,3 +68,18 @@ def test_it_agrees_with_xla(name):
     for got, wanted in zip(*results, strict=True):
         tolerance = 1e-5 if wanted.dtype.kind in "fc" else 0
         np.testing.assert_allclose(got, wanted, tolerance, tolerance, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        (lambda x: jnp.linalg.svd(x), "'svd' cannot"),
+        (lambda x: jnp.linalg.lstsq(x, x), "'svd', which lstsq uses, cannot"),
+        (lambda x: lax.map(lambda y: jnp.linalg.eigvals(y), x[None, :6]), "'eig'"),
+        (lambda x: jnp.linalg.qr(x), "Qr"),
+    ],
+)
+def test_what_only_xla_has_is_refused_by_name_at_the_users_line(function, words):
+    with pytest.raises(kernwright.Error, match=words) as refusal:
+        kernwright.jax.jit(function)(TIES)
+    assert (refusal.value.file, refusal.value.line) == (__file__, function.__code__.co_firstlineno)

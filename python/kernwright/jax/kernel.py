@@ -6,12 +6,17 @@ import functools
 import os
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
 from jax._src import config, source_info_util
-from jax._src.interpreters.mlir import refine_polymorphic_shapes
+from jax._src.interpreters.mlir import (
+    LoweringParameters,
+    aval_to_ir_type,
+    custom_call,
+    refine_polymorphic_shapes,
+)
 from jax.extend import core
 from jaxlib._jax import ArrayImpl, batched_device_put
 from jaxlib.mlir import ir
@@ -31,20 +36,28 @@ PLATFORM = "kernwright"
 _OWN_LINE = re.compile(re.escape(f'"{os.path.dirname(__file__)}/') + r'\w+\.py":\d+:\d+')
 
 
-def _equations(jaxpr: Any, outer: mlir.Place = mlir.NOWHERE) -> Iterator[tuple[Any, mlir.Place]]:
-    """Each equation and the user's line for it, inner ones first."""
+class _Step(NamedTuple):
+    equation: Any
+    place: mlir.Place  # the user's line
+    function: str  # JAX's own that the line calls, if the equation is a part of one
+
+
+def _steps(jaxpr: Any, outer: mlir.Place = mlir.NOWHERE, function: str = "") -> Iterator[_Step]:
+    """Inner equations come first."""
     for equation in jaxpr.eqns:
-        frame = source_info_util.user_frame(equation.source_info.traceback)
-        place = (frame.file_name, frame.start_line, frame.start_column) if frame else outer
+        step = _Step(equation, outer, function)
+        if frame := source_info_util.user_frame(equation.source_info.traceback):
+            step = _Step(equation, (frame.file_name, frame.start_line, frame.start_column), "")
+        called = step.function or str(equation.params.get("name", "")).lstrip("_")
         for inner in core.jaxprs_in_params(equation.params):
-            yield from _equations(inner, place)
-        yield equation, place
+            yield from _steps(inner, step.place, called)
+        yield step
 
 
-def _refuse(jaxpr: Any, is_at_fault: Callable[[Any], object], reason: str) -> None:
-    for equation, place in _equations(jaxpr):
-        if is_at_fault(equation):
-            raise mlir.refusal(f"JAX's '{equation.primitive}' {reason}", place) from None
+def _refusal(step: _Step, reason: str) -> Any:
+    name = step.equation.primitive.name
+    within = f", which {step.function} uses," if step.function not in ("", name) else ""
+    return mlir.refusal(f"JAX's '{name}'{within} {reason}", step.place)
 
 
 def _is_key(value: Any) -> bool:
@@ -62,23 +75,48 @@ def _platform_for(exports: Sequence[Any]) -> str:
     return next(name for name in (PLATFORM, "cpu", *offered) if name in offered)
 
 
-def _lower(function: Callable[..., Any], avals: Sequence[Any], jaxpr: Any) -> Any:
-    if jaxpr.effects:
-        _refuse(
-            jaxpr, lambda equation: equation.effects, "has a side effect; a kernel can have none"
-        )
-    exports = [e.params["exported"] for e, _ in _equations(jaxpr) if "exported" in e.params]
+def _call_lu(context: Any, matrices: Any) -> Any:
+    """The compiler has XLA's call. JAX's own loop would work on a whole block for each column."""
+    types = [aval_to_ir_type(context.module_context, aval) for aval in context.avals_out]
+    return custom_call("LuDecomposition", result_types=types, operands=[matrices]).results
+
+
+_RULES = LoweringParameters(override_lowering_rules=((jax.lax.linalg.lu_p, _call_lu),))
+
+
+def _to_stablehlo(function: Callable[..., Any], avals: Sequence[Any], platform: str) -> Any:
+    # With whole tracebacks, each new caller of a function would miss the cache.
+    with config.include_full_tracebacks_in_locations(False):
+        traced = jax.jit(function, keep_unused=True).trace(*map(struct_of, avals))
+        lowered = traced.lower(lowering_platforms=(platform,), _private_parameters=_RULES)
+        return lowered.compiler_ir()
+
+
+def _fails_alone(equation: Any, platform: str) -> bool:
+    """JAX's error names the operation that it lacks, which may be deep inside the user's."""
+    parameters = equation.primitive.get_bind_params(equation.params)
     try:
-        # With whole tracebacks, each new caller of a function would miss the cache.
-        with config.include_full_tracebacks_in_locations(False):
-            traced = jax.jit(function, keep_unused=True).trace(*map(struct_of, avals))
-            module = traced.lower(lowering_platforms=(_platform_for(exports),)).compiler_ir()
+        function = functools.partial(equation.primitive.bind, **parameters)
+        _to_stablehlo(function, [operand.aval for operand in equation.invars], platform)
+    except (NotImplementedError, ValueError):
+        return True
+    return False
+
+
+def _lower(function: Callable[..., Any], avals: Sequence[Any], jaxpr: Any) -> Any:
+    steps = list(_steps(jaxpr))
+    if jaxpr.effects and (effect := next((s for s in steps if s.equation.effects), None)):
+        raise _refusal(effect, "has a side effect; a kernel can have none")
+    exports = [s.equation.params["exported"] for s in steps if "exported" in s.equation.params]
+    platform = _platform_for(exports)
+    try:
+        module = _to_stablehlo(function, avals, platform)
     except (NotImplementedError, ValueError) as error:
-        words = set(re.findall(r"\w+", str(error)))
-        reason = f"cannot be converted: {error}"
-        _refuse(jaxpr, lambda equation: equation.primitive.name in words, reason)
-        _refuse(jaxpr, lambda equation: "callback" in equation.primitive.name, reason)
-        raise mlir.refusal(f"the function {reason}", mlir.NOWHERE) from error
+        only_xla = isinstance(error, NotImplementedError) and f"platform {platform}" in str(error)
+        why = "JAX has it only in XLA's libraries" if only_xla else error
+        if step := next((s for s in steps if _fails_alone(s.equation, platform)), None):
+            raise _refusal(step, f"cannot be converted: {why}") from None
+        raise mlir.refusal(f"the function cannot be converted: {why}", mlir.NOWHERE) from error
     if any(exported.uses_global_constants for exported in exports):
         module = refine_polymorphic_shapes(module)
     mark_as_jax(module.operation)

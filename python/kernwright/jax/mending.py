@@ -1,5 +1,6 @@
 """The faults of jaxlib's lowering to linalg, and what is done to a module to avoid each."""
 
+import math
 from typing import Any
 
 from jaxlib.mlir import ir
@@ -8,6 +9,7 @@ from jaxlib.mlir.dialects import stablehlo
 from ..frameworks import mlir
 
 _SHARDING = ["sdy.sharding_constraint", "sdy.reshard", "sdy.mesh"]
+_LANES = 16
 
 
 def replace(operation: Any, values: Any) -> None:
@@ -18,6 +20,10 @@ def replace(operation: Any, values: Any) -> None:
 
 def _build(name: str, type_: Any, *operands: Any, **attributes: Any) -> Any:
     return ir.Operation.create(name, [type_], list(operands), attributes).result
+
+
+def _sized(type_: Any, shape: list[int]) -> Any:
+    return ir.RankedTensorType.get(shape, type_.element_type)
 
 
 def _pass_on(operation: Any) -> None:
@@ -53,6 +59,31 @@ def _product(operation: Any) -> None:
             operation.operands[i] = _build("stablehlo.convert", wide, factor)
 
 
+def _dot_general(operation: Any) -> None:
+    """A product's vectors run along its result's last axis. Where that is as short as an image's
+    colors, the right factor's free axes become one, with a copy if they do not lie together."""
+    _product(operation)
+    (left, right), result = operation.operands, operation.result.type
+    old = stablehlo.DotDimensionNumbers(operation.attributes["dot_dimension_numbers"])
+    batch, summed = old.rhs_batching_dimensions, old.rhs_contracting_dimensions
+    free = [axis for axis in range(right.type.rank) if axis not in (*batch, *summed)]
+    if len(free) < 2 or not result.has_static_shape or not 1 < result.shape[-1] < _LANES:
+        return
+    turned, kept = stablehlo.transpose(right, [*batch, *summed, *free]), len(batch) + len(summed)
+    columns = math.prod(turned.type.shape[kept:])
+    matrix = stablehlo.reshape(_sized(turned.type, [*turned.type.shape[:kept], columns]), turned)
+    new = {key: operation.attributes[key] for key in operation.attributes}
+    new["dot_dimension_numbers"] = stablehlo.DotDimensionNumbers.get(
+        old.lhs_batching_dimensions,
+        list(range(len(batch))),
+        old.lhs_contracting_dimensions,
+        list(range(len(batch), kept)),
+    )
+    type_ = _sized(result, [*result.shape[: -len(free)], columns])
+    product = _build(operation.name, type_, left, matrix, **new)
+    replace(operation, [stablehlo.reshape(result, product)])
+
+
 def _convolution(operation: Any) -> None:
     """jaxlib fills a dilated kernel's holes with zeros and multiplies by them, unless the features
     come last. The gradient of a strided convolution has such a kernel."""
@@ -83,7 +114,7 @@ def _convolution(operation: Any) -> None:
     )
     factors = map(stablehlo.transpose, operation.operands, orders)
     type_ = operation.result.type
-    turned = ir.RankedTensorType.get([type_.shape[axis] for axis in orders[2]], type_.element_type)
+    turned = _sized(type_, [type_.shape[axis] for axis in orders[2]])
     result = _build(operation.name, turned, *factors, **new)
     replace(operation, [stablehlo.transpose(result, [orders[2].index(i) for i in range(last + 1)])])
 
@@ -124,7 +155,7 @@ BEFORE = dict.fromkeys(_SHARDING, _pass_on) | {
     "stablehlo.custom_call": _custom_call,
     "stablehlo.bitcast_convert": _bitcast,
     "stablehlo.dot": _product,
-    "stablehlo.dot_general": _product,
+    "stablehlo.dot_general": _dot_general,
     "stablehlo.convolution": _convolution,
     "stablehlo.reduce": _reduce,
 }

@@ -14,7 +14,7 @@ from ..frameworks import calls, mlir
 from . import kernel, stablehlo
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing import Unpack
 
     from ..options import Options, Source
 

@@ -20,7 +20,7 @@ from . import primitive
 from .kernel import Kernel
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing import Unpack
 
     from ..options import Options
 

@@ -18,7 +18,7 @@ from ..frameworks import calls
 from .graphs import compile_graph
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing import Unpack
 
     from ..module import Module
     from ..options import Options
