@@ -83,7 +83,8 @@ static kw_error *sample_device(const kw_function *function, const kw_value *argu
                                        after.bytes_from_device - before.bytes_from_device,
                                        median(&device),
                                        median(&transfer),
-                                       median(&submit)};
+                                       median(&submit),
+                                       after.recordings - before.recordings};
     kw_vec_destroy(&device);
     kw_vec_destroy(&transfer);
     kw_vec_destroy(&submit);

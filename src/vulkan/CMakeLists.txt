@@ -10,7 +10,7 @@ endif()
 
 add_library(kw_vulkan OBJECT
   adapter.c buffer.c capabilities.c device.c driver.c kernel.c matrices.c pipeline_cache.c pool.c
-  shader.c stream.c
+  recording.c shader.c stream.c
   offload/fill.c offload/host.c offload/kept.c offload/launch.c
   offload/mgpu.c offload/mirror.c offload/program.c offload/service.c offload/session.c
   offload/shared.c offload/specialize.c

@@ -27,7 +27,8 @@ static kw_error *open_device(kw_vulkan_device *device, const char *name) {
     VkResult result = device->vk.CreateDevice(adapter->handle, &info, NULL, &device->handle);
     KW_TRY(kw_driver_check(KW_NULL_UNLESS(result, &device->handle), "open the Vulkan device"));
     kw_driver_bind(&device->vk, device->handle);
-    return kw_stream_open(device);
+    kw_stream_open(device);
+    return NULL;
 }
 
 kw_error *kw_vulkan_device_create(const char *name, kw_vulkan_device **device) {
@@ -47,7 +48,7 @@ void kw_vulkan_device_destroy(kw_vulkan_device *device) {
         return;
     if (kw_vulkan_device_lock_to_destroy(device)) {
         if (device->handle) {
-            device->vk.DeviceWaitIdle(device->handle);
+            kw_error_destroy(kw_stream_finish(device));
             kw_pool_close(device);
             kw_stream_close(device);
             device->vk.DestroyDevice(device->handle, NULL);
@@ -74,6 +75,13 @@ bool kw_vulkan_device_lock_to_destroy(kw_vulkan_device *device) {
 
 double kw_vulkan_device_clock(const kw_vulkan_device *device) {
     return device->timed ? (double)kw_clock_ns() * 1e-9 : 0;
+}
+
+void kw_vulkan_device_copy(kw_vulkan_device *device, void *to, const void *from, size_t size) {
+    double start = kw_vulkan_device_clock(device);
+    if (size)
+        memcpy(to, from, size);
+    device->usage.transfer_seconds += kw_vulkan_device_clock(device) - start;
 }
 
 const kw_device_info *kw_vulkan_device_info(const kw_vulkan_device *device) {

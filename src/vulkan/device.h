@@ -1,9 +1,10 @@
 /* An open device: the objects that are made once and serve every launch.
  *
- *     kernel.c   pipelines, and the commands of a launch
- *     buffer.c   copies between the host and a buffer
- *     pool.c     buffers, recycled, and the memory behind them
- *     stream.c   batches of commands, their barriers and their timestamps
+ *     kernel.c      pipelines, and the checks of a launch
+ *     buffer.c      copies between the host and a buffer
+ *     pool.c        buffers, recycled, and the memory behind them
+ *     stream.c      the order of commands, and their batches
+ *     recording.c   command buffers, reused, with their barriers and timestamps
  *
  * One lock guards all of it. It is recursive, so that the layers above (session.c, kept.c and
  * mgpu.c) can hold it across several public calls. */
@@ -23,6 +24,7 @@ struct kw_vulkan_device {
     VkDevice handle;
     kw_pool pool;
     kw_stream stream;
+    kw_recordings recordings;
     kw_device_usage usage;
     bool timed;              /* the times in `usage` are being taken */
     _Atomic VkResult broken; /* why commands were dropped, after which nothing is trusted */
@@ -47,5 +49,8 @@ bool kw_vulkan_device_lock_to_destroy(kw_vulkan_device *device);
 
 /* The host's time, for `usage`. It stands still unless the device is timed. */
 double kw_vulkan_device_clock(const kw_vulkan_device *device);
+
+/* A memcpy whose time counts as transfer. */
+void kw_vulkan_device_copy(kw_vulkan_device *device, void *to, const void *from, size_t size);
 
 #endif

@@ -24,7 +24,7 @@
     X(CreateBuffer) X(DestroyBuffer) X(GetBufferMemoryRequirements) X(BindBufferMemory)            \
     X(CreateFence) X(DestroyFence) X(ResetFences) X(WaitForFences)                                 \
     X(CreateQueryPool) X(DestroyQueryPool) X(GetQueryPoolResults)                                  \
-    X(CreateCommandPool) X(DestroyCommandPool) X(ResetCommandPool) X(AllocateCommandBuffers)       \
+    X(CreateCommandPool) X(DestroyCommandPool) X(AllocateCommandBuffers) X(ResetCommandBuffer)     \
     X(BeginCommandBuffer) X(EndCommandBuffer)                                                      \
     X(CreateDescriptorPool) X(DestroyDescriptorPool) X(ResetDescriptorPool)                        \
     X(AllocateDescriptorSets) X(UpdateDescriptorSets)                                              \

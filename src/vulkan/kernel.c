@@ -80,21 +80,13 @@ static kw_error *check_against_device(const kw_vulkan_kernel *kernel) {
                        limits->maxComputeSharedMemorySize);
 }
 
-static VkDescriptorType descriptor_type(const kw_binding *binding) {
-    return binding->uniform ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
-}
-
-static size_t whole_words(size_t bytes) {
-    return kw_round_up(bytes, sizeof(uint32_t));
-}
-
 static VkResult create_layouts(kw_vulkan_kernel *kernel) {
     const kw_vulkan_device *device = kernel->device;
     const kw_shader *shader = &kernel->shader;
     VkDescriptorSetLayoutBinding slots[KW_MAX_BINDINGS];
     for (size_t i = 0; i < shader->bindings.count; i++) {
         const kw_binding *binding = &shader->bindings.items[i];
-        slots[i] = (VkDescriptorSetLayoutBinding){binding->number, descriptor_type(binding), 1,
+        slots[i] = (VkDescriptorSetLayoutBinding){binding->number, kw_descriptor_type(binding), 1,
                                                   VK_SHADER_STAGE_COMPUTE_BIT};
     }
     const VkDescriptorSetLayoutCreateInfo set = {
@@ -104,7 +96,7 @@ static VkResult create_layouts(kw_vulkan_kernel *kernel) {
     if (result)
         return result;
     const VkPushConstantRange constants = {VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                                           whole_words(shader->constants_size)};
+                                           kw_whole_words(shader->constants_size)};
     const VkPipelineLayoutCreateInfo layout = {
         VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, .setLayoutCount = 1,
         .pSetLayouts = &kernel->set_layout, .pushConstantRangeCount = constants.size > 0,
@@ -195,6 +187,7 @@ void kw_vulkan_kernel_destroy(kw_vulkan_kernel *kernel) {
     if (kw_vulkan_device_lock_to_destroy(device)) {
         if (kernel->pipeline)
             kw_error_destroy(kw_vulkan_device_finish(device));
+        kw_recordings_forget(device, kernel);
         device->vk.DestroyPipeline(device->handle, kernel->pipeline, NULL);
         device->vk.DestroyPipelineLayout(device->handle, kernel->layout, NULL);
         device->vk.DestroyDescriptorSetLayout(device->handle, kernel->set_layout, NULL);
@@ -237,7 +230,7 @@ static kw_error *check_launch(const kw_vulkan_kernel *kernel, const kw_vulkan_la
                 KW_ERROR_ARGUMENT,
                 "kernel %s uses binding %u, but got no buffer of its device there", shader->entry,
                 binding->number);
-        if (whole_words(buffer->size) < binding->least_size)
+        if (kw_whole_words(buffer->size) < binding->least_size)
             return kw_error_create(
                 KW_ERROR_ARGUMENT, "kernel %s takes %" PRIu64 " bytes at binding %u, but got %zu",
                 shader->entry, binding->least_size, binding->number, buffer->size);
@@ -248,80 +241,8 @@ static kw_error *check_launch(const kw_vulkan_kernel *kernel, const kw_vulkan_la
     return NULL;
 }
 
-static VkResult bind_buffers(const kw_vulkan_kernel *kernel, const kw_buffer_use *uses,
-                             const kw_command_batch *batch) {
-    const kw_vulkan_device *device = kernel->device;
-    const VkDescriptorSetAllocateInfo info = {
-        VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, .descriptorPool = batch->descriptors,
-        .descriptorSetCount = 1, .pSetLayouts = &kernel->set_layout};
-    VkDescriptorSet set;
-    VkResult result = device->vk.AllocateDescriptorSets(device->handle, &info, &set);
-    if (result)
-        return result;
-
-    VkDescriptorBufferInfo ranges[KW_MAX_BINDINGS];
-    VkWriteDescriptorSet writes[KW_MAX_BINDINGS];
-    size_t count = kernel->shader.bindings.count;
-    for (size_t i = 0; i < count; i++) {
-        const kw_binding *binding = &kernel->shader.bindings.items[i];
-        const kw_vulkan_buffer *buffer = uses[i].buffer;
-        /* A range cannot be empty, and a kernel without 8-bit storage reads bytes by the word. */
-        ranges[i] =
-            (VkDescriptorBufferInfo){buffer->handle, 0, whole_words(KW_MAX(buffer->size, 1))};
-        writes[i] = (VkWriteDescriptorSet){VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-                                           .dstSet = set,
-                                           .dstBinding = binding->number,
-                                           .descriptorCount = 1,
-                                           .descriptorType = descriptor_type(binding),
-                                           .pBufferInfo = &ranges[i]};
-    }
-    device->vk.UpdateDescriptorSets(device->handle, count, writes, 0, NULL);
-    device->vk.CmdBindDescriptorSets(batch->commands, VK_PIPELINE_BIND_POINT_COMPUTE,
-                                     kernel->layout, 0, 1, &set, 0, NULL);
-    return VK_SUCCESS;
-}
-
-static void push_constants(const kw_vulkan_kernel *kernel, const char *bytes,
-                           const kw_command_batch *batch) {
-    size_t size = kernel->shader.constants_size;
-    if (!size)
-        return;
-    uint32_t words[whole_words(size) / sizeof(uint32_t)];
-    words[KW_COUNT(words) - 1] = 0;
-    memcpy(words, bytes, size);
-    kernel->device->vk.CmdPushConstants(batch->commands, kernel->layout,
-                                        VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof words, words);
-}
-
-static kw_error *record(kw_vulkan_kernel *kernel, const kw_vulkan_launch *launch) {
-    kw_vulkan_device *device = kernel->device;
-    kw_buffer_use uses[KW_MAX_BINDINGS];
-    size_t count = 0;
-    KW_EACH (binding, &kernel->shader.bindings)
-        uses[count++] = (kw_buffer_use){launch->buffers[binding->number], binding->written};
-    kw_command_batch *batch;
-    const uint64_t *groups = launch->groups;
-    const kw_command_needs needs = {KW_COMPUTING, uses, count,
-                                    .groups = (double)(groups[0] * groups[1] * groups[2]),
-                                    .ns_per_group = &kernel->ns_per_group};
-    KW_TRY(kw_stream_prepare(device, &needs, &batch));
-
-    double start = kw_vulkan_device_clock(device);
-    if (batch->bound != kernel->pipeline)
-        device->vk.CmdBindPipeline(batch->commands, VK_PIPELINE_BIND_POINT_COMPUTE,
-                                   batch->bound = kernel->pipeline);
-    if (count)
-        KW_TRY(kw_driver_check(bind_buffers(kernel, uses, batch), "bind a kernel's buffers"));
-    push_constants(kernel, launch->constants.data, batch);
-    device->vk.CmdDispatch(batch->commands, launch->groups[0], launch->groups[1],
-                           launch->groups[2]);
-    device->usage.launches++;
-    device->usage.submit_seconds += kw_vulkan_device_clock(device) - start;
-    return NULL;
-}
-
 kw_error *kw_vulkan_kernel_launch(kw_vulkan_kernel *kernel, const kw_vulkan_launch *launch) {
     KW_TRY(check_launch(kernel, launch));
     KW_TRY(kw_vulkan_device_lock(kernel->device));
-    return kw_vulkan_device_unlock(kernel->device, record(kernel, launch));
+    return kw_vulkan_device_unlock(kernel->device, kw_stream_launch(kernel, launch));
 }

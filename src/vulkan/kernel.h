@@ -11,8 +11,17 @@ struct kw_vulkan_kernel {
     VkDescriptorSetLayout set_layout;
     VkPipelineLayout layout;
     VkPipeline pipeline;
-    double ns_per_group; /* see stream.h */
+    double ns_per_group; /* see stream.h; 0 until it has been timed */
+    bool has_run;
 };
+
+static inline VkDescriptorType kw_descriptor_type(const kw_binding *binding) {
+    return binding->uniform ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
+}
+
+static inline size_t kw_whole_words(size_t bytes) {
+    return kw_round_up(bytes, sizeof(uint32_t));
+}
 
 typedef struct kw_kernel_options {
     const char *entry;

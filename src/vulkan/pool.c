@@ -100,6 +100,7 @@ static VkResult place(kw_vulkan_buffer *buffer, const wishes wanted) {
 void kw_pool_destroy_buffer(kw_vulkan_buffer *buffer) {
     kw_vulkan_device *device = buffer->device;
     kw_memory_block *block = buffer->block;
+    kw_recordings_forget(device, buffer);
     device->vk.DestroyBuffer(device->handle, buffer->handle, NULL);
     free(buffer);
     if (!block || --block->buffer_count)
@@ -118,7 +119,8 @@ static kw_error *create_buffer(kw_vulkan_device *device, size_t capacity, const 
         .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
                  VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
     kw_vulkan_buffer *buffer = kw_alloc(1, sizeof *buffer);
-    *buffer = (kw_vulkan_buffer){device, .size = capacity, .capacity = capacity};
+    *buffer = (kw_vulkan_buffer){device, .size = capacity, .capacity = capacity,
+                                 .serial = device->pool.buffers_made++};
     VkResult result = KW_CREATE(device, Buffer, &info, &buffer->handle);
     if (!result && !(result = place(buffer, wanted))) {
         *created = buffer;
@@ -156,13 +158,39 @@ static size_t capacity_for(const kw_vulkan_device *device, size_t size) {
     return KW_MIN(kw_round_up(size, (size_t)1 << grain_of(size)), device->adapter.info.max_array);
 }
 
-static size_t class_of(size_t capacity) {
-    return 4 * (size_t)grain_of(capacity) + ((capacity - 1) >> grain_of(capacity));
+static kw_size_class *class_of(kw_pool *pool, size_t capacity, kw_buffer_life life) {
+    int grain = grain_of(capacity);
+    return &pool->idle_of_size[life][4 * (size_t)grain + ((capacity - 1) >> grain)];
+}
+
+/* Where in its class the buffer is, or belongs. */
+static size_t place_in(const kw_size_class *class, const kw_vulkan_buffer *buffer) {
+    size_t low = 0, high = class->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (class->items[middle]->serial > buffer->serial)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void add_idle(kw_pool *pool, kw_vulkan_buffer *buffer) {
+    kw_size_class *class = class_of(pool, buffer->capacity, buffer->life);
+    size_t at = place_in(class, buffer);
+    kw_vec_reserve(class, class->count + 1);
+    memmove(class->items + at + 1, class->items + at, (class->count++ - at) * sizeof *class->items);
+    class->items[at] = buffer;
+    TAILQ_INSERT_TAIL(&pool->idle, buffer, by_age);
+    pool->idle_bytes += buffer->capacity;
 }
 
 static void remove_idle(kw_pool *pool, kw_vulkan_buffer *buffer) {
+    kw_size_class *class = class_of(pool, buffer->capacity, buffer->life);
+    size_t at = place_in(class, buffer);
+    memmove(class->items + at, class->items + at + 1, (--class->count - at) * sizeof *class->items);
     TAILQ_REMOVE(&pool->idle, buffer, by_age);
-    LIST_REMOVE(buffer, by_size);
     pool->idle_bytes -= buffer->capacity;
 }
 
@@ -190,27 +218,26 @@ static kw_error *grow(kw_vulkan_device *device, size_t capacity, kw_vulkan_buffe
     return create_buffer(device, capacity, for_kernels, buffer);
 }
 
-kw_error *kw_pool_take(kw_vulkan_device *device, size_t size, kw_vulkan_buffer **buffer) {
+kw_error *kw_pool_take(kw_vulkan_device *device, size_t size, kw_buffer_life life,
+                       kw_vulkan_buffer **buffer) {
     const kw_device_info *info = &device->adapter.info;
     if (size > info->max_array)
         return kw_error_create(KW_ERROR_LIMIT,
                                "an array of %zu bytes is over the limit of %s, which is %zu", size,
                                info->name, (size_t)info->max_array);
     size_t capacity = capacity_for(device, size);
-    kw_vulkan_buffer *idle = LIST_FIRST(&device->pool.idle_of_size[class_of(capacity)]);
-    if (idle)
-        remove_idle(&device->pool, *buffer = idle);
+    const kw_size_class *idle = class_of(&device->pool, capacity, life);
+    if (idle->count)
+        remove_idle(&device->pool, *buffer = idle->items[idle->count - 1]);
     else
         KW_TRY(grow(device, capacity, buffer));
     (*buffer)->size = size;
+    (*buffer)->life = life;
     return NULL;
 }
 
 void kw_pool_release(kw_vulkan_buffer *buffer) {
-    kw_pool *pool = &buffer->device->pool;
-    TAILQ_INSERT_TAIL(&pool->idle, buffer, by_age);
-    LIST_INSERT_HEAD(&pool->idle_of_size[class_of(buffer->capacity)], buffer, by_size);
-    pool->idle_bytes += buffer->capacity;
+    add_idle(&buffer->device->pool, buffer);
     trim(buffer->device, buffer->device->adapter.info.memory / IDLE_SHARE);
 }
 
@@ -220,4 +247,7 @@ void kw_pool_open(kw_pool *pool) {
 
 void kw_pool_close(kw_vulkan_device *device) {
     trim(device, 0);
+    for (size_t life = 0; life < KW_BUFFER_LIVES; life++)
+        for (size_t size = 0; size < KW_SIZE_CLASSES; size++)
+            kw_vec_destroy(&device->pool.idle_of_size[life][size]);
 }

@@ -1,74 +1,42 @@
-#include "vulkan/device.h"
-
 #include "base/clock.h"
+#include "vulkan/kernel.h"
 
 #include <sched.h>
-#include <string.h>
 
-enum { BATCH_BINDINGS = 8 * KW_BATCH_COMMANDS, BATCH_TIMESTAMPS = KW_BATCH_COMMANDS + 1 };
-enum { POLLING_NS = 200000 };
-enum { UNTIMED_LAUNCHES = 16 }; /* that fill a batch */
+enum { POLLING_NS = 200000, STAGING_ALIGNMENT = 64 };
 
-#define WORK_STAGES (VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT)
-#define WRITES (VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT)
-#define READS (VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_UNIFORM_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT)
+/* The `last_batch` of a buffer that the list of launches uses. */
+#define UNDECIDED UINT64_MAX
 
-static VkResult open_batch(kw_vulkan_device *device, kw_command_batch *batch) {
-    const kw_driver *vk = &device->vk;
-    const VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-                                          .queueFamilyIndex = device->adapter.queue_family};
-    VkResult result = KW_CREATE(device, CommandPool, &pool, &batch->command_pool);
+_Static_assert(KW_BATCH_COUNT *(KW_BATCH_RECORDINGS + 2) < KW_MOST_RECORDINGS,
+               "the oldest recording must not be pending");
 
-    const VkCommandBufferAllocateInfo commands = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-                                                  .commandPool = batch->command_pool,
-                                                  .commandBufferCount = 1};
-    if (!result)
-        result = vk->AllocateCommandBuffers(device->handle, &commands, &batch->commands);
-
-    const VkDescriptorPoolSize sizes[] = {{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, BATCH_BINDINGS},
-                                          {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, BATCH_BINDINGS}};
-    const VkDescriptorPoolCreateInfo descriptors = {
-        VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, .maxSets = KW_BATCH_COMMANDS,
-        .poolSizeCount = KW_COUNT(sizes), .pPoolSizes = sizes};
-    if (!result)
-        result = KW_CREATE(device, DescriptorPool, &descriptors, &batch->descriptors);
-
-    const VkFenceCreateInfo fence = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
-    if (!result)
-        result = KW_CREATE(device, Fence, &fence, &batch->done);
-
-    const VkQueryPoolCreateInfo queries = {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
-                                           .queryType = VK_QUERY_TYPE_TIMESTAMP,
-                                           .queryCount = BATCH_TIMESTAMPS};
-    return result ? result : KW_CREATE(device, QueryPool, &queries, &batch->timestamps);
-}
-
-kw_error *kw_stream_open(kw_vulkan_device *device) {
-    kw_stream *stream = &device->stream;
-    stream->recording = stream->epoch = 1;
-    device->vk.GetDeviceQueue(device->handle, device->adapter.queue_family, 0, &stream->queue);
-    for (size_t i = 0; i < KW_BATCH_COUNT; i++)
-        KW_TRY(kw_driver_check(open_batch(device, &stream->batches[i]), "open the Vulkan device"));
-    return NULL;
+void kw_stream_open(kw_vulkan_device *device) {
+    device->stream.filling = 1;
+    device->vk.GetDeviceQueue(device->handle, device->adapter.queue_family, 0,
+                              &device->stream.queue);
 }
 
 void kw_stream_close(kw_vulkan_device *device) {
     for (size_t i = 0; i < KW_BATCH_COUNT; i++) {
         kw_command_batch *batch = &device->stream.batches[i];
-        device->vk.DestroyCommandPool(device->handle, batch->command_pool, NULL);
-        device->vk.DestroyDescriptorPool(device->handle, batch->descriptors, NULL);
         device->vk.DestroyFence(device->handle, batch->done, NULL);
-        device->vk.DestroyQueryPool(device->handle, batch->timestamps, NULL);
         if (batch->staging)
             kw_pool_destroy_buffer(batch->staging);
+        kw_vec_destroy(&batch->recordings);
         kw_vec_destroy(&batch->deliveries);
         kw_vec_destroy(&batch->estimates);
-        kw_vec_destroy(&batch->activities);
     }
+    kw_text_destroy(&device->stream.launches.constants);
+    kw_recordings_close(device);
 }
 
 static kw_command_batch *batch_numbered(kw_stream *stream, uint64_t number) {
     return &stream->batches[number % KW_BATCH_COUNT];
+}
+
+static kw_command_batch *current_batch(kw_stream *stream) {
+    return batch_numbered(stream, stream->filling);
 }
 
 /* A failure here drops commands that callers believe are done, so it breaks the device. */
@@ -78,40 +46,6 @@ static kw_error *check(kw_vulkan_device *device, VkResult result) {
         device->vk.DeviceWaitIdle(device->handle); /* so that what they used can be destroyed */
     }
     return kw_driver_check(result, "run commands on the Vulkan device");
-}
-
-static void record_barrier(kw_vulkan_device *device, const kw_command_batch *batch,
-                           VkPipelineStageFlags next_stages, VkAccessFlags next_access) {
-    const VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, .srcAccessMask = WRITES,
-                                     .dstAccessMask = next_access};
-    device->vk.CmdPipelineBarrier(batch->commands, WORK_STAGES, next_stages, 0, 1, &barrier, 0,
-                                  NULL, 0, NULL);
-    device->stream.epoch++;
-}
-
-static void record_activity(kw_vulkan_device *device, kw_command_batch *batch,
-                            kw_activity activity) {
-    size_t count = batch->activities.count;
-    if (!batch->timed || (count && batch->activities.items[count - 1] == activity))
-        return;
-    device->vk.CmdWriteTimestamp(batch->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
-                                 batch->timestamps, count);
-    kw_vec_push(&batch->activities, activity);
-}
-
-static VkResult add_up_times(kw_vulkan_device *device, const kw_command_batch *batch) {
-    uint64_t ticks[BATCH_TIMESTAMPS];
-    VkResult result = device->vk.GetQueryPoolResults(
-        device->handle, batch->timestamps, 0, batch->activities.count, sizeof ticks, ticks,
-        sizeof *ticks, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
-    uint64_t valid = UINT64_MAX >> (64 - device->adapter.timestamp_bits);
-    double tick = device->adapter.base.properties.limits.timestampPeriod * 1e-9;
-    for (size_t i = 1; !result && i < batch->activities.count; i++) {
-        bool copying = batch->activities.items[i - 1] == KW_COPYING;
-        double *total = copying ? &device->usage.transfer_seconds : &device->usage.device_seconds;
-        *total += (double)((ticks[i] - ticks[i - 1]) & valid) * tick;
-    }
-    return result;
 }
 
 /* A core takes longer to wake than a short batch takes to run, so the wait starts awake. */
@@ -125,132 +59,195 @@ static VkResult await(const kw_vulkan_device *device, VkFence fence, bool *waite
     }
 }
 
-/* If the host did not have to wait, it knows only that the batch took no longer than this. */
+/* The time is only a bound if the host did not have to wait, or if a kernel ran for the first time,
+ * which is when some drivers compile it. */
 static void correct_estimates(kw_stream *stream, const kw_command_batch *batch, bool waited) {
     uint64_t began = KW_MAX(batch->submitted_at, stream->finished_at);
     stream->finished_at = kw_clock_ns();
+    bool is_exact = waited;
+    KW_EACH (estimate, &batch->estimates)
+        is_exact &= estimate->kernel->has_run;
     KW_EACH (estimate, &batch->estimates) {
         double ratio = (double)(stream->finished_at - began) / batch->expected_ns;
-        if (waited || ratio < 1)
-            *estimate->kept = estimate->ns_per_group * ratio;
+        if (is_exact || ratio < 1)
+            estimate->kernel->ns_per_group = estimate->ns_per_group * ratio;
+        estimate->kernel->has_run = true;
     }
 }
 
 /* Waits for the oldest batch that is under way, and leaves it empty. */
 static kw_error *retire(kw_vulkan_device *device) {
-    const kw_driver *vk = &device->vk;
     kw_command_batch *batch = batch_numbered(&device->stream, device->stream.finished + 1);
     bool waited = false;
     KW_TRY(check(device, await(device, batch->done, &waited)));
     correct_estimates(&device->stream, batch, waited);
-    if (batch->timed)
-        KW_TRY(check(device, add_up_times(device, batch)));
-
-    double start = kw_vulkan_device_clock(device);
+    KW_EACH (recording, &batch->recordings)
+        KW_TRY(check(device, kw_recording_retire(device, *recording)));
     if (batch->deliveries.count)
         KW_TRY(check(device, kw_pool_sync_staging(batch->staging, batch->staged_bytes, false)));
     KW_EACH (delivery, &batch->deliveries)
-        memcpy(delivery->to, delivery->from, delivery->size);
-    device->usage.transfer_seconds += kw_vulkan_device_clock(device) - start;
+        kw_vulkan_device_copy(device, delivery->to, delivery->from, delivery->size);
 
-    batch->command_count = batch->binding_count = batch->staged_bytes = 0;
-    batch->deliveries.count = batch->estimates.count = batch->activities.count = 0;
+    batch->recordings.count = batch->deliveries.count = batch->estimates.count = 0;
+    batch->staged_bytes = 0;
     batch->expected_ns = 0;
-    batch->bound = VK_NULL_HANDLE;
     device->stream.finished++;
-    KW_TRY(check(device, vk->ResetFences(device->handle, 1, &batch->done)));
-    KW_TRY(check(device, vk->ResetCommandPool(device->handle, batch->command_pool, 0)));
-    return check(device, vk->ResetDescriptorPool(device->handle, batch->descriptors, 0));
+    return check(device, device->vk.ResetFences(device->handle, 1, &batch->done));
 }
 
-static kw_error *submit(kw_vulkan_device *device) {
-    kw_stream *stream = &device->stream;
-    kw_command_batch *batch = batch_numbered(stream, stream->recording);
-    if (!batch->command_count)
+/* Moves a list's commands to the current batch. */
+static kw_error *append(kw_vulkan_device *device, kw_command_list *list) {
+    if (!list->command_count)
         return NULL;
     double start = kw_vulkan_device_clock(device);
-    record_activity(device, batch, KW_IDLE);
-    record_barrier(device, batch, WORK_STAGES | VK_PIPELINE_STAGE_HOST_BIT,
-                   READS | WRITES | VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT);
-    KW_TRY(check(device, device->vk.EndCommandBuffer(batch->commands)));
-    const VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
-                               .pCommandBuffers = &batch->commands};
+    kw_recording *recording;
+    KW_TRY(check(device, kw_recording_take(device, list, &recording)));
+    kw_vec_push(&current_batch(&device->stream)->recordings, recording);
+    list->command_count = list->use_count = list->constants.size = 0;
+    device->usage.submit_seconds += kw_vulkan_device_clock(device) - start;
+    return NULL;
+}
+
+/* The list of launches stays as it is. */
+static kw_error *submit(kw_vulkan_device *device) {
+    kw_stream *stream = &device->stream;
+    kw_command_batch *batch = current_batch(stream);
+    KW_TRY(append(device, &stream->copies));
+    if (!batch->recordings.count)
+        return NULL;
+    double start = kw_vulkan_device_clock(device);
+    const VkFenceCreateInfo fence = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+    if (!batch->done)
+        KW_TRY(check(device, KW_CREATE(device, Fence, &fence, &batch->done)));
     if (batch->staged_bytes)
         KW_TRY(check(device, kw_pool_sync_staging(batch->staging, batch->staged_bytes, true)));
+    VkCommandBuffer commands[batch->recordings.count];
+    for (size_t i = 0; i < KW_COUNT(commands); i++)
+        commands[i] = batch->recordings.items[i]->commands;
+    const VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                               .commandBufferCount = KW_COUNT(commands),
+                               .pCommandBuffers = commands};
     batch->submitted_at = kw_clock_ns();
     KW_TRY(check(device, device->vk.QueueSubmit(stream->queue, 1, &info, batch->done)));
     device->usage.submits++;
     device->usage.submit_seconds += kw_vulkan_device_clock(device) - start;
-    stream->recording++;
-    return stream->recording - stream->finished > KW_BATCH_COUNT ? retire(device) : NULL;
+    stream->filling++;
+    return stream->filling - stream->finished > KW_BATCH_COUNT ? retire(device) : NULL;
+}
+
+static double groups_of(const kw_command *launch) {
+    return (double)(launch->groups[0] * launch->groups[1] * launch->groups[2]);
+}
+
+/* Kernels that have not been timed fill a batch with one list. */
+static double expected_ns(const kw_command *launches, size_t count) {
+    double total = 0;
+    for (const kw_command *launch = launches; launch < launches + count; launch++)
+        total += launch->kernel->ns_per_group ? launch->kernel->ns_per_group * groups_of(launch)
+                                              : (double)KW_BATCH_NS / KW_LIST_COMMANDS;
+    return total;
+}
+
+static kw_error *close_launches(kw_vulkan_device *device) {
+    kw_stream *stream = &device->stream;
+    kw_command_list *list = &stream->launches;
+    if (!list->command_count)
+        return NULL;
+    kw_command_batch *batch = current_batch(stream);
+    double total = batch->expected_ns + expected_ns(list->commands, list->command_count);
+    if (batch->recordings.count >= KW_BATCH_RECORDINGS ||
+        (batch->estimates.count && total > KW_BATCH_NS))
+        KW_TRY(submit(device));
+
+    batch = current_batch(stream);
+    for (const kw_command *launch = list->commands; launch < list->commands + list->command_count;
+         launch++) {
+        double ns = expected_ns(launch, 1);
+        batch->expected_ns += ns;
+        kw_vec_push(&batch->estimates, (kw_launch_cost){launch->kernel, ns / groups_of(launch)});
+    }
+    for (size_t i = 0; i < list->use_count; i++)
+        list->uses[i].buffer->last_batch = stream->filling;
+    KW_TRY(append(device, &stream->copies));
+    return append(device, list);
+}
+
+static bool has_room(const kw_command_list *list, const kw_command *launch) {
+    return list->command_count < KW_LIST_COMMANDS &&
+           list->use_count + launch->kernel->shader.bindings.count <= KW_LIST_USES &&
+           expected_ns(list->commands, list->command_count) + expected_ns(launch, 1) <= KW_BATCH_NS;
+}
+
+kw_error *kw_stream_launch(kw_vulkan_kernel *kernel, const kw_vulkan_launch *launch) {
+    kw_vulkan_device *device = kernel->device;
+    kw_command_list *list = &device->stream.launches;
+    const kw_command command = {
+        kernel, .groups = {launch->groups[0], launch->groups[1], launch->groups[2]}};
+    if (!groups_of(&command))
+        return NULL;
+    if (!has_room(list, &command))
+        KW_TRY(close_launches(device));
+    list->commands[list->command_count++] = command;
+    KW_EACH (binding, &kernel->shader.bindings) {
+        kw_vulkan_buffer *buffer = launch->buffers[binding->number];
+        buffer->last_batch = UNDECIDED;
+        /* A range cannot be empty, and a kernel without 8-bit storage reads bytes by the word. */
+        list->uses[list->use_count++] =
+            (kw_buffer_use){buffer, kw_whole_words(KW_MAX(buffer->size, 1)), binding->written};
+    }
+    size_t size = kernel->shader.constants_size;
+    kw_text_append(&list->constants, launch->constants.data, size);
+    kw_text_append(&list->constants, "\0\0\0", kw_whole_words(size) - size);
+    device->usage.launches++;
+    return NULL;
+}
+
+static kw_error *copy_piece(kw_vulkan_buffer *buffer, size_t offset, char *data, size_t size,
+                            bool to_device) {
+    kw_vulkan_device *device = buffer->device;
+    kw_stream *stream = &device->stream;
+    kw_command_list *list = &stream->copies;
+    if (list->command_count == KW_LIST_COMMANDS)
+        KW_TRY(append(device, list));
+    if (current_batch(stream)->recordings.count >= KW_BATCH_RECORDINGS ||
+        current_batch(stream)->staged_bytes + size > KW_BATCH_STAGING)
+        KW_TRY(submit(device));
+    kw_command_batch *batch = current_batch(stream);
+    if (!batch->staging)
+        KW_TRY(kw_pool_create_staging(device, KW_BATCH_STAGING, &batch->staging));
+
+    size_t staged = batch->staged_bytes;
+    batch->staged_bytes += kw_round_up(size, STAGING_ALIGNMENT);
+    if (to_device)
+        kw_vulkan_device_copy(device, batch->staging->mapped + staged, data, size);
+    else
+        kw_vec_push(&batch->deliveries, (kw_delivery){data, batch->staging->mapped + staged, size});
+    const VkBufferCopy region = {to_device ? staged : offset, to_device ? offset : staged, size};
+    list->commands[list->command_count++] = (kw_command){NULL, batch->staging, .region = region};
+    list->uses[list->use_count++] = (kw_buffer_use){buffer, .writes = to_device};
+    buffer->last_batch = stream->filling;
+    return NULL;
+}
+
+kw_error *kw_stream_copy(kw_vulkan_buffer *buffer, size_t offset, char *data, size_t size,
+                         bool to_device) {
+    if (buffer->last_batch == UNDECIDED)
+        KW_TRY(close_launches(buffer->device));
+    for (size_t done = 0; done < size; done += KW_BATCH_STAGING)
+        KW_TRY(copy_piece(buffer, offset + done, data + done, KW_MIN(size - done, KW_BATCH_STAGING),
+                          to_device));
+    return NULL;
 }
 
 kw_error *kw_stream_finish(kw_vulkan_device *device) {
-    KW_TRY(check(device, device->broken));
-    KW_TRY(submit(device));
-    while (device->stream.finished + 1 < device->stream.recording)
-        KW_TRY(retire(device));
-    return NULL;
-}
-
-static kw_error *begin(kw_vulkan_device *device, kw_command_batch *batch) {
-    const VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
-                                           .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
-    KW_TRY(check(device, device->vk.BeginCommandBuffer(batch->commands, &info)));
-    batch->timed = device->timed && device->adapter.timestamp_bits;
-    if (batch->timed)
-        device->vk.CmdResetQueryPool(batch->commands, batch->timestamps, 0, BATCH_TIMESTAMPS);
-    return NULL;
-}
-
-static double expected_ns(const kw_command_needs *needs) {
-    if (!needs->groups)
-        return 0;
-    return *needs->ns_per_group ? *needs->ns_per_group * needs->groups
-                                : (double)KW_BATCH_NS / UNTIMED_LAUNCHES;
-}
-
-static bool has_room(const kw_command_batch *batch, const kw_command_needs *needs) {
-    bool has_time = !batch->estimates.count || !needs->groups ||
-                    batch->expected_ns + expected_ns(needs) <= KW_BATCH_NS;
-    return has_time && batch->command_count < KW_BATCH_COMMANDS &&
-           batch->binding_count + needs->use_count <= BATCH_BINDINGS &&
-           batch->staged_bytes + needs->staged_bytes <= KW_BATCH_STAGING;
-}
-
-static bool conflicts(const kw_command_needs *needs, uint64_t epoch) {
-    for (const kw_buffer_use *use = needs->uses; use < needs->uses + needs->use_count; use++)
-        if (use->buffer->last_write == epoch || (use->writes && use->buffer->last_read == epoch))
-            return true;
-    return false;
-}
-
-kw_error *kw_stream_prepare(kw_vulkan_device *device, const kw_command_needs *needs,
-                            kw_command_batch **prepared) {
     kw_stream *stream = &device->stream;
-    if (!has_room(batch_numbered(stream, stream->recording), needs))
-        KW_TRY(submit(device));
-    kw_command_batch *batch = *prepared = batch_numbered(stream, stream->recording);
-    if (needs->staged_bytes && !batch->staging)
-        KW_TRY(kw_pool_create_staging(device, KW_BATCH_STAGING, &batch->staging));
-    if (!batch->command_count)
-        KW_TRY(begin(device, batch));
-    batch->command_count++;
-    batch->binding_count += needs->use_count;
-    batch->staged_bytes += needs->staged_bytes;
-    batch->expected_ns += expected_ns(needs);
-    if (needs->groups)
-        kw_vec_push(&batch->estimates,
-                    (kw_launch_cost){expected_ns(needs) / needs->groups, needs->ns_per_group});
-
-    if (conflicts(needs, stream->epoch)) {
-        record_barrier(device, batch, WORK_STAGES, READS | WRITES);
-        device->usage.barriers++;
-    }
-    for (const kw_buffer_use *use = needs->uses; use < needs->uses + needs->use_count; use++) {
-        *(use->writes ? &use->buffer->last_write : &use->buffer->last_read) = stream->epoch;
-        use->buffer->last_batch = stream->recording;
-    }
-    record_activity(device, batch, needs->activity);
+    KW_TRY(check(device, device->broken));
+    KW_TRY(close_launches(device));
+    KW_TRY(submit(device));
+    while (stream->finished + 1 < stream->filling)
+        KW_TRY(retire(device));
+    /* The next call begins with the same staging memory as this one, and so has the same copies. */
+    stream->finished = kw_round_up(stream->finished, KW_BATCH_COUNT);
+    stream->filling = stream->finished + 1;
     return NULL;
 }

@@ -1,28 +1,28 @@
-/* The device's one queue of commands. They are recorded into a batch, which is submitted when it is
- * full or someone waits for it. A few batches take turns, so that the host fills one while the
- * device runs another.
+/* The device's one queue of commands.
  *
- * A driver's watchdog ends a submission that runs for a second or two, so a batch is also full once
- * its launches are expected to take KW_BATCH_NS. How long it then takes corrects their kernels'
- * estimates.
+ *     launches ──> a list ──┐
+ *                           ├─> recordings ──> a batch ──> the queue
+ *     copies ────> a list ──┘
  *
- * Barriers divide the commands into epochs. Each buffer remembers the last epochs that read and
- * wrote it, and a command that conflicts with another of the current epoch starts a new one. */
+ * A copy goes ahead of the launches that are still in their list, unless one of them uses its
+ * buffer. A first call, which sends the weights, thus makes the same lists of launches as later
+ * ones, and they find its recordings.
+ *
+ * A batch is submitted when it is full or someone waits for it. A few take turns, so that the host
+ * fills one while the device runs another. A driver's watchdog ends a submission that runs for a
+ * second or two, so a list and a batch are also full once their launches are expected to take
+ * KW_BATCH_NS. How long the batch then takes corrects their kernels' estimates. */
 #ifndef KW_VULKAN_STREAM_H
 #define KW_VULKAN_STREAM_H
 
-#include "base/vec.h"
-#include "vulkan/pool.h"
+#include "vulkan/recording.h"
 
 enum {
     KW_BATCH_COUNT = 3,
-    KW_BATCH_COMMANDS = 256,
+    KW_BATCH_RECORDINGS = 16,
     KW_BATCH_NS = 250000000,
     KW_BATCH_STAGING = 4 << 20, /* bytes */
-    KW_MAX_BINDINGS = 64,       /* of one kernel */
 };
-
-typedef enum kw_activity { KW_IDLE, KW_COPYING, KW_COMPUTING } kw_activity;
 
 /* Bytes that the host takes from staging memory once the batch is done. */
 typedef struct kw_delivery {
@@ -31,59 +31,42 @@ typedef struct kw_delivery {
     size_t size;
 } kw_delivery;
 
-/* What a launch took one of its kernel's workgroups to cost, and where the kernel keeps that. */
+/* What a launch took one of its kernel's workgroups to cost. */
 typedef struct kw_launch_cost {
-    double ns_per_group, *kept;
+    kw_vulkan_kernel *kernel;
+    double ns_per_group;
 } kw_launch_cost;
 
 typedef struct kw_command_batch {
-    VkCommandPool command_pool;
-    VkCommandBuffer commands;
-    VkDescriptorPool descriptors;
     VkFence done;
-    VkQueryPool timestamps;
-    kw_vulkan_buffer *staging; /* made on first use */
-
-    size_t command_count, binding_count, staged_bytes;
-    VkPipeline bound;
+    kw_vulkan_buffer *staging; /* both are made on first use */
+    size_t staged_bytes;
+    KW_VEC(kw_recording *) recordings;
     KW_VEC(kw_delivery) deliveries;
     KW_VEC(kw_launch_cost) estimates;
     double expected_ns;
     uint64_t submitted_at;
-    bool timed;
-    KW_VEC(kw_activity) activities; /* what began at each timestamp */
 } kw_command_batch;
 
 typedef struct kw_stream {
     VkQueue queue;
+    kw_command_list launches, copies;
     kw_command_batch batches[KW_BATCH_COUNT];
-    uint64_t recording; /* batches are numbered from 1 */
-    uint64_t finished;  /* the last that is known to be done */
+    uint64_t filling;  /* batches are numbered from 1 */
+    uint64_t finished; /* the last that is known to be done */
     uint64_t finished_at;
-    uint64_t epoch;
 } kw_stream;
 
-typedef struct kw_buffer_use {
-    kw_vulkan_buffer *buffer;
-    bool writes;
-} kw_buffer_use;
-
-typedef struct kw_command_needs {
-    kw_activity activity;
-    const kw_buffer_use *uses;
-    size_t use_count;
-    size_t staged_bytes; /* at most KW_BATCH_STAGING */
-    double groups;
-    double *ns_per_group; /* of a launch's kernel; 0 there until it has run */
-} kw_command_needs;
-
-kw_error *kw_stream_open(kw_vulkan_device *device);
+void kw_stream_open(kw_vulkan_device *device);
 void kw_stream_close(kw_vulkan_device *device);
 
-/* Gives the batch in which to record one command, after whatever must come before it. The staging
- * memory that it asked for is the last of the batch's `staged_bytes`. */
-kw_error *kw_stream_prepare(kw_vulkan_device *device, const kw_command_needs *needs,
-                            kw_command_batch **prepared);
+/* The launch has been checked against the kernel. */
+kw_error *kw_stream_launch(kw_vulkan_kernel *kernel, const kw_vulkan_launch *launch);
+
+/* Between `data` and the buffer, through staging memory. Bytes for the host arrive by the next
+ * kw_stream_finish. */
+kw_error *kw_stream_copy(kw_vulkan_buffer *buffer, size_t offset, char *data, size_t size,
+                         bool to_device);
 
 /* Submits, waits, and makes the deliveries. */
 kw_error *kw_stream_finish(kw_vulkan_device *device);

@@ -54,43 +54,103 @@ static void tear_down(const bench *b) {
     kw_vulkan_device_destroy(b->device);
 }
 
-/* Buffer `y` += buffer `x`. */
-static kw_error *add(const bench *b, size_t x, size_t y) {
+/* Buffer `y` += `a` times buffer `x`. */
+static kw_error *scale_and_add(const bench *b, float a, size_t x, size_t y) {
     const struct {
         float a;
         uint32_t count;
-    } constants = {1, COUNT};
+    } constants = {a, COUNT};
     kw_vulkan_buffer *buffers[] = {b->buffers[x], b->buffers[y]};
     return kw_vulkan_kernel_launch(
         b->kernel,
         &(kw_vulkan_launch){{16, 1, 1}, buffers, 2, {(const char *)&constants, sizeof constants}});
 }
 
+static kw_error *add(const bench *b, size_t x, size_t y) {
+    return scale_and_add(b, 1, x, y);
+}
+
+static kw_device_usage usage_of(const bench *b) {
+    return kw_vulkan_device_read_usage(b->device);
+}
+
 TEST(barriers_stand_only_between_launches_that_conflict) {
-    bench b = set_up();
     const struct {
         size_t x, y, barriers;
     } steps[] = {{0, 1, 0}, {0, 2, 0}, {1, 3, 1}, {2, 1, 2}, {2, 1, 3}};
-    kw_device_usage before = kw_vulkan_device_read_usage(b.device);
-    for (size_t i = 0; i < KW_COUNT(steps); i++) {
-        assert_ok(add(&b, steps[i].x, steps[i].y));
-        assert_int_equal(kw_vulkan_device_read_usage(b.device).barriers - before.barriers,
-                         steps[i].barriers);
+    bench b = set_up();
+    for (size_t count = 1; count <= KW_COUNT(steps); count++) {
+        for (size_t i = 0; i < KW_COUNT(b.buffers); i++)
+            fill(b.buffers[i], (float)i + 1);
+        b.kernel->ns_per_group = 1;
+        kw_device_usage before = usage_of(&b);
+        for (size_t i = 0; i < count; i++)
+            assert_ok(add(&b, steps[i].x, steps[i].y));
+        assert_ok(kw_vulkan_device_finish(b.device));
+        assert_int_equal(usage_of(&b).barriers - before.barriers, steps[count - 1].barriers);
+        assert_int_equal(usage_of(&b).submits - before.submits, 1);
     }
     assert_float_equal(last_of(b.buffers[1]), 11, 0);
-    assert_int_equal(kw_vulkan_device_read_usage(b.device).submits - before.submits, 1);
     assert_float_equal(last_of(b.buffers[3]), 7, 0);
+    tear_down(&b);
+}
+
+/* Gives the count of recordings that it took. */
+static uint64_t add_often(const bench *b, size_t x, size_t y, int times) {
+    uint64_t before = usage_of(b).recordings;
+    b->kernel->ns_per_group = 1;
+    while (times--)
+        assert_ok(add(b, x, y));
+    assert_ok(kw_vulkan_device_finish(b->device));
+    return usage_of(b).recordings - before;
+}
+
+TEST(the_same_launches_are_recorded_once) {
+    bench b = set_up();
+    assert_int_equal(add_often(&b, 0, 1, 40), 3);
+    assert_int_equal(add_often(&b, 2, 1, 1), 1);
+    fill(b.buffers[0], 10);
+    assert_int_equal(add_often(&b, 0, 1, 40), 0);
+    assert_int_equal(add_often(&b, 2, 1, 1), 0);
+    assert_float_equal(last_of(b.buffers[1]), 2 + 40 + 3 + 400 + 3, 0);
+    tear_down(&b);
+}
+
+TEST(a_recording_goes_with_its_kernel_or_buffer) {
+    bench b = set_up();
+    add_often(&b, 0, 1, 1);
+    kw_vulkan_kernel_destroy(b.kernel);
+    assert_ok(kw_vulkan_kernel_create(b.device, kw_text_span(&saxpy), NULL, &b.kernel));
+    assert_int_equal(add_often(&b, 0, 1, 1), 1);
+    b.device->adapter.info.memory = 0;
+    kw_vulkan_buffer_destroy(b.buffers[0]);
+    assert_ok(kw_vulkan_buffer_create(b.device, BYTES, &b.buffers[0]));
+    fill(b.buffers[0], 10);
+    assert_int_equal(add_often(&b, 0, 1, 1), 1);
+    assert_float_equal(last_of(b.buffers[1]), 14, 0);
+    tear_down(&b);
+}
+
+TEST(the_oldest_recording_makes_room) {
+    bench b = set_up();
+    enum { ROUNDS = KW_MOST_RECORDINGS + 9 };
+    for (int i = 1; i <= ROUNDS; i++) {
+        assert_ok(scale_and_add(&b, (float)i, 0, 1));
+        assert_ok(kw_vulkan_device_finish(b.device));
+        assert_int_equal(add_often(&b, 2, 3, 1), i == 1);
+    }
+    assert_float_equal(last_of(b.buffers[1]), 2 + ROUNDS * (ROUNDS + 1) / 2., 0);
     tear_down(&b);
 }
 
 TEST(slow_launches_do_not_share_a_batch) {
     bench b = set_up();
     b.kernel->ns_per_group = KW_BATCH_NS;
-    uint64_t before = kw_vulkan_device_read_usage(b.device).submits;
+    uint64_t before = usage_of(&b).submits;
     for (int i = 0; i < 3; i++)
         assert_ok(add(&b, 0, 1));
     assert_float_equal(last_of(b.buffers[1]), 5, 0);
-    assert_int_equal(kw_vulkan_device_read_usage(b.device).submits - before, 3);
+    assert_int_equal(usage_of(&b).submits - before, 3);
     assert_true(b.kernel->ns_per_group != KW_BATCH_NS);
     tear_down(&b);
 }
@@ -136,7 +196,7 @@ TEST(writes_take_effect_in_order_across_many_batches) {
         assert_ok(add(&b, 0, 1));
     }
     assert_float_equal(last_of(b.buffers[1]), 2 + 600 * 601 / 2., 0);
-    assert_true(kw_vulkan_device_read_usage(b.device).device_seconds > 0);
+    assert_true(usage_of(&b).device_seconds > 0);
     tear_down(&b);
 }
 
@@ -405,6 +465,9 @@ int main(void) {
     free(path);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(barriers_stand_only_between_launches_that_conflict),
+        cmocka_unit_test(the_same_launches_are_recorded_once),
+        cmocka_unit_test(a_recording_goes_with_its_kernel_or_buffer),
+        cmocka_unit_test(the_oldest_recording_makes_room),
         cmocka_unit_test(slow_launches_do_not_share_a_batch),
         cmocka_unit_test(cached_memory_that_is_not_coherent_is_flushed_and_invalidated),
         cmocka_unit_test(writes_take_effect_in_order_across_many_batches),

@@ -45,12 +45,13 @@ static void print_json(const bench *job) {
     const kw_device_usage *device = &timing->device;
     if (device->launches)
         json_object_update_new(
-            report, json_pack("{sf sf sf sI sI sI sI}", "device_seconds", device->device_seconds,
-                              "transfer_seconds", device->transfer_seconds, "submit_seconds",
-                              device->submit_seconds, "launches", (json_int_t)device->launches,
-                              "submits", (json_int_t)device->submits, "bytes_to_device",
-                              (json_int_t)device->bytes_to_device, "bytes_from_device",
-                              (json_int_t)device->bytes_from_device));
+            report,
+            json_pack("{sf sf sf sI sI sI sI sI}", "device_seconds", device->device_seconds,
+                      "transfer_seconds", device->transfer_seconds, "submit_seconds",
+                      device->submit_seconds, "launches", (json_int_t)device->launches, "submits",
+                      (json_int_t)device->submits, "recordings", (json_int_t)device->recordings,
+                      "bytes_to_device", (json_int_t)device->bytes_to_device, "bytes_from_device",
+                      (json_int_t)device->bytes_from_device));
     kw_json_print(report);
 }
 

@@ -89,12 +89,6 @@ static kw_error *bind_array(launch *l, const kw_array_argument *array) {
     return NULL;
 }
 
-static kw_error *create_filled(kw_vulkan_device *device, const void *data, size_t size,
-                               kw_vulkan_buffer **buffer) {
-    KW_TRY(kw_vulkan_buffer_create(device, size, buffer));
-    return kw_vulkan_buffer_write(*buffer, 0, data, size);
-}
-
 /* Covering one array may replace the mirror of another, so none is bound until all are covered.
  * Only then is it known where each starts. */
 static kw_error *cover_arrays(kw_session *session, bool *aligned) {
@@ -127,15 +121,14 @@ static kw_error *bind_all(launch *l) {
         kw_vec_push(&l->words, *word);
 
     if (l->description->checked || l->description->loops_long) {
-        if (!session->failure)
-            KW_TRY(create_filled(device, &(kw_device_failure){.two = 2}, sizeof(kw_device_failure),
-                                 &session->failure));
+        KW_TRY(kw_session_expect_failure(session));
         session->may_have_failed |= l->description->checked || kw_vk_is_software();
         l->buffers[l->buffer_count++] = session->failure;
     }
     if (l->words.count > KW_PUSHED_WORDS) {
-        KW_TRY(
-            create_filled(device, l->words.items, l->words.count * sizeof(uint32_t), &l->spilled));
+        size_t size = l->words.count * sizeof(uint32_t);
+        KW_TRY(kw_vulkan_buffer_create(device, size, &l->spilled));
+        KW_TRY(kw_vulkan_buffer_write(l->spilled, 0, l->words.items, size));
         l->buffers[l->buffer_count++] = l->spilled;
     }
     return NULL;

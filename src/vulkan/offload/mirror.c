@@ -24,8 +24,8 @@ void kw_mirror_destroy(kw_mirror *mirror) {
 
 kw_error *kw_mirror_send(kw_mirror *mirror) {
     if (!mirror->buffer)
-        KW_TRY(
-            kw_vulkan_buffer_create(mirror->device, kw_range_size(mirror->host), &mirror->buffer));
+        KW_TRY(kw_pool_take(mirror->device, kw_range_size(mirror->host),
+                            mirror->owner ? KW_LASTING : KW_TRANSIENT, &mirror->buffer));
     kw_range stale = mirror->stale_on_device;
     if (kw_range_size(stale))
         KW_TRY(kw_vulkan_buffer_write(mirror->buffer, stale.begin - mirror->host.begin, stale.begin,
@@ -64,7 +64,7 @@ void kw_mirror_note_written(kw_mirror *mirror, kw_range part) {
     mirror->stale_on_host = hull(mirror->stale_on_host, part);
 }
 
-static kw_error *start_fetch(kw_mirror *mirror) {
+kw_error *kw_mirror_start_fetch(kw_mirror *mirror) {
     kw_range stale = mirror->stale_on_host;
     if (!kw_range_size(stale))
         return NULL;
@@ -80,7 +80,7 @@ kw_error *kw_mirror_touch(kw_mirror *mirror, kw_range part, bool writes) {
     part = (kw_range){KW_MAX(part.begin, mirror->host.begin), KW_MIN(part.end, mirror->host.end)};
     /* Only one side may be stale, so before the host writes it must take all that it lacks. */
     if (kw_range_overlaps(writes ? mirror->host : part, mirror->stale_on_host))
-        KW_TRY(kw_vulkan_buffer_finish_reads(mirror->device, start_fetch(mirror)));
+        KW_TRY(kw_vulkan_buffer_finish_reads(mirror->device, kw_mirror_start_fetch(mirror)));
     if (writes)
         mirror->stale_on_device = hull(mirror->stale_on_device, part);
     return NULL;
@@ -143,7 +143,7 @@ kw_error *kw_mirrors_fetch(const kw_mirrors *set, kw_vulkan_device *device) {
     kw_error *error = NULL;
     KW_EACH (mirror, set)
         if (!error && !(*mirror)->temporary)
-            error = start_fetch(*mirror);
+            error = kw_mirror_start_fetch(*mirror);
     return kw_vulkan_buffer_finish_reads(device, error);
 }
 

@@ -40,6 +40,7 @@ typedef struct kw_mirror {
 
     const void *owner; /* of a constant: the program that it belongs to */
     bool temporary;    /* see KW_VK_ALLOCATED */
+    bool allocated;    /* by this call, so nobody sees it if the call fails */
     bool exposed;      /* see KW_VK_EXPOSED */
     bool returned;
 } kw_mirror;
@@ -56,6 +57,9 @@ kw_error *kw_mirror_guard_gaps(kw_mirror *mirror);
 
 /* After kw_mirror_send: a launch writes this part. */
 void kw_mirror_note_written(kw_mirror *mirror, kw_range part);
+
+/* Starts to give the host what it lacks; see kw_vulkan_buffer_start_read. */
+kw_error *kw_mirror_start_fetch(kw_mirror *mirror);
 
 /* Makes a part ready for the host to read, and perhaps to write. */
 kw_error *kw_mirror_touch(kw_mirror *mirror, kw_range part, bool writes);

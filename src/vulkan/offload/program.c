@@ -15,6 +15,7 @@ static void destroy(kw_vk_program *program) {
             kw_vulkan_kernel_destroy(variant->kernel);
         kw_vec_destroy(&program->variants[i]);
     }
+    kw_vulkan_buffer_destroy(program->clear_failure);
     kw_kept_drop_constants(program);
     kw_arena_destroy(&program->arena);
     free(program);

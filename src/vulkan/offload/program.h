@@ -19,7 +19,8 @@ struct kw_vk_program {
     bool no_cache;
     kw_arena arena;
     kw_offload offload;
-    kw_variants *variants; /* of each kernel; guarded by the device's lock */
+    kw_variants *variants;                   /* of each kernel; guarded by the device's lock */
+    kw_vulkan_buffer *_Atomic clear_failure; /* a session's, left for the next */
 };
 
 /* Fills the slot unless another thread has. `encoded` must outlive the program. */

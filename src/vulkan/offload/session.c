@@ -1,5 +1,6 @@
 #include "vulkan/offload/session.h"
 
+#include "vulkan/buffer.h"
 #include "vulkan/offload/host.h"
 #include "vulkan/offload/kept.h"
 
@@ -80,7 +81,7 @@ static kw_error *note_allocated(kw_session *session, kw_range range) {
     KW_TRY(drop(session, range));
     kw_mirror *mirror = kw_mirror_create(session->program->device, range);
     mirror->stale_on_device = (kw_range){0};
-    mirror->temporary = true;
+    mirror->temporary = mirror->allocated = true;
     kw_mirrors_add(&session->mirrors, mirror);
     return NULL;
 }
@@ -135,18 +136,38 @@ static kw_error *note_returned(kw_session *session, kw_range range) {
     return NULL;
 }
 
+kw_error *kw_session_expect_failure(kw_session *session) {
+    kw_vk_program *program = session->program;
+    if (session->failure || (session->failure = atomic_exchange(&program->clear_failure, NULL)))
+        return NULL;
+    const kw_device_failure clear = {.two = 2};
+    KW_TRY(kw_pool_take(program->device, sizeof clear, KW_LASTING, &session->failure));
+    return kw_vulkan_buffer_write(session->failure, 0, &clear, sizeof clear);
+}
+
 static int64_t detail(int32_t low, int32_t excess) {
     return (int64_t)((uint64_t)low + ((uint64_t)excess << 32));
 }
 
+/* Results that a failure would only free can come in the same wait. */
+static kw_error *read_failure(kw_session *session, bool with_results, kw_device_failure *failure) {
+    kw_error *error = kw_vulkan_buffer_start_read(session->failure, 0, failure, sizeof *failure);
+    KW_EACH (mirror, &session->mirrors)
+        if (!error && with_results && (*mirror)->allocated && !(*mirror)->temporary)
+            error = kw_mirror_start_fetch(*mirror);
+    return kw_vulkan_buffer_finish_reads(session->program->device, error);
+}
+
 /* Fails as a kernel did, if one has. Whatever the host has taken from the device may then be
  * garbage, so this comes before the host sees any of it. */
-static void raise_device_failure(kw_session *session) {
+static void raise_device_failure(kw_session *session, bool with_results) {
     if (!session->may_have_failed)
         return;
     session->may_have_failed = false;
     kw_device_failure failure;
-    kw_host_raise(kw_vulkan_buffer_read(session->failure, 0, &failure, sizeof failure));
+    kw_vulkan_device *device = session->program->device;
+    kw_host_raise(kw_vulkan_device_lock(device));
+    kw_host_raise(kw_vulkan_device_unlock(device, read_failure(session, with_results, &failure)));
     const kw_offload *offload = &session->program->offload;
     if (failure.claimed && failure.site < offload->sites.count)
         kw_host.fail(&offload->sites.items[failure.site], detail(failure.a, failure.a_excess),
@@ -168,7 +189,7 @@ void kw_vk_announce(kw_vk_event event, char *data, size_t size) {
     if (!session || !size)
         return;
     if (event == KW_VK_READ || event == KW_VK_WRITTEN || event == KW_VK_EXPOSED)
-        raise_device_failure(session);
+        raise_device_failure(session, false);
     kw_vulkan_device *device = session->program->device;
     kw_host_raise(kw_vulkan_device_lock(device));
     kw_host_raise(
@@ -178,7 +199,7 @@ void kw_vk_announce(kw_vk_event event, char *data, size_t size) {
 void kw_vk_wait(void) {
     if (!innermost)
         return;
-    raise_device_failure(innermost);
+    raise_device_failure(innermost, false);
     kw_host_raise(kw_vulkan_device_finish(innermost->program->device));
 }
 
@@ -188,7 +209,7 @@ static kw_error *hand_back(kw_session *session) {
         kw_mirror *mirror = session->mirrors.items[i];
         if (mirror->returned) {
             kw_mirrors_remove(&session->mirrors, mirror);
-            mirror->returned = mirror->temporary = false;
+            mirror->returned = mirror->temporary = mirror->allocated = false;
             kw_kept_add(mirror);
         }
     }
@@ -198,8 +219,10 @@ static kw_error *hand_back(kw_session *session) {
 void kw_vk_leave(void) {
     kw_session *session = kw_session_current();
     kw_vulkan_device *device = session->program->device;
-    raise_device_failure(session);
+    raise_device_failure(session, true);
     kw_host_raise(kw_vulkan_device_lock(device));
     kw_host_raise(kw_vulkan_device_unlock(device, hand_back(session)));
+    if (session->failure)
+        session->failure = atomic_exchange(&session->program->clear_failure, session->failure);
     end_session();
 }

@@ -21,7 +21,7 @@ typedef struct kw_session {
     kw_vk_program *program;
     kw_mirrors mirrors;
 
-    kw_vulkan_buffer *failure; /* a kw_device_failure, made for the first checked kernel */
+    kw_vulkan_buffer *failure; /* a kw_device_failure, from the first checked kernel on */
     bool may_have_failed;      /* a checked kernel was launched since that was last read */
 
     /* The arguments of the next launch. */
@@ -36,6 +36,9 @@ kw_session *kw_session_current(void);
 /* The mirror, kept or the session's own, that holds a range. There is one after this call, until
  * the next call that is given an overlapping range. The caller holds the device's lock. */
 kw_error *kw_session_mirror(kw_session *session, kw_range range, kw_mirror **mirror);
+
+/* Sees to it that the session has its `failure`. The caller holds the device's lock. */
+kw_error *kw_session_expect_failure(kw_session *session);
 
 /* As kw_device_keep_results. */
 void kw_session_keep_results(bool keep);

@@ -39,6 +39,7 @@ kw_device_usage kw_shared_read_usage(void) {
         kw_device_usage usage = kw_vulkan_device_read_usage(*device);
         total.launches += usage.launches;
         total.submits += usage.submits;
+        total.recordings += usage.recordings;
         total.barriers += usage.barriers;
         total.bytes_to_device += usage.bytes_to_device;
         total.bytes_from_device += usage.bytes_from_device;
