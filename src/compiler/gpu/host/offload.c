@@ -4,6 +4,7 @@
 #include "compiler/gpu/host/synchronize.h"
 #include "compiler/gpu/legalize/kernel.h"
 #include "compiler/ir/passes.h"
+#include "compiler/layers/share.h"
 
 extern const char kw_embedded_program_mlir[];
 
@@ -21,7 +22,8 @@ typedef struct variant {
 typedef struct offloader {
     kw_unit *unit;
     MlirSymbolTable symbols;
-    kw_map variants; /* by the name of the kernel */
+    kw_map variants; /* by the kernel */
+    kw_map firsts;   /* see kw_first_equal */
     KW_VEC(kw_offload_kernel) kernels;
     kw_op_list listings; /* for --emit */
 } offloader;
@@ -44,11 +46,7 @@ static MlirOperation find_kernel(const offloader *o, MlirAttribute name) {
     return (MlirOperation){0};
 }
 
-static kw_error *compile(offloader *o, MlirOperation launch, variant *wanted) {
-    MlirOperation function = find_kernel(o, kw_attribute(launch, "kernel"));
-    if (!function.ptr)
-        return kw_error_create_at(KW_ERROR_UNSUPPORTED, kw_op_location(launch),
-                                  "the kernel that is launched here must be a gpu.func");
+static kw_error *compile(offloader *o, MlirOperation function, variant *wanted) {
     kw_offload_kernel result = {kw_op_location(function)};
     kw_gpu_kernel kernel = {o->unit, .result = &result};
     memcpy(kernel.threads, wanted->threads, sizeof kernel.threads);
@@ -63,8 +61,16 @@ static kw_error *compile(offloader *o, MlirOperation launch, variant *wanted) {
 }
 
 static kw_error *find_variant(offloader *o, MlirOperation launch, variant **found) {
-    const void *name = kw_attribute(launch, "kernel").ptr;
-    variant wanted = {kw_map_get(&o->variants, name), .number = o->kernels.count};
+    MlirOperation function = find_kernel(o, kw_attribute(launch, "kernel"));
+    if (!function.ptr)
+        return kw_error_create_at(KW_ERROR_UNSUPPORTED, kw_op_location(launch),
+                                  "the kernel that is launched here must be a gpu.func");
+    /* A driver takes a tenth of a second over a kernel, and a model's layers repeat. */
+    if (kw_span_starts_with(
+            kw_string_attribute(mlirOperationGetParentOperation(function), "sym_name"),
+            KW_NESTS_MODULE))
+        function = kw_first_equal(&o->firsts, function);
+    variant wanted = {kw_map_get(&o->variants, function.ptr), .number = o->kernels.count};
     bool constant = true;
     for (intptr_t i = 0; i < 3; i++) {
         int64_t *size = &wanted.threads[i];
@@ -77,8 +83,8 @@ static kw_error *find_variant(offloader *o, MlirOperation launch, variant **foun
         if (memcmp((*found)->threads, wanted.threads, sizeof wanted.threads) == 0)
             return NULL;
     *found = kw_arena_copy(&o->unit->arena, &wanted, 1, sizeof wanted);
-    kw_map_put(&o->variants, name, *found);
-    return compile(o, launch, *found);
+    kw_map_put(&o->variants, function.ptr, *found);
+    return compile(o, function, *found);
 }
 
 static void call(kw_builder *b, const char *name, kw_values arguments) {
