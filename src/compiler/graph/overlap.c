@@ -1,6 +1,7 @@
 /* Arrays that may overlap, though nothing in the source says so: two arguments, or two windows on
  * one buffer. Scheduled code assumes that they do not, and so must test that as it runs. */
 #include "compiler/graph/dependence.h"
+#include "compiler/ir/flow.h"
 
 typedef struct footprint {
     const kw_access *access; /* the first to its view */
@@ -55,10 +56,49 @@ static kw_predicate in_place(kw_builder *b, const footprint *x, const footprint 
     return same;
 }
 
+/* Appends what a loop or a branch may hand on as `value`. False if it is no such value. Carried
+ * values come last in every list, so their places are counted from the end. */
+static bool find_senders(MlirValue value, kw_value_list *senders) {
+    MlirOperation owner = kw_owner(value);
+    if (!kw_op_is(owner, "scf.for scf.while scf.if scf.index_switch"))
+        return false;
+    bool is_result = kw_definer(value).ptr, is_while = kw_op_is(owner, "scf.while");
+    MlirBlock block = is_result ? (MlirBlock){0} : mlirBlockArgumentGetOwner(value);
+    intptr_t from_end =
+        is_result ? mlirOperationGetNumResults(owner) - mlirOpResultGetResultNumber(value)
+                  : mlirBlockGetNumArguments(block) - mlirBlockArgumentGetArgNumber(value);
+    bool is_tested = is_while && block.ptr == kw_body(owner).ptr;
+    if (is_tested || kw_op_is(owner, "scf.for"))
+        kw_vec_push(senders, kw_operand(owner, mlirOperationGetNumOperands(owner) - from_end));
+    KW_EACH_BLOCK (each, owner) {
+        MlirOperation end = mlirBlockGetTerminator(each);
+        if (!is_while || is_tested == kw_op_is(end, "scf.yield"))
+            kw_vec_push(senders, kw_operand(end, mlirOperationGetNumOperands(end) - from_end));
+    }
+    return true;
+}
+
+/* Whether `root` is an allocation that no loop or branch can have handed on as `other`. */
+static bool never_becomes(MlirValue root, MlirValue other) {
+    bool never = kw_op_is(kw_definer(root), "memref.alloc memref.alloca");
+    kw_value_list pending = {0};
+    kw_map seen = {0};
+    kw_vec_push(&pending, other);
+    while (never && pending.count > 0) {
+        MlirValue value = kw_look_through(pending.items[--pending.count], KW_VIEW_OPS);
+        if (kw_map_add(&seen, value.ptr) && !find_senders(value, &pending))
+            never = !kw_may_overlap(root, value);
+    }
+    kw_vec_destroy(&pending);
+    kw_map_destroy(&seen);
+    return never;
+}
+
 /* Between nests, fusion and bands respect all that share a root. Within one, nothing does. */
 static bool needs_test(const kw_nests *nests, const kw_memref_view *x, const kw_memref_view *y) {
     if (x->root.ptr != y->root.ptr)
-        return kw_views_may_alias(x, y);
+        return kw_views_may_alias(x, y) && !never_becomes(x->root, y->root) &&
+               !never_becomes(y->root, x->root);
     bool together = false;
     KW_EACH (nest, nests) {
         bool has_x = false, has_y = false;
