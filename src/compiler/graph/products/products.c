@@ -77,6 +77,15 @@ static bool divides_indexes(MlirOperation op) {
     return divides;
 }
 
+/* Vectors run along the columns, which a reshape may have cut into runs as short as an image's
+ * colors. Pairs are what packed numbers come in. */
+static bool has_scattered_columns(const kw_loop_space *space, const kw_result_layout *to) {
+    enum { FEWEST_COLUMNS = 8 };
+    const kw_loop_list *columns = &to->at.axes[KW_MAX(to->rank, 1) - 1];
+    int64_t run = columns->count > 1 ? space->loops[columns->items[columns->count - 1]].size : 0;
+    return run > 2 && run < FEWEST_COLUMNS;
+}
+
 static void rewrite(kw_loop_space *space) {
     MlirOperation op = space->root;
     MlirValue result = mlirOperationGetResult(op, 0), start = kw_operand(op, kw_count_inputs(op));
@@ -95,7 +104,7 @@ static void rewrite(kw_loop_space *space) {
     if (filling.ptr && mlirTypeEqual(mlirAttributeGetType(filling), sum.type))
         sum.constant = filling;
     int number = kw_add_expression(space, sum);
-    if (!sum.reduced || !kw_can_write(space, number))
+    if (!sum.reduced || has_scattered_columns(space, &to) || !kw_can_write(space, number))
         return;
     kw_builder b = kw_build_before(op);
     kw_loop_list order = kw_flatten_position(&space->root_loops);
