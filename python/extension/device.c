@@ -109,7 +109,8 @@ static PyObject *list_devices(PyObject *Py_UNUSED(core), PyObject *Py_UNUSED(not
 static PyObject *read_usage(PyObject *Py_UNUSED(core), PyObject *Py_UNUSED(none)) {
     kw_device_usage usage;
     KW_PY_UNLOCKED(usage = kw_device_read_usage());
-    return Py_BuildValue("(KKK)", usage.launches, usage.bytes_to_device, usage.bytes_from_device);
+    return Py_BuildValue("(KKKKK)", usage.launches, usage.bytes_to_device, usage.bytes_from_device,
+                         usage.submits, usage.recordings);
 }
 
 int kw_py_add_device(PyObject *core) {

@@ -28,6 +28,8 @@ class Usage(NamedTuple):
     launches: int
     bytes_to_device: int
     bytes_from_device: int
+    submits: int = 0
+    recordings: int = 0  # lists of up to 16 launches that were new, and so not replayed
 
 
 def devices() -> list[Device]:
