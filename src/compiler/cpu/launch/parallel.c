@@ -9,13 +9,12 @@
 #include "compiler/ir/flow.h"
 #include "compiler/ir/require.h"
 #include "compiler/plan/band.h"
-#include "compiler/plan/loops/plan.h"
 
 enum {
     UNKNOWN_TRIPS = 64,
     WHILE_TRIPS = 16,
     LAUNCH_OPERATIONS = 4 * KW_CYCLES_PER_WORKER,
-    SCALARS_PER_CYCLE = 8, /* operations, if LLVM vectorizes the body, as it may */
+    OPERATIONS_PER_CYCLE = 8, /* if LLVM vectorizes the body, as it may */
     ENOUGH_TRIPS = 8,
 };
 
@@ -175,8 +174,8 @@ static void schedule_loop(kw_unit *unit, MlirSymbolTable symbols, MlirOperation 
     kw_builder b = kw_build_before(loop);
     estimator e = {&b, loop};
     bool planned = kw_attribute(loop, KW_PLANNED).ptr;
-    kw_index cycles = kw_divide(&b, count_operations(&e, loop),
-                                kw_known(planned ? KW_INSTRUCTIONS_PER_CYCLE : SCALARS_PER_CYCLE));
+    int64_t divisor = OPERATIONS_PER_CYCLE * (planned ? kw_int_attribute(loop, KW_PLANNED) : 1);
+    kw_index cycles = kw_divide(&b, count_operations(&e, loop), kw_known(divisor));
     kw_map_destroy(&e.samples);
     bool small = kw_is_known(cycles) && cycles.constant < 2 * KW_CYCLES_PER_WORKER;
     kw_op_list body = small ? (kw_op_list){0} : kw_collect(loop, NULL);

@@ -55,15 +55,18 @@ static void emit_statement(kw_region_emitter *e, const kw_loop_plan *plan, bool 
 static void emit_on_threads(kw_region_emitter *e, const kw_loop_plan *loop, kw_index first,
                             kw_index count) {
     kw_builder *b = e->b, outside = *b;
-    MlirOperation op = KW_BUILD(
-        b, "scf.parallel",
-        KW_VALUES(kw_build_index(b, 0), kw_as_index(b, count), kw_build_index(b, 1)),
-        .attributes = {KW_SEGMENTS(b, 1, 1, 1, 0), {KW_PLANNED, mlirUnitAttrGet(b->context)}},
-        .regions = 1);
+    MlirOperation op =
+        KW_BUILD(b, "scf.parallel",
+                 KW_VALUES(kw_build_index(b, 0), kw_as_index(b, count), kw_build_index(b, 1)),
+                 .attributes = {KW_SEGMENTS(b, 1, 1, 1, 0),
+                                {KW_PLANNED, kw_integer(b, 64, loop->start_factor)}},
+                 .regions = 1);
     MlirBlock body = kw_add_block(op, 0, KW_TYPES(mlirIndexTypeGet(b->context)));
     *b = kw_build_at_end(body, b->location);
-    kw_bind_variable(e, loop->counter,
-                     kw_add(b, first, kw_index_from(b, mlirBlockGetArgument(body, 0))));
+    kw_index round = kw_index_from(b, mlirBlockGetArgument(body, 0));
+    if (loop->backwards)
+        round = kw_subtract(b, kw_subtract(b, count, kw_known(1)), round);
+    kw_bind_variable(e, loop->counter, kw_add(b, first, round));
     emit_plan(e, loop->body, false);
     KW_BUILD(b, "scf.reduce");
     *b = outside;

@@ -89,6 +89,7 @@ size_t kw_find_components(const kw_loop_group *g, kw_part_set *components);
 typedef struct kw_opened_loop {
     kw_loop_plan *loop;
     kw_loop_group inside;
+    bool grows; /* its later rounds hold more work */
 } kw_opened_loop;
 
 kw_opened_loop kw_scan_source(const kw_loop_group *g, int depth);

@@ -14,9 +14,6 @@ enum {
     KW_MAX_SHIFTED_ROWS = 12
 };
 
-/* What the work of a planned loop is divided by, to tell whether threads repay their start. */
-enum { KW_INSTRUCTIONS_PER_CYCLE = 4 };
-
 /* A stream is the references that walk together along one row for each lane; see streams.c. */
 typedef struct kw_stream_member {
     MlirOperation op;
@@ -56,6 +53,8 @@ typedef struct kw_loop_plan {
     isl_id *counter;
     kw_bounds bounds;
     bool threads;
+    int start_factor;   /* they start at this many times the usual work */
+    bool backwards;     /* its threads take the last rounds first */
     bool compact;       /* LLVM is to neither unroll nor vectorize it */
     int usual_rounds;   /* for which it has an unrolled version, or 0 */
     int lanes, vectors; /* of rounds that run in lockstep, or 0 */

@@ -6,6 +6,8 @@
 
 #include <isl/constraint.h>
 
+enum { INSTRUCTIONS_PER_CYCLE = 4, REPEATED_START_FACTOR = 4 };
+
 isl_set *kw_project(const kw_part *part, kw_dims dims) {
     isl_set *points = KW_SHARE(part->points);
     for (int i = part->statement->scope->depth - 1; i >= 0; i--)
@@ -121,6 +123,16 @@ static kw_loop_plan *open_loop(kw_loop_group *g, isl_set *shadow, isl_id *counte
     return loop;
 }
 
+static bool lengthens_inner_loops(const kw_part *part, kw_dims dims) {
+    int64_t growth = 0;
+    KW_EACH_DIM (dim, dims)
+        KW_EACH_DIM (inner, kw_open_dims(part))
+            if (inner > dim && kw_is_linear(kw_part_loop(part, inner)->span))
+                growth += kw_coefficient(kw_part_loop(part, inner)->span,
+                                         kw_part_loop(part, dim)->counter);
+    return growth > 0;
+}
+
 kw_opened_loop kw_scan_source(const kw_loop_group *g, int depth) {
     return kw_scan_uniformly(g, depth, NULL);
 }
@@ -147,7 +159,8 @@ kw_opened_loop kw_scan_uniformly(const kw_loop_group *g, int depth, isl_id *lane
     kw_loop_plan *loop =
         open_loop(&inside, lanes ? loosely_forget(shadow, lanes) : shadow, counter);
     loop->location = mlirOperationGetLocation(source->op);
-    return (kw_opened_loop){loop, inside};
+    return (kw_opened_loop){loop, inside,
+                            lengthens_inner_loops(kw_heaviest_part(g), KW_DIM(depth))};
 }
 
 /* Of the outermost loop that the row follows in the heaviest part. */
@@ -167,7 +180,9 @@ kw_opened_loop kw_scan_tiles(const kw_loop_group *g, const kw_row *row, int64_t 
     loop->compact = true;
     if (index)
         *index = kw_formula_variable(counter);
-    return (kw_opened_loop){loop, inside};
+    const kw_part *part = kw_heaviest_part(g);
+    kw_dims dims = kw_formula_dims(part, row->of[part - g->parts.items]);
+    return (kw_opened_loop){loop, inside, lengthens_inner_loops(part, dims)};
 }
 
 kw_opened_loop kw_scan_wavefronts(const kw_loop_group *g, const kw_row rows[2],
@@ -192,14 +207,19 @@ bool kw_could_use_threads(const kw_loop_group *g) {
     const kw_part *part = kw_heaviest_part(g);
     bool may_be_long = kw_open_dims(part) & KW_DIM(0) && !kw_part_loop(part, 0)->bounded &&
                        kw_part_work(part) >= g->plan->work / 2;
-    return !g->threaded && (may_be_long || kw_group_work(g) >= 2 * KW_CYCLES_PER_WORKER *
-                                                                   KW_INSTRUCTIONS_PER_CYCLE);
+    return !g->threaded &&
+           (may_be_long || kw_group_work(g) >= 2 * KW_CYCLES_PER_WORKER * INSTRUCTIONS_PER_CYCLE);
 }
 
 void kw_offer_to_threads(const kw_loop_group *g, kw_opened_loop *opened) {
     if (!kw_could_use_threads(g))
         return;
     opened->loop->threads = opened->inside.threaded = g->plan->gains = true;
+    /* Between the steps of an outer loop, what one thread wrote has to reach the others' caches. */
+    bool repeated = !(kw_open_dims(kw_heaviest_part(g)) & KW_DIM(0));
+    opened->loop->start_factor = repeated ? REPEATED_START_FACTOR : 1;
+    /* Threads finish together if the short rounds are the last to be taken. */
+    opened->loop->backwards = opened->grows;
     kw_note_loop(g, opened->loop->location, "this loop's work is shared among threads");
 }
 
