@@ -174,7 +174,8 @@ static void schedule_loop(kw_unit *unit, MlirSymbolTable symbols, MlirOperation 
     kw_builder b = kw_build_before(loop);
     estimator e = {&b, loop};
     bool planned = kw_attribute(loop, KW_PLANNED).ptr;
-    int64_t divisor = OPERATIONS_PER_CYCLE * (planned ? kw_int_attribute(loop, KW_PLANNED) : 1);
+    int64_t least = planned ? kw_int_attribute(loop, KW_PLANNED) : KW_CYCLES_PER_WORKER,
+            divisor = OPERATIONS_PER_CYCLE * least / KW_CYCLES_PER_WORKER;
     kw_index cycles = kw_divide(&b, count_operations(&e, loop), kw_known(divisor));
     kw_map_destroy(&e.samples);
     bool small = kw_is_known(cycles) && cycles.constant < 2 * KW_CYCLES_PER_WORKER;

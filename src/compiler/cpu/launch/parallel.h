@@ -3,7 +3,7 @@
 #define KW_COMPILER_CPU_LAUNCH_PARALLEL_H
 
 /* Marks an `scf.parallel` that a plan has made, and so has already vetted and reported. It
- * is a number: the loop takes threads as if it had that many times less work. */
+ * holds the cycles of work that repay a thread. */
 #define KW_PLANNED "kw.planned"
 
 #endif

@@ -59,7 +59,7 @@ static void emit_on_threads(kw_region_emitter *e, const kw_loop_plan *loop, kw_i
         KW_BUILD(b, "scf.parallel",
                  KW_VALUES(kw_build_index(b, 0), kw_as_index(b, count), kw_build_index(b, 1)),
                  .attributes = {KW_SEGMENTS(b, 1, 1, 1, 0),
-                                {KW_PLANNED, kw_integer(b, 64, loop->start_factor)}},
+                                {KW_PLANNED, kw_integer(b, 64, loop->worker_cycles)}},
                  .regions = 1);
     MlirBlock body = kw_add_block(op, 0, KW_TYPES(mlirIndexTypeGet(b->context)));
     *b = kw_build_at_end(body, b->location);

@@ -53,7 +53,7 @@ typedef struct kw_loop_plan {
     isl_id *counter;
     kw_bounds bounds;
     bool threads;
-    int start_factor;   /* they start at this many times the usual work */
+    int worker_cycles;  /* the least work that repays each of those */
     bool backwards;     /* its threads take the last rounds first */
     bool compact;       /* LLVM is to neither unroll nor vectorize it */
     int usual_rounds;   /* for which it has an unrolled version, or 0 */

@@ -6,7 +6,7 @@
 
 #include <isl/constraint.h>
 
-enum { INSTRUCTIONS_PER_CYCLE = 4, REPEATED_START_FACTOR = 4 };
+enum { INSTRUCTIONS_PER_CYCLE = 4 };
 
 isl_set *kw_project(const kw_part *part, kw_dims dims) {
     isl_set *points = KW_SHARE(part->points);
@@ -199,6 +199,8 @@ kw_opened_loop kw_scan_wavefronts(const kw_loop_group *g, const kw_row rows[2],
     inner.inside = inside;
     outer->location = inner.loop->location = locate_row(g, &rows[0]);
     kw_offer_to_threads(g, &inner);
+    /* A diagonal has few tiles, and each is more work than it seems while its box is a call. */
+    inner.loop->worker_cycles = KW_CYCLES_PER_WORKER / 4;
     return (kw_opened_loop){outer, inner.inside};
 }
 
@@ -217,7 +219,7 @@ void kw_offer_to_threads(const kw_loop_group *g, kw_opened_loop *opened) {
     opened->loop->threads = opened->inside.threaded = g->plan->gains = true;
     /* Between the steps of an outer loop, what one thread wrote has to reach the others' caches. */
     bool repeated = !(kw_open_dims(kw_heaviest_part(g)) & KW_DIM(0));
-    opened->loop->start_factor = repeated ? REPEATED_START_FACTOR : 1;
+    opened->loop->worker_cycles = KW_CYCLES_PER_WORKER * (repeated ? 4 : 1);
     /* Threads finish together if the short rounds are the last to be taken. */
     opened->loop->backwards = opened->grows;
     kw_note_loop(g, opened->loop->location, "this loop's work is shared among threads");
