@@ -17,6 +17,8 @@ typedef struct kw_measure_options {
     /* The seconds to wait for a core whose other thread is idle. 0 is for 2 at first, 8 once
      * this process has found such a core, and less after waits that came to nothing. */
     double patience;
+
+    uint64_t address; /* of the first byte; only its place in a cache line matters */
 } kw_measure_options;
 
 typedef struct kw_measurement {

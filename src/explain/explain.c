@@ -133,9 +133,10 @@ static void rank(kw_cpu_analysis *analysis) {
 }
 
 /* A loop that cannot run alone, such as one with a call, simply has no such figure. */
-static kw_measurement measure_alone(const kw_block *block, kw_report *report) {
+static kw_measurement measure_alone(const kw_block *block, uint64_t address, kw_report *report) {
     kw_measurement measurement;
-    kw_error *error = kw_measure(block, &(kw_measure_options){.patience = 0.2}, &measurement);
+    kw_error *error =
+        kw_measure(block, &(kw_measure_options){.patience = 0.2, .address = address}, &measurement);
     kw_error_destroy(error);
     if (error)
         return (kw_measurement){0};
@@ -148,7 +149,7 @@ static void read_clock(kw_cpu_analysis *analysis) {
     kw_block *block;
     kw_error_destroy(kw_reader_decode(analysis->reader, kw_span_of(multiply), &block));
     if (block)
-        measure_alone(block, analysis->report);
+        measure_alone(block, 0, analysis->report);
     kw_block_destroy(block);
 }
 
@@ -163,7 +164,8 @@ static void measure(kw_cpu_analysis *analysis) {
         /* Long strides fall into few of the cache's sets, so it cannot hold their data. */
         if (!finding->loop.prediction || finding->loop.stride)
             continue;
-        kw_measurement alone = measure_alone(&finding->block, report);
+        kw_measurement alone =
+            measure_alone(&finding->block, finding->loop.instructions->address, report);
         finding->loop.cycles_alone = alone.cycles;
         finding->loop.disturbed = alone.disturbed;
     }

@@ -39,6 +39,13 @@ def test_a_chain_of_multiplications_takes_three_cycles(flags):
     assert 2e8 < block["hertz"] < 1e10
 
 
+def test_the_updates_of_a_histogram_do_not_all_meet():
+    """In one slot, they would be a chain of nine cycles or more."""
+    update = "mov (%rsi,%rax,4), %edx" + "; imul %edx, %edx" * 3 + "; mov %edx, (%rsi,%rax,4)"
+    (block,) = measure([f"1: movzbl (%rdi), %eax; {update}; inc %rdi; cmp %rdi, %r8; jne 1b"])
+    assert block["disturbed"] or block["cycles_per_iteration"] < 7.5
+
+
 def test_memory_and_branches_are_provided_for():
     every_register = "; ".join(f"xchg %r{n}, %r{n}" for n in range(8, 16))
     companions = [

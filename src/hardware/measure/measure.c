@@ -104,7 +104,7 @@ kw_error *kw_measure(const kw_block *block, const kw_measure_options *given,
 
     kw_arena arena = {0};
     kw_timed_program program;
-    kw_error *error = kw_program_make(block, options.unrolled, &arena, &program);
+    kw_error *error = kw_program_make(block, options, &arena, &program);
     error = error ? error : run_child(&program, options, report);
     error = error ? error : read_report(report, block, options.seconds, &arena, measurement);
     munmap(report, sizeof *report);

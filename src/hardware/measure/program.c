@@ -19,7 +19,8 @@ static const struct {
 
 typedef struct register_use {
     uint32_t readers, writers;
-    bool base, sole_base, masked_base, addend;
+    bool base, sole_base, masked_base, addend, index;
+    bool computed; /* written by more than a step */
     bool aligned;
     uint8_t misalignment; /* of the first access through it that must be aligned */
 } register_use;
@@ -61,8 +62,11 @@ static void note_registers(maker *m, const kw_instruction *instruction) {
         use_of(m, instruction->reads[i].number)->readers++;
         m->program->uses_masks |= whole >= KW_X86_MASK && whole < KW_X86_TILE;
     }
-    for (uint32_t i = 0; i < instruction->write_count; i++)
-        use_of(m, instruction->writes[i].number)->writers++;
+    for (uint32_t i = 0; i < instruction->write_count; i++) {
+        register_use *use = use_of(m, instruction->writes[i].number);
+        use->writers++;
+        use->computed |= !is(instruction, "{INC,DEC}#r {ADD,SUB}#ri* PUSH* POP*");
+    }
     if (is(instruction, "{ADD,SUB}{32,64}rr{,_REV}"))
         use_of(m, instruction->operands[2].value)->addend = true;
     m->program->loads |= instruction->loads;
@@ -91,7 +95,7 @@ static void note_address(maker *m, const kw_instruction *instruction, kw_piece *
     register_use *base = use_of(m, address.base);
     if (!instruction->loads && !instruction->stores)
         return;
-    base->base = true;
+    base->base = use_of(m, address.index)->index = true;
     base->masked_base |= is(instruction, "*MASK* *k{,z}");
     base->sole_base |= !address.index || base->masked_base || is(instruction, "PREFETCH* *GATHER*");
     if (!base->aligned && is(instruction, "*MOV{AP,DQA,NT}*")) {
@@ -185,14 +189,19 @@ static void choose_values(maker *m) {
         m->program->sole_bases |= use->sole_base << code;
         m->program->masked_bases |= use->masked_base << code;
         m->program->addends |= use->addend << code;
+        m->program->indexes |= use->index << code;
+        m->program->scatters |=
+            m->program->loads && m->program->stores && use->computed && (use->base || use->index);
     }
 }
 
-kw_error *kw_program_make(const kw_block *block, bool unrolled, kw_arena *arena,
+kw_error *kw_program_make(const kw_block *block, kw_measure_options options, kw_arena *arena,
                           kw_timed_program *program) {
-    *program = (kw_timed_program){unrolled ? KW_SHAPE_UNROLLED : KW_SHAPE_OPEN,
-                                  kw_arena_alloc(arena, block->count, sizeof(kw_piece)),
-                                  .counter = KW_NO_COUNTER, .step = -1};
+    bool unrolled = options.unrolled;
+    *program =
+        (kw_timed_program){unrolled ? KW_SHAPE_UNROLLED : KW_SHAPE_OPEN,
+                           kw_arena_alloc(arena, block->count, sizeof(kw_piece)),
+                           .place = options.address % LINE, .counter = KW_NO_COUNTER, .step = -1};
     maker m = {block, program, kw_x86_registers(block->cpu)};
     kw_error *error = NULL;
     for (size_t i = 0; i < block->count && !error; i++)
@@ -248,7 +257,9 @@ uint8_t *kw_program_emit(const kw_timed_program *program, size_t copies, bool pr
     uint8_t *at = code;
     for (uint8_t mask = 0; mask < 8 && program->uses_masks; mask++)
         at = PUT(at, 0xc5, 0xfc, 0x46, 0xc0 | mask << 3); /* kxnorw */
-    while ((at - code) % LINE)
+    if (program->place % 2)
+        at = PUT(at, 0x90);
+    while ((at - code) % LINE != program->place)
         at = PUT(at, 0x66, 0x90);
 
     uint8_t *top = at;

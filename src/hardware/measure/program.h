@@ -41,20 +41,23 @@ typedef struct kw_piece {
 /* What the registers and the memory hold when a run starts. */
 typedef struct kw_setup {
     uint64_t registers[KW_GENERAL_REGISTERS];
-    bool small_words; /* memory holds small numbers, and not pointers */
+    bool small_words;    /* memory holds small numbers, and not pointers */
+    uint8_t varied_size; /* those numbers are random bytes, in elements of this size; or 0 */
 } kw_setup;
 
 typedef struct kw_timed_program {
     kw_program_shape shape;
     kw_piece *pieces;
     size_t count, size; /* in pieces and in bytes */
+    uint8_t place;      /* of its first byte in a cache line */
     kw_setup pointers;  /* in everything */
 
     /* Masks of registers: those that are read, those that addresses start from, those of them that
-     * an index does not always join, those of masked accesses, and those that are added to others.
-     */
-    uint16_t read, bases, sole_bases, masked_bases, addends;
+     * an index does not always join, those of masked accesses, those that are added to others, and
+     * indexes. */
+    uint16_t read, bases, sole_bases, masked_bases, addends, indexes;
     bool loads, stores, uses_masks;
+    bool scatters; /* it stores, and the address of some access may come from data */
 
     /* The register that reaches 0 after the last trip; with none, trips are counted in memory. */
     uint8_t counter;
@@ -62,7 +65,7 @@ typedef struct kw_timed_program {
     bool steps_itself; /* the block's last instruction adds `step` to it */
 } kw_timed_program;
 
-kw_error *kw_program_make(const kw_block *block, bool unrolled, kw_arena *arena,
+kw_error *kw_program_make(const kw_block *block, kw_measure_options options, kw_arena *arena,
                           kw_timed_program *program);
 
 /* Writes code that is entered at `code` and jumps to `leave`, and returns where its first copy is.

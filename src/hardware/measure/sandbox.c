@@ -70,8 +70,21 @@ __asm__(".pushsection .text\n"
         ".popsection");
 _Static_assert(offsetof(entry_state, has_avx) == 168, "the assembly above knows these offsets");
 
+static void fill_varied(uint64_t *page, unsigned size) {
+    uint64_t low_bytes = UINT64_MAX / (UINT64_MAX >> (64 - 8 * size)) * UINT8_MAX;
+    uint64_t state = (uintptr_t)page * UINT64_C(0x9e3779b97f4a7c15);
+    for (size_t i = 0; i < PAGE / sizeof *page; i++) {
+        state = state * UINT64_C(6364136223846793005) + 1;
+        page[i] = (state ^ state >> 32) & low_bytes;
+    }
+}
+
 /* Neighbouring words point to different lines, so that what is loaded through them is unrelated. */
 static void fill(uint64_t *page) {
+    if (sandbox.setup.varied_size) {
+        fill_varied(page, sandbox.setup.varied_size);
+        return;
+    }
     uintptr_t first = (uintptr_t)page >> 12 ^ (uintptr_t)page >> 20;
     for (size_t i = 0; i < PAGE / sizeof *page; i++)
         page[i] =

@@ -3,6 +3,7 @@
  * as a pointer, and whatever can become a small number without a fault does. */
 #include "hardware/measure/setups.h"
 
+#include "base/bits.h"
 #include "hardware/measure/sandbox.h"
 
 enum { RDX = 2, LINE = 64, TRIAL_ITERATIONS = 4 };
@@ -52,4 +53,19 @@ size_t kw_find_setups(const kw_timed_program *program, kw_setup setups[KW_MOST_S
     setups[count++] = best.setup;
     setups[count++] = safest;
     return count;
+}
+
+/* As a mask it keeps eight bits of a hash, and as the count of a shift, ten. */
+static const uint64_t mask_or_count = 0x3f6;
+
+void kw_vary_setup(const kw_timed_program *program, const kw_setup *plain,
+                   kw_setup varied[KW_VARIED_SETUPS]) {
+    static const uint8_t sizes[KW_VARIED_SETUPS / 2] = {1, 4, 8};
+    uint16_t numbers = program->read & ~(program->bases | program->indexes | program->addends);
+    for (size_t i = 0; i < KW_VARIED_SETUPS; i++) {
+        varied[i] = *plain;
+        varied[i].varied_size = sizes[i / 2];
+        KW_EACH_BIT (code, i % 2 ? numbers : 0)
+            varied[i].registers[code] = mask_or_count;
+    }
 }

@@ -25,15 +25,18 @@ enum {
     LEAST_ITERATIONS = 16,
     LEAST_PIECES = 128,
     MOST_NEW_PAGES = 4,
+    MOST_SCATTERED_PAGES = 24, /* of each of which random data reaches only a few lines */
     LOOP_PIECES = 384,         /* that any micro-op cache delivers without a hitch */
     UNROLLED_BYTES = 10 << 10, /* so that both runs fit the instruction cache beside the flush */
     LEAST_LAPS = 3,
+    ESTIMATE_ROUNDS = 8,
     BURST = 8, /* samples between two pauses */
     LEAST_SAMPLES = 8,
     USUAL_SAMPLES = 80,
 };
 
 static const double agreement = 0.006; /* a spread that needs no more samples */
+static const double least_gain = 0.05; /* for which random data is preferred */
 static const double gap_seconds = 0.2;
 static const double quiet_quantile = 0.5, gap_quantile = 0.025; /* at which each tally is read */
 
@@ -53,6 +56,7 @@ typedef struct timer {
     size_t repeats;         /* of a run in a lap */
     size_t laps;            /* of each run in a sample */
     double cycles_per_tick; /* at the latest sample */
+    double estimate;        /* a rough one of an iteration's cycles */
     kw_sample_tally quiet, gaps;
     kw_measurement measurement;
 } timer;
@@ -114,7 +118,8 @@ static double least_ticks(const timer *t, unsigned slot) {
 static void size_runs(timer *t, double wanted) {
     kw_sandbox_reset(t->program, &t->setup);
     t->repeats = 1;
-    size_t first_pages = 0;
+    size_t first_pages = 0,
+           new_pages = t->setup.varied_size ? MOST_SCATTERED_PAGES : MOST_NEW_PAGES;
     double took = 0;
     run chosen = {0};
     for (uint32_t iterations = 2; iterations < 1 << 16; iterations *= 2) {
@@ -125,7 +130,7 @@ static void size_runs(timer *t, double wanted) {
         double ticks = least_ticks(t, 1);
         first_pages = chosen.copies ? first_pages : kw_sandbox_count_pages();
         bool outruns_window = iterations > 4 && iterations * t->program->count > 2 * LEAST_PIECES;
-        if (outruns_window && kw_sandbox_count_pages() > first_pages + MOST_NEW_PAGES)
+        if (outruns_window && kw_sandbox_count_pages() > first_pages + new_pages)
             break;
         chosen = next;
         took = ticks;
@@ -241,8 +246,7 @@ static kw_measurement take_samples(timer *t, double patience) {
     return measurement;
 }
 
-static void measure(void *context) {
-    timer *t = context;
+static void prepare(timer *t) {
     t->runs[0].copies = t->runs[1].copies = t->tops[1] = 0;
     kw_sandbox_reset(t->program, &t->setup);
     load(t, 0, (run){1, 1});
@@ -251,11 +255,47 @@ static void measure(void *context) {
     kw_sandbox_run(1, t->program, 2);
     kw_program_straighten(t->program, (const uint8_t *)KW_TAKEN_AT);
     size_runs(t, KW_MAX(t->gauges.window, RUN_TICKS));
+}
+
+/* The CPU takes some rounds to forget that an earlier setup's loads met stores. */
+static void estimate(void *context) {
+    timer *t = context;
+    double ticks[KW_SLOTS] = {INFINITY, INFINITY};
+    prepare(t);
+    for (unsigned turn = 0; turn < KW_SLOTS * ESTIMATE_ROUNDS; turn++)
+        ticks[turn % KW_SLOTS] = fmin(ticks[turn % KW_SLOTS], least_ticks(t, turn % KW_SLOTS));
+    t->estimate = (ticks[1] - ticks[0]) * t->cycles_per_tick / extra_iterations(t);
+}
+
+static void measure(void *context) {
+    timer *t = context;
+    prepare(t);
     t->measurement = take_samples(t, t->limits.patience);
     if (t->measurement.disturbed && t->gauges.window < RUN_TICKS && t->laps == KW_MOST_LAPS) {
         size_runs(t, t->gauges.window);
         t->measurement = take_samples(t, KW_MIN(t->limits.patience, gap_seconds));
     }
+}
+
+/* Accesses that meet by chance only ever slow a block, so the fastest setup has the fewest. */
+static void avoid_collisions(timer *t, kw_measurement *plain) {
+    kw_setup setups[KW_VARIED_SETUPS], *best = NULL;
+    kw_sandbox_stop stop;
+    kw_vary_setup(t->program, &t->setup, setups);
+    double enough = plain->cycles * (1 - least_gain), least = enough;
+    for (kw_setup *setup = setups; setup < setups + KW_VARIED_SETUPS; setup++) {
+        t->setup = *setup;
+        if (kw_sandbox_try(estimate, t, &stop) && t->estimate > 0 && t->estimate < least) {
+            best = setup;
+            least = t->estimate;
+        }
+    }
+    if (!best)
+        return;
+    t->setup = *best;
+    if (kw_sandbox_try(measure, t, &stop) && t->measurement.cycles < enough &&
+        t->measurement.disturbed <= plain->disturbed)
+        *plain = t->measurement;
 }
 
 static size_t find_piece(const timer *t, uintptr_t address) {
@@ -282,6 +322,8 @@ void kw_time_program(kw_timed_program *program, kw_timing_limits limits, kw_timi
         t.setup = setups[i];
         if (kw_sandbox_try(measure, &t, &stop)) {
             *report = (kw_timing_report){KW_TIMING_DONE, t.measurement};
+            if (program->scatters)
+                avoid_collisions(&t, &report->measurement);
             return;
         }
         *report = (kw_timing_report){KW_TIMING_STOPPED, .stop = stop,

@@ -145,28 +145,84 @@ static double read_cache(const shape *s) {
     return ((double)cycles + (s->steps->closed ? ceil(rest) : rest)) / (double)copies;
 }
 
+static bool is_taken(const kw_model_steps *steps, const kw_model_step *step) {
+    const kw_instruction *instruction = step->instruction;
+    return instruction->is_call || instruction->is_return ||
+           (instruction->is_branch && !(step->traits & KW_TRAIT_CONDITIONAL)) ||
+           (steps->closed && step + 1 == steps->items + steps->count);
+}
+
+typedef struct fetcher {
+    uint32_t waiting; /* micro-ops of the latest line */
+    bool refetched;   /* the line before it needed more than one fetch */
+    double cycles;
+} fetcher;
+
+/* A line takes a cycle, or half of one if a jump ends it within the first of a fetch's two entries.
+ * Each further fetch of it takes two. Where the line before needed one too, they overlap, and a
+ * short last fetch costs only its part. */
+static void fetch_line(const kw_front_end *front, bool jumps, fetcher *f) {
+    if (!f->waiting)
+        return;
+    uint32_t further = (f->waiting - 1) / front->fetch_holds, entry = front->fetch_holds / 2;
+    uint32_t last = f->waiting - further * front->fetch_holds;
+    f->cycles += (jumps && f->waiting <= entry ? 0.5 : 1) + 2 * further;
+    if (further && f->refetched && last < entry)
+        f->cycles -= 2 * (1 - (double)last / entry);
+    f->refetched = further && !jumps;
+    f->waiting = 0;
+}
+
+/* An instruction is in the line where it starts, though a jump waits for the one where it ends. A
+ * first round finds the state that copies start in. */
+static double fetch_from_cache(const shape *s) {
+    const kw_model_step *first = s->steps->items, *end = first + s->steps->count;
+    uint64_t copies = copies_in_period(s, LINE), line = 0, at = s->steps->options.address % LINE;
+    uint64_t warm_up = s->steps->closed ? 0 : divide_up(2 * (uint64_t)LINE, s->bytes);
+    fetcher f = {0};
+    for (uint64_t copy = 0; copy < warm_up + copies; copy++) {
+        f.cycles = copy == warm_up ? 0 : f.cycles;
+        for (const kw_model_step *step = first; step < end; step++) {
+            bool jumps = is_taken(s->steps, step);
+            uint64_t place = jumps ? at + size_of(step) - 1 : at;
+            if (place / LINE != line)
+                fetch_line(s->front, false, &f);
+            line = place / LINE;
+            at += size_of(step);
+            if (step->decoded > s->front->longest_decoded)
+                f.cycles += (double)divide_up(step->decoded, MICROCODE_WIDTH);
+            else
+                f.waiting += step->decoded;
+            if (jumps) {
+                f.waiting = KW_MAX(f.waiting, 1);
+                fetch_line(s->front, true, &f);
+            }
+        }
+    }
+    return s->steps->closed && line ? ceil(f.cycles) : f.cycles / (double)copies;
+}
+
 void kw_steps_bound_front_end(const kw_model_steps *steps, double limits[KW_LIMIT_COUNT]) {
     const kw_cpu_family *family = steps->hardware->family;
     shape s = {steps, &family->front_end};
-    uint32_t jumps = steps->closed;
+    uint32_t jumps = 0;
     for (size_t i = 0; i < steps->count; i++) {
         const kw_model_step *step = &steps->items[i];
-        const kw_instruction *instruction = step->instruction;
         s.bytes += size_of(step);
         s.micro_ops += step->decoded;
         s.slots += step->slots;
-        jumps += instruction->is_call || instruction->is_return ||
-                 (instruction->is_branch && !(step->traits & KW_TRAIT_CONDITIONAL) &&
-                  !(steps->closed && i + 1 == steps->count));
+        jumps += is_taken(steps, step);
     }
-    limits[KW_LIMIT_TAKEN_BRANCH] = jumps;
+    limits[KW_LIMIT_TAKEN_BRANCH] =
+        s.front->takes_two_jumps ? fmax(jumps / 2.0, steps->closed) : jumps;
     if (steps->options.unrolled || s.micro_ops > s.front->cache_size ||
         (s.front->jump_erratum && steps->closed && meets_erratum(&s))) {
         limits[KW_LIMIT_PREDECODER] = predecode(&s);
         limits[KW_LIMIT_DECODERS] = decode(&s);
+    } else if (s.front->fetch_holds) {
+        limits[KW_LIMIT_MICRO_OP_CACHE] = fetch_from_cache(&s);
     } else if (!steps->closed || s.slots > s.front->loop_buffer) {
-        limits[KW_LIMIT_MICRO_OP_CACHE] =
-            fmax(read_cache(&s), steps->closed ? s.front->least_loop : 0);
+        limits[KW_LIMIT_MICRO_OP_CACHE] = read_cache(&s);
     } else if (s.front->whole_cycle_loops) {
         limits[KW_LIMIT_TAKEN_BRANCH] =
             (double)KW_MAX(divide_up(s.slots, family->renamer.width), jumps);

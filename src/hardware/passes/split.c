@@ -16,7 +16,7 @@
 enum { MOST_REGISTERS = UINT16_MAX - UINT8_MAX };
 
 /* Conditions, as bits by their codes. */
-enum { READS_CARRY = 0x00cc, READS_ONLY_CARRY = 0x000c };
+enum { READS_CARRY = 0x00cc, READS_ONLY_CARRY = 0x000c, READS_SEVERAL = 0xf0c0 };
 
 typedef struct splitter {
     const kw_model_steps *steps;
@@ -118,7 +118,8 @@ static void read_flags(splitter *s) {
     const kw_bypass *late = &s->steps->hardware->family->flags_to_cmov;
     bool is_cmov = traits & KW_TRAIT_SELECTS && s->step->instruction->opcode_name[0] == 'C';
     if (!(traits & KW_TRAIT_READS_CARRY || condition & READS_ONLY_CARRY))
-        add_read_through(s, KW_X86_FLAGS, is_cmov && late->cycles ? late : s->bypass);
+        add_read_through(s, KW_X86_FLAGS,
+                         is_cmov && condition & READS_SEVERAL && late->cycles ? late : s->bypass);
 }
 
 /* The registers of an address are the load's and the store's business. Each is skipped once. */

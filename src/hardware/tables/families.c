@@ -179,12 +179,11 @@ static const kw_cpu_family families[] = {
      ZEN_3_CORE, ZEN_FRONT_END(9, 6912), .reorder_buffer = 320, .vector_registers = 160,
      .memory = {ZEN_3_MEMORY, .wide_bytes = 64, .wide_load = "x +v*2", .wide_store = "4*2"}},
 
-    /* It has no loop buffer, but a loop that one fetch holds is fed as well. Its instructions are in
-     * measured/znver5.txt. */
+    /* Its instructions are in measured/znver5.txt. */
     {KW_ZEN_5, "Zen 5", "znver5", ON_MEASURE("an EPYC"),
      .units = zen_5, .arithmetic = "abeghi", .branch = "ajg", .taken_branch = "aj",
      .front_end = {.window = 32, .decoders = 4, .decoded = 8, .longest_decoded = 2,
-                   .cache_width = 7, .cache_size = 6144, .loop_buffer = 12, .least_loop = 3},
+                   .cache_size = 6144, .fetch_holds = 12, .takes_two_jumps = true},
      .renamer = {8, LATE_ZEN_RENAMER, .fuses_moves = true},
      .reorder_buffer = 448, .scheduler = 144, .vector_scheduler = 114, .vector_registers = 352,
      .memory = {LATE_ZEN_PIPES, .wide_store = "4*2 +s*2 +v", .wide_bytes = 64, .load_latency = 4,

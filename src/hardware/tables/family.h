@@ -57,7 +57,8 @@ typedef struct kw_front_end {
     uint8_t cache_width;
     uint16_t cache_size;    /* in micro-ops */
     uint8_t loop_buffer;    /* likewise; 0 if there is none */
-    uint8_t least_loop;     /* cycles, for one that the loop buffer cannot hold */
+    uint8_t fetch_holds;    /* micro-ops of one line, where the cache is read by fetches; or 0 */
+    bool takes_two_jumps;   /* in a cycle */
     bool whole_cycle_loops; /* the loop buffer starts each iteration in a new cycle */
     bool jump_erratum;      /* no jump that touches a 32-byte boundary is cached */
     bool cache_by_lines;    /* a cycle's micro-ops come from one 64-byte line */
@@ -140,7 +141,7 @@ typedef struct kw_cpu_family {
     const kw_shortcut *shortcuts; /* ends with a zeroed row; or NULL */
     const char *lent_to_wide;     /* a unit that does no vector work beside 512-bit work; or NULL */
     uint8_t least_vector_latency;
-    kw_bypass flags_to_cmov; /* all but the carry */
+    kw_bypass flags_to_cmov; /* whose condition is of several flags */
     bool halves_wide_work;   /* LLVM's table is of a CPU whose vector units are half as wide */
 } kw_cpu_family;
 
