@@ -77,6 +77,8 @@ static const step steps[] = {
      .run = kw_import_generic_forms},
     {"transform schedule", "transform.", .scope = EVERY_LOWERING, .run = kw_apply_own_schedule},
     {"--passes", .scope = EVERY_LOWERING, .run = run_first_user_passes},
+    {"drop-private-attributes", "transform.", .scope = EVERY_LOWERING,
+     .run = kw_drop_private_attributes},
     {"erase-schedules", "transform.", .scope = EVERY_LOWERING, .run = kw_erase_schedules},
     {"drop-unreached", .scope = EVERY_LOWERING, .run = kw_drop_unreached},
     {"refuse-huge-vector", NULL, KW_HAS_HUGE_VECTORS, .scope = EVERY_LOWERING,
