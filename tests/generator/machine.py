@@ -77,11 +77,13 @@ class Machine:
     build: Path
     runner: list
     folder: Path
+    caches: bool = False
 
     def compile(self, text, entries, settings):
         """Gives the compiler's complaint, if it has one."""
         (self.folder / "p.mlir").write_text(text)
-        command = [self.build / "bin/kernwright", "run", "p.mlir", *settings.flags, "--no-cache"]
+        command = [self.build / "bin/kernwright", "run", "p.mlir", *settings.flags]
+        command += [] if self.caches else ["--no-cache"]
         command += [*(f"-e={name}" for name in entries), "--emit=shared", "-o", "p.so"]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, check=False)
         if done.returncode == 0:
