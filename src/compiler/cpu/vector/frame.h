@@ -80,6 +80,9 @@ void kw_store_at(const kw_frame *frame, const kw_point *point, const kw_place *p
 MlirValue kw_apply_node(kw_builder *b, const kw_node *node, MlirValue *operands,
                         kw_lane_span lanes);
 
+/* Makes a division's lanes outside the mask divide by 1. */
+void kw_mask_divisor(kw_builder *b, MlirValue *operands, MlirValue mask);
+
 /* One step of a reduction by `maximumf` or `minimumf`, for a machine with a lopsided maximum. */
 MlirValue kw_keep_extreme(kw_builder *b, bool maximum, MlirValue running, MlirValue term);
 

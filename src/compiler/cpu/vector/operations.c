@@ -99,16 +99,19 @@ static void check_index(kw_builder *b, MlirOperation check, MlirValue index, Mli
         (kw_types){0});
 }
 
+void kw_mask_divisor(kw_builder *b, MlirValue *operands, MlirValue mask) {
+    operands[1] =
+        kw_select(b, mask, operands[1], kw_build_int(b, mlirValueGetType(operands[1]), 1));
+}
+
 MlirValue kw_apply_node(kw_builder *b, const kw_node *node, MlirValue *operands,
                         kw_lane_span lanes) {
     if (kw_is_requirement(node->op)) {
         check_index(b, node->op, operands[0], operands[1], lanes);
         return operands[0];
     }
-    if (kw_node_divides(node) && !kw_is_full(lanes)) {
-        MlirValue one = kw_build_int(b, mlirValueGetType(operands[1]), 1);
-        operands[1] = kw_select(b, kw_lane_mask(b, lanes), operands[1], one);
-    }
+    if (kw_node_divides(node) && !kw_is_full(lanes))
+        kw_mask_divisor(b, operands, kw_lane_mask(b, lanes));
     MlirType f32 = mlirF32TypeGet(b->context), first = kw_lane_type(operands[0]);
     if (kw_op_is(node->op, "arith.truncf") && mlirTypeIsABF16(node->type) &&
         mlirTypeIsAF32(first) && !kw_attribute(node->op, "roundingmode").ptr)

@@ -80,6 +80,7 @@ typedef struct transfer {
     kw_index stride;
     kw_predicate contiguous; /* and movable as such */
     bool masked;             /* if it is */
+    bool reversed;           /* `pointer` is then to the last lane's element */
 } transfer;
 
 static transfer describe_transfer(kw_builder *b, const kw_place *place, MlirValue pointer,
@@ -88,6 +89,10 @@ static transfer describe_transfer(kw_builder *b, const kw_place *place, MlirValu
     if (!lanes.width)
         return t;
     t.stride = place->strides[lanes.dim];
+    if ((t.reversed = kw_is(t.stride, -1) && kw_is_full(lanes))) {
+        t.pointer = kw_advance(b, pointer, place->element, kw_known(1 - lanes.width));
+        t.stride = kw_known(1);
+    }
     bool maskable = place->machine->masked_bytes && t.bytes >= place->machine->masked_bytes;
     if ((kw_is_known(t.stride) || place->plan->likely[lanes.dim] == 1) &&
         (kw_is_known(lanes.count) || maskable))
@@ -95,6 +100,13 @@ static transfer describe_transfer(kw_builder *b, const kw_place *place, MlirValu
     t.masked = !kw_is_known(lanes.count) ||
                (maskable && !kw_is_full(lanes) && __builtin_popcountll(lanes.count.constant) > 1);
     return t;
+}
+
+static MlirValue in_order(kw_builder *b, const transfer *t, MlirValue vector) {
+    int64_t picks[KW_WIDEST_VECTOR];
+    for (int i = 0; t->reversed && i < t->lanes.width; i++)
+        picks[i] = t->lanes.width - 1 - i;
+    return t->reversed ? kw_shuffle(b, vector, vector, picks, t->lanes.width) : vector;
 }
 
 /* Lanes that turn out not to be in use go to the last one that is. */
@@ -187,7 +199,7 @@ MlirValue kw_load(kw_builder *b, const kw_place *place, MlirValue pointer, kw_la
         value = load_scattered(b, &t);
         kw_close(b, &choice);
     }
-    return convert(b, value, place->element);
+    return convert(b, in_order(b, &t, value), place->element);
 }
 
 static void store_contiguous(kw_builder *b, const transfer *t, MlirValue vector) {
@@ -215,7 +227,7 @@ void kw_store(kw_builder *b, const kw_place *place, MlirValue pointer, kw_lane_s
         lanes.count = kw_known(lanes.width);
     transfer t = describe_transfer(b, place, pointer, lanes);
     t.masked &= place->machine->masks_stores || !kw_is_known(lanes.count);
-    value = convert(b, value, t.element);
+    value = in_order(b, &t, convert(b, value, t.element));
     if (!lanes.width) {
         kw_poke(b, pointer, value, t.bytes);
     } else if (kw_is_known(t.contiguous)) {

@@ -5,10 +5,8 @@ static MlirValue spread(const kw_lookup *l, kw_index number) {
     return kw_splat(l->b, kw_value_of(l->b, number), l->lanes.width);
 }
 
-/* 0, `step`, twice that, and so on. */
 static MlirValue ramp(const kw_lookup *l, kw_index step) {
-    MlirValue numbers = kw_lane_numbers(l->b, kw_int_type(l->b, 64), l->lanes.width);
-    return kw_apply(l->b, "arith.muli", numbers, spread(l, step));
+    return kw_ramp(l->b, kw_value_of(l->b, step), l->lanes.width);
 }
 
 MlirValue kw_gather(const kw_lookup *lookup, const MlirValue *indexes) {

@@ -21,6 +21,11 @@ MlirValue kw_lane_numbers(kw_builder *b, MlirType integer, int width) {
     return kw_constant(b, mlirDenseElementsAttrGet(kw_vector_of(integer, width), width, numbers));
 }
 
+MlirValue kw_ramp(kw_builder *b, MlirValue step, int width) {
+    MlirValue numbers = kw_lane_numbers(b, mlirValueGetType(step), width);
+    return kw_apply(b, "arith.muli", numbers, kw_splat(b, step, width));
+}
+
 MlirValue kw_lane_mask(kw_builder *b, kw_lane_span lanes) {
     MlirType i32 = kw_int_type(b, 32);
     MlirValue count = kw_convert(b, "arith.trunci", i32, kw_value_of(b, lanes.count));

@@ -28,6 +28,9 @@ MlirValue kw_splat(kw_builder *b, MlirValue scalar, int width);
 MlirValue kw_lane_numbers(kw_builder *b, MlirType integer, int width);
 MlirValue kw_lane_mask(kw_builder *b, kw_lane_span lanes);
 
+/* 0, `step`, twice that, and so on. */
+MlirValue kw_ramp(kw_builder *b, MlirValue step, int width);
+
 /* Picks lanes from `x` and `y` laid end to end. */
 MlirValue kw_shuffle(kw_builder *b, MlirValue x, MlirValue y, const int64_t *picks, int count);
 
