@@ -92,14 +92,15 @@ class Loop(NamedTuple):
     limits: dict[str, float]  # the cycles that each would allow alone
     chain: list[Link]
     instructions: list[Instruction]
-    object: str | None  # the ELF file
-    function_share: float | None
-    inlining: list[Frame]  # from where it was written, outwards
-    copies: int  # in the machine code
-    small_loops: int  # inside it, which count in its share
-    unused_vector_bits: int  # of a wider version that never ran; or 0
-    own_share: float | None  # in a program, `share` holds inner loops too, and this does not
-    ranges: list[tuple[int, int]]  # of the addresses that a program's `share` is of
+    # Later fields have defaults, for the pickles that lack them.
+    object: str | None = None  # the ELF file
+    function_share: float | None = None
+    inlining: Sequence[Frame] = ()  # from where it was written, outwards
+    copies: int = 1  # in the machine code
+    small_loops: int = 0  # inside it, which count in its share
+    unused_vector_bits: int = 0  # of a wider version that never ran; or 0
+    own_share: float | None = None  # in a program, `share` less that of inner loops
+    ranges: Sequence[tuple[int, int]] = ()  # of the addresses that a program's `share` is of
 
 
 class Roof(NamedTuple):
@@ -126,10 +127,10 @@ class Report(NamedTuple):
     peak_flops: float | None
     roofs: list[Roof]
     loops: list[Loop]  # hottest first
-    samples: int | None
-    busy: bool  # other work spoiled the times
-    is_program: bool
-    exit_status: int | None  # of a program that was seen to end
+    samples: int | None = None
+    busy: bool = False  # other work spoiled the times
+    is_program: bool = False
+    exit_status: int | None = None  # of a program that was seen to end
 
 
 def _loop(fields: dict[str, Any]) -> Loop:
