@@ -15,7 +15,7 @@ from tests.generator.machine import Machine, Settings, build_runner
 from tests.generator.shrink import shrink
 from tests.generator.trial import try_batch
 
-RARE = "front_ends", "hlo", "idioms", "images", "models", "parts", "products", "weights"
+RARE = "front_ends", "hlo", "idioms", "images", "models", "parts", "products", "tasks", "weights"
 CAMPAIGNS = {
     "any": ("cpu", range(1200), None),
     "sparse": ("cpu", range(2100, 2150), None),

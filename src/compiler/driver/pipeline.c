@@ -207,6 +207,8 @@ static const step steps[] = {
 
     /* And all of that becomes the LLVM dialect. */
     {"free-futures", "async.", .run = kw_free_futures},
+    {"group-values-as-tokens", "async.add_to_group async.runtime.add_to_group",
+     .run = kw_group_values_as_tokens},
     {"outline-nested-awaits", "async.execute async.func", .run = kw_outline_nested_awaits},
     /* A function that never awaits is left a block that nothing reaches, and nothing converts. */
     {"async-func-to-async-runtime", "async.func",

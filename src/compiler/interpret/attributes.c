@@ -32,7 +32,8 @@ const kwi_type *kwi_load_type(kwi_run *run, MlirType mlir) {
         type->parts = 2;
         type->is_known = kwi_format_of(mlirComplexTypeGetElementType(mlir), &type->format);
     } else {
-        type->is_known = kwi_format_of(mlir, &type->format) || mlirTypeIsAFunction(mlir);
+        type->is_known =
+            kwi_format_of(mlir, &type->format) || mlirTypeIsAFunction(mlir) || kw_is_future(mlir);
     }
     kw_map_put(&run->types, mlir.ptr, type);
     return type;

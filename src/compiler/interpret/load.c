@@ -10,6 +10,7 @@ static const kwi_operation *const tables[] = {
     kwi_view_operations,      kwi_tensor_operations,  kwi_constant_operations,
     kwi_linalg_operations,    kwi_vector_operations,  kwi_transfer_operations,
     kwi_reduction_operations, kwi_sparse_operations,  kwi_print_operations,
+    kwi_async_operations,
 };
 
 static int compare_names(const void *a, const void *b) {

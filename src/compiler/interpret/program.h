@@ -184,7 +184,7 @@ extern const kwi_operation kwi_integer_operations[], kwi_real_operations[],
     kwi_memref_operations[], kwi_view_operations[], kwi_tensor_operations[],
     kwi_constant_operations[], kwi_linalg_operations[], kwi_vector_operations[],
     kwi_transfer_operations[], kwi_reduction_operations[], kwi_sparse_operations[],
-    kwi_print_operations[];
+    kwi_print_operations[], kwi_async_operations[];
 
 /* NULL for an operation that the interpreter lacks. */
 const kwi_operation *kwi_find_operation(const char *name);
@@ -293,9 +293,9 @@ void kwi_apply_map(const kwi_instr *in, const kwi_attribute *map, size_t first, 
 
 /* calls.c */
 
-/* Takes the arguments. The results must start empty. */
-void kwi_call(const kwi_instr *in, kwi_function *function, kwi_value *arguments,
-              kwi_value *results);
+/* Takes the arguments. The results must start empty. Gives their count. */
+size_t kwi_call(const kwi_instr *in, kwi_function *function, kwi_value *arguments,
+                kwi_value *results);
 
 /* Frees what `memref.alloca` has made since the stack had `height` buffers. */
 void kwi_pop_stack(const kwi_instr *in, size_t height);

@@ -25,6 +25,18 @@ kw_error *kw_await_dependencies(kw_unit *unit) {
     return NULL;
 }
 
+/* MLIR can lower only a token as a group's member, and to the runtime a value is one too. */
+kw_error *kw_group_values_as_tokens(kw_unit *unit) {
+    KW_EACH_UNDER (op, unit->module, "async.add_to_group async.runtime.add_to_group") {
+        kw_builder b = kw_build_before(*op);
+        mlirOperationSetOperand(*op, 0,
+                                kw_build_typed(&b, "builtin.unrealized_conversion_cast",
+                                               kw_parse_type(b.context, "!async.token"),
+                                               KW_VALUES(kw_operand(*op, 0))));
+    }
+    return NULL;
+}
+
 static bool may_be_stack_memory(MlirType type) {
     return kw_is_memref(type) || mlirTypeIsALLVMPointerType(type);
 }

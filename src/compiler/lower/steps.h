@@ -6,6 +6,7 @@
 
 /* awaits.c */
 kw_step kw_await_dependencies;
+kw_step kw_group_values_as_tokens;
 kw_step kw_outline_nested_awaits;
 
 /* signatures.c */

@@ -18,8 +18,8 @@ static kwi_value *set_aside(kwi_function *function) {
     return saved;
 }
 
-void kwi_call(const kwi_instr *in, kwi_function *function, kwi_value *arguments,
-              kwi_value *results) {
+size_t kwi_call(const kwi_instr *in, kwi_function *function, kwi_value *arguments,
+                kwi_value *results) {
     kwi_run *run = in->run;
     if (++run->depth > DEEPEST)
         kwi_stop(in, KW_OVER_BUDGET, "calls nest more than the interpreter's limit of %d deep",
@@ -41,6 +41,7 @@ void kwi_call(const kwi_instr *in, kwi_function *function, kwi_value *arguments,
     function->running_for = saved ? run->outcome : NULL;
     free(saved);
     run->depth--;
+    return end->operand_count;
 }
 
 static void call_symbol(const kwi_instr *in, const char *name, size_t first) {
@@ -56,9 +57,10 @@ static void call_symbol(const kwi_instr *in, const char *name, size_t first) {
     memset(values, 0, sizeof values);
     for (size_t i = 0; i < count; i++)
         kwi_forward(in, first + i, 1, &(kwi_value *){&values[i]});
-    kwi_call(in, function, values, results);
-    for (size_t i = 0; i < in->result_count; i++)
-        kwi_move(in->results[i], &results[i]);
+    size_t returned = kwi_call(in, function, values, results);
+    /* The results of an `async.call` may begin with a token, which nothing returns. */
+    for (size_t i = 0; i < returned; i++)
+        kwi_move(in->results[in->result_count - returned + i], &results[i]);
 }
 
 static void call(const kwi_instr *in) {
@@ -78,5 +80,6 @@ static void call_indirect(const kwi_instr *in) {
 const kwi_operation kwi_call_operations[] = {
     {"func.call", call, "callee"},         {"func.constant", take_address, "value"},
     {"func.call_indirect", call_indirect}, {"func.return", kwi_do_nothing},
-    {"ml_program.return", kwi_do_nothing}, {0},
+    {"ml_program.return", kwi_do_nothing}, {"async.call", call, "callee"},
+    {"async.return", kwi_do_nothing},      {0},
 };
