@@ -257,6 +257,19 @@ static void widen_divergent_for(const kw_lockstep *l, MlirOperation op) {
     unpack_results(l, op, leave(l, loop) + counters);
 }
 
+/* Leaves on the lanes in which `condition` holds, and gives whether there are any. A part of it
+ * that is uniform, such as a limit on the rounds, stays out of the masks. */
+static MlirValue keep_going(kw_lockstep *l, MlirValue condition) {
+    MlirOperation both = kw_definer(condition);
+    for (intptr_t side = 0; side < 2 && kw_op_is(both, "arith.andi"); side++)
+        if (!kw_varies(l, kw_operand(both, side)))
+            return kw_apply(l->b, "arith.andi", kw_uniform_value(l, kw_operand(both, side)),
+                            keep_going(l, kw_operand(both, !side)));
+    for (int i = 0; i < l->vectors; i++)
+        narrow(l, i, kw_vector_value(l, condition, i));
+    return any_lane(l);
+}
+
 /* One that diverges also carries the results of the lanes that have left, and the masks. */
 static void widen_while(const kw_lockstep *l, MlirOperation op) {
     MlirBlock before = kw_first_block(op, 0), after = kw_first_block(op, 1);
@@ -284,10 +297,8 @@ static void widen_while(const kw_lockstep *l, MlirOperation op) {
         for (intptr_t i = 0; i < mlirOperationGetNumResults(op); i++)
             pack(l, &passed, kw_operand(test, 1 + i), mlirOperationGetResult(op, i));
         blend(&active, passed.items + passed.count - kept, state, kept);
-        for (int i = 0; i < l->vectors; i++)
-            narrow(&active, i, kw_vector_value(l, kw_operand(test, 0), i));
+        passed.items[0] = keep_going(&active, kw_operand(test, 0));
         pack_masks(&active, &passed);
-        passed.items[0] = any_lane(&active);
     }
     kw_types results = types_of(l, &(packet){passed.items + 1, passed.count - 1});
     end_block(l, "scf.condition", passed);

@@ -95,26 +95,29 @@ static MlirLocation outermost_open_loop(const kw_part *part) {
     return mlirOperationGetLocation(kw_part_loop(part, __builtin_ctz(kw_open_dims(part)))->op);
 }
 
-/* Whether a nest's vector loop would move some array lane by lane: one that no loop walks along, or
- * only a sum that must keep its order. A GEMM packs those. */
-static bool would_scatter(const kw_loop_group *g, const kw_part *part) {
-    const kw_statement *s = part->statement;
-    kw_dims open = kw_open_dims(part), reductions = reductions_of(part);
-    if (reductions && __builtin_popcount(open & ~reductions) > 1)
-        return false;
-    if (reductions &&
-        kw_keeps_order(g->plan->model->region->unit, kw_definer(kw_operand(s->store->op, 0))))
-        open &= ~reductions;
+/* Whether some of these loops walks along each array that they move. */
+static bool walks_all(const kw_statement *s, kw_dims dims) {
     KW_EACH (r, &s->references) {
         bool moves = false, walks = false;
-        KW_EACH_DIM (dim, open) {
+        KW_EACH_DIM (dim, dims) {
             moves |= (*r)->steps[dim] != 0;
             walks |= (*r)->steps[dim] == 1;
         }
         if (moves && !walks)
-            return true;
+            return false;
     }
-    return !open;
+    return dims;
+}
+
+/* Whether a nest's vector loop would move some array lane by lane: one that no loop walks along, or
+ * only a sum that must keep its order. A GEMM packs those. */
+static bool would_scatter(const kw_loop_group *g, const kw_part *part) {
+    const kw_statement *s = part->statement;
+    kw_dims open = kw_open_dims(part), parallel = open & ~reductions_of(part);
+    if ((open != parallel && __builtin_popcount(parallel) > 1) || walks_all(s, parallel))
+        return false;
+    return kw_keeps_order(g->plan->model->region->unit, kw_definer(kw_operand(s->store->op, 0))) ||
+           !walks_all(s, open);
 }
 
 kw_loop_plan *kw_plan_box(const kw_loop_group *g) {

@@ -2,8 +2,6 @@
  * piece. Where none applies, the outermost loop stays as it is and its body is the next group. */
 #include "compiler/plan/loops/group.h"
 
-enum { COLUMNS_PER_STRIP = 64 };
-
 /* Whether each round of a loop takes every reference to a neighbour at most, and the store to one.
  */
 static bool follows_rows(const kw_statement *s, int dim) {
@@ -191,50 +189,6 @@ static kw_part_set take_body(const kw_loop_group *g, const kw_part_set *componen
     return parts;
 }
 
-static int first_open_depth(const kw_loop_group *g) {
-    return __builtin_ctz(kw_open_dims(g->parts.items) | KW_DIM(KW_MAX_DEPTH));
-}
-
-/* Whether a loop that is repeated makes several passes down each of its independent columns. */
-static bool passes_over_columns(const kw_loop_group *g) {
-    int depth = first_open_depth(g);
-    if (depth == 0 || depth >= kw_group_depth(g) || !kw_could_use_threads(g))
-        return false;
-    int passes = 0;
-    KW_EACH (part, &g->parts) {
-        int count = __builtin_popcount(kw_open_dims(part));
-        if (count > 2 || part->values[depth] || !part->statement->store ||
-            !follows_rows(part->statement, depth) || part->trips[depth] < 2 * COLUMNS_PER_STRIP)
-            return false;
-        passes += count == 2;
-    }
-    for (int i = 0; passes > 1 && i <= depth; i++)
-        if (!kw_is_parallel(g, i))
-            return false;
-    return passes > 1;
-}
-
-/* Gives the end of the longest such run of components from `first` on, or else `first`. */
-static size_t find_column_passes(const kw_loop_group *g, const kw_part_set *components,
-                                 size_t first, size_t count) {
-    size_t end = first;
-    kw_part_set parts = components[first];
-    for (size_t i = first + 1; i < count && !g->tiled && !g->threaded; i++) {
-        kw_loop_group run = kw_subgroup(g, parts |= components[i]);
-        end = passes_over_columns(&run) ? i + 1 : end;
-    }
-    return end;
-}
-
-/* Each strip of them then stays in one thread's cache, from one pass to the next. */
-static kw_loop_plan *plan_column_strips(const kw_loop_group *g) {
-    kw_row row = kw_source_row(g, first_open_depth(g));
-    kw_opened_loop strips = kw_scan_tiles(g, &row, COLUMNS_PER_STRIP, NULL);
-    kw_offer_to_threads(g, &strips);
-    strips.loop->body = kw_plan_group(&strips.inside);
-    return strips.loop;
-}
-
 kw_loop_plan *kw_plan_group(const kw_loop_group *g) {
     kw_loop_plan *sequence = kw_new_node(g, KW_PLAN_SEQUENCE, NULL);
     kw_part_set components[KW_MAX_STATEMENTS];
@@ -245,14 +199,6 @@ kw_loop_plan *kw_plan_group(const kw_loop_group *g) {
     }
     for (size_t i = 0; i < count && !kw_isl_gave_up(g->plan->model->isl); i++) {
         kw_part_set parts = components[i];
-        size_t end = find_column_passes(g, components, i, count);
-        if (end > i) {
-            for (; i + 1 < end; i++)
-                parts |= components[i + 1];
-            kw_loop_group passes = kw_subgroup(g, parts);
-            kw_append_plan(g, sequence, plan_column_strips(&passes));
-            continue;
-        }
         int rows = KW_NONE;
         for (; i + 1 < count && !g->tiled && passes_over_rows(g, components[i]) &&
                passes_over_rows(g, components[i + 1]);
