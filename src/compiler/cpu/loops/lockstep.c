@@ -30,10 +30,8 @@ MlirValue kw_vector_value(const kw_lockstep *l, MlirValue value, int part) {
     MlirValue vector = kw_splat(b, wide.parts[part], width);
     if (kw_is(wide.step, 0))
         return vector;
-    MlirType type = mlirValueGetType(value);
-    MlirValue step = kw_splat(b, kw_cast_integer(b, kw_value_of(b, wide.step), type), width);
-    return kw_apply(b, "arith.addi", vector,
-                    kw_apply(b, "arith.muli", kw_lane_numbers(b, type, width), step));
+    MlirValue step = kw_cast_integer(b, kw_value_of(b, wide.step), mlirValueGetType(value));
+    return kw_apply(b, "arith.addi", vector, kw_ramp(b, step, width));
 }
 
 MlirValue kw_active_lanes(const kw_lockstep *l, int part) {
@@ -107,8 +105,7 @@ static void widen_arithmetic(const kw_lockstep *l, MlirOperation op) {
             for (int i = 0; i < node.operand_count; i++)
                 operands[i] = kw_vector_value(l, kw_operand(op, i), part);
             if (kw_node_divides(&node) && l->masks[part].ptr && !kw_is_speculable(op))
-                operands[1] = kw_select(l->b, l->masks[part], operands[1],
-                                        kw_build_int(l->b, mlirValueGetType(operands[1]), 1));
+                kw_mask_divisor(l->b, operands, l->masks[part]);
             kw_lane_span lanes = kw_is_speculable(op) ? kw_full_lanes(0, l->lanes.width) : l->lanes;
             result.parts[part] = kw_apply_node(l->b, &node, operands, lanes);
         }
@@ -146,26 +143,8 @@ void kw_locate_lanes(const kw_lockstep *l, MlirOperation op, int part, kw_lane_a
     a->pointer = kw_advance(b, kw_pointer_to(b, layout->address), a->place.element, offset);
     if (!a->offsets.ptr && (!l->masks[part].ptr || kw_is(*stride, 1)))
         return;
-    MlirValue apart =
-        kw_apply(b, "arith.muli", kw_lane_numbers(b, kw_int_type(b, 64), l->lanes.width),
-                 kw_splat(b, kw_value_of(b, *stride), l->lanes.width));
+    MlirValue apart = kw_ramp(b, kw_value_of(b, *stride), l->lanes.width);
     a->offsets = a->offsets.ptr ? kw_apply(b, "arith.addi", a->offsets, apart) : apart;
-}
-
-/* Makes a whole vector that lies backwards in memory one that lies forwards. */
-static bool turn_around(const kw_lockstep *l, kw_lane_address *a) {
-    if (!kw_is(a->place.strides[0], -1) || !kw_is_full(l->lanes))
-        return false;
-    a->pointer = kw_advance(l->b, a->pointer, a->place.element, kw_known(1 - l->lanes.width));
-    a->place.strides[0] = kw_known(1);
-    return true;
-}
-
-static MlirValue reverse(const kw_lockstep *l, MlirValue vector) {
-    int64_t picks[KW_WIDEST_VECTOR];
-    for (int i = 0; i < l->lanes.width; i++)
-        picks[i] = l->lanes.width - 1 - i;
-    return kw_shuffle(l->b, vector, vector, picks, l->lanes.width);
 }
 
 static void widen_load(const kw_lockstep *l, MlirOperation op) {
@@ -179,9 +158,7 @@ static void widen_load(const kw_lockstep *l, MlirOperation op) {
                                                 kw_active_lanes(l, part), zeros);
             continue;
         }
-        bool backwards = turn_around(l, &a);
-        MlirValue vector = kw_load(l->b, &a.place, a.pointer, l->lanes);
-        result.parts[part] = backwards ? reverse(l, vector) : vector;
+        result.parts[part] = kw_load(l->b, &a.place, a.pointer, l->lanes);
     }
     kw_define_wide(l, mlirOperationGetResult(op, 0), result);
 }
@@ -195,8 +172,6 @@ static void widen_store(const kw_lockstep *l, MlirOperation op) {
             kw_store_masked(l->b, &a.place, a.pointer, a.offsets, kw_active_lanes(l, part), vector);
             continue;
         }
-        if (turn_around(l, &a))
-            vector = reverse(l, vector);
         kw_store(l->b, &a.place, a.pointer, l->lanes, vector);
     }
 }

@@ -217,9 +217,7 @@ void kw_offer_to_threads(const kw_loop_group *g, kw_opened_loop *opened) {
     if (!kw_could_use_threads(g))
         return;
     opened->loop->threads = opened->inside.threaded = g->plan->gains = true;
-    /* Between the steps of an outer loop, what one thread wrote has to reach the others' caches. */
-    bool repeated = !(kw_open_dims(kw_heaviest_part(g)) & KW_DIM(0));
-    opened->loop->worker_cycles = KW_CYCLES_PER_WORKER * (repeated ? 4 : 1);
+    opened->loop->worker_cycles = KW_CYCLES_PER_WORKER;
     /* Threads finish together if the short rounds are the last to be taken. */
     opened->loop->backwards = opened->grows;
     kw_note_loop(g, opened->loop->location, "this loop's work is shared among threads");
