@@ -1,7 +1,7 @@
 """Timing a function, and finding where its time goes."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from . import _core
@@ -63,8 +63,8 @@ class Profile(NamedTuple):
     samples: int
     calls: int
     seconds_per_call: float
-    layers: list[Layer]  # in the order in which they run; empty unless it is a model
-    table: str
+    layers: Sequence[Layer] = ()  # in the order in which they run; empty unless it is a model
+    table: str = ""
 
     def __str__(self) -> str:
         if self.layers:
