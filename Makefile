@@ -4,7 +4,7 @@ PYTHON := build/venv/bin/python
 JOBS ?= $(shell nproc)
 CTEST = ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all demo test test-frameworks test-vulkan sanitize lint venv drivers bench deb clean
+.PHONY: all demo test test-frameworks test-vulkan sanitize lint venv drivers bench wheel deb clean
 
 all:
 	@scripts/install-packages build
@@ -46,6 +46,9 @@ venv: all build/venv/test.installed
 # For tests/vulkan/with-driver.
 drivers: build/drivers/installed
 	@scripts/install-packages drivers
+
+wheel:
+	scripts/build-wheel
 
 deb: all
 	cd build && cpack
