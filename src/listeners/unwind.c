@@ -4,8 +4,8 @@
 #include "listeners/unwind.h"
 
 #include "loader/lifetime.h"
+#include "loader/system.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -224,11 +224,11 @@ static kw_frame_tables frames_for(uintptr_t address) {
     const kw_image *image = kw_image_containing(address);
     if (image)
         return image->frames;
-    struct dl_find_object library;
-    if (_dl_find_object((void *)address, &library) != 0)
+    void *index = kw_system_frame_index((void *)address);
+    if (!index)
         return (kw_frame_tables){0};
     /* The system tells only of the segment that holds the code. Its own libraries are sound. */
-    return (kw_frame_tables){library.dlfo_eh_frame, {NULL, SIZE_MAX}};
+    return (kw_frame_tables){index, {NULL, SIZE_MAX}};
 }
 
 /* The stack may be corrupt, so the system is asked first: given an unknown operation, this call
