@@ -3,9 +3,9 @@
 
 #include "assembly/trial_parse.h"
 #include "base/error.h"
+#include "engine/module.h"
 #include "explain/code/files.h"
 #include "format/elf.h"
-#include "format/export.h"
 
 #include <sys/utsname.h>
 
@@ -267,8 +267,7 @@ kw_error *kw_disassemble_input(kw_cpu_analysis *analysis) {
         wanted.count = 0; /* the compiler has already left out the rest */
     } else if (analysis->input->kind == KW_SOURCE_ASSEMBLY) {
         KW_TRY(assemble(analysis, analysis->tools, &image));
-    } else if (kw_has_arguments(analysis->options) &&
-               kw_elf_section(image, KW_EXPORT_SECTION, &inner)) {
+    } else if (kw_has_arguments(analysis->options) && kw_choose_variant(image, &inner)) {
         image = inner; /* the copy of an exported kernel that the engine can load */
     }
     if (analysis->input->kind == KW_SOURCE_OBJECT)

@@ -53,6 +53,9 @@ static kw_error *choose_cpu(kw_target *target, const json_t *spec, const kw_trip
                             json_t *attributes) {
     const kw_catalog *catalog = target->catalog;
     const char *cpu = target->info.cpu = text_of(target, spec, "mcpu");
+    if (strchr(cpu, ','))
+        return kw_error_create(KW_ERROR_INPUT,
+                               "-mcpu=%.200s lists CPUs, which only an export takes", cpu);
     if (strcmp(cpu, "native") != 0)
         return !cpu[0] || kw_catalog_cpu(catalog, cpu) ? NULL : kw_unknown_cpu(catalog, cpu);
 
