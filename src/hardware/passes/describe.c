@@ -171,7 +171,8 @@ static void describe(const kw_model_steps *steps, kw_model_step *step) {
         step->quirks |= KW_QUIRK_DRAINS;
     /* The short form of `pop r12` has the code of `pop rsp`, which the simple decoders refuse. */
     if (step->traits & KW_TRAIT_POP && kw_step_operand(steps, step, 0).whole == KW_X86_RSP + 8)
-        step->quirks |= KW_QUIRK_FIRST_DECODER;
+        step->quirks |= KW_QUIRK_FIRST_DECODER |
+                        (hardware->family->front_end.pops_r12_alone ? KW_QUIRK_ENDS_GROUP : 0);
 }
 
 static void make_room_for_wide(const kw_model_steps *steps) {

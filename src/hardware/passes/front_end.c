@@ -57,7 +57,7 @@ static double predecode(const shape *s) {
     for (uint64_t copy = 0; copy < copies; copy++) {
         for (const kw_model_step *step = s->steps->items; step < s->steps->items + s->steps->count;
              step++) {
-            uint64_t opcode = (at + step->layout.prefixes) / front->window;
+            uint64_t opcode = (at + step->layout.opcode_at) / front->window;
             at += size_of(step);
             reach_window(front, &w, KW_MIN(opcode, (at - 1) / front->window));
             w.instructions += opcode < (at - 1) / front->window;
@@ -89,6 +89,8 @@ static void decode_step(const kw_front_end *front, const kw_model_step *step, gr
     if (microcoded)
         *g = (group){.cycles = g->cycles - 1 + divide_up(step->decoded, MICROCODE_WIDTH) +
                                front->microcode_switch};
+    else if (step->quirks & KW_QUIRK_ENDS_GROUP)
+        *g = (group){.cycles = g->cycles};
 }
 
 /* Runs until an iteration ends with a group as full as an earlier one did. */

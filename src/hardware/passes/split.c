@@ -16,7 +16,7 @@
 enum { MOST_REGISTERS = UINT16_MAX - UINT8_MAX };
 
 /* Conditions, as bits by their codes. */
-enum { READS_CARRY = 0x00cc, READS_ONLY_CARRY = 0x000c, READS_SEVERAL = 0xf0c0 };
+enum { READS_CARRY = 0x00cc, READS_ONLY_CARRY = 0x000c };
 
 typedef struct splitter {
     const kw_model_steps *steps;
@@ -105,21 +105,21 @@ static bool is_stack_engines(const kw_model_step *step, uint8_t whole) {
     return whole == KW_X86_RSP && step->traits & (KW_TRAIT_PUSH | KW_TRAIT_POP);
 }
 
-static bool merges(const kw_model_steps *steps, kw_x86_register written) {
-    bool renamed = written.bytes == 1 && steps->hardware->family->renamer.renames_low_bytes;
-    return kw_x86_is_general(written.whole) && written.bytes < 4 && !renamed;
+static bool merges(kw_x86_register written) {
+    return kw_x86_is_general(written.whole) && written.bytes < 4;
 }
 
 static void read_flags(splitter *s) {
     uint32_t traits = s->step->traits;
     uint32_t condition = traits & KW_TRAIT_CONDITIONAL ? 1 << (s->step->immediate & 15) : 0;
-    if (traits & KW_TRAIT_READS_CARRY || condition & READS_CARRY)
-        add_read(s, KW_X86_CARRY);
-    const kw_bypass *late = &s->steps->hardware->family->flags_to_cmov;
+    const kw_cpu_family *family = s->steps->hardware->family;
     bool is_cmov = traits & KW_TRAIT_SELECTS && s->step->instruction->opcode_name[0] == 'C';
+    const kw_bypass *bypass =
+        is_cmov && condition & family->late_conditions ? &family->flags_to_cmov : s->bypass;
+    if (traits & KW_TRAIT_READS_CARRY || condition & READS_CARRY)
+        add_read_through(s, KW_X86_CARRY, bypass);
     if (!(traits & KW_TRAIT_READS_CARRY || condition & READS_ONLY_CARRY))
-        add_read_through(s, KW_X86_FLAGS,
-                         is_cmov && condition & READS_SEVERAL && late->cycles ? late : s->bypass);
+        add_read_through(s, KW_X86_FLAGS, bypass);
 }
 
 /* The registers of an address are the load's and the store's business. Each is skipped once. */
@@ -143,7 +143,7 @@ static void read_sources(splitter *s) {
     }
     for (uint32_t i = 0; i < whole->write_count; i++) {
         kw_x86_register written = kw_step_register(s->steps, whole->writes[i].number);
-        if (merges(s->steps, written))
+        if (merges(written))
             add_read(s, written.whole);
         else if (step->quirks & KW_QUIRK_FALSE_DEPENDENCY && i == 0)
             add_read_through(s, written.whole,
@@ -209,7 +209,7 @@ static uint16_t slot_loaded(const splitter *s) {
 static bool merges_any(const splitter *s) {
     const kw_instruction *whole = s->step->instruction;
     return whole->write_count &&
-           merges(s->steps, kw_step_register(s->steps, whole->writes[0].number));
+           merges(kw_step_register(s->steps, whole->writes[0].number));
 }
 
 /* A load that fails to be forwarded is tried again once the store is in the cache, and no other

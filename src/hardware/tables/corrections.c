@@ -42,7 +42,10 @@ const kw_correction kw_corrections[] = {
     {CORES, "IDIV64[rm]",                      KW_FROM_BHIVE, "0 +d*25", 39, 57},
     {INTEL, "MFENCE",                          KW_FROM_BHIVE, NULL, 33, .quirks = KW_QUIRK_DRAINS},
     {CORES, "BT#r[ri]*",                       KW_FROM_BHIVE, .quirks = KW_QUIRK_FIRST_DECODER},
-    {CORES, "{SHL,SHR,SAR}#rCL SETCCr",        KW_FROM_BHIVE, NULL, 1},
+    {CORES, "{SHL,SHR,SAR}#rCL",               KW_FROM_BHIVE, NULL, 1},
+    {CORES, "SETCCr",                          KW_FROM_BHIVE, NULL, 1, .quirks = KW_QUIRK_FIRST_DECODER},
+    {KW_BROADWELL | KW_SKYLAKE, "CMOV#r[rm] BSWAP32r", KW_FROM_BHIVE, .quirks = KW_QUIRK_FIRST_DECODER},
+    {KW_SKYLAKE, "{V,}CVTSI{,64}2S?r[rm]*",    KW_FROM_BHIVE, NULL, 4},
     {CORES, "{V,}CVTSI{,64}2S?r[rm]*",         KW_FROM_BHIVE, NULL, 3},
     {KW_IVY_BRIDGE | KW_HASWELL, "CMOV#r[rm]", KW_FROM_BHIVE, NULL, 1},
 

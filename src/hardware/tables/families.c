@@ -61,6 +61,9 @@ enum {
     INTEL_FUSES = COMPARISONS | KW_TRAIT_AND | KW_TRAIT_ADD | KW_TRAIT_SUBTRACT | KW_TRAIT_STEP,
 };
 
+enum { ANY_CONDITION = 0xffff, ON_SEVERAL_FLAGS = 0xf0c0 };
+#define LATE_CMOV(conditions) .flags_to_cmov = {.cycles = -1}, .late_conditions = (conditions)
+
 #define ON_BHIVE(cpu) \
     .checked = true, .evidence = "hardware model, checked against BHive's measurements of " cpu
 #define ON_MEASURE(cpu) \
@@ -79,7 +82,7 @@ enum {
 #define HASWELL_PIPES .load = "23", .store_address = "237", .indexed_address = "23", .store = "4"
 #define HASWELL \
     .units = haswell, FOUR_ALUS, .reorder_buffer = 192, .scheduler = 60, \
-    .front_end = {INTEL_DECODERS(16, 4, 4), .defers_fusible = true, \
+    .front_end = {INTEL_DECODERS(16, 4, 4), .defers_fusible = true, .pops_r12_alone = true, \
                   .cache_width = 4, .cache_size = 1536, .loop_buffer = 56}, \
     .renamer = {4, INTEL_MOVES, INTEL_FUSES}, \
     .memory = {HASWELL_PIPES, CORE_LATENCIES(5), .drain = 19}
@@ -125,14 +128,15 @@ static const kw_cpu_family families[] = {
     {KW_IVY_BRIDGE, "Ivy Bridge", "ivybridge core-avx-i core_3rd_gen_avx", ON_BHIVE("Ivy Bridge"),
      .units = ivy_bridge, .arithmetic = "015", .branch = "5", .taken_branch = "5",
      .reorder_buffer = 168, .scheduler = 54,
-     .front_end = {INTEL_DECODERS(16, 4, 4), .defers_fusible = true, .cache_width = 4,
-                   .cache_size = 1536, .loop_buffer = 56, .whole_cycle_loops = true},
-     .renamer = {4, INTEL_MOVES, INTEL_FUSES, .unfuses_all_indexed = true,
-                 .renames_low_bytes = true},
+     .front_end = {INTEL_DECODERS(16, 4, 4), .defers_fusible = true, .pops_r12_alone = true,
+                   .cache_width = 4, .cache_size = 1536, .loop_buffer = 56,
+                   .whole_cycle_loops = true},
+     .renamer = {4, INTEL_MOVES, INTEL_FUSES, .unfuses_all_indexed = true}, LATE_CMOV(ANY_CONDITION),
      .memory = {.load = "23", .wide_load = "23*2", .store_address = "23", .store = "4",
                 .wide_store = "4*2", CORE_LATENCIES(5), .drain = 22}},
 
-    {KW_HASWELL, "Haswell", "haswell core-avx2 core_4th_gen_avx*", ON_BHIVE("Haswell"), HASWELL},
+    {KW_HASWELL, "Haswell", "haswell core-avx2 core_4th_gen_avx*", ON_BHIVE("Haswell"), HASWELL,
+     LATE_CMOV(ANY_CONDITION)},
 
     {KW_BROADWELL, "Broadwell", "broadwell core_5th_gen_avx*", UNCHECKED, HASWELL},
 
@@ -191,7 +195,7 @@ static const kw_cpu_family families[] = {
                 .vector_forwarding = 9, .wide_forwarding = 11, .renames = KW_RENAMES_UPDATES,
                 .failed_forwarding = 14, .drain = 20},
      .shortcuts = zen_5_shortcuts,
-     .least_vector_latency = 2, .flags_to_cmov = {.cycles = -1}, .halves_wide_work = true},
+     .least_vector_latency = 2, LATE_CMOV(ON_SEVERAL_FLAGS), .halves_wide_work = true},
 };
 // clang-format on
 

@@ -52,6 +52,7 @@ typedef struct kw_front_end {
     uint8_t decoded;          /* micro-ops from all of them in a cycle */
     bool one_complex_decoder; /* the others take only instructions of one micro-op */
     bool defers_fusible;     /* the last decoder leaves what might fuse with the next instruction */
+    bool pops_r12_alone;     /* in a cycle of the decoders */
     uint8_t longest_decoded; /* micro-ops; more come from microcode */
     uint8_t microcode_switch; /* cycles */
     uint8_t cache_width;
@@ -71,7 +72,6 @@ typedef struct kw_renamer {
     bool fuses_any;           /* whatever the condition and the operands */
     bool macro_ops;           /* an operation takes its load and its store along in its own slot */
     bool unfuses_all_indexed; /* and not only those with a destination of their own */
-    bool renames_low_bytes;
     bool fuses_moves;  /* with an operation on their destination */
     uint8_t splitters; /* the first places in a cycle, where micro-ops can be unfused; 0 for all */
 } kw_renamer;
@@ -141,7 +141,8 @@ typedef struct kw_cpu_family {
     const kw_shortcut *shortcuts; /* ends with a zeroed row; or NULL */
     const char *lent_to_wide;     /* a unit that does no vector work beside 512-bit work; or NULL */
     uint8_t least_vector_latency;
-    kw_bypass flags_to_cmov; /* whose condition is of several flags */
+    kw_bypass flags_to_cmov;
+    uint16_t late_conditions; /* of a cmov whose flags come that way, as bits by their codes */
     bool halves_wide_work;   /* LLVM's table is of a CPU whose vector units are half as wide */
 } kw_cpu_family;
 
@@ -171,6 +172,7 @@ enum {
     KW_QUIRK_FALSE_DEPENDENCY = 1 << 0, /* it waits for what its destination held */
     KW_QUIRK_FIRST_DECODER = 1 << 1,    /* though it is one micro-op */
     KW_QUIRK_DRAINS = 1 << 2,           /* the store buffer, as does any locked instruction */
+    KW_QUIRK_ENDS_GROUP = 1 << 3,       /* of those that are decoded in one cycle */
 };
 
 /* What an instruction does besides its load and its store. */
