@@ -188,6 +188,13 @@ ON_GRANITE_RAPIDS = {
 }
 MECHANISMS |= {name: ("graniterapids", *case) for name, case in ON_GRANITE_RAPIDS.items()}
 UNROLLED = {
+    "cmov needs the complex decoder": (
+        "skylake",
+        "cmove %eax, %ebx; cmove %eax, %ecx",
+        2,
+        "decoders",
+    ),
+    "pop r12 is decoded alone": ("haswell", "pop %r12; nopl (%rax)", 2, "decoders"),
     "bytes": ("skylake", times(16, LONG_NOP), 9, "predecoder"),
     "length-changing prefix": ("skylake", "add $1000, %bx", 3.3125, "predecoder"),
     "four decoders": ("znver3", times(12, "nop"), 3, "decoders"),

@@ -41,33 +41,54 @@ typedef struct window {
 static void reach_window(const kw_front_end *front, window *w, uint64_t number) {
     if (number == w->number)
         return;
-    uint64_t scan =
-        front->window_holds ? KW_MAX(divide_up(w->instructions, front->window_holds), 1) : 1;
+    uint64_t scan = front->window_holds && w->instructions > front->window_holds
+                        ? divide_up(w->instructions, front->window_holds)
+                        : 1;
     w->cycles += scan + w->stalls - KW_MIN(w->stalls, w->overlap);
     *w = (window){number, .cycles = w->cycles, .overlap = scan - 1};
 }
 
 /* An instruction is found in the window where it ends, but takes a place in that of its opcode too.
- */
-static double predecode(const shape *s) {
-    const kw_front_end *front = s->front;
-    uint64_t copies = copies_in_period(s, front->window);
-    uint64_t at = s->steps->closed ? s->steps->options.address % front->window : 0;
+ * Gives the place after it. */
+static uint64_t scan_step(const kw_front_end *front, const kw_model_step *step, uint64_t at,
+                          window *w) {
+    unsigned shift = kw_lowest_bit(front->window);
+    uint64_t opcode = (at + step->layout.opcode_at) >> shift;
+    uint64_t last = (at + size_of(step) - 1) >> shift;
+    reach_window(front, w, KW_MIN(opcode, last));
+    w->instructions += opcode < last;
+    w->stalls += step->traits & KW_TRAIT_WORD_IMMEDIATE ? front->prefix_stall : 0;
+    reach_window(front, w, last);
+    w->instructions++;
+    return at + size_of(step);
+}
+
+static double predecode_loop(const shape *s) {
+    uint64_t at = s->steps->options.address % s->front->window;
     window w = {0};
-    for (uint64_t copy = 0; copy < copies; copy++) {
-        for (const kw_model_step *step = s->steps->items; step < s->steps->items + s->steps->count;
-             step++) {
-            uint64_t opcode = (at + step->layout.opcode_at) / front->window;
-            at += size_of(step);
-            reach_window(front, &w, KW_MIN(opcode, (at - 1) / front->window));
-            w.instructions += opcode < (at - 1) / front->window;
-            w.stalls += step->traits & KW_TRAIT_WORD_IMMEDIATE ? front->prefix_stall : 0;
-            reach_window(front, &w, (at - 1) / front->window);
-            w.instructions++;
-        }
+    for (size_t i = 0; i < s->steps->count; i++)
+        at = scan_step(s->front, &s->steps->items[i], at, &w);
+    reach_window(s->front, &w, UINT64_MAX);
+    return (double)w.cycles;
+}
+
+/* The cycles of so many windows of copies. The first window is not full, so it does not count. */
+static uint64_t scan_copies(const shape *s, uint64_t at, uint64_t windows) {
+    window w = {0};
+    uint64_t first = 0;
+    for (size_t i = 0; w.number <= windows; i = i + 1 < s->steps->count ? i + 1 : 0) {
+        at = scan_step(s->front, &s->steps->items[i], at, &w);
+        first = w.number == 1 ? w.cycles : first;
     }
-    reach_window(front, &w, UINT64_MAX);
-    return (double)w.cycles / (double)copies;
+    return w.cycles - first;
+}
+
+/* Straight code is not aligned, so this is the mean over every place in a window. */
+static double predecode_copies(const shape *s) {
+    uint64_t size = s->front->window, copies = copies_in_period(s, size), cycles = 0;
+    for (uint64_t start = 0; start < size / copies; start++)
+        cycles += scan_copies(s, start, copies * s->bytes / size);
+    return (double)cycles / (double)size;
 }
 
 typedef struct group {
@@ -155,9 +176,10 @@ static bool is_taken(const kw_model_steps *steps, const kw_model_step *step) {
 }
 
 typedef struct fetcher {
-    uint32_t waiting; /* micro-ops of the latest line */
-    bool refetched;   /* the line before it needed more than one fetch */
-    double cycles;
+    uint64_t at, line;
+    uint32_t waiting;            /* micro-ops of the latest line */
+    bool refetched;              /* the line before it needed more than one fetch */
+    double cycles, first_cycles; /* so far, and of the first line */
 } fetcher;
 
 /* A line takes a cycle, or half of one if a jump ends it within the first of a fetch's two entries.
@@ -175,33 +197,40 @@ static void fetch_line(const kw_front_end *front, bool jumps, fetcher *f) {
     f->waiting = 0;
 }
 
-/* An instruction is in the line where it starts, though a jump waits for the one where it ends. A
- * first round finds the state that copies start in. */
-static double fetch_from_cache(const shape *s) {
-    const kw_model_step *first = s->steps->items, *end = first + s->steps->count;
-    uint64_t copies = copies_in_period(s, LINE), line = 0, at = s->steps->options.address % LINE;
-    uint64_t warm_up = s->steps->closed ? 0 : divide_up(2 * (uint64_t)LINE, s->bytes);
-    fetcher f = {0};
-    for (uint64_t copy = 0; copy < warm_up + copies; copy++) {
-        f.cycles = copy == warm_up ? 0 : f.cycles;
-        for (const kw_model_step *step = first; step < end; step++) {
-            bool jumps = is_taken(s->steps, step);
-            uint64_t place = jumps ? at + size_of(step) - 1 : at;
-            if (place / LINE != line)
-                fetch_line(s->front, false, &f);
-            line = place / LINE;
-            at += size_of(step);
-            if (step->decoded > s->front->longest_decoded)
-                f.cycles += (double)divide_up(step->decoded, MICROCODE_WIDTH);
-            else
-                f.waiting += step->decoded;
-            if (jumps) {
-                f.waiting = KW_MAX(f.waiting, 1);
-                fetch_line(s->front, true, &f);
-            }
-        }
+/* An instruction is in the line where it starts, though a jump waits for the one where it ends. */
+static void fetch_step(const shape *s, const kw_model_step *step, fetcher *f) {
+    bool jumps = is_taken(s->steps, step);
+    uint64_t line = (jumps ? f->at + size_of(step) - 1 : f->at) / LINE;
+    if (line != f->line)
+        fetch_line(s->front, false, f);
+    if (line == 1 && f->line == 0)
+        f->first_cycles = f->cycles;
+    f->line = line;
+    f->at += size_of(step);
+    if (step->decoded > s->front->longest_decoded)
+        f->cycles += (double)divide_up(step->decoded, MICROCODE_WIDTH);
+    else
+        f->waiting += step->decoded;
+    if (jumps) {
+        f->waiting = KW_MAX(f->waiting, 1);
+        fetch_line(s->front, true, f);
     }
-    return s->steps->closed && line ? ceil(f.cycles) : f.cycles / (double)copies;
+}
+
+/* Of copies that stand end to end, the first line only sets the state, and a few more are timed. */
+static double fetch_from_cache(const shape *s) {
+    enum { FEWEST_LINES = 4 };
+    const kw_model_steps *steps = s->steps;
+    fetcher f = {.at = steps->options.address % LINE};
+    if (steps->closed) {
+        for (size_t i = 0; i < steps->count; i++)
+            fetch_step(s, &steps->items[i], &f);
+        return f.line ? ceil(f.cycles) : f.cycles;
+    }
+    uint64_t lines = KW_MAX(FEWEST_LINES, divide_up(s->bytes, LINE));
+    for (size_t i = 0; f.line <= lines; i = i + 1 < steps->count ? i + 1 : 0)
+        fetch_step(s, &steps->items[i], &f);
+    return (f.cycles - f.first_cycles) * (double)s->bytes / (double)(lines * LINE);
 }
 
 void kw_steps_bound_front_end(const kw_model_steps *steps, double limits[KW_LIMIT_COUNT]) {
@@ -219,7 +248,7 @@ void kw_steps_bound_front_end(const kw_model_steps *steps, double limits[KW_LIMI
         s.front->takes_two_jumps ? fmax(jumps / 2.0, steps->closed) : jumps;
     if (steps->options.unrolled || s.micro_ops > s.front->cache_size ||
         (s.front->jump_erratum && steps->closed && meets_erratum(&s))) {
-        limits[KW_LIMIT_PREDECODER] = predecode(&s);
+        limits[KW_LIMIT_PREDECODER] = steps->closed ? predecode_loop(&s) : predecode_copies(&s);
         limits[KW_LIMIT_DECODERS] = decode(&s);
     } else if (s.front->fetch_holds) {
         limits[KW_LIMIT_MICRO_OP_CACHE] = fetch_from_cache(&s);

@@ -208,8 +208,7 @@ static uint16_t slot_loaded(const splitter *s) {
 
 static bool merges_any(const splitter *s) {
     const kw_instruction *whole = s->step->instruction;
-    return whole->write_count &&
-           merges(kw_step_register(s->steps, whole->writes[0].number));
+    return whole->write_count && merges(kw_step_register(s->steps, whole->writes[0].number));
 }
 
 /* A load that fails to be forwarded is tried again once the store is in the cache, and no other

@@ -72,7 +72,7 @@ typedef struct kw_renamer {
     bool fuses_any;           /* whatever the condition and the operands */
     bool macro_ops;           /* an operation takes its load and its store along in its own slot */
     bool unfuses_all_indexed; /* and not only those with a destination of their own */
-    bool fuses_moves;  /* with an operation on their destination */
+    bool fuses_moves;         /* with an operation on their destination */
     uint8_t splitters; /* the first places in a cycle, where micro-ops can be unfused; 0 for all */
 } kw_renamer;
 
@@ -143,7 +143,7 @@ typedef struct kw_cpu_family {
     uint8_t least_vector_latency;
     kw_bypass flags_to_cmov;
     uint16_t late_conditions; /* of a cmov whose flags come that way, as bits by their codes */
-    bool halves_wide_work;   /* LLVM's table is of a CPU whose vector units are half as wide */
+    bool halves_wide_work;    /* LLVM's table is of a CPU whose vector units are half as wide */
 } kw_cpu_family;
 
 /* NULL for a CPU that has none. */
