@@ -1,9 +1,10 @@
 """Explaining whole programs
 
 Debian's own stripped builds, on 12 MB of LLVM's headers. perf's samples are summed by the
-functions that readelf finds in the unwinding tables. A share is that of the first loop's function,
-and the loop's own follows it. A slowdown compares the least of five runs each way. The errors are
-those of each program's hottest loops, up to four, against `kernwright measure`.
+functions that readelf finds in the unwinding tables. The first loop's share is held against that of
+perf's hottest function, and against perf's samples at the loop's own addresses; the ratio is 1 less
+the larger gap. A slowdown compares the least of three runs each way. The errors are those of each
+program's hottest loops, up to four, against `kernwright measure`.
 """
 
 import bisect
@@ -36,10 +37,10 @@ PROGRAMS = {
     "ripgrep, Rust": ["rg", "-j1", "-c", r"\w{3}\s+\w{12}\s+\w{12}", *["text"] * 20],
     "b3sum, Rust": ["b3sum", "--num-threads=1", *["text"] * 300],
 }
-ROUNDS = 5
+ROUNDS = 3
 
 Loop = dict[str, Any]
-Function = tuple[str, int]  # its file, and where it starts
+Place = tuple[str, int]  # a file, and an address in it
 
 
 @functools.cache
@@ -55,12 +56,13 @@ def distance_loaded(path: str) -> int:
     return int(found[2], 16) - int(found[1], 16) if found else 0
 
 
-def function_at(path: str, address: int) -> Function:
+def function_at(path: str, address: int) -> Place:
+    """Where it starts."""
     starts = function_starts(path)
     return path, starts[bisect.bisect(starts, address) - 1]
 
 
-def shares_by_perf(command: list[str], folder: str) -> dict[Function, float]:
+def shares_by_perf(command: list[str], folder: str) -> dict[Place, float]:
     record = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-o", "perf.data", *command]
     subprocess.run(record, cwd=folder, stdout=subprocess.DEVNULL, check=True)
     script = output(
@@ -70,11 +72,11 @@ def shares_by_perf(command: list[str], folder: str) -> dict[Function, float]:
     bases = {path: int(start, 16) - int(offset, 16) for start, offset, path in maps}
     samples = re.findall(r"^ +(\w+) \((.*)\)$", script, re.MULTILINE)
     counts = collections.Counter(
-        function_at(path, int(address, 16) - bases[path] + distance_loaded(path))
+        (path, int(address, 16) - bases[path] + distance_loaded(path))
         for address, path in samples
         if path in bases
     )
-    return {function: count / len(samples) for function, count in counts.most_common()}
+    return {place: count / len(samples) for place, count in counts.items()}
 
 
 def run_both(command: list[str], folder: str) -> tuple[float, list[Loop]]:
@@ -90,16 +92,27 @@ def run_both(command: list[str], folder: str) -> tuple[float, list[Loop]]:
     return best["seconds_per_call"] / min(plain), best["loops"]
 
 
+def share_row(name: str, first: Loop, shares: dict[Place, float]) -> Row:
+    functions: dict[Place, float] = collections.defaultdict(float)
+    for place, share in shares.items():
+        functions[function_at(*place)] += share
+    hottest = max(functions, key=functions.__getitem__)
+    agrees = function_at(first["object"], first["instructions"][0]["address"]) == hottest
+    same_code = sum(
+        share
+        for (path, address), share in shares.items()
+        if path == first["object"] and any(low <= address < high for low, high in first["ranges"])
+    )
+    gap = max(abs(first["share"] - theirs) for theirs in (functions[hottest], same_code))
+    ours = f"{first['share']:.0%}" + ", another function" * (not agrees)
+    theirs = f"perf {functions[hottest]:.0%}, {same_code:.0%} at its addresses"
+    return Row(f"Share, {name}", ours, theirs, agrees * (1 - gap), 0.95, "Shares of programs")
+
+
 def program_rows(name: str, folder: str, hot: list[Loop]) -> Iterator[Row]:
     shares = shares_by_perf(PROGRAMS[name], folder)
     slowdown, loops = run_both(PROGRAMS[name], folder)
-    first, (hottest, theirs) = loops[0], next(iter(shares.items()))
-    agrees = function_at(first["object"], first["instructions"][0]["address"]) == hottest
-    ours = f"{first['function_share']:.0%} ({first['share']:.0%})" + ", another function" * (
-        not agrees
-    )
-    closeness = agrees * (1 - abs(first["function_share"] - theirs))
-    yield Row(f"Share, {name}", ours, f"perf {theirs:.0%}", closeness, 0.95, "Shares of programs")
+    yield share_row(name, loops[0], shares)
     yield Row(
         f"Slowdown, {name}",
         f"{slowdown - 1:+.1%}",

@@ -8,6 +8,7 @@ of random floats.
 
 import os
 import random
+import struct
 import subprocess
 import tempfile
 import time
@@ -105,6 +106,26 @@ def loops(count: int) -> bytes:
     return "".join(f"f{i}:\n{BODY}jne f{i}\nret\n" for i in range(count)).encode()
 
 
+def recording(samples: int, processes: int) -> bytes:
+    """As `perf record -o -` writes it. Each process maps a shell, and is sampled in its code."""
+
+    def record(kind: int, layout: str, *fields: int | bytes) -> bytes:
+        return struct.pack(f"<IHH{layout}", kind, 2, 8 + struct.calcsize(f"<{layout}"), *fields)
+
+    event = record(64, "IIQQQ32x", 1, 64, 0, 250_000, 7)
+    maps = (record(1, "IIQQQ8s", i, i, 0, 1 << 20, 0, b"/bin/sh") for i in range(processes))
+    draw = random.Random(0).randrange
+    places = ((0x6000 + draw(1024), draw(processes)) for _ in range(samples))
+    taken = (record(9, "QIIQ", at, task, task, time) for time, (at, task) in enumerate(places, 1))
+    return b"".join([b"PERFILE2", struct.pack("<Q", 16), event, *maps, *taken])
+
+
+def table(count: int) -> bytes:
+    heading = "kernwright-calibration 1\ncpu skylake\nfamily Skylake\n"
+    rows = (f"throughput=1 latency={1 + i % 9}\n  VFORM{i}\n" for i in range(count))
+    return f"{heading}{''.join(rows)}end {count}\n".encode()
+
+
 def export(path: Path) -> list[Word]:
     return [KERNWRIGHT, "export", path, "--no-cache", "-o", path.with_name("library.so")]
 
@@ -125,6 +146,15 @@ def explain(path: Path) -> list[Word]:
     return [KERNWRIGHT, "explain", path, *SKYLAKE, "--json"]
 
 
+def explain_recording(path: Path) -> list[Word]:
+    return [KERNWRIGHT, "explain", path, "--no-run"]
+
+
+def predict_with(path: Path) -> list[Word]:
+    path.with_name("block.s").write_text(BODY)
+    return [*predict(path.with_name("block.s")), "--calibration", path]
+
+
 CASES: list[tuple[str, int, Writer, Command]] = [
     ("functions in a module, `export`", 50, functions, export),
     ("loops in one function, `export`", 100, scalar_loops, export),
@@ -140,6 +170,9 @@ CASES: list[tuple[str, int, Writer, Command]] = [
     ("regions, `predict`", 1000, regions, predict),
     ("regions, `explain`", 1000, regions, explain),
     ("loops, `explain`", 200, loops, explain),
+    ("samples of perf, `explain`", 100_000, lambda n: recording(n, 4), explain_recording),
+    ("processes of perf, `explain`", 10_000, lambda n: recording(n, n), explain_recording),
+    ("rows of a calibration, `predict`", 1000, table, predict_with),
 ]
 
 
