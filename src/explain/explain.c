@@ -6,6 +6,7 @@
 #include "explain/roofs.h"
 #include "format/elf.h"
 #include "format/manifest.h"
+#include "format/weights/bundle.h"
 #include "hardware/host.h"
 
 #include <kernwright/measure.h>
@@ -89,8 +90,13 @@ static kw_error *try_running(kw_cpu_analysis *analysis) {
         return NULL;
 
     bool count = analysis->report->is_host && analysis->isa == &kw_isa_x86;
-    kw_error *error = kw_trial_run(&analysis->disassembly, options, count,
-                                   &analysis->storage->arena, &analysis->trial);
+    kw_explain_options trial = *options; /* an export holds its weights beside the object */
+    kw_span bundle;
+    if (!trial.module.weights.saved.size &&
+        kw_elf_section(analysis->input->source.bytes, KW_BUNDLE_SECTION, &bundle))
+        trial.module.weights.saved = bundle;
+    kw_error *error = kw_trial_run(&analysis->disassembly, &trial, count, &analysis->storage->arena,
+                                   &analysis->trial);
     if (!error || asked || options->words.count)
         return error;
     kw_storage_add_note(analysis->storage, "The kernel was not run, so the order is a guess: %s.",
