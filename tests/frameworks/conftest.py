@@ -27,6 +27,14 @@ func.func @same(%a: tensor<?xbf16>) -> tensor<?xbf16> { return %a : tensor<?xbf1
 """
 
 
+@pytest.fixture
+def launches():
+    """The test must run some kernel on the Vulkan device."""
+    before = kernwright.device.usage().launches
+    yield
+    assert kernwright.device.usage().launches > before
+
+
 @pytest.fixture(scope="session")
 def module():
     return kernwright.compile(KERNELS, cache=False)

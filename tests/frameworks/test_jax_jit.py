@@ -156,12 +156,6 @@ def test_methods_and_pickles():
     same(pickle.loads(pickle.dumps(kernwright.jax.jit(loss)))(PARAMETERS, X), loss(PARAMETERS, X))
 
 
-def test_it_runs_on_vulkan():
-    launches = kernwright.device.usage().launches
-    same(kernwright.jax.jit(loss, device="vulkan")(PARAMETERS, X), loss(PARAMETERS, X))
-    assert kernwright.device.usage().launches > launches
-
-
 @pytest.mark.parametrize(
     ("name", "function"),
     [

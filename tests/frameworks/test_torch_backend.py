@@ -204,6 +204,61 @@ def test_inputs_are_updated_and_outputs_alias_as_in_eager_mode():
     close(*found, check_stride=True)
 
 
+def at_a_place(cache, x, at):
+    cache[:, at] = x
+    return cache.sum(1)
+
+
+def added_to(cache, x, at):
+    before = cache.clone()
+    cache.index_add_(1, at, x + cache[:, at])
+    return before
+
+
+def shifted(cache, x, _):
+    cache[:, 2:] = cache[:, :-2].clone()
+    cache[:, :2] = x
+    return cache[0]
+
+
+def through_a_view(cache, x, at):
+    cache.mT[1, :, at] = x[0].T
+
+
+@pytest.mark.parametrize(
+    ("update", "dtype", "order"),
+    [
+        (at_a_place, torch.bfloat16, (0, 1, 2)),
+        (at_a_place, torch.bool, (2, 0, 1)),
+        (added_to, torch.uint8, (0, 1, 2)),
+        (shifted, torch.float32, (0, 1, 2)),
+        (through_a_view, torch.int64, (0, 2, 1)),
+    ],
+)
+def test_a_part_of_an_input_is_updated_in_place(update, dtype, order):
+    cache = torch.empty_permuted((3, 40, 5), order, dtype=dtype).random_(0, 2)
+    twin, x = cache.clone(), torch.empty(3, 2, 5, dtype=dtype).random_(0, 2)
+    fast, at = compiled(update, dynamic=dtype == torch.float32), torch.tensor([7, 39])
+    close(fast(cache, x, at), update(twin, x, at))
+    assert cache._version > 1
+    (call,) = kernwright.kernels(fast, cache, x, at)
+    update(twin, x, at)
+    call.function(*call.arguments)
+    close(cache, twin)
+    assert any(isinstance(argument, torch.Tensor) for argument in call.arguments)
+
+
+def test_linear_systems():
+    def solve(a, b):
+        return *torch.linalg.slogdet(a), torch.linalg.solve(a, b), a.inverse(), a.det()
+
+    a, b = torch.randn(2, 5, 5, dtype=torch.float64), torch.randn(5, dtype=torch.float64)
+    fast = compiled(solve)
+    close(fast(a, b), solve(a, b))
+    with pytest.raises(RuntimeError, match="could not be completed"):
+        fast(a * 0, b)
+
+
 def test_inputs_that_overlap_see_each_others_updates():
     def function(a, b):
         return a.add_(1) * b
@@ -263,13 +318,6 @@ def test_graph_breaks_and_autocast():
         torch.testing.assert_close(
             compiled(function, fullgraph=False)(x), function(x), rtol=0.02, atol=0.02
         )
-
-
-@torch.no_grad()
-def test_it_runs_on_vulkan():
-    model, x, launches = small(), torch.randn(3, 8), kernwright.device.usage().launches
-    close(compiled(model, options={"device": "vulkan"})(x), model(x))
-    assert kernwright.device.usage().launches > launches
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,12 @@ def operations(parent: Any) -> Iterator[Any]:
                 yield from operations(child.operation)
 
 
+def replace(operation: Any, values: Any) -> None:
+    for result, value in zip(operation.results, values, strict=False):
+        result.replace_all_uses_with(value)
+    operation.erase()
+
+
 def make_weights(ir: Any, module: Any, names: Mapping[int, str], function: str = "main") -> None:
     """Turns the function's arguments at those positions into external globals of those names."""
     main = ir.SymbolTable(module)[function].operation

@@ -12,12 +12,6 @@ _SHARDING = ["sdy.sharding_constraint", "sdy.reshard", "sdy.mesh"]
 _LANES = 16
 
 
-def replace(operation: Any, values: Any) -> None:
-    for result, value in zip(operation.results, values, strict=False):
-        result.replace_all_uses_with(value)
-    operation.erase()
-
-
 def _build(name: str, type_: Any, *operands: Any, **attributes: Any) -> Any:
     return ir.Operation.create(name, [type_], list(operands), attributes).result
 
@@ -28,7 +22,7 @@ def _sized(type_: Any, shape: list[int]) -> Any:
 
 def _pass_on(operation: Any) -> None:
     """Sharding means nothing on one device."""
-    replace(operation, operation.operands)
+    mlir.replace(operation, operation.operands)
 
 
 def _custom_call(operation: Any) -> None:
@@ -81,7 +75,7 @@ def _dot_general(operation: Any) -> None:
     )
     type_ = _sized(result, [*result.shape[: -len(free)], columns])
     product = _build(operation.name, type_, left, matrix, **new)
-    replace(operation, [stablehlo.reshape(result, product)])
+    mlir.replace(operation, [stablehlo.reshape(result, product)])
 
 
 def _convolution(operation: Any) -> None:
@@ -116,17 +110,19 @@ def _convolution(operation: Any) -> None:
     type_ = operation.result.type
     turned = _sized(type_, [type_.shape[axis] for axis in orders[2]])
     result = _build(operation.name, turned, *factors, **new)
-    replace(operation, [stablehlo.transpose(result, [orders[2].index(i) for i in range(last + 1)])])
+    mlir.replace(
+        operation, [stablehlo.transpose(result, [orders[2].index(i) for i in range(last + 1)])]
+    )
 
 
 def _reduce(operation: Any) -> None:
     """jaxlib leaves one over no dimensions, or of no elements."""
     operands, types = list(operation.operands), [result.type for result in operation.results]
     if not len(operation.attributes["dimensions"]):
-        replace(operation, list(map(stablehlo.convert, types, operands)))
+        mlir.replace(operation, list(map(stablehlo.convert, types, operands)))
     elif 0 in operands[0].type.shape and types[0].has_static_shape:
         starts = zip(types, operands[len(types) :], strict=True)
-        replace(operation, [stablehlo.broadcast_in_dim(type_, x, []) for type_, x in starts])
+        mlir.replace(operation, [stablehlo.broadcast_in_dim(type_, x, []) for type_, x in starts])
 
 
 def _saturate(operation: Any) -> None:
@@ -148,7 +144,7 @@ def _saturate(operation: Any) -> None:
         applies = _build("arith.cmpf", ir.IntegerType.get_signless(1), x, limit, predicate=code)
         number = _build("arith.constant", whole, value=ir.Attribute.parse(f"{outcome} : {whole}"))
         result = _build("arith.select", whole, applies, number, result)
-    replace(operation, [result])
+    mlir.replace(operation, [result])
 
 
 BEFORE = dict.fromkeys(_SHARDING, _pass_on) | {

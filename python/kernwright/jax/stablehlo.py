@@ -63,7 +63,7 @@ def _inline(call: Any, callee: Any) -> None:
     *body, end = block
     for operation in body:
         operation.move_before(call)
-    mending.replace(call, end.operands)
+    mlir.replace(call, end.operands)
     copy.erase()
 
 
@@ -93,7 +93,7 @@ def _rename(operation: Any, name: str) -> Any:
     )
     for source, target in zip(operation.regions, renamed.regions, strict=True):
         source.blocks[0].append_to(target)
-    mending.replace(operation, renamed.results)
+    mlir.replace(operation, renamed.results)
     return renamed.operation
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -40,7 +40,7 @@ class _Importer(GraphNodeImporter):  # type: ignore[misc]
 
     def _import_call(self, node: Any) -> None:
         operands = [self.resolve_node_value(operand) for operand in node.args]
-        results = [self._cc.node_val_to_type(node)]
+        results = [self._cc.value_info_to_type(value) for value in node.meta["val"]]
         with self._cc.get_node_location(node) or ir.Location.unknown(self._c):
             attributes = {
                 key: ir.StringAttr.get(text) if key == "region" else ir.Attribute.parse(text)
@@ -61,7 +61,9 @@ class _Importer(GraphNodeImporter):  # type: ignore[misc]
             call = ir.Operation.create(
                 "func.call", results, operands, callee, ip=ir.InsertionPoint(self._b)
             )
-        self.bind_node_value(node, call.result)
+        self._multi_result_nodes.add(node)
+        for i, result in enumerate(call.results):
+            self.bind_node_value(node, result, i)
 
 
 def _as_operand(value: Any) -> Any:
@@ -81,15 +83,18 @@ def _restore_foreign(module: Any) -> None:
         with call.location, ir.InsertionPoint(call):
             operands = list(map(_as_operand, call.operands))
             real = ir.Operation.create(
-                name, [call.result.type], operands, attributes, regions=int(region is not None)
+                name,
+                [result.type for result in call.results],
+                operands,
+                attributes,
+                regions=int(region is not None),
             )
         if region is not None:
             holder = ir.Operation.parse(f'"kernwright.region"() ({{{region.value}}}) : () -> ()')
             holder.regions[0].blocks[0].append_to(real.regions[0])
             for inner in mlir.operations(real):
                 inner.location = call.location
-        call.result.replace_all_uses_with(real.result)
-        call.erase()
+        mlir.replace(call, real.results)
         symbols.erase(declaration)
 
 
@@ -117,6 +122,34 @@ def lower(graph: Any, constants: Mapping[str, Tensor], place: mlir.Place) -> Any
             raise mlir.refusal(f"torch-mlir cannot convert {what}", place) from error
         _restore_foreign(module)
     return module
+
+
+def update_in_place(module: Any, positions: Sequence[int]) -> None:
+    """The last results are new values of the arguments at those positions, which become memrefs."""
+    main = ir.SymbolTable(module)["main"].operation
+    entry = main.regions[0].blocks[0]
+    end = entry.operations[len(entry.operations) - 1]
+    kept = len(end.operands) - len(positions)
+    with module.context, main.location:
+        yes = ir.UnitAttr.get()
+        for i, position in enumerate(positions, kept):
+            argument, type_ = entry.arguments[position], entry.arguments[position].type
+            with ir.InsertionPoint.at_block_begin(entry):
+                flags = {"restrict": yes, "writable": yes}
+                old = ir.Operation.create("bufferization.to_tensor", [type_], [argument], flags)
+            argument.replace_all_uses_except(old.result, old)
+            argument.set_type(ir.MemRefType.get(type_.shape, type_.element_type))
+            with ir.InsertionPoint(end):
+                name, operands = (
+                    "bufferization.materialize_in_destination",
+                    [end.operands[i], argument],
+                )
+                ir.Operation.create(name, [], operands, {"writable": yes})
+        results = list(end.operands)[:kept]
+        ir.Operation.create("func.return", [], results, loc=end.location, ip=ir.InsertionPoint(end))
+        end.erase()
+        types = ([value.type for value in values] for values in (entry.arguments, results))
+        main.attributes["function_type"] = ir.TypeAttr.get(ir.FunctionType.get(*types))
 
 
 def text_with_weights(module: Any, names: Mapping[int, str]) -> str:

@@ -12,7 +12,7 @@ from torch._functorch._aot_autograd.schemas import OutputType
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._guards import TracingContext
 
-from .graphs import compile_graph
+from .graphs import Roles, compile_graph
 
 if TYPE_CHECKING:
     from ..options import Options
@@ -41,6 +41,14 @@ def _weights_of(captured: Any, module: Any) -> dict[int, str]:
             name = _name_of(placeholders[index])
             names[position] = f"{name}.{position}" if name in names.values() else name
     return names
+
+
+def _updated_inputs() -> list[int]:
+    """The inputs whose new values are the first outputs, if only their elements change."""
+    facts = TracingContext.get().fw_metadata
+    updated = list(facts.mutated_inp_runtime_indices)
+    is_plain = not facts.tokens and not any(facts.input_info[i].mutates_metadata for i in updated)
+    return updated if is_plain else []
 
 
 def _needs_no_wrapper(module: Any, count: int) -> bool:
@@ -79,10 +87,11 @@ def backend(
 
     def for_training(module: Any, _: Any) -> Any:
         """Each step changes the parameters, so they are arguments."""
-        return _boxed(compile_graph(module, {}, options or {}))
+        return _boxed(compile_graph(module, Roles(), options or {}))
 
     def for_inference(module: Any, _: Any) -> Any:
-        function = compile_graph(module, _weights_of(captured, module), options or {})
+        roles = Roles(_weights_of(captured, module), _updated_inputs())
+        function = compile_graph(module, roles, options or {})
         if _needs_no_wrapper(module, len(inputs)):  # which would cost more than a small kernel
             direct.append(lambda *values: function(values))
         return _boxed(function)

@@ -15,7 +15,7 @@ from torch.utils import _pytree as pytree
 
 from ..errors import ArgumentError, UnsupportedError
 from ..frameworks import calls
-from .graphs import compile_graph
+from .graphs import Roles, compile_graph
 
 if TYPE_CHECKING:
     from typing import Unpack
@@ -48,7 +48,8 @@ class _ExportedModule(calls.AdaptedModule):
             for spec in signature.output_specs
         ]
         weights = {i: name for i, name in enumerate(self._state) if i not in self._updated}
-        self._function = compile_graph(self._functional.graph_module, weights, options)
+        roles = Roles(weights, self._updated)
+        self._function = compile_graph(self._functional.graph_module, roles, options)
         self._accepted: set[tuple[Any, ...]] = set()
 
     def _leaves(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:

@@ -8,7 +8,7 @@ import operator
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch._dispatch.python import enable_python_dispatcher
@@ -31,6 +31,18 @@ _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _WITH_EFFECTS = torch.ops.higher_order.with_effects
 _ADDRESSING = (aten.as_strided.default, aten.as_strided_copy.default)
+
+_SCATTERS = {
+    *(aten.index_put, aten.index_copy, aten.index_add, aten.index_fill, aten.index_reduce),
+    *(aten.scatter, aten.scatter_add, aten.scatter_reduce, aten.slice_scatter, aten.select_scatter),
+}
+
+
+class Roles(NamedTuple):
+    """Of a graph's inputs, by their positions."""
+
+    weights: Mapping[int, str] = {}  # the names of those that seldom change
+    updated: Sequence[int] = ()  # those that the caller copies the first outputs into
 
 
 def place_of(node: Any) -> mlir.Place:
@@ -60,21 +72,33 @@ def _is_tensor(node: Any) -> bool:
     return isinstance(node, torch.fx.Node) and isinstance(node.meta.get("val"), torch.Tensor)
 
 
+def _changes_a_part(node: Any, old: Any) -> bool:
+    """Whether its value is that of the dense input `old`, but for some elements."""
+    like, first = old.meta["val"], node
+    while node is not old and (
+        getattr(node.target, "overloadpacket", None) in _SCATTERS or _is_view(node)
+    ):
+        node = node.args[0]
+    return node is old is not _base_of(first) and is_non_overlapping_and_dense_or_false(like)
+
+
 class _Division:
     """A kernel gives values, and eager PyTorch gives memory, with strides and aliases.
 
     So the kernel takes and gives each tensor with its axes in the order that they have in memory,
     and the host makes every output that is a view. A `standalone` kernel has no host to do that.
+    Where only a part of an input changes, as of a cache of keys, the kernel writes it in place.
     """
 
-    def __init__(self, module: Any, weights: Mapping[int, str], standalone: bool) -> None:
-        self.module, self.standalone = module, standalone
+    def __init__(self, module: Any, roles: Roles, standalone: bool) -> None:
+        self.module, self.standalone, weights = module, standalone, roles.weights
         self.host = Host()
         self.tracer = Tracer(self.host)
         self.outputs = pytree.tree_leaves(module.graph.output_node().args)
         self.values: dict[Any, Any] = {}  # the tracer's, for the graph's nodes
         self.on_host: dict[Any, Any] = {}
         self.weights: dict[Any, str] = {}  # by the kernel's placeholder
+        self.arguments: dict[Any, Any] = {}  # the kernel's placeholders, for the graph's
         self.place = next((p for p in map(place_of, module.graph.nodes) if p[0]), mlir.NOWHERE)
 
         placeholders = module.graph.find_nodes(op="placeholder")
@@ -85,6 +109,13 @@ class _Division:
             self.tokens = self._pass_tokens()
             for position, node in enumerate(placeholders):
                 self._attempt(node, functools.partial(self._take, name=weights.get(position)))
+            updates = ((placeholders[i], self.outputs[j]) for j, i in enumerate(roles.updated))
+            self.in_place = {  # the new value of each such input
+                old: new for old, new in updates if not standalone and _changes_a_part(new, old)
+            }
+            for i, position in enumerate(roles.updated):
+                if placeholders[position] in self.in_place:
+                    self.outputs[i] = placeholders[position]
             self.results = self._results()
             for node in self._needed():
                 self._attempt(node, self._trace)
@@ -102,6 +133,7 @@ class _Division:
     def _attempt(self, node: Any, step: Callable[[Any], Any]) -> None:
         place = place_of(node) if place_of(node)[0] else self.place
         self.tracer.stack_trace = f'File "{place[0]}", line {place[1]},' if place[0] else None
+        self.tracer.step = node
         try:
             self.values[node] = self.tracer.run(step, node)
         except (Refused, GuardOnDataDependentSymNode, NotImplementedError) as error:
@@ -118,10 +150,12 @@ class _Division:
         if not is_plain and (order := memory_order(like)):
             dense = self.tracer.predict(like.permute, order)
             value = self.tracer.add_input(dense, self.host.method("permute", source, order))
+            self.arguments[node] = self.tracer.node(value)
             return value.permute(inverse(order))
         value = self.tracer.add_input(like, source)
+        self.arguments[node] = self.tracer.node(value)
         if name:
-            self.weights[self.tracer.node(value)] = name
+            self.weights[self.arguments[node]] = name
         return value
 
     def _results(self) -> list[Any]:
@@ -146,7 +180,8 @@ class _Division:
             raise Refused("it addresses memory that has gaps")
 
     def _needed(self) -> list[Any]:
-        needed, always = set(self.results), (aten._local_scalar_dense.default, _WITH_EFFECTS)
+        needed = {*self.results, *self.in_place.values()}
+        always = aten._local_scalar_dense.default, _WITH_EFFECTS
         for node in reversed(self.module.graph.nodes):
             returns_nothing = node.op == "call_function" and node.meta.get("val") is None
             if node in needed or returns_nothing or node.target in always:
@@ -219,19 +254,22 @@ class _Division:
         return node.target(target.permute(order), *others).permute(inverse(order))
 
     def _give(self) -> None:
-        values = [self.values[node] for node in self.results]
-        if not self.standalone:
-            orders = (memory_order(node.meta["val"]) for node in self.results)
-            values = [
-                x.permute(order) if order else x for x, order in zip(values, orders, strict=True)
-            ]
-            values += [holds for holds, _ in self.tracer.checks]
-        graph = self.tracer.graph
+        def laid_out(node: Any, like: Any) -> Tensor:
+            order = not self.standalone and memory_order(like.meta["val"])
+            return self.values[node].permute(order) if order else self.values[node]
+
+        values = [laid_out(node, node) for node in self.results]
+        values += [holds for holds, _ in self.tracer.checks if not self.standalone]
+        values += [laid_out(new, old) for old, new in self.in_place.items()]
+        graph, written = self.tracer.graph, self._written()
         graph.output([self.tracer.node(value) for value in values])
         for node in reversed(graph.nodes):
             stays = node.op == "placeholder" and self.standalone and node not in self.weights
-            if not node.users and node.op != "output" and not stays:
+            if not node.users and node.op != "output" and not stays and node not in written:
                 graph.erase_node(node)
+
+    def _written(self) -> list[Any]:
+        return [self.arguments[old] for old in self.in_place]
 
     def _replay(self, node: Any, target: Any = None) -> Any:
         """On the host: a view of what it has already, or a number."""
@@ -250,13 +288,22 @@ class _Division:
         with unset_fake_temporarily():
             module = converter.lower(self.tracer.graph, self.tracer.constants, self.place)
         inputs = self.tracer.graph.find_nodes(op="placeholder", sort=True)
+        if self.in_place:
+            converter.update_in_place(module, list(map(inputs.index, self._written())))
         return functools.partial(converter.text_with_weights, module), inputs
 
     def call(self, kernel: Kernel, inputs: Sequence[Any]) -> None:
         """Has the host call the kernel, and take its results."""
         host, sources = self.host, self.tracer.inputs
         weights = [sources[node] for node in inputs if node in self.weights]
-        lent = [host.lend(sources[n], n.meta["val"]) for n in inputs if n not in self.weights]
+        written = self._written()  # a bare capsule is read only
+        lent = [
+            host.method("detach", sources[n])
+            if n in written
+            else host.lend(sources[n], n.meta["val"])
+            for n in inputs
+            if n not in self.weights
+        ]
         returned = host.call(kernel.call, weights, *lent)
         count = len(self.results) + len(self.tracer.checks)
         arrays = [
@@ -275,15 +322,15 @@ class _Division:
         return self.host.finish(torch.fx.map_arg(self.outputs, self._replay))
 
 
-def _divide(module: Any, weights: Mapping[int, str], standalone: bool) -> _Division:
+def _divide(module: Any, roles: Roles, standalone: bool) -> _Division:
     """A rule that asks about a dynamic size makes a guard, which the kernel then relies on."""
     mode = detect_fake_mode([node.meta.get("val") for node in module.graph.nodes])
     guards = mode.shape_env.guards if mode and mode.shape_env else []
     known = len(guards)
-    division = _Division(module, weights, standalone)
+    division = _Division(module, roles, standalone)
     if len(guards) > known:
         # Once more, since a size that is now fixed must be so in every type.
-        division = _Division(module, weights, standalone)
+        division = _Division(module, roles, standalone)
         # Dynamo checks no guard that comes after its own, and an export has no Dynamo.
         for condition in (guard.expr for guard in guards[known:]):
             if division.host.knows(condition):
@@ -292,25 +339,23 @@ def _divide(module: Any, weights: Mapping[int, str], standalone: bool) -> _Divis
     return division
 
 
-def _standalone(
-    module: Any, weights: Mapping[int, str], arrays: Mapping[str, Any]
-) -> calls.Program:
-    division = _divide(module, weights, standalone=True)
+def _standalone(module: Any, roles: Roles, arrays: Mapping[str, Any]) -> calls.Program:
+    division = _divide(module, roles, standalone=True)
     text, inputs = division.lower()
     names = {i: division.weights[node] for i, node in enumerate(inputs) if node in division.weights}
     return calls.Program(text(names), {name: arrays[name] for name in names.values()})
 
 
 def compile_graph(
-    module: Any, weights: Mapping[int, str], options: Options
+    module: Any, roles: Roles, options: Options
 ) -> Callable[[Sequence[Any]], list[Any]]:
-    """A function from a list to a list. `weights` names the inputs that seldom change."""
-    division = _divide(module, weights, standalone=False)
-    if division.results or division.tracer.checks:
+    """A function from a list to a list."""
+    division = _divide(module, roles, standalone=False)
+    if division.results or division.in_place or division.tracer.checks:
         text, inputs = division.lower()
         names = {i: division.weights[n] for i, n in enumerate(inputs) if n in division.weights}
         if "KERNWRIGHT_THREADS" not in os.environ:
             options = {"threads": torch.get_num_threads(), **options}
-        standalone = functools.partial(_standalone, module, weights)
+        standalone = functools.partial(_standalone, module, roles)
         division.call(Kernel(text, names, options, standalone), inputs)
     return division.finish()

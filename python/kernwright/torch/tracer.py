@@ -63,6 +63,15 @@ def current() -> Tracer:
     return _current.get()
 
 
+def is_unused(operation: Any, result: int) -> bool:
+    """Whether PyTorch's graph ignores that result of the operation, so a rule need not trace it."""
+    step = current().step
+    return step.target is operation and not any(
+        user.users and user.args[1:] == (result,) if user.target is operator.getitem else True
+        for user in step.users
+    )
+
+
 def emit(operation: Any, *args: Any, **kwargs: Any) -> Any:
     """Leaves the operation to torch-mlir."""
     tracer = current()
@@ -74,9 +83,16 @@ def foreign(name: str, operands: list[Tensor], shape: Any, dtype: Any, **attribu
 
     The attributes are MLIR's text, and so is its `region`, if it has one.
     """
+    return foreign_results(name, operands, [(shape, dtype)], **attributes)[0]
+
+
+def foreign_results(
+    name: str, operands: list[Tensor], types: list[tuple[Any, Any]], **attributes: str
+) -> Any:
+    """The same, with a result for each shape and type."""
     tracer = current()
-    result = tracer.predict(torch.empty, shape, dtype=dtype)
-    return tracer.record(Foreign(name, attributes), tuple(operands), {}, result)
+    results = tuple(tracer.predict(torch.empty, shape, dtype=dtype) for shape, dtype in types)
+    return tracer.record(Foreign(name, attributes), tuple(operands), {}, results)
 
 
 class Foreign:
@@ -118,9 +134,11 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
         self.inputs: dict[Any, Any] = {}  # for each placeholder, the host's node
         self.checks: list[tuple[Tensor, str]] = []  # conditions that must hold, with their errors
         self.stack_trace: str | None = None
+        self.step: Any = None  # the node of PyTorch's graph that is being traced
         self._nodes: dict[int, tuple[Tensor, Any]] = {}  # by id, which the tensor keeps unique
         self._sizes: dict[Any, Any] = {}  # nodes by expression
         self._axes: dict[Any, tuple[Any, int]] = {}  # by expression, an input's axis of that size
+        self._types: dict[tuple[str, Any], Tensor] = {}
         self._viewed: set[int] = set()
         self._active: Counter[Any] = Counter()
         self._predicting = False
@@ -195,11 +213,19 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
 
     def _add(self, kind: str, target: Any, args: Any, kwargs: Any, value: Any) -> Any:
         node = self.graph.create_node(kind, target, args, kwargs, name="value")
-        if isinstance(value, torch.Tensor):
-            dtype = torch.int8 if value.dtype == torch.uint8 else value.dtype  # see rules/types.py
-            value = self.predict(torch.empty, settled(value.shape), dtype=dtype)
-        node.meta.update(val=value, stack_trace=self.stack_trace)
+        node.meta.update(val=self._as_converted(value), stack_trace=self.stack_trace)
         return node
+
+    def _as_converted(self, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(self._as_converted, value))
+        if not isinstance(value, torch.Tensor):
+            return value
+        dtype = torch.int8 if value.dtype == torch.uint8 else value.dtype  # see rules/types.py
+        shape = settled(value.shape)
+        if (key := (str(shape), dtype)) not in self._types:  # a fake tensor is slow to make
+            self._types[key] = self.predict(torch.empty, shape, dtype=dtype)
+        return self._types[key]
 
     def _bind(self, like: Tensor, node: Any) -> Tensor:
         if like.dtype not in DTYPES:

@@ -20,6 +20,7 @@ import ml_dtypes
 import numpy as np
 import torch
 from torch._C import _data_address, _is_cow_tensor, _storage_Use_Count
+from torch._C._dynamo.guards import TensorGuards
 from torch.utils.dlpack import to_dlpack
 
 from ..frameworks import calls
@@ -96,25 +97,32 @@ def _mark(tensor: Tensor, checkpoints: Callable[[], list[range]]) -> bool:
     return True
 
 
+def _layout(tensor: Tensor) -> tuple[Any, ...]:
+    return tensor.shape, tensor.stride(), tensor.dtype
+
+
 class _Binding:
     """A kernel, loaded with one module's parameters."""
 
     def __init__(self, tensors: Sequence[Tensor], watched: list[bool]) -> None:
         self.watched, self.time = watched, _last_mark
         self.passed = [i for i, is_watched in enumerate(watched) if not is_watched]
-        self.layout = self._layout(list(itertools.compress(tensors, watched)))
+        own = list(itertools.compress(tensors, watched))
+        self.addresses, self.layouts = list(map(_data_address, own)), list(map(_layout, own))
+        self.guards = TensorGuards(*own, dynamic_dims_sizes=None, dynamic_dims_strides=None)
         self.function: Any = None
-
-    @staticmethod
-    def _layout(tensors: Sequence[Tensor]) -> tuple[list[int], list[Any]]:
-        return list(map(_data_address, tensors)), list(map(torch.Tensor.stride, tensors))
 
     def is_current(self, tensors: Sequence[Tensor]) -> bool:
         watched = list(itertools.compress(tensors, self.watched)) if self.passed else tensors
-        if self._layout(watched) != self.layout or not all(map(_is_cow_tensor, watched)):
+        # PyTorch's guards are quick, but also fail on what does not matter here, such as a mode.
+        if not self.guards.check(*watched) and list(map(_layout, watched)) != self.layouts:
+            return False
+        if list(map(_data_address, watched)) != self.addresses:
+            return False
+        if not all(map(_is_cow_tensor, watched)):
             return False
         if (now := _last_mark) != self.time:
-            if any(_marked_at[address] > self.time for address in self.layout[0]):
+            if any(_marked_at[address] > self.time for address in self.addresses):
                 return False
             self.time = now
         return True
@@ -123,8 +131,8 @@ class _Binding:
         positions = itertools.compress(range(len(tensors)), self.watched)
         return {
             i
-            for i, address, strides in zip(positions, *self.layout, strict=True)
-            if (_data_address(tensors[i]), tensors[i].stride()) != (address, strides)
+            for i, address, layout in zip(positions, self.addresses, self.layouts, strict=True)
+            if (_data_address(tensors[i]), _layout(tensors[i])) != (address, layout)
             or not _is_cow_tensor(tensors[i])
             or _marked_at[address] > self.time
         }
@@ -164,7 +172,9 @@ class Kernel:
                 arguments = self._merge(binding, tensors, arguments)
         if calls.recording:
             arrays = dict(zip(self._names.values(), map(_as_array, tensors), strict=True))
-            calls.note(calls.Call(function, arguments, lambda: self._standalone(arrays)))
+            # A tool calls the kernel again and again, which must not update the user's tensors.
+            own = tuple(x.clone() if isinstance(x, torch.Tensor) else x for x in arguments)
+            calls.note(calls.Call(function, own, lambda: self._standalone(arrays)))
         return function(*arguments)
 
     def _merge(self, binding: _Binding, tensors: Sequence[Tensor], arguments: Any) -> Any:

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from ..tracer import Tensor, aten, current, emit, foreign, rule
-from .shapes import counting, is_empty
+from ..tracer import Refused, Tensor, aten, current, emit, foreign, foreign_results, is_unused, rule
+from .shapes import counting, is_empty, same
 from .types import filled, parts, widened, wider
 
 
@@ -36,21 +36,53 @@ def _share_heads(query: Tensor, *others: Tensor) -> list[Tensor]:
     """Keys and values, repeated for each head of the query that uses them."""
     batch, heads = query.shape[:2]
     return [
-        x[:, :, None].expand(batch, -1, heads // x.shape[1], -1, -1).flatten(1, 2) for x in others
+        x
+        if same(x.shape[0], batch) and same(x.shape[1], heads)
+        else x[:, :, None].expand(batch, -1, heads // x.shape[1], -1, -1).flatten(1, 2)
+        for x in others
     ]
 
 
-def _scores(query: Tensor, key: Tensor, causal: bool, mask: Tensor | None, scale: float) -> Tensor:
-    scores = query @ key.mT * scale
-    if causal:
-        visible = counting(key.shape[2], 1, 2) <= counting(query.shape[2], 0, 2)
-        scores = torch.where(visible, scores, -math.inf)
+def _hide_later(scores: Tensor, query: Tensor, key: Tensor) -> Tensor:
+    visible = counting(key.shape[2], 1, 2) <= counting(query.shape[2], 0, 2)
+    return torch.where(visible, scores, -math.inf)
+
+
+def _scale(query: Tensor, given: float | None) -> float:
+    return int(query.shape[-1]) ** -0.5 if given is None else given
+
+
+def _scores(query: Tensor, key: Tensor, causal: bool, mask: Tensor | None, scale: Any) -> Tensor:
+    scores = query @ key.mT * _scale(query, scale)
+    scores = _hide_later(scores, query, key) if causal else scores
     return scores if mask is None else scores + mask
+
+
+def attend(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    causal: bool = False,
+    mask: Tensor | None = None,
+    scale: float | None = None,
+) -> Tensor:
+    dtype, (query, key, value) = query.dtype, map(widened, (query, key, value))
+    key, value = _share_heads(query, key, value)
+    if mask is not None:
+        if causal:
+            mask, causal = _hide_later(mask, query, key), False
+        mask = mask.to(query.dtype).expand(*query.shape[:3], key.shape[2])
+    usual = _scale(query, None)
+    if scale is not None and not math.isclose(scale, usual, rel_tol=1e-9):
+        query = query * (scale / usual)  # torch-mlir takes no other
+    like = current().predict(torch.empty, [*query.shape[:3], value.shape[3]], dtype=query.dtype)
+    operands = query, key, value, mask, 0.0, causal
+    return current().record(aten.scaled_dot_product_attention.default, operands, {}, like).to(dtype)
 
 
 @rule(aten._scaled_dot_product_flash_attention_for_cpu.default)
 def _attention(
-    _: Any,
+    operation: Any,
     query: Tensor,
     key: Tensor,
     value: Tensor,
@@ -60,24 +92,12 @@ def _attention(
     attn_mask: Tensor | None = None,
     scale: float | None = None,
 ) -> Any:
-    dtype, (query, key, value) = query.dtype, map(widened, (query, key, value))
-    key, value = _share_heads(query, key, value)
-    usual = int(query.shape[-1]) ** -0.5
-    scale = usual if scale is None else scale
-    scores = _scores(query, key, causal, attn_mask, scale)
-    sums = scores.logsumexp(-1)
-    mask = attn_mask
-    if mask is not None:
-        if causal:
-            visible = counting(key.shape[2], 1, 2) <= counting(query.shape[2], 0, 2)
-            mask, causal = torch.where(visible, mask, -math.inf), False
-        mask = mask.to(query.dtype).expand(scores.shape)
-    if not math.isclose(scale, usual, rel_tol=1e-9):  # torch-mlir takes no other
-        query = query * (scale / usual)
-    like = current().predict(torch.empty, [*query.shape[:3], value.shape[3]], dtype=query.dtype)
-    operands = query, key, value, mask, 0.0, causal
-    result = current().record(aten.scaled_dot_product_attention.default, operands, {}, like)
-    return result.to(dtype), torch.where(sums == -math.inf, 0, sums)
+    result = attend(query, key, value, causal, attn_mask, scale)
+    if is_unused(operation, 1):
+        return result, filled(query.shape[:3], 0, wider(query.dtype))
+    query, key = widened(query), widened(key)
+    sums = _scores(query, *_share_heads(query, key), causal, attn_mask, scale).logsumexp(-1)
+    return result, torch.where(sums == -math.inf, 0, sums)
 
 
 @rule(aten._scaled_dot_product_flash_attention_for_cpu_backward.default)
@@ -86,7 +106,7 @@ def _attention_backward(
 ) -> Any:
     gradient, query, own_key, own_value, result, sums = map(widened, operands[:6])
     key, value = _share_heads(query, own_key, own_value)
-    scale = int(query.shape[-1]) ** -0.5 if scale is None else scale
+    scale = _scale(query, scale)
     weights = (_scores(query, key, operands[7], attn_mask, scale) - sums[..., None]).exp()
     of_scores = weights * (gradient @ value.mT - (gradient * result).sum(-1, True)) * scale
     of_key, of_value = (
@@ -96,6 +116,19 @@ def _attention_backward(
     return tuple(x.to(operands[1].dtype) for x in (of_scores @ key, of_key, of_value))
 
 
+def _first_failure(holds: Tensor) -> Tensor:
+    """LAPACK's `info`: the place of the first pivot that is unfit, counted from 1; or else 0."""
+    size = holds.shape[-1]
+    failed = torch.where(holds, size, counting(size)).amin(-1)
+    return torch.where(failed == size, 0, failed + 1).int()
+
+
+def _checked(info: Tensor, name: str, check_errors: bool) -> Tensor:
+    if check_errors:
+        aten._linalg_check_errors(info, name, is_matrix=info.ndim == 0)
+    return info
+
+
 @rule(aten.linalg_cholesky_ex.default)
 def _cholesky(_: Any, x: Tensor, *, upper: bool = False, check_errors: bool = False) -> Any:
     if is_empty(x.shape):
@@ -103,13 +136,8 @@ def _cholesky(_: Any, x: Tensor, *, upper: bool = False, check_errors: bool = Fa
     lower = foreign(
         "stablehlo.cholesky", [widened(x.mT if upper else x)], x.shape, x.dtype, lower="true"
     ).tril()
-    # PyTorch tells the order of the first minor that is not positive.
-    size = x.shape[-1]
-    failed = torch.where(lower.diagonal(0, -2, -1) > 0, size, counting(size)).amin(-1)
-    info = torch.where(failed == size, 0, failed + 1).int()
-    if check_errors:
-        aten._linalg_check_errors(info, "linalg.cholesky_ex", is_matrix=x.ndim == 2)
-    return lower.mT if upper else lower, info
+    info = _first_failure(lower.diagonal(0, -2, -1) > 0)
+    return lower.mT if upper else lower, _checked(info, "linalg.cholesky_ex", check_errors)
 
 
 @rule(aten.linalg_solve_triangular.default)
@@ -140,6 +168,59 @@ def _solve_triangular(
 def _cholesky_solve(_: Any, b: Tensor, factor: Tensor, upper: bool = False) -> Tensor:
     lower, solve = factor.mH if upper else factor, torch.linalg.solve_triangular
     return solve(lower.mH, solve(lower, b, upper=False), upper=True)
+
+
+def _lu(x: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The factors, LAPACK's pivots and `info`, and the order of the rows."""
+    *batch, rows, columns = x.shape
+    steps = torch.sym_min(rows, columns)
+    if is_empty(x.shape):
+        pivots, info = (filled(shape, 0, torch.int32) for shape in ([*batch, steps], batch))
+        return x, pivots, info, counting(rows).expand(*batch, rows)
+    types = [(x.shape, x.dtype), ([*batch, steps], torch.int32), ([*batch, rows], torch.int32)]
+    target = '"LuDecomposition"'
+    both, pivots, order = foreign_results(
+        "stablehlo.custom_call", [x], types, call_target_name=target
+    )
+    return both, pivots + 1, _first_failure(both.diagonal(0, -2, -1) != 0), order.long()
+
+
+@rule(aten.linalg_lu_factor_ex.default)
+def _lu_factor(_: Any, x: Tensor, *, pivot: bool = True, check_errors: bool = False) -> Any:
+    if not pivot:
+        raise Refused("PyTorch has it on the CPU only with pivots")
+    both, pivots, info, _ = _lu(x)
+    return both, pivots, _checked(info, "linalg.lu_factor_ex", check_errors)
+
+
+@rule(aten._linalg_solve_ex.default)
+def _solve(_: Any, a: Tensor, b: Tensor, *, left: bool = True, check_errors: bool = False) -> Any:
+    if not left:
+        raise Refused("it has no rule for left=False")
+    is_vector = b.ndim == 1 or (b.ndim == a.ndim - 1 and b.shape == a.shape[:-1])
+    both, pivots, info, order = _lu(a)
+    sides, order = torch.broadcast_tensors(b[..., None] if is_vector else b, order[..., None])
+    solve = torch.linalg.solve_triangular
+    x = solve(
+        both, solve(both, sides.gather(-2, order), upper=False, unitriangular=True), upper=True
+    )
+    return x[..., 0] if is_vector else x, both, pivots, _checked(info, "linalg.solve", check_errors)
+
+
+@rule(aten.linalg_inv_ex.default)
+def _inverse(_: Any, x: Tensor, *, check_errors: bool = False) -> Any:
+    identity = torch.eye(x.shape[-1], dtype=x.dtype).expand(x.shape)
+    return aten._linalg_solve_ex(x, identity, check_errors=check_errors)[::3]
+
+
+@rule(aten._linalg_det.default, aten._linalg_slogdet.default)
+def _determinant(operation: Any, x: Tensor) -> Any:
+    both, pivots, _, _ = _lu(x)
+    diagonal = both.diagonal(0, -2, -1)
+    signed = torch.where(pivots == counting(x.shape[-1]) + 1, diagonal, -diagonal)
+    if operation is aten._linalg_det.default:
+        return signed.prod(-1), both, pivots
+    return signed.sgn().prod(-1), diagonal.abs().log().sum(-1), both, pivots
 
 
 def _transform(kind: str, x: Tensor, axis: int, length: Any) -> Tensor:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ..tracer import Refused, Tensor, aten, current, emit, foreign, rule
 from .shapes import counting, is_empty, move, same
-from .types import as_tensor, filled, widened
+from .types import as_tensor, element_name, filled, widened
 
 _REDUCTIONS = {"add": "sum", "multiply": "prod"}
 
@@ -34,6 +35,10 @@ def _gather(operation: Any, x: Tensor, axis: int, indices: Tensor, **_: Any) -> 
     return emit(operation, x, axis % x.ndim, places).view(indices.shape)
 
 
+def _from_start(x: Tensor, axis: int, index: Tensor) -> Tensor:
+    return torch.where(index < 0, index.long() + x.shape[axis], index.long())
+
+
 def _flatten_indices(x: Tensor, indices: Sequence[Tensor | None]) -> tuple[list[int], Tensor, int]:
     """The indexed axes, one index into all of them as if joined, and its place in a result.
 
@@ -44,8 +49,7 @@ def _flatten_indices(x: Tensor, indices: Sequence[Tensor | None]) -> tuple[list[
         raise Refused("a mask selects a number of elements that depends on its values")
     flat, fits = None, None
     for axis, index in given.items():
-        size, index = x.shape[axis], index.long()
-        index = torch.where(index < 0, index + size, index)
+        size, index = x.shape[axis], _from_start(x, axis, index)
         flat = index if flat is None else flat * size + index
         inside = (index >= 0) & (index < size)
         fits = inside if fits is None else fits & inside
@@ -94,24 +98,26 @@ def _index(_: Any, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
     return padded.expand(spread).gather(place, every.expand(like.shape))
 
 
-def _put_rows(rows: Tensor, indices: Tensor, updates: Tensor, accumulate: bool) -> Tensor:
+def _put_windows(
+    x: Tensor, axes: Sequence[int], starts: Tensor, windows: Tensor, accumulate: bool
+) -> Tensor:
     """torch-mlir would scatter element by element, with an index for each."""
-    wide = rows.int() if rows.dtype == torch.bool else widened(rows)
-    kind = "f" if wide.is_floating_point() else "i"
-    element = f"{kind}{8 * wide.itemsize}"
+    wide = x if not accumulate else x.int() if x.dtype == torch.bool else widened(x)
+    element = element_name(wide.dtype)
+    addition = f"%sum = arith.add{element[0]} %old, %new : {element}" if accumulate else ""
     region = f"""^bb0(%new: {element}, %old: {element}):
-        {f"%sum = arith.add{kind} %old, %new : {element}" if accumulate else ""}
+        {addition}
         "tm_tensor.yield"({"%sum" if accumulate else "%new"}) : ({element}) -> ()"""
     return foreign(
         "tm_tensor.scatter",
-        [updates.to(wide.dtype), indices[:, None], wide],
+        [windows.to(wide.dtype), starts, wide],
         wide.shape,
         wide.dtype,
         region=region,
-        dimension_map="array<i64: 0>",
+        dimension_map=f"array<i64: {', '.join(map(str, axes))}>",
         operandSegmentSizes="array<i32: 2, 1>",
         unique_indices="false",
-    ).to(rows.dtype)
+    ).to(x.dtype)
 
 
 @rule(aten.index_put.default, aten._unsafe_index_put.default)
@@ -129,12 +135,16 @@ def _index_put(
         return x
     values = values.view(values.shape[max(values.ndim - len(shape), 0) :]).expand(shape)
     values = values.movedim(list(range(place, place + flat.ndim)), list(range(flat.ndim)))
-    joined, order = _join(x, axes, 0)
-    rows = joined.reshape(joined.shape[0], -1)
-    rows = _put_rows(
-        rows, flat.reshape(-1), values.reshape(flat.numel(), rows.shape[1]), accumulate
-    )
-    return rows.view([x.shape[axis] for axis in order]).movedim(list(range(x.ndim)), order)
+    count = flat.numel()
+    # Many strided windows cost more than moving their axes to the front, and back.
+    is_strided = axes[-1] == x.ndim - 1 and len(axes) < x.ndim
+    if is_strided and not statically_known_true(8 * count <= x.shape[-1]):
+        joined, order = _join(x, axes, 0)
+        joined = joined.index_put([flat], values, accumulate)
+        return joined.view([x.shape[axis] for axis in order]).movedim(list(range(x.ndim)), order)
+    starts = torch.stack([_from_start(x, i, indices[i]).expand(flat.shape) for i in axes], -1)
+    windows = values.reshape(count, *(1 if i in axes else n for i, n in enumerate(x.shape)))
+    return _put_windows(x, axes, starts.view(count, len(axes)), windows, accumulate)
 
 
 @rule(aten.scatter, aten.scatter_add.default)

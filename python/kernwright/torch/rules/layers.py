@@ -7,6 +7,7 @@ import torch
 from torch.nn import functional
 
 from ..tracer import Tensor, aten, current, rule
+from .algebra import attend
 from .shapes import counting, is_empty
 from .types import filled, widened
 
@@ -100,19 +101,18 @@ def _multi_head_attention(_: Any, *operands: Any) -> Any:
         functional.linear(*parts).unflatten(-1, (heads, -1)).transpose(1, 2)
         for parts in zip(inputs, weight.chunk(3), bias.chunk(3), strict=True)
     )
-    scores = query @ key.mT * int(query.shape[-1]) ** -0.5
-    if mask is not None:
-        mask = mask[:, None, None] if mask_kind == 1 and mask.ndim == 2 else mask
-        scores = scores.masked_fill(mask.bool(), -math.inf)
-    shares = scores.softmax(-1)
+    shares = query.new_empty(0)
     if mask is None and not gives_weights:
-        mixed = aten._scaled_dot_product_flash_attention_for_cpu(query, key, value)[0]
+        mixed = attend(query, key, value)
     else:
-        mixed = shares @ value
-    result = functional.linear(mixed.transpose(1, 2).flatten(2), out_weight, out_bias)
-    return result, (shares.mean(1) if averages else shares) if gives_weights else result.new_empty(
-        0
-    )
+        scores = query @ key.mT * int(query.shape[-1]) ** -0.5
+        if mask is not None:
+            mask = mask[:, None, None] if mask_kind == 1 and mask.ndim == 2 else mask
+            scores = scores.masked_fill(mask.bool(), -math.inf)
+        mixed = (each := scores.softmax(-1)) @ value
+        if gives_weights:
+            shares = each.mean(1) if averages else each
+    return functional.linear(mixed.transpose(1, 2).flatten(2), out_weight, out_bias), shares
 
 
 @rule(aten._transformer_encoder_layer_fwd.default)
@@ -122,7 +122,7 @@ def _encoder_layer(_: Any, x: Tensor, *operands: Any) -> Tensor:
     first_norm, second_norm, up, down = (operands[i : i + 2] for i in range(9, 17, 2))
     mask, mask_kind = (*operands[17:], None, None)[:2]
 
-    def attend(y: Tensor) -> Tensor:
+    def mix(y: Tensor) -> Tensor:
         settings = mask, False, True, mask_kind
         return aten._native_multi_head_attention(y, y, y, *operands[:6], *settings)[0]
 
@@ -130,7 +130,7 @@ def _encoder_layer(_: Any, x: Tensor, *operands: Any) -> Tensor:
         activation = functional.gelu if is_gelu else functional.relu
         return functional.linear(activation(functional.linear(y, *up)), *down)
 
-    for part, (weight, bias) in ((attend, first_norm), (feed, second_norm)):
+    for part, (weight, bias) in ((mix, first_norm), (feed, second_norm)):
         if normalizes_first:
             x = x + part(functional.layer_norm(x, x.shape[-1:], weight, bias, epsilon))
         else:

@@ -26,6 +26,14 @@ def widened(x: Tensor) -> Tensor:
     return x.to(wider(x.dtype))
 
 
+def element_name(dtype: Any) -> str:
+    """In MLIR."""
+    if dtype.is_complex:
+        return f"complex<{element_name(dtype.to_real())}>"
+    named = {torch.bool: "i1", torch.bfloat16: "bf16"}
+    return named.get(dtype) or f"{'f' if dtype.is_floating_point else 'i'}{8 * dtype.itemsize}"
+
+
 def is_integer(dtype: Any) -> bool:
     """A bool counts as one."""
     return not dtype.is_floating_point and not dtype.is_complex

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn.functional import pad
 
-from ..tracer import Tensor, aten, current, emit, rule
+from ..tracer import Tensor, aten, current, emit, is_unused, rule
 from .shapes import counting, is_empty
 from .types import filled, widened
 
@@ -190,9 +190,11 @@ def _max_pool(
         raise NotImplementedError("it has no rule for int64")
     padded, plain = windows.pad(wide, -math.inf), (aten.max_pool2d, aten.max_pool3d)[rank - 2]
     best = _pool(plain.default, padded, windows, windows.dilation)
+    index = filled(like.shape, -1, torch.int64)
+    if is_unused(operation, 1):
+        return best.to(x.dtype), index
     # PyTorch's index is that of the last NaN, or else of the first maximum.
     places = windows.pad(counting(math.prod(x.shape[-rank:])).view(x.shape[-rank:]), -1)
-    index = filled(like.shape, -1, torch.int64)
     for (_, tap), (_, place) in zip(windows.taps(padded), windows.taps(places), strict=True):
         index = torch.where(((tap == best) & (index < 0)) | (tap != tap), place, index)
     return best.to(x.dtype), index
