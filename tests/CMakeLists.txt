@@ -2,6 +2,7 @@
 # lit/   inputs with their expected output, for lit and FileCheck
 # fuzz/  libFuzzer programs, which cli/test_fuzz.py runs
 # cli/   pytest over the built programs, against NumPy and LLVM's tools
+# vulkan/  one suite on several Vulkan drivers
 # frameworks/  pytest with the real JAX and PyTorch, in an environment of its own
 #
 # Each finds its files by name, so adding a test is adding a file.
@@ -59,6 +60,7 @@ add_test(NAME lit COMMAND ${PROJECT_BINARY_DIR}/venv/bin/lit --verbose --succinc
   --param build=${PROJECT_BINARY_DIR} --param llvm=${KW_LLVM_BIN} ${CMAKE_CURRENT_SOURCE_DIR}/lit)
 
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
+list(FILTER scripts EXCLUDE REGEX /test_vulkan_[^/]*$) # see vulkan/
 foreach(script IN LISTS scripts)
   cmake_path(GET script STEM name)
   add_test(NAME ${name} COMMAND ${python} -m pytest --quiet ${script})

@@ -27,7 +27,6 @@ CAMPAIGNS = {
     **{family: ("cpu", range(100_000, 100_040), None, family) for family in RARE},
     "verify": ("verify", range(40_000, 40_030), None),
     "valgrind": ("valgrind", range(50_000, 50_050), None),
-    "vulkan": ("vulkan", range(60_000, 60_050), None),
 }
 if platform.machine() != "aarch64":
     CAMPAIGNS["aarch64"] = ("aarch64", range(70_025, 70_075), MEDIUM)
