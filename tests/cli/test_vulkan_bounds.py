@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from conftest import kernwright as command
 from kernwright.errors import FaultError
+from vulkan_checks import needs, validated  # noqa: F401
 
 SOURCES = {
     "affine": """func.func @f(%a: memref<?xf32>, %b: memref<?xf32>, %n: index) {
@@ -35,8 +36,11 @@ SOURCES = {
 }
 
 
-@pytest.mark.parametrize("name", SOURCES)
-def test_a_checked_loop_stays_on_the_device(name):
+@pytest.mark.parametrize(
+    ("name", "checked_in"), [("affine", "i32"), ("subview", "i64"), ("linalg", "i64")]
+)
+@needs("checked_in")
+def test_a_checked_loop_stays_on_the_device(name, checked_in):
     assert (
         "gpu.launch_func"
         in command("run", "--device=vulkan", "--emit=gpu", input=SOURCES[name]).stdout

@@ -13,6 +13,7 @@ from conftest import BUILD, INPUTS, LLVM, ROOT, kernwright, run
 from kernwright.errors import LimitError, UnsupportedError
 from vulkan_checks import (  # noqa: F401
     LIBRARY,
+    SUITE_CACHE,
     assert_close,
     launching,
     on_device,
@@ -21,6 +22,11 @@ from vulkan_checks import (  # noqa: F401
 )
 
 CHAIN = ROOT / "examples/chain.mlir"
+
+
+def test_the_suite_runs_under_the_validation_layer():
+    is_loaded = "libVkLayer_khronos_validation" in Path("/proc/self/maps").read_text()
+    assert is_loaded or not SUITE_CACHE
 
 
 def test_calls_from_many_threads():
@@ -79,7 +85,8 @@ def test_devices_and_their_names():
         assert "say cpu, vulkan or vulkan:N" in complaint(name, 2)
 
 
-def test_no_cache_keeps_what_the_driver_compiles_off_the_disk():
+def test_no_cache_keeps_what_the_driver_compiles_off_the_disk(monkeypatch):
+    monkeypatch.setenv("KERNWRIGHT_CACHE", "cache")
     kernwright("run", INPUTS / "vk_scalar_arg.mlir", "--device=vulkan", "--no-cache")
     assert not list(Path("cache").rglob("*"))
 
@@ -102,9 +109,9 @@ def test_an_array_over_the_devices_limit():
     limit = max(
         device["max_array"] for device in json.loads(kernwright("devices", "--json").stdout)
     )
-    source = launching("%m: memref<?xf64>, %x: f64", "memref.store %x, %m[%t] : memref<?xf64>")
+    source = launching("%m: memref<?xf32>, %x: f32", "memref.store %x, %m[%t] : memref<?xf32>")
     with pytest.raises(LimitError, match="bytes is over the limit of"):
-        on_device(source).f(np.empty(limit // 8 + 1), 1.0)
+        on_device(source).f(np.empty(limit // 4 + 1, "f4"), 1.0)
 
 
 def test_the_example_launches_its_own_spirv():

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from vulkan_checks import TYPES, elementwise, on_device, validated  # noqa: F401
+from vulkan_checks import TYPES, elementwise, needs, on_device, validated  # noqa: F401
 
 
 def assert_same(got, want, name=""):
@@ -50,6 +50,7 @@ def integer_operations(bits):
 
 
 @pytest.mark.parametrize("element", ["i8", "i16", "i32", "i64", "index"])
+@needs("element")
 def test_integers(element):
     info = np.iinfo(TYPES.get(element, "i8"))
     samples = [info.min, info.min + 1, info.min // 3, -7, -1, 1, 2, 3, 7, info.max // 5, info.max]
@@ -69,6 +70,7 @@ def test_integers(element):
         assert result.tolist() == want, line
 
 
+@needs("index")
 def test_casts_between_index_and_i1():
     lines = """%i = arith.index_cast %x0 : i32 to index
                %bit = arith.index_cast %i : index to i1
@@ -93,6 +95,7 @@ def test_casts_between_index_and_i1():
         ),
     ],
 )
+@needs("index")
 def test_indexes_have_64_bits(lines, function):
     lines = f"""%i = arith.index_cast %x0 : i32 to index
                 %k = arith.constant 7 : index
@@ -104,6 +107,7 @@ def test_indexes_have_64_bits(lines, function):
 
 
 @pytest.mark.parametrize("element", ["i8", "i16", "i32"])
+@needs("i64")
 def test_an_extended_integer_beside_a_constant(element):
     lines = f"""%wide = arith.extsi %x0 : {element} to i64
                 %k = arith.constant 2 : i64
@@ -123,6 +127,7 @@ def special_reals(element):
 
 
 @pytest.mark.parametrize("element", ["f16", "f32", "f64"])
+@needs("element")
 def test_extrema_and_choices(element):
     lines = """%maximum = arith.maximumf %x0, %x1 : T
                %minimum = arith.minimumf %x0, %x1 : T
@@ -162,6 +167,7 @@ def test_extrema_and_choices(element):
 
 @pytest.mark.parametrize("element", ["f16", "f32", "f64"])
 @pytest.mark.parametrize("constant", [0.0, -0.0, 1.0])
+@needs("element")
 def test_arithmetic_with_a_constant(element, constant):
     x, k = special_reals(element), np.array(constant, TYPES[element])
     lines = f"""%k = arith.constant {constant} : T
@@ -203,6 +209,7 @@ def test_a_sign_copied_bit_by_bit_and_then_chosen():
 
 
 @pytest.mark.parametrize("element", ["f16", "f32", "f64"])
+@needs("i1")
 def test_which_numbers_are_normal(element):
     info = np.finfo(TYPES[element])
     x = np.array([0, info.tiny / 2, -info.tiny, info.max, np.inf, np.nan], info.dtype)
@@ -220,6 +227,7 @@ def nearest(value, digits):
 
 
 @pytest.mark.parametrize("element", ["f32", "f64"])
+@needs("element")
 def test_fma_rounds_once(element):
     info, random = np.finfo(TYPES[element]), np.random.default_rng(0)
     x, y, z = (random.normal(size=(3, 900)) * 2.0 ** random.integers(-30, 30, (3, 900))).astype(
@@ -244,6 +252,7 @@ def test_fma_rounds_once(element):
 
 @pytest.mark.parametrize(("half", "digits"), [("f16", 11), ("bf16", 8)])
 @pytest.mark.parametrize("element", ["f32", "f64", "i32", "i64"])
+@needs("element", "half")
 def test_conversions_to_16_bits_round_once(element, half, digits):
     dtype = np.dtype(TYPES[element])
     top = 14 if half == "f16" else 8 * dtype.itemsize - 2
@@ -262,6 +271,7 @@ def test_conversions_to_16_bits_round_once(element, half, digits):
 
 
 @pytest.mark.parametrize("element", ["f16", "f32", "f64"])
+@needs("element")
 def test_remainders_of_subnormal_numbers(element):
     info = np.finfo(TYPES[element])
     sizes = [info.smallest_subnormal, info.tiny / 3, info.tiny * 1.5, 0.5, 7]

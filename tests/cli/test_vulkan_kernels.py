@@ -7,7 +7,14 @@ import numpy as np
 import pytest
 from conftest import INPUTS, kernwright, run
 from kernwright.errors import FaultError, LimitError, UnsupportedError
-from vulkan_checks import launching, on_device, random_array, validated  # noqa: F401
+from vulkan_checks import (  # noqa: F401
+    launching,
+    needs,
+    on_device,
+    random_array,
+    spirv_of,
+    validated,
+)
 
 
 def test_a_scalar_argument():
@@ -27,6 +34,7 @@ def test_a_scalar_argument():
         ("f64", "f8", 0.1),
     ],
 )
+@needs("element")
 def test_scalars_and_elements_of_each_type(element, dtype, value):
     array = f"memref<5x{element}>"
     source = launching(f"%x: {element}, %m: {array}", f"memref.store %x, %m[%t] : {array}")
@@ -35,6 +43,7 @@ def test_scalars_and_elements_of_each_type(element, dtype, value):
     assert out.tolist() == [value] * 4 + [0]
 
 
+@needs("f64")
 def test_more_scalars_than_push_constants_hold():
     parameters = ", ".join(f"%x{i}: f64" for i in range(40))
     stores = "\n".join(f"affine.store %x{i}, %m[{i}] : memref<40xf64>" for i in range(40))
@@ -71,6 +80,7 @@ SIZED = """module attributes {gpu.container_module} {
 }"""
 
 
+@needs("index")
 def test_the_launch_decides_the_workgroup_size():
     mark = on_device(SIZED).f
     for groups, threads in ((2, 3), (1, 7), (0, 4), (2, 3)):
@@ -79,6 +89,7 @@ def test_the_launch_decides_the_workgroup_size():
         assert out.tolist() == [threads] * (groups * threads) + [0] * (8 - groups * threads)
 
 
+@needs("index")
 def test_a_launch_past_the_limits_is_refused_and_the_next_one_runs():
     mark, out = on_device(SIZED).f, np.zeros(8, "i8")
     with pytest.raises(LimitError, match=r":8:5: .* needs 100000 threads along x, but .* allows"):
@@ -176,6 +187,7 @@ def test_a_loop_of_no_rounds_gives_what_it_started_with():
     assert x.tolist() == [4, 12]
 
 
+@needs("i64")
 def test_an_unsigned_loop():
     body = """%end = scf.for unsigned %i = %low to %high step %step
                   iter_args(%v = %low) -> i32 : i32 {
@@ -189,6 +201,7 @@ def test_an_unsigned_loop():
     assert out.tolist() == [-10]
 
 
+@needs("index")
 def test_a_barrier_shows_what_others_wrote_to_an_array():
     body = """%i = arith.subi %c3, %t : index
               memref.store %t, %m[%t] : memref<4xindex>
@@ -198,7 +211,8 @@ def test_a_barrier_shows_what_others_wrote_to_an_array():
     source, out = launching("%m: memref<4xindex>, %r: memref<4xindex>", body), np.zeros(4, "i8")
     on_device(source).f(out.copy(), out)
     assert out.tolist() == [3, 2, 1, 0]
-    assert re.search(r"Decorate \S+ Coherent", run("spirv-dis", "kernel.spv").stdout)
+    listing = run("spirv-dis", "-", input=spirv_of(source)[0], text=False).stdout
+    assert re.search(rb"Decorate \S+ Coherent", listing)
 
 
 def test_subgroup_operations():
@@ -252,6 +266,7 @@ def test_device_memory_and_tokens():
     assert out.tolist() == [2, -2, 2, 2]
 
 
+@needs("index")
 def test_checks_inside_a_kernel():
     body = """%ok = arith.cmpi ne, %i, %c3 : index
               cf.assert %ok, "three is unlucky"

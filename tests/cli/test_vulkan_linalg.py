@@ -1,7 +1,5 @@
 """Linalg on a Vulkan device, against the CPU and NumPy."""
 
-from pathlib import Path
-
 import kernwright as kw
 import numpy as np
 import pytest
@@ -10,6 +8,7 @@ from kernwright.errors import LimitError
 from vulkan_checks import (  # noqa: F401
     TYPES,
     assert_close,
+    needs,
     on_device,
     random_array,
     tensor,
@@ -47,7 +46,6 @@ def test_examples_agree_with_the_cpu(name):
     for x, y in zip(got, want, strict=True):
         assert_close(x, y)
     assert kw.device.usage().launches - before == launches
-    assert "libVkLayer_khronos_validation" in Path("/proc/self/maps").read_text()
 
 
 def one_op(op, inputs, result, after=None):
@@ -73,6 +71,7 @@ def one_op(op, inputs, result, after=None):
         ("i8", [(33, 65, 40)]),
     ],
 )
+@needs("element")
 def test_products_of_any_size_in_each_tiling(element, sizes):
     matrix = tensor("??", element)
     product = on_device(one_op("linalg.matmul", [matrix] * 2, matrix)).f
@@ -139,6 +138,7 @@ ARGMAX = """func.func @f(%x: tensor<?xf32>, %v: tensor<f32>, %p: tensor<i64>) ->
 }"""
 
 
+@needs("i64")
 def test_a_reduction_that_cannot_be_reordered_is_right_or_refused():
     argmax, start = on_device(ARGMAX).f, (np.array(-9, "f4"), np.array(0))
     x = np.round(random_array(100_000), 2)
@@ -149,6 +149,7 @@ def test_a_reduction_that_cannot_be_reordered_is_right_or_refused():
         assert "cut this kernel's loops short" in str(error)
 
 
+@needs("bf16")
 def test_bf16_arrays_in_a_product():
     narrow = tensor((40, 40), "bf16")
     source = f"""func.func @f(%x: {tensor((40, 40))}) -> {tensor((40, 40))} {{

@@ -11,6 +11,7 @@ from vulkan_checks import (  # noqa: F401
     TYPES,
     assert_close,
     elementwise,
+    needs,
     on_device,
     random_array,
     validated,
@@ -59,6 +60,7 @@ def assert_accurate(name, got, exact, ulps):
 
 
 @pytest.mark.parametrize("element", ["f32", "f64"])
+@needs("element")
 def test_functions_of_one_real(element):
     x = real_samples(TYPES[element])
     names = [f"math.{name}" for name in REAL_FUNCTIONS]
@@ -70,6 +72,7 @@ def test_functions_of_one_real(element):
 
 
 @pytest.mark.parametrize("element", ["f32", "f64"])
+@needs("element")
 def test_functions_of_two_reals(element):
     samples = real_samples(TYPES[element])
     samples = np.concatenate([samples[:10], -samples[:10], samples[10:4500:25]])
@@ -82,6 +85,7 @@ def test_functions_of_two_reals(element):
 
 
 @pytest.mark.parametrize("element", ["f16", "f32", "f64"])
+@needs("element")
 def test_remainders_are_exact(element):
     largest = np.finfo(TYPES[element]).max
     sizes = np.array([0, 0.1, 0.7, 1, 3, 6, 7, 49, 1001, largest / 77, largest, np.inf, np.nan])
@@ -95,6 +99,7 @@ def test_remainders_are_exact(element):
 
 
 @pytest.mark.parametrize("element", ["f32", "f64"])
+@needs("element")
 def test_infinities_survive_the_drivers_algebra(element):
     source = elementwise(element, 1, f"%gap = arith.subf %x0, %x0 : {element}", {"gap": element})
     got = on_device(source).f(np.array([2, np.inf, np.nan], TYPES[element]))
@@ -102,6 +107,7 @@ def test_infinities_survive_the_drivers_algebra(element):
 
 
 @pytest.mark.parametrize("element", ["f32", "f64"])
+@needs("element")
 def test_sums_and_products_round_as_they_are_written(element):
     lines = f"""%sum = arith.addf %x0, %x1 : {element}
                 %kept = arith.subf %sum, %x0 : {element}
@@ -114,6 +120,7 @@ def test_sums_and_products_round_as_they_are_written(element):
 
 
 @pytest.mark.parametrize("element", ["i8", "i16", "i32", "i64"])
+@needs("element")
 def test_integer_arithmetic_is_the_cpus(element):
     info = np.iinfo(TYPES[element])
     samples = np.array([info.min + 1, -7, -2, -1, 1, 2, 3, 7, 100, info.max], info.dtype)
@@ -122,11 +129,12 @@ def test_integer_arithmetic_is_the_cpus(element):
     unary = each_op(element, ["math.ctlz", "math.cttz", "math.ctpop", "math.absi"], 1)
     for source, arguments in ((binary, (x, y)), (unary, (x - y,))):
         np.testing.assert_array_equal(
-            on_device(source).f(*arguments), kw.compile(source).f(*arguments)
+            on_device(source).f(*arguments), kw.compile(source, interpret=True).f(*arguments)
         )
 
 
 @pytest.mark.parametrize("half", ["f16", "bf16"])
+@needs("half")
 def test_halves_round_after_each_operation(half):
     lines = f"""%a = arith.truncf %x0 : f32 to {half}
                 %b = arith.truncf %x1 : f32 to {half}
@@ -149,6 +157,7 @@ def test_complex_numbers():
     assert_close(on_device(source).f(x, y), (x * y, x + y))
 
 
+@needs("index")
 def test_an_index_that_is_computed_on_has_64_bits():
     lines = """%i = linalg.index 0 : index
                %square = arith.muli %i, %i : index
@@ -167,6 +176,7 @@ def test_a_division_by_zero_is_an_error_at_its_line():
 
 
 @pytest.mark.parametrize("real", ["f32", "f64"])
+@needs("i64")
 def test_comparisons_and_conversions_are_the_cpus(real):
     """Each truth is one bit of a result, which keeps the kernel to a few arrays."""
     predicates = ["oeq", "one", "olt", "oge", "ord", "ueq", "une", "ult", "uge", "uno"]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from conftest import INPUTS
 from kernwright.errors import FaultError
-from vulkan_checks import launching, on_device, validated  # noqa: F401
+from vulkan_checks import launching, needs, on_device, validated  # noqa: F401
 
 
 @pytest.mark.parametrize("unchecked", [False, True])
@@ -36,6 +36,7 @@ def test_a_stopped_thread_writes_nothing_and_still_meets_barriers(write):
 
 
 @pytest.mark.parametrize("index", [2**32 + 1, -(2**40), 2**31])
+@needs("i64")
 def test_an_index_is_checked_in_all_its_bits(index):
     body = """%i = memref.load %where[%c0] : memref<1xindex>
               memref.store %x, %m[%i] : memref<4xf32>"""
@@ -46,6 +47,7 @@ def test_an_index_is_checked_in_all_its_bits(index):
         store(np.zeros(4, "f4"), np.array([index]), 1.0)
 
 
+@needs("index")
 def test_an_index_argument_of_64_bits():
     source = launching(
         "%m: memref<4xindex>, %x: index", "memref.store %x, %m[%t] : memref<4xindex>"
@@ -65,6 +67,7 @@ def test_the_usual_numbering_of_threads_needs_no_64_bits():
         assert b"i64" not in kw.emit(source, "spirv", device="vulkan")
 
 
+@needs("i64")
 def test_a_loop_whose_last_step_would_wrap():
     body = """%end = scf.for %i = %low to %high step %step iter_args(%last = %low) -> i32 : i32 {
                 scf.yield %i : i32
@@ -78,6 +81,7 @@ def test_a_loop_whose_last_step_would_wrap():
     assert out.tolist() == [2**30 + 5] * 4
 
 
+@needs("index")
 def test_switches_and_nested_control_flow():
     body = """%sum, %count = scf.while (%total = %c0, %i = %c0) : (index, index) -> (index, index) {
                 %term = scf.index_switch %i -> index
@@ -136,6 +140,7 @@ def test_shuffles_narrower_than_the_subgroup(exchange, want):
 
 @pytest.mark.parametrize("element", ["f16", "f32", "f64"])
 @pytest.mark.parametrize("across", ["subgroup", "vector"])
+@needs("element")
 def test_extrema_keep_nans_and_order_zeros(element, across):
     rows, results = f"memref<3x4x{element}>", f"memref<3x4x{element}>"
     body = f"""%v = memref.load %m[%b, %t] : {rows}

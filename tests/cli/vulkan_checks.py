@@ -1,53 +1,84 @@
-"""What the Vulkan tests share. All of them run under the validation layers, which print what they
-find, and on the default device, so on a real GPU where there is one."""
+"""What the files of the Vulkan suite, test_vulkan_*.py, share. `make test-vulkan` runs each on
+every driver, through tests/vulkan/with-driver. Run by itself, a file uses the default device."""
 
+import functools
 import os
 import re
 import struct
-from pathlib import Path
 
 import kernwright as kw
 import ml_dtypes
 import numpy as np
 import pytest
-from conftest import BUILD, run
-
-os.environ["VK_INSTANCE_LAYERS"] = "VK_LAYER_KHRONOS_validation"
-os.environ["VK_LAYER_ENABLES"] = (
-    "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT:"
-    "VALIDATION_CHECK_ENABLE_SYNCHRONIZATION_VALIDATION_QUEUE_SUBMIT"
-)
-# Later layers warn that these settings have other names, which Debian 12's do not know.
-os.environ["VK_LAYER_MESSAGE_ID_FILTER"] = "0x7f1922d7"
+from conftest import BUILD
+from kernwright.errors import UnsupportedError
 
 LIBRARY = BUILD / "lib/libkernwright-vulkan.so"
 TYPES = {f"{kind}{bits}": f"{kind}{bits // 8}" for kind in "if" for bits in (16, 32, 64)}
 TYPES |= {"i1": "?", "i8": "i1", "bf16": ml_dtypes.bfloat16}
+LACKS = r"needs the capability (Int\d+|Float\d+|StorageBuffer\d+BitAccess), which .* lacks"
+
+# The suite's runs share a cache, so a source is compiled once, and tests/vulkan/test_kernels.py
+# finds every kernel there.
+SUITE_CACHE = os.environ.get("KW_VULKAN_SUITE_CACHE")
 
 
 @pytest.fixture(autouse=True)
-def validated(capfd):
-    if not LIBRARY.exists():
-        pytest.skip("built without Vulkan")
+def validated(scratch, capfd, monkeypatch):
+    """Fails a test of which the validation layer has complained. A child's output may be read by
+    nobody, so a complaint ends it."""
+    if SUITE_CACHE:
+        monkeypatch.setenv("KERNWRIGHT_CACHE", SUITE_CACHE)
+    kw.to_device(np.zeros(1))  # which starts this process's layer, before it could be told that
+    actions = "VK_DBG_LAYER_ACTION_LOG_MSG,VK_DBG_LAYER_ACTION_BREAK"
+    monkeypatch.setenv("VK_LAYER_DEBUG_ACTION", actions)
     yield
-    assert "Validation" not in "".join(capfd.readouterr())
+    said = "".join(capfd.readouterr())
+    assert "Validation" not in said, said
+
+
+@functools.cache
+def device_types():
+    (device,) = (device for device in kw.devices() if device.preferred)
+    return set(device.types.split())
+
+
+def needs(*types):
+    """On a device that lacks one of these types, the test must end in a refusal that names what is
+    lacking. The name of one of the test's parameters stands for its value."""
+    held_as = {"i1": "i8", "index": "i64"}
+
+    def decorate(test):
+        @functools.wraps(test)
+        def run(**parameters):
+            wanted = (parameters.get(type_, type_) for type_ in types)
+            if {held_as.get(type_, type_) for type_ in wanted} <= device_types():
+                test(**parameters)
+            else:
+                with pytest.raises(UnsupportedError, match=LACKS):
+                    test(**parameters)
+
+        return run
+
+    return decorate
+
+
+def kernels_in(built):
+    """The SPIR-V modules in a compiled object, where each follows its length. Those that MLIR
+    itself has lowered do not, and are left out."""
+    for magic in re.finditer(b"\x03\x02\x23\x07\x00.\x01\x00", built):
+        (size,) = struct.unpack_from("<Q", built, magic.start() - 8)
+        if magic.start() + size <= len(built):
+            yield built[magic.start() : magic.start() + size]
 
 
 def spirv_of(source, **options):
-    """The modules in a compiled object, where each follows its length."""
-    built = kw.emit(source, "shared", device="vulkan", **options)
-    for magic in re.finditer(b"\x03\x02\x23\x07\x00.\x01\x00", built):
-        (size,) = struct.unpack_from("<Q", built, magic.start() - 8)
-        yield built[magic.start() : magic.start() + size]
+    return list(kernels_in(kw.emit(source, "shared", device="vulkan", **options)))
 
 
 def on_device(source, **options):
-    """Compiles a source, all of whose kernels must pass spirv-val."""
-    modules = list(spirv_of(source, **options))
-    assert modules
-    for module in modules:
-        Path("kernel.spv").write_bytes(module)
-        run("spirv-val", "--target-env", "vulkan1.2", "kernel.spv")
+    """Compiles a source, which must have a kernel."""
+    assert spirv_of(source, **options)
     return kw.compile(source, device="vulkan", **options)
 
 
