@@ -127,13 +127,18 @@ def test_atan2(dtype):
 
 
 @pytest.mark.parametrize("flags", [[], *BASELINE])
-def test_pow(flags):
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_pow(dtype, flags):
     random = np.random.default_rng(2)
-    any_bits = random.integers(0, 1 << 32, (2, 100_000), np.uint32)
-    any_bits = np.nan_to_num(any_bits.view(np.float32))
+    any_bits = np.frombuffer(random.bytes(200_000 * dtype().itemsize), dtype)
+    any_bits = np.nan_to_num(any_bits).reshape(2, -1)
+    # Results over the whole range, from bases ever closer to 1.
+    bases = 1 + random.uniform(-1, 1, 100_000) * 2.0 ** random.integers(-50, 1, 100_000)
+    with np.errstate(divide="ignore"):
+        powers = random.uniform(-1.1, 1, 100_000) * np.log(np.finfo(dtype).max) / np.log(bases)
     usual = random.uniform([[0], [-40]], [[10], [40]], (2, 100_000))
     near_one = random.uniform([[0.999], [-1e5]], [[1.001], [1e5]], (2, 100_000))
     negative = [random.uniform(-5, 0, 10_000), random.integers(-50, 50, 10_000)]
-    special = np.reshape(np.meshgrid(edges(np.float32), edges(np.float32)), (2, -1))
-    pairs = np.hstack([any_bits, usual, near_one, negative, special]).astype(np.float32)
+    special = np.reshape(np.meshgrid(edges(dtype), edges(dtype)), (2, -1))
+    pairs = np.hstack([any_bits, usual, near_one, [bases, powers], negative, special]).astype(dtype)
     assert_accurate("powf", *pairs, flags=flags)

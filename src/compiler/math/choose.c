@@ -47,7 +47,7 @@ static void widen_power(MlirOperation op) {
     kw_replace(op, KW_VALUES(kw_build_typed(&b, "arith.truncf", type, KW_VALUES(power))));
 }
 
-static bool has_fma(const kw_target *target) {
+bool kw_has_fma(const kw_target *target) {
     return strcmp(kw_target_describe(target)->architecture, "x86_64") != 0 ||
            kw_target_enables(target, "fma");
 }
@@ -55,8 +55,8 @@ static bool has_fma(const kw_target *target) {
 static bool pays(const kw_unit *unit, MlirOperation op, const kw_math_function *function) {
     MlirType type = kw_result_type(op, 0);
     unsigned width = mlirFloatTypeGetWidth(kw_element_of(type)), quirks = function->quirks;
-    if (width < 16 || width > (quirks & KW_MATH_F32_ONLY ? 32 : 64) ||
-        (quirks & KW_MATH_NEEDS_FMA && !has_fma(unit->target)))
+    bool needs_fma = quirks & KW_MATH_NEEDS_FMA || (quirks & KW_MATH_F64_NEEDS_FMA && width == 64);
+    if (width < 16 || width > 64 || (needs_fma && !kw_has_fma(unit->target)))
         return false;
     if (quirks & KW_MATH_ALWAYS || mlirTypeIsAVector(type))
         return true;

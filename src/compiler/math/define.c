@@ -11,7 +11,7 @@ typedef struct definition {
     LLVMBuilderRef builder;
     const kw_math_function *function;
     unsigned operand_count;
-    bool avx512;
+    bool avx512, has_fma;
 } definition;
 
 /* f16 and bf16 are computed in f32. */
@@ -20,6 +20,7 @@ static LLVMValueRef build_flat(const definition *d, const LLVMValueRef *operands
     bool wide = type == kw_lanes_of(type, LLVMDoubleTypeInContext(LLVMGetTypeContext(type)));
     kw_lane_builder m = kw_lane_builder_for(d->module, d->builder, type, wide);
     m.avx512 = d->avx512;
+    m.has_fma = d->has_fma;
     kw_lanes extended[MOST_OPERANDS];
     for (unsigned i = 0; i < d->operand_count; i++)
         extended[i] = LLVMBuildFPCast(d->builder, operands[i], m.real, "");
@@ -43,7 +44,7 @@ static LLVMValueRef build(const definition *d, const LLVMValueRef *operands) {
 void kw_define_inline_math(LLVMModuleRef module, const kw_target *target) {
     LLVMContextRef context = LLVMGetModuleContext(module);
     definition d = {module, LLVMCreateBuilderInContext(context),
-                    .avx512 = kw_target_enables(target, "avx512f")};
+                    .avx512 = kw_target_enables(target, "avx512f"), .has_fma = kw_has_fma(target)};
     LLVMAttributeRef always_inline = LLVMCreateEnumAttribute(
         context, LLVMGetEnumAttributeKindForName("alwaysinline", strlen("alwaysinline")), 0);
     for (LLVMValueRef f = LLVMGetFirstFunction(module); f; f = LLVMGetNextFunction(f)) {

@@ -30,10 +30,13 @@ static inline double_word split_in_halves(context m, kw_lanes x) {
     return (double_word){high, subtract(m, x, high)};
 }
 
-/* Dekker's exact product. */
+/* The exact product: Dekker's, where there is no FMA. */
 static inline double_word two_product(context m, kw_lanes a, kw_lanes b) {
-    double_word x = split_in_halves(m, a), y = split_in_halves(m, b);
     kw_lanes product = multiply(m, a, b);
+    if (m->has_fma)
+        return (double_word){product,
+                             kw_intrinsic(m, "llvm.fma", (kw_lanes[]){a, b, negate(m, product)})};
+    double_word x = split_in_halves(m, a), y = split_in_halves(m, b);
     kw_lanes lost = multiply_add(m, x.high, y.high, negate(m, product));
     lost = multiply_add(m, x.low, y.high, multiply_add(m, x.high, y.low, lost));
     return (double_word){product, multiply_add(m, x.low, y.low, lost)};

@@ -240,7 +240,8 @@ static double_word precise_log2(context m, kw_lanes d) {
     double_word back = two_product(m, s.high, below.high);
     kw_lanes excess =
         multiply_add(m, s.high, below.low, add(m, subtract(m, back.high, d), back.low));
-    s.low = divide(m, negate(m, excess), below.high);
+    /* 1 / (2 + d) is (1 - s) / 2. */
+    s.low = multiply(m, excess, multiply_add(m, s.high, kw_real(m, 0.5), kw_real(m, -0.5)));
 
     kw_polynomial series = {m->wide ? 11 : 5};
     for (int i = 0; i < series.count; i++)
@@ -281,7 +282,7 @@ static kw_lanes power_in_f64(context m, kw_lanes x, kw_lanes y) {
 static kw_lanes build_powf(context m, const kw_lanes *operands) {
     LLVMBuilderRef b = m->builder;
     kw_lanes x = operands[0], y = operands[1], size = magnitude(m, x);
-    kw_lanes power = (m->on_device ? power_in_double_words : power_in_f64)(m, size, y);
+    kw_lanes power = (m->on_device || m->wide ? power_in_double_words : power_in_f64)(m, size, y);
     kw_lanes trivial = LLVMBuildOr(b, is(m, size, LLVMRealOEQ, 1), is(m, y, LLVMRealOEQ, 0), "");
     power = choose(m, trivial, kw_real(m, 1), power);
 
@@ -311,6 +312,6 @@ const kw_math_function kw_exponentials[] = {
     {"acosh", build_acosh},
     {"atanh", build_atanh},
     {"cbrt", build_cbrt, KW_MATH_DEVICE_ONLY},
-    {"powf", build_powf, KW_MATH_F32_ONLY},
+    {"powf", build_powf, KW_MATH_F64_NEEDS_FMA},
     {NULL},
 };

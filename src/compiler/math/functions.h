@@ -7,7 +7,7 @@
 typedef enum kw_math_quirk {
     KW_MATH_BRANCHES = 1, /* calls libm for rare inputs, so it is no gain on a scalar */
     KW_MATH_NEEDS_FMA = 2,
-    KW_MATH_F32_ONLY = 4,
+    KW_MATH_F64_NEEDS_FMA = 4,
     KW_MATH_ALWAYS = 8,       /* MLIR's own lowering is not accurate */
     KW_MATH_DEVICE_ONLY = 16, /* the CPU has an instruction, or calls libm */
 } kw_math_quirk;

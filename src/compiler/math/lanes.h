@@ -13,7 +13,7 @@ typedef struct kw_lane_builder {
     LLVMBuilderRef builder;
     LLVMTypeRef real, whole; /* the type, and integers of the same width */
     bool wide;               /* f64 */
-    bool avx512;
+    bool avx512, has_fma;
     bool on_device; /* there is no libm, no branch, no other type, and no promise of an FMA */
 } kw_lane_builder;
 

@@ -15,4 +15,7 @@
 kw_error *kw_choose_inline_math(kw_unit *unit);
 void kw_define_inline_math(LLVMModuleRef module, const kw_target *target);
 
+/* Whether a fused multiply-add is one instruction. */
+bool kw_has_fma(const kw_target *target);
+
 #endif
