@@ -8,17 +8,22 @@
 #include "runtime/call.h"
 #include "runtime/parallel/cores.h"
 
+#include <errno.h>
 #include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <time.h>
+#include <unistd.h>
 
 enum {
-    GATE_OPEN = 1 << 30,   /* the bits below count the workers inside */
-    CHUNKS_PER_SHARE = 16, /* a share is taken in chunks, so that some is left to steal */
-    SPINS_PER_YIELD = 512, /* some ten microseconds */
+    GATE_OPEN = 1 << 30,
+    CALLER_SLEEPS = 1 << 29, /* the bits below count the workers inside */
+    CHUNKS_PER_SHARE = 16,   /* a share is taken in chunks, so that some is left to steal */
+    SPINS_PER_YIELD = 512,   /* some ten microseconds */
     YIELDS_BEFORE_SLEEP = 16,
+    YIELDS_PER_LOOK = 4,
 };
 
 typedef struct worker {
@@ -26,6 +31,7 @@ typedef struct worker {
     int64_t end;
     _Alignas(128) sem_t wake;
     pthread_t thread;
+    atomic_bool has_tiles;
 } worker;
 
 static struct {
@@ -121,9 +127,12 @@ static void *work(void *argument) {
         if (own - pool.workers < pool.loop.width) {
             leave_callers_core();
             fesetmode(&pool.loop.rounding);
+            atomic_store_explicit(&own->has_tiles, true, memory_order_relaxed);
             kw_rt_run(pool.loop.call, take_tiles, own);
+            atomic_store_explicit(&own->has_tiles, false, memory_order_relaxed);
         }
-        pool.gate--;
+        if (--pool.gate == CALLER_SLEEPS)
+            sem_post(&pool.workers[0].wake);
     }
     return NULL;
 }
@@ -158,6 +167,7 @@ static void start_threads(int64_t wanted) {
     for (size_t i = 0; i < sizeof their_own / sizeof *their_own; i++)
         sigdelset(&blocked, their_own[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    sem_init(&pool.workers[0].wake, 0, 0);
     while (pool.threads < wanted) {
         worker *next = &pool.workers[pool.threads + 1];
         sem_init(&next->wake, 0, 0);
@@ -199,6 +209,42 @@ static void divide_tiles(int64_t count, int64_t workers) {
     pool.loop.chunk = (count - 1) / (workers * CHUNKS_PER_SHARE) + 1;
 }
 
+static bool is_running(pthread_t thread) {
+    clockid_t clock;
+    struct timespec before = {0}, after = {0};
+    pthread_getcpuclockid(thread, &clock);
+    clock_gettime(clock, &before);
+    clock_gettime(clock, &after);
+    return before.tv_nsec != after.tv_nsec;
+}
+
+/* A worker that has lost its core to another process would hold its tiles for milliseconds. */
+static bool adopt_stalled_worker(void) {
+    for (int64_t i = 1; i < pool.loop.width; i++) {
+        if (!pool.workers[i].has_tiles || is_running(pool.workers[i].thread))
+            continue;
+        cpu_set_t here;
+        CPU_ZERO(&here);
+        CPU_SET(sched_getcpu(), &here);
+        kw_rt_cores_apply(&here, pool.workers[i].thread);
+        kw_rt_cores_apply(&pool.cores, pool.workers[i].thread);
+        return true;
+    }
+    return false;
+}
+
+static void await_workers(void) {
+    pool.gate -= GATE_OPEN;
+    for (unsigned turn = 1; pool.gate; turn++) {
+        if (turn % (SPINS_PER_YIELD * YIELDS_PER_LOOK) == 0 && adopt_stalled_worker()) {
+            if (atomic_fetch_or(&pool.gate, CALLER_SLEEPS))
+                TEMP_FAILURE_RETRY(sem_wait(&pool.workers[0].wake));
+            return;
+        }
+        spin(turn);
+    }
+}
+
 void kw_rt_parallel(kw_rt_task *task, void *arguments, int64_t count, int64_t workers) {
     if (workers > count)
         workers = count;
@@ -222,9 +268,7 @@ void kw_rt_parallel(kw_rt_task *task, void *arguments, int64_t count, int64_t wo
         sem_post(&pool.workers[i].wake);
 
     kw_rt_run(call, take_tiles, &pool.workers[0]);
-    pool.gate -= GATE_OPEN;
-    for (unsigned turn = 1; pool.gate; turn++)
-        spin(turn);
+    await_workers();
     pool.busy = false;
     kw_rt_propagate(call);
 }
