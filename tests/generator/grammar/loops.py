@@ -174,6 +174,15 @@ class LoopNest:
         dice, s, x = self.dice, at.s, self.term(at)
         if dice.chance(0.12):
             return select(s, compare(s, x, old), x, old)
+        if dice.chance(0.06):
+            head, then, otherwise = (
+                f"scf.if {compare(s, x, old)} -> {x.type} {{",
+                s.inner(),
+                s.inner(),
+            )
+            then.emit(f"scf.yield {typed([add(then, x, old) if dice.chance(0.5) else x])}")
+            otherwise.emit(f"scf.yield {typed([old])}")
+            return s.ops([x.type], head, then, "} else {", otherwise, "}")[0]
         if is_float(self.element) and not dice.on_gpu and dice.chance(0.05):
             return s.apply("divf", old, add(s, x, s.constant(x.type, 3)))
         return dice.choice([add, add, add, subtract])(s, *dice.mostly_in_order([old, x]))

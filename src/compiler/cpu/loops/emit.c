@@ -24,29 +24,49 @@ kw_map kw_emit_source_variables(const kw_region_emitter *e, const kw_loop_scope 
 }
 
 /* An index that the source computes in a narrower type is known not to wrap. LLVM does not know
- * that, and gets its formula instead. */
-static bool emit_index(const kw_region_emitter *e, MlirOperation op, kw_map *clones) {
-    if (!kw_op_is(op, "arith.index_cast") || !mlirTypeIsAIndex(kw_result_type(op, 0)))
-        return false;
-    MlirValue index = mlirOperationGetResult(op, 0);
-    const kw_affine_form *form = kw_map_get(&e->model->forms, index.ptr);
+ * that, so the clones of such casts give way to their formulas. */
+static MlirValue emit_index(const kw_region_emitter *e, MlirOperation op) {
+    bool casts = kw_op_is(op, "arith.index_cast") && mlirTypeIsAIndex(kw_result_type(op, 0));
+    const kw_affine_form *form =
+        casts ? kw_map_get(&e->model->forms, mlirOperationGetResult(op, 0).ptr) : NULL;
     if (!form || !form->formula || !kw_is_linear(form->formula))
-        return false;
-    kw_map_put(clones, index.ptr, (void *)kw_as_index(e->b, kw_emit_formula(e, form->formula)).ptr);
-    return true;
+        return (MlirValue){0};
+    return kw_as_index(e->b, kw_emit_formula(e, form->formula));
+}
+
+/* Null if the operation has such a formula. */
+static MlirOperation emit_operation(const kw_region_emitter *e, MlirOperation op, kw_map *clones) {
+    MlirValue index = emit_index(e, op);
+    if (index.ptr) {
+        kw_map_put(clones, mlirOperationGetResult(op, 0).ptr, (void *)index.ptr);
+        return (MlirOperation){0};
+    }
+    MlirOperation clone = kw_clone_with(e->b, op, clones);
+    if (!kw_op_is(op, "scf.if"))
+        return clone;
+    kw_op_list casts = kw_collect(op, "arith.index_cast"),
+               copies = kw_collect(clone, "arith.index_cast");
+    kw_builder before = kw_build_before(clone);
+    kw_region_emitter outside = *e;
+    outside.b = &before;
+    for (size_t i = 0; i < casts.count; i++)
+        if (kw_scope_of(e->model, casts.items[i])->depth == kw_scope_of(e->model, op)->depth &&
+            (index = emit_index(&outside, casts.items[i])).ptr)
+            kw_replace(copies.items[i], KW_VALUES(index));
+    kw_vec_destroy(&casts);
+    kw_vec_destroy(&copies);
+    return clone;
 }
 
 static void emit_statement(kw_region_emitter *e, const kw_loop_plan *plan, bool in_lockstep) {
     bind_counters(e, plan);
     kw_map clones = kw_emit_source_variables(e, plan->statement->scope);
     KW_EACH (op, &plan->statement->ops) {
-        if (emit_index(e, *op, &clones))
-            continue;
-        MlirOperation clone = kw_clone_with(e->b, *op, &clones);
+        MlirOperation clone = emit_operation(e, *op, &clones);
         KW_EACH (load, &plan->shifted)
             if (load->op.ptr == op->ptr)
                 kw_mark_shifted(clone, load);
-        if (mlirOperationGetNumRegions(clone) && !in_lockstep)
+        if (mlirOperationGetNumRegions(*op) && !in_lockstep)
             kw_vec_push(&e->carried, clone);
     }
     kw_map_destroy(&clones);
@@ -99,10 +119,8 @@ static MlirValue emit_step(kw_region_emitter *e, const kw_loop_plan *plan, MlirV
     kw_map clones = kw_emit_source_variables(e, s->scope);
     KW_EACH (op, &s->ops) {
         const kw_array_ref *r = kw_map_get(&e->model->accesses, op->ptr);
-        if (emit_index(e, *op, &clones))
-            continue;
         if (!r || !kw_same_element(r, s->store))
-            kw_clone_with(e->b, *op, &clones);
+            emit_operation(e, *op, &clones);
         else if (r != s->store)
             kw_map_put(&clones, mlirOperationGetResult(*op, 0).ptr, (void *)total.ptr);
     }

@@ -7,6 +7,8 @@
 
 #include "compiler/ir/require.h"
 
+enum { CHEAP_ARMS = 4 /* instructions */ };
+
 /* The load among `loads` that has the very memref and indexes of a load or store, or null. */
 static MlirOperation find_load(const kw_op_list *loads, MlirOperation access) {
     intptr_t first = kw_op_is(access, "memref.store");
@@ -63,6 +65,32 @@ static bool convert_branch(const kw_op_list *loads, MlirOperation branch) {
     return true;
 }
 
+/* A branch that only computes a little, as one that sets a variable does, becomes selections. */
+static bool select_results(MlirOperation branch) {
+    int cost = 0;
+    KW_EACH_BLOCK (block, branch)
+        KW_EACH_OP (op, block) {
+            if (!kw_is_speculable(op) && !kw_op_is(op, "scf.yield"))
+                return false;
+            cost += kw_op_cost(op);
+        }
+    if (cost > CHEAP_ARMS || !mlirOperationGetNumResults(branch))
+        return false;
+    KW_EACH_BLOCK (block, branch)
+        KW_EACH_OP (op, block)
+            if (!kw_op_is(op, "scf.yield"))
+                mlirOperationMoveBefore(op, branch);
+    kw_builder b = kw_build_before(branch);
+    MlirOperation yes = mlirBlockGetTerminator(kw_first_block(branch, 0)),
+                  no = mlirBlockGetTerminator(kw_first_block(branch, 1));
+    for (intptr_t i = 0; i < mlirOperationGetNumResults(branch); i++)
+        mlirValueReplaceAllUsesOfWith(
+            mlirOperationGetResult(branch, i),
+            kw_select(&b, kw_operand(branch, 0), kw_operand(yes, i), kw_operand(no, i)));
+    mlirOperationDestroy(branch);
+    return true;
+}
+
 bool kw_merge_accesses(MlirOperation parent) {
     bool changed = false;
     KW_EACH_BLOCK (block, parent) {
@@ -74,8 +102,9 @@ bool kw_merge_accesses(MlirOperation parent) {
                 else
                     kw_vec_push(&loads, op);
             } else if (kw_op_is(op, "memref.store") || mlirOperationGetNumRegions(op)) {
-                changed |=
-                    (kw_op_is(op, "scf.if") && convert_branch(&loads, op)) || kw_merge_accesses(op);
+                changed |= (kw_op_is(op, "scf.if") &&
+                            (convert_branch(&loads, op) || select_results(op))) ||
+                           kw_merge_accesses(op);
                 loads.count = 0;
             }
         }

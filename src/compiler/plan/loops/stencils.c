@@ -15,9 +15,9 @@ enum {
     STEEPEST_SKEW = 6,
     FEWEST_STEPS = 4,
     SHORT_SWEEP = 1000, /* elements, which take no longer than a diamond's bounds */
-
-    DYNAMIC_ROW = 128, /* elements, in an array of three axes */
+    DYNAMIC_ROW = 128,  /* elements, in an array of three axes */
     SKEWED_ROWS = 8,
+    FEW_REFERENCES = 6,
     SLOW_RECURRENCE = 8, /* instructions; twice as many if they are on integers */
 };
 
@@ -151,7 +151,16 @@ static bool is_slow_recurrence(const kw_statement *s) {
     bool floats = false;
     KW_EACH (r, &s->references)
         floats |= (*r)->writes && mlirTypeIsAFloat((*r)->array->view.element);
-    return s->cost >= (floats ? 1 : 2) * SLOW_RECURRENCE;
+    /* Integers wait little, and not at all across a branch that is predicted. */
+    return floats ? s->cost >= SLOW_RECURRENCE : s->store && s->cost >= 2 * SLOW_RECURRENCE;
+}
+
+/* Whether all the rows' addresses could stay in registers. Static strides take none. */
+static bool has_few_addresses(const kw_statement *s) {
+    bool dynamic = false;
+    KW_EACH (r, &s->references)
+        dynamic |= (*r)->array->view.rank && !(*r)->array->view.axes[0].stride;
+    return !dynamic || s->references.count <= FEW_REFERENCES;
 }
 
 /* A sweep in place waits for each element before it can start the next. Several rows, each a little
@@ -177,7 +186,7 @@ kw_loop_plan *kw_plan_skewed(const kw_loop_group *g) {
     strips.inside.tiled = strips.inside.threaded = true;
     kw_opened_loop fronts = kw_scan_tiles(&strips.inside, &front, 1, NULL);
     kw_opened_loop each = kw_scan_source(&fronts.inside, outer);
-    each.loop->usual_rounds = SKEWED_ROWS;
+    each.loop->usual_rounds = has_few_addresses(heaviest->statement) ? SKEWED_ROWS : 0;
     strips.loop->body = fronts.loop;
     fronts.loop->body = each.loop;
     KW_EACH (part, &each.inside.parts) {
