@@ -76,7 +76,7 @@ static literals find_literals(kw_arena *arena, kw_span source) {
     literals all = {0};
     bool in_metadata = false;
     const char *end = source.data + source.size;
-    for (const char *at = source.data; at < end; at++) {
+    for (const char *at = source.data; at < end && (at += strcspn(at, "\"/d{")) < end; at++) {
         kw_span rest = {at, end - at};
         literal found = {0};
         if (*at == '"') {
