@@ -6,7 +6,8 @@
  *     the source's own ─────────────────┘               └─ host/ ─────> calls
  *
  * A kernel declares just the capabilities that it uses, and the runtime holds them against the
- * device, so one object serves every device. */
+ * device, so one object serves every device. What differs among devices is a specialization
+ * constant (format/offload.h), or a choice among kernels in the host's code. */
 #ifndef KW_COMPILER_GPU_GPU_H
 #define KW_COMPILER_GPU_GPU_H
 

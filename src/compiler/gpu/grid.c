@@ -35,12 +35,29 @@ void kw_close_grid(kw_builder *b, const kw_grid *grid) {
     *b = grid->outside;
 }
 
-kw_scope kw_open_index_loop(kw_builder *b, kw_index end, int64_t step, kw_carried carried) {
+MlirValue kw_build_specialization(kw_builder *b, kw_specialization which) {
+    MlirValue word = KW_BUILD_VALUE(b, "spirv.Undef", .results = KW_TYPES(kw_int_type(b, 32)),
+                                    .attributes = {{KW_DECLARED, kw_integer(b, 32, which)}});
+    return kw_convert(b, "arith.index_castui", mlirIndexTypeGet(b->context), word);
+}
+
+kw_scope kw_open_index_loop(kw_builder *b, kw_index end, kw_index step, kw_carried carried) {
     MlirValue limit = kw_as_index(b, end);
-    kw_scope loop = kw_open_for(b, limit, kw_build_index(b, step), carried);
+    kw_scope loop = kw_open_for(b, limit, kw_as_index(b, step), carried);
     /* The step after the last may pass 2^31. */
     kw_set_attribute(loop.op, "unsignedCmp", mlirUnitAttrGet(b->context));
     return loop;
+}
+
+kw_scope kw_open_update(kw_builder *b, MlirValue condition, kw_carried values) {
+    MlirType types[values.count];
+    for (size_t i = 0; i < values.count; i++)
+        types[i] = mlirValueGetType(values.items[i]);
+    MlirOperation op =
+        KW_BUILD(b, "scf.if", KW_VALUES(condition), {types, values.count}, .regions = 2);
+    kw_scope choice = {op, *b, values};
+    *b = kw_build_at_end(kw_add_block(op, 0, (kw_types){0}), b->location);
+    return choice;
 }
 
 kw_scope kw_open_repeat(kw_builder *b, MlirValue *value) {
@@ -66,6 +83,12 @@ kw_bounded kw_clamp_index(kw_builder *b, MlirValue index, kw_index extent, int64
     MlirValue end = kw_as_index(b, extent);
     return (kw_bounded){kw_apply(b, "arith.minui", index, kw_shifted(b, end, -1)),
                         {.value = kw_build_compare(b, "ult", index, end)}};
+}
+
+MlirValue kw_build_quad(kw_builder *b, const MlirValue *lanes) {
+    return kw_build_typed(b, "vector.from_elements",
+                          kw_vector_of(mlirValueGetType(*lanes), KW_QUAD),
+                          (kw_values){lanes, KW_QUAD});
 }
 
 MlirValue kw_build_shared(kw_builder *b, MlirType element, int64_t count) {

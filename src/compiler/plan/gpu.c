@@ -3,22 +3,30 @@
 #include "compiler/graph/fuse.h"
 
 enum {
-    NARROW_BYTES = 32,           /* as for kw_is_gemm */
     FEW_POINTS = 64 * 1024,      /* below this, more threads are better than more points each */
     ENOUGH_THREADS = 128 * 1024, /* to keep a large GPU busy */
     COLUMNS_A_LANE = 16,         /* that repay the joining of the lanes */
     WARP = 32,
     DYNAMIC_COLUMNS = 4096,
     LONG_ROW = 32 * 1024,
+    WORKGROUP_MEMORY = 16 * 1024, /* that Vulkan promises */
     NEVER = -1,
 };
 
 /* Largest first. The first that suits is taken, and the last suits everything. */
 static const struct tiling {
-    int side, quads, k; /* as in kw_gpu_tile, for 32-bit elements */
-    int fewest_tiles;   /* that fill a large GPU */
-    bool for_software; /* however few: that device's time goes to loads, and two quads halve them */
-} tilings[] = {{16, 2, 8, 192, true}, {16, 1, 16, 96}, {8, 2, 16, NEVER, true}, {8, 1, 32, 0}};
+    int side, threads, k; /* as in kw_gpu_tile, for 32-bit elements */
+    int fewest_tiles;     /* that fill a large GPU; with 0, a result of any shape will do */
+    bool for_software;    /* however few: that device's time goes to loads, which these halve */
+    bool on_matrices;
+} tilings[] = {
+    {128, KW_MATRIX_THREADS, KW_MATRIX_SLAB, 96, .on_matrices = true},
+    {64, KW_MATRIX_THREADS / 2, KW_MATRIX_SLAB, 0, .on_matrices = true},
+    {128, 256, 8, 192, .for_software = true},
+    {64, 256, 16, 96},
+    {64, 64, 16, NEVER, .for_software = true},
+    {32, 64, 32, 0},
+};
 
 /* A dimension that the access does not depend on counts as the slowest. */
 static uint64_t stride_along(const kw_access *access, int dim) {
@@ -58,31 +66,79 @@ static const kw_access *largest_load(const kw_nest *nest, int node) {
     return largest;
 }
 
+/* Quads must not straddle the ends of the line's last dimension, and some array must gain. */
+static void choose_quads(const kw_group *group, kw_flat_dims *line) {
+    kw_index extent = group->first->extents[line->dims[KW_MAX(line->count - 1, 0)]];
+    if (kw_is_known(extent) && extent.constant % KW_QUAD)
+        return;
+    for (int i = 0; i < group->phase_count; i++)
+        KW_EACH_ACCESS (access, group->phases[i].nest)
+            line->in_quads |= kw_moves_quads(group, line, *access);
+}
+
+static bool is_transposed(const kw_group *group, const kw_access *load) {
+    return load && group->rows && !(group->rows & ~kw_access_dims(load)) &&
+           fastest_dim(load) != fastest_dim(group->first->outputs[0].access);
+}
+
 /* The dimension along which the main load is contiguous, if the output is not; or KW_NONE. */
 static int transposed_dim(const kw_group *group) {
     const kw_nest *nest = group->first;
     const kw_access *load = largest_load(nest, nest->outputs[0].value);
-    if (!load || kw_access_dims(load) != group->rows || !group->rows)
+    if (!is_transposed(group, load))
         return KW_NONE;
     int dim = fastest_dim(load);
-    bool transposes = dim != fastest_dim(nest->outputs[0].access);
-    return transposes && kw_estimate_of(nest->extents[dim]) >= KW_SQUARE / 2 ? dim : KW_NONE;
+    return kw_estimate_of(nest->extents[dim]) >= KW_SQUARE / 2 ? dim : KW_NONE;
 }
 
-static void plan_pointwise(kw_builder *b, kw_kernel_plan *p) {
+static void choose_staged(kw_kernel_plan *p, int across) {
+    const kw_nest *nest = p->group.first;
+    int room = WORKGROUP_MEMORY / (KW_SQUARE * (KW_SQUARE + 1));
+    KW_EACH (node, &nest->nodes) {
+        if (!is_transposed(&p->group, node->access) || fastest_dim(node->access) != across ||
+            p->staged_count == KW_MAX_STAGED || kw_bytes_of(node->type) > room)
+            continue;
+        room -= kw_bytes_of(node->type);
+        p->staged[p->staged_count++] = (int)(node - nest->nodes.items);
+    }
+}
+
+static bool has_narrow_arrays(const kw_nest *nest) {
+    bool narrow = true;
+    KW_EACH_ACCESS (access, nest)
+        narrow &= kw_bytes_of((*access)->view->element) <= 2;
+    return narrow;
+}
+
+/* How many of a thread's loops' rounds one point may take. */
+static int64_t repeats_a_point(const kw_group *group) {
+    int64_t repeats = 0;
+    for (int i = 0; i < group->phase_count; i++)
+        KW_EACH (node, &group->phases[i].nest->nodes)
+            repeats += kw_op_is(node->op, "arith.remf") ? KW_REMAINDER_REPEATS : 0;
+    return repeats;
+}
+
+/* Each plan_ function gives the most rounds that all of one thread's loops may take. */
+static kw_index plan_pointwise(kw_builder *b, kw_kernel_plan *p) {
     const kw_nest *nest = p->group.first;
     bool few = !kw_nest_may_exceed(nest, p->group.rows, FEW_POINTS);
     int across = few ? KW_NONE : transposed_dim(&p->group);
     kw_dims columns = across == KW_NONE ? 0 : KW_DIM(across);
-    p->points = few ? 1 : KW_MOST_POINTS;
+    p->points = few ? 1 : !columns && has_narrow_arrays(nest) ? 2 * KW_QUAD : KW_QUAD;
     p->columns = flatten(b, nest, columns, NULL);
     p->rows = flatten(b, nest, p->group.rows & ~columns, nest->outputs[0].access);
+    if (columns)
+        choose_staged(p, across);
+    else if (!few)
+        choose_quads(&p->group, &p->rows);
+    return kw_known(p->points * repeats_a_point(&p->group));
 }
 
 static bool is_reorderable(const kw_nest *nest) {
     for (int i = 0; i < nest->output_count; i++)
         if (nest->outputs[i].start != KW_NONE && !nest->outputs[i].combiner)
-            return false;
+            return nest->argmax.ordering != NULL;
     return true;
 }
 
@@ -96,21 +152,21 @@ static kw_row_lanes choose_lanes(const kw_nest *nest, bool reorderable) {
     double columns = volume_or(nest, nest->reductions, DYNAMIC_COLUMNS);
     bool adjoin = !load || (nest->reductions & KW_DIM(fastest_dim(load))) || rows < WARP / 4.0;
     if (!reorderable)
-        return (kw_row_lanes){1, adjoin};
+        return (kw_row_lanes){kw_known(1), adjoin};
     int lanes = 1, most = KW_GROUP_THREADS / (adjoin ? 1 : rows < WARP ? WARP / 4 : WARP);
     if (adjoin && columns >= WARP)
         for (lanes = WARP / 4; lanes < most && lanes * COLUMNS_A_LANE < columns;)
             lanes *= 2;
     while (lanes < most && rows * lanes < ENOUGH_THREADS && lanes * KW_UNROLLED_COLUMNS < columns)
         lanes *= 2;
-    return (kw_row_lanes){lanes, adjoin};
+    return (kw_row_lanes){kw_known(lanes), adjoin};
 }
 
 /* Rows that are too few to fill a device are each shared among workgroups. */
 static int count_splits(const kw_nest *nest) {
     if (!is_reorderable(nest) || !kw_nest_is_static(nest, ~nest->reductions))
         return 1;
-    int lanes = choose_lanes(nest, true).count, splits = 2;
+    int lanes = (int)choose_lanes(nest, true).count.constant, splits = 2;
     double threads = kw_nest_volume(nest, ~nest->reductions) * lanes;
     double columns = volume_or(nest, nest->reductions, 1e9);
     if (threads >= ENOUGH_THREADS / 8.0 || columns * KW_GROUP_THREADS / lanes < LONG_ROW)
@@ -120,23 +176,60 @@ static int count_splits(const kw_nest *nest) {
     return splits;
 }
 
-static void plan_reduction(kw_builder *b, kw_kernel_plan *p) {
+/* The fewest that take the whole row in one round, so that later phases find it in the cache. */
+static kw_index count_dynamic_lanes(kw_builder *b, kw_index columns) {
+    kw_index lanes = kw_known(KW_FEWEST_LANES);
+    for (int64_t fewer = KW_FEWEST_LANES; fewer < KW_GROUP_THREADS; fewer *= 2) {
+        MlirValue too_few = kw_less(b, kw_known(fewer * KW_UNROLLED_COLUMNS), columns).value;
+        lanes.value = kw_select(b, too_few, kw_build_index(b, 2 * fewer), kw_as_index(b, lanes));
+    }
+    return lanes;
+}
+
+static kw_index count_row_repeats(kw_builder *b, const kw_kernel_plan *p) {
+    int64_t a_point = repeats_a_point(&p->group), walks = 0, replays = 0;
+    for (const kw_group_phase *phase = p->group.phases;
+         phase < p->group.phases + p->group.phase_count; phase++) {
+        const kw_argmax *argmax = &phase->nest->argmax;
+        walks += phase->has_columns;
+        /* A row that holds a NaN is searched again, in order. */
+        replays +=
+            argmax->ordering && mlirTypeIsAFloat(phase->nest->nodes.items[argmax->term].type);
+    }
+    /* A row long enough to matter has all the lanes that it may. */
+    int64_t lanes = kw_is_known(p->lanes.count) ? p->lanes.count.constant : KW_GROUP_THREADS;
+    kw_index rounds = kw_ceil_divide(b, p->columns.length, lanes * p->splits * KW_UNROLLED_COLUMNS);
+    return kw_add(b, kw_multiply(b, rounds, kw_known(walks * (1 + KW_UNROLLED_COLUMNS * a_point))),
+                  kw_multiply(b, p->columns.length, kw_known(replays * (1 + a_point))));
+}
+
+static kw_index plan_reduction(kw_builder *b, kw_kernel_plan *p) {
     const kw_nest *nest = p->group.first;
     bool reorderable = true;
     for (int i = 0; i < p->group.phase_count; i++)
         reorderable &= is_reorderable(p->group.phases[i].nest);
     p->lanes = choose_lanes(nest, reorderable);
-    p->joining = (kw_row_lanes){KW_MIN(p->splits, KW_GROUP_THREADS), true};
+    p->joining = (kw_row_lanes){kw_known(KW_MIN(p->splits, KW_GROUP_THREADS)), true};
 
     /* The terms of a reduction that cannot be reordered come in the order of the source's loops. */
     const kw_access *load = largest_load(nest, nest->outputs[0].value);
     p->rows = flatten(b, nest, p->group.rows, p->lanes.adjoin ? nest->outputs[0].access : load);
     p->columns = flatten(b, nest, p->group.columns, reorderable ? load : NULL);
+    kw_index columns = p->columns.length;
+    if (p->lanes.adjoin &&
+        (!kw_is_known(columns) || columns.constant >= KW_QUAD * p->lanes.count.constant))
+        choose_quads(&p->group, &p->columns);
+    if (p->lanes.adjoin && reorderable && p->splits == 1 && !kw_is_known(columns))
+        p->lanes.count = count_dynamic_lanes(b, columns);
 
-    kw_row_lanes *last = p->splits > 1 ? &p->joining : &p->lanes;
-    kw_index columns = p->splits > 1 ? kw_known(p->splits) : p->columns.length;
-    kw_index each = kw_ceil_divide(NULL, columns, last->count);
-    last->held = kw_is_known(each) && each.constant <= KW_MOST_HELD ? (int)each.constant : 0;
+    if (p->splits > 1) {
+        p->joining.held = p->splits / (int)p->joining.count.constant;
+    } else if (kw_is_known(columns)) {
+        kw_index each = kw_ceil_divide(NULL, columns, p->lanes.count.constant);
+        each = kw_align_up(NULL, each, p->columns.in_quads ? KW_QUAD : 1);
+        p->lanes.held = each.constant <= KW_MOST_HELD ? (int)each.constant : 0;
+    }
+    return count_row_repeats(b, p);
 }
 
 /* The dimensions that only the RHS has. */
@@ -145,60 +238,136 @@ static kw_dims column_dims(const kw_nest *nest) {
            ~nest->nodes.items[nest->contraction.lhs].dims;
 }
 
-/* A tile that is nearly all padding wastes more than it saves, and so does a long K with too few
- * tiles to share out. */
+/* A tile that is nearly all padding wastes more than it saves, the more so beside long dot
+ * products. So does a long K with too few tiles to share out. */
 static bool repays_tiles(const kw_nest *nest) {
-    enum { FEWEST_COLUMNS = 4, LONG = 64 };
-    return kw_is_gemm(nest, NARROW_BYTES) &&
-           kw_nest_volume(nest, column_dims(nest)) >= FEWEST_COLUMNS &&
-           kw_nest_volume(nest, nest->reductions) <= LONG * kw_nest_volume(nest, ~nest->reductions);
+    enum { FEWEST_COLUMNS = 4, NARROW = 8, LONG = 64 };
+    if (!nest->contraction.found)
+        return false;
+    double columns = kw_nest_volume(nest, column_dims(nest));
+    double k = kw_nest_volume(nest, nest->reductions);
+    return columns >= FEWEST_COLUMNS && (columns > NARROW || k < 2 * LONG) &&
+           k <= LONG * kw_nest_volume(nest, ~nest->reductions);
+}
+
+/* Whether the device multiplies the operands as matrices. Their products are exact in f32. */
+static kw_predicate find_halves(kw_builder *b, kw_kernel_plan *p) {
+    const kw_nest *nest = p->group.first;
+    const kw_node *nodes = nest->nodes.items;
+    for (int i = 0; i < 2; i++) {
+        const kw_node *operand = &nodes[i ? nest->contraction.rhs : nest->contraction.lhs];
+        if (!kw_op_is(operand->op, "arith.extf") || !mlirTypeIsAF32(operand->type))
+            return kw_known(0);
+        p->halves[i] = operand->operands[0];
+    }
+    MlirType half = nodes[p->halves[0]].type;
+    if (!kw_is_half(half) || !mlirTypeEqual(half, nodes[p->halves[1]].type))
+        return kw_known(0);
+    MlirOperation call = kw_build_call(b, "kw_vk_has_matrices",
+                                       KW_VALUES(kw_build_index(b, kw_matrix_type_of(half))),
+                                       KW_TYPES(kw_int_type(b, 1)));
+    return kw_when(mlirOperationGetResult(call, 0));
+}
+
+/* Tiles that are too few to fill a device share out their K, if that repays a second launch. */
+static void choose_splits(const kw_kernel_plan *p, const struct tiling *t, kw_gpu_tile *tile) {
+    enum { SHORTEST_PART = 128, LONGEST_PART = 32 * 1024, MOST_SPLITS = 32, SMALL_SIDE = 64 };
+    kw_index k = p->k.length;
+    tile->splits = 1;
+    tile->k_a_split = k;
+    if (!kw_is_known(k) || !kw_is_known(tile->count) || k.constant < 3 * (int64_t)SHORTEST_PART)
+        return;
+    int64_t wanted = ENOUGH_THREADS / 2 / (tile->count.constant * t->threads);
+    if (t->side > SMALL_SIDE || t->for_software)
+        wanted = 1;
+    wanted = KW_MAX(KW_MIN(wanted, k.constant / SHORTEST_PART), 1 + k.constant / LONGEST_PART);
+    if (wanted == 1)
+        return;
+    tile->k_a_split =
+        kw_align_up(NULL, kw_ceil_divide(NULL, k, KW_MIN(wanted, MOST_SPLITS)), tile->k);
+    tile->splits = (int)kw_divide_up(NULL, k, tile->k_a_split).constant;
+}
+
+/* Each thread keeps a square of sums. */
+static bool has_many_sums(const struct tiling *t) {
+    return t->side * t->side > t->threads * KW_QUAD * KW_QUAD;
 }
 
 /* The largest that lie mostly inside the result and are enough to fill the device. */
 static void choose_tiles(kw_builder *b, kw_kernel_plan *p) {
     _Static_assert(KW_COUNT(tilings) <= KW_MAX_TILINGS, "raise KW_MAX_TILINGS");
     bool wide = kw_bytes_of(p->group.first->contraction.type) == 8;
-    kw_predicate software = kw_is_software(b), suits = kw_known(0);
+    kw_predicate software = kw_is_software(b), matrices = find_halves(b, p), suits = kw_known(0);
     for (const struct tiling *t = tilings; !kw_is(suits, 1); t++) {
-        kw_index side = kw_known(t->side * t->quads * KW_QUAD), count = p->batch.length;
+        kw_gpu_tile tile = {t->side, t->threads, wide && t->k > 8 ? t->k / 2 : t->k, t->on_matrices,
+                            .count = p->batch.length};
         kw_predicate inside = kw_known(1);
         for (int i = 0; i < 2; i++) {
             kw_index length = i ? p->columns.length : p->rows.length;
-            inside = kw_both(b, inside, kw_less(b, kw_known(side.constant / 2), length));
-            count = kw_multiply(b, count, kw_divide_up(b, length, side));
+            inside = kw_both(b, inside, kw_less(b, kw_known(t->side / 2), length));
+            tile.count = kw_multiply(b, tile.count, kw_ceil_divide(b, length, t->side));
         }
+        choose_splits(p, t, &tile);
+        kw_index least = kw_known(t->fewest_tiles - 1);
+        kw_predicate fills = kw_less(b, least, tile.count);
+        if (tile.splits > 1 && tile.count.constant * tile.splits >= t->fewest_tiles)
+            fills = kw_either(b, fills, kw_not(b, software));
         /* On a GPU, so many sums of 64 bits would not fit in a thread's registers. */
-        bool never = t->fewest_tiles == NEVER || (wide && t->quads > 1);
-        suits = never ? kw_known(0) : kw_less(b, kw_known(t->fewest_tiles - 1), count);
+        suits = t->fewest_tiles == NEVER || (wide && has_many_sums(t)) ? kw_known(0) : fills;
         suits = kw_both(b, inside, t->for_software ? kw_either(b, suits, software) : suits);
-        if (t == &tilings[KW_COUNT(tilings) - 1])
-            suits = kw_known(1);
+        suits = t->fewest_tiles ? suits : kw_known(1);
+        tile.suits = suits = t->on_matrices ? kw_both(b, suits, matrices) : suits;
         if (t->for_software && kw_is(inside, 1))
             software = kw_known(0);
-        int k = wide && t->k * t->quads > t->side ? t->k / 2 : t->k;
-        if (!kw_is(suits, 0))
-            p->tiles[p->tile_count++] = (kw_gpu_tile){t->side, t->quads, k, count, suits};
+        if (kw_is(suits, 0))
+            continue;
+        p->tiles[p->tile_count++] = tile;
+        if (t->on_matrices && suits.value.ptr == matrices.value.ptr)
+            matrices = kw_known(0);
     }
 }
 
-static void plan_gemm(kw_builder *b, kw_kernel_plan *p) {
+static kw_index plan_gemm(kw_builder *b, kw_kernel_plan *p) {
+    enum { MOST_SUMS = 64 };
     const kw_nest *nest = p->group.first;
     const kw_contraction *c = &nest->contraction;
     const kw_access *result = nest->outputs[0].access;
     p->batch = flatten(b, nest, p->group.rows & ~c->row_dims & ~column_dims(nest), result);
-    p->k = flatten(b, nest, nest->reductions, largest_load(nest, c->lhs));
-    p->rows = flatten(b, nest, c->row_dims, result);
+    p->k = flatten(b, nest, p->group.columns, largest_load(nest, c->lhs));
+    p->rows = flatten(b, nest, p->group.rows & c->row_dims, result);
     p->columns = flatten(b, nest, column_dims(nest), result);
     for (int i = 0; i < 2; i++) {
         const kw_access *load = largest_load(nest, i ? c->rhs : c->lhs);
         p->along_k[i] = load && (nest->reductions & KW_DIM(fastest_dim(load)));
     }
+    choose_quads(&p->group, &p->k);
+    choose_quads(&p->group, &p->rows);
+    choose_quads(&p->group, &p->columns);
     choose_tiles(b, p);
+
+    /* Each step of K takes at most half a round, and two points. */
+    kw_index k = p->tiles[0].k_a_split;
+    for (int i = 1; i < p->tile_count && kw_is_known(k); i++)
+        k = kw_max(NULL, k, p->tiles[i].k_a_split);
+    kw_index points = kw_add(b, kw_add(b, k, k), kw_known(2 * (int64_t)MOST_SUMS));
+    return kw_add(b, kw_ceil_divide(b, k, 2),
+                  kw_multiply(b, points, kw_known(repeats_a_point(&p->group))));
 }
 
+static bool wants_padded_copy(const void *context, const kw_nest *reader) {
+    (void)context;
+    (void)reader;
+    return false;
+}
+
+/* Every contraction is given its epilogue, which a reduction kernel can take too. */
 void kw_fuse_for_gpu(const kw_nest_run *run) {
-    kw_fuse_elementwise(&run->unit->arena, NARROW_BYTES, run->nests);
-    kw_attach_epilogues(&run->unit->arena, NARROW_BYTES, run->nests);
+    kw_arena *arena = &run->unit->arena;
+    kw_forward_padding(
+        arena, &(kw_padding_rules){.wants_copy = wants_padded_copy, .tests_each_element = true},
+        run->nests);
+    kw_fuse_elementwise(arena, 0, run->nests);
+    kw_attach_epilogues(arena, 0, run->nests);
 }
 
 kw_kernel_plan kw_plan_kernel(const kw_nest_run *run, kw_builder *b, size_t *next) {
@@ -207,10 +376,12 @@ kw_kernel_plan kw_plan_kernel(const kw_nest_run *run, kw_builder *b, size_t *nex
                         : repays_tiles(nest) ? KW_TILED_GEMM
                                              : KW_REDUCTION};
     p.splits = p.kind == KW_REDUCTION ? count_splits(nest) : 1;
-    p.group =
-        kw_gather_group(&run->unit->arena, run->nests, next, p.kind == KW_REDUCTION, p.splits > 1);
-    (p.kind == KW_POINTWISE   ? plan_pointwise
-     : p.kind == KW_REDUCTION ? plan_reduction
-                              : plan_gemm)(b, &p);
+    p.group = kw_gather_group(run, b, next, p.kind == KW_REDUCTION, p.splits > 1);
+    kw_index repeats = (p.kind == KW_POINTWISE   ? plan_pointwise
+                        : p.kind == KW_REDUCTION ? plan_reduction
+                                                 : plan_gemm)(b, &p);
+    p.on_host = kw_less(b, kw_known(KW_SAFE_REPEATS), repeats);
+    if (!kw_is(p.on_host, 0))
+        p.on_host = kw_both(b, p.on_host, kw_is_software(b));
     return p;
 }

@@ -13,17 +13,25 @@
 
 enum {
     KW_GROUP_THREADS = 256,  /* Vulkan promises half, but every device with 1.2 allows these */
-    KW_MOST_POINTS = 4,      /* of a thread, in a pointwise kernel */
+    KW_MOST_POINTS = 8,      /* of a thread, in a pointwise kernel */
     KW_SQUARE = 32,          /* the side of a workgroup's points, in one that transposes */
     KW_MOST_HELD = 32,       /* columns that a lane keeps in registers */
     KW_UNROLLED_COLUMNS = 8, /* that it takes at once otherwise */
+    KW_FEWEST_LANES = 8,     /* of a row whose length is dynamic */
 };
 
-enum { KW_MAX_PHASES = 8, KW_MAX_TILINGS = 8 };
+/* Mesa's software device leaves every loop of a kernel, in silence, once they have repeated 65,535
+ * times between them. */
+enum {
+    KW_SAFE_REPEATS = 60000,    /* which leaves room for its own loops */
+    KW_REMAINDER_REPEATS = 200, /* of the loop in an `arith.remf`, for the largest quotient */
+};
+
+enum { KW_MAX_PHASES = 8, KW_MAX_TILINGS = 8, KW_MAX_STAGED = 3 };
 
 /* Some of a nest's outputs: those of its epilogue, or else the others. */
 typedef struct kw_group_phase {
-    const kw_nest *nest;
+    kw_nest *nest;
     const kw_output *outputs;
     int output_count;
     bool has_columns;
@@ -38,27 +46,33 @@ typedef struct kw_group {
 } kw_group;
 
 /* group.c: takes the nest at `*next`, and as many more as can join it. With `rows_only`, none that
- * has columns can. */
-kw_group kw_gather_group(kw_arena *arena, const kw_nests *nests, size_t *next, bool extend,
+ * has columns can. Dimensions that run through all their memory as one become one. */
+kw_group kw_gather_group(const kw_nest_run *run, kw_builder *b, size_t *next, bool extend,
                          bool rows_only);
 
 /* Some dimensions, walked as one. The last changes fastest. */
 typedef struct kw_flat_dims {
     int dims[KW_MAX_DIMS], count;
     kw_index length;
+    bool in_quads; /* threads take KW_QUAD neighbours each, if the launch is KW_ALIGNED */
 } kw_flat_dims;
+
+/* Whether each such quad is an aligned run of this array. Its dynamic strides are taken to suit. */
+bool kw_moves_quads(const kw_group *group, const kw_flat_dims *line, const kw_access *access);
 
 /* How a row is shared among threads, its lanes. */
 typedef struct kw_row_lanes {
-    int count;
-    bool adjoin; /* neighbouring threads are of one row, and not of neighbouring rows */
-    int held;    /* columns that each keeps in registers; 0 when loops walk them */
+    kw_index count; /* a power of two */
+    bool adjoin;    /* neighbouring threads are of one row, and not of neighbouring rows */
+    int held;       /* columns that each keeps in registers; 0 when loops walk them */
 } kw_row_lanes;
 
 typedef struct kw_gpu_tile {
-    int side;           /* of the square of threads; the tile's is `side` * `quads` * KW_QUAD */
-    int quads;          /* that a thread has of the rows, and of the columns */
+    int side, threads;
     int k;              /* of a slab in workgroup memory */
+    bool on_matrices;   /* it is multiplied as cooperative matrices */
+    int splits;         /* workgroups that share its K; a second launch adds up more than one */
+    kw_index k_a_split; /* a multiple of `k`, unless it is all of K */
     kw_index count;     /* of such tiles in the result */
     kw_predicate suits; /* the first that does is launched */
 } kw_gpu_tile;
@@ -66,17 +80,25 @@ typedef struct kw_gpu_tile {
 typedef struct kw_kernel_plan {
     enum { KW_POINTWISE, KW_REDUCTION, KW_TILED_GEMM } kind;
     kw_group group;
+    kw_predicate on_host; /* the device would cut the kernel's loops short */
+
     kw_flat_dims rows, columns; /* a pointwise kernel has columns only if it transposes */
     int points;                 /* of each of its threads */
+    int staged[KW_MAX_STAGED], staged_count; /* the loads that workgroup memory transposes */
 
     int splits;                  /* workgroups that share a reduction's row */
     kw_row_lanes lanes, joining; /* the latter in a second launch, which joins the splits */
 
     kw_flat_dims batch, k;
     bool along_k[2]; /* whether the LHS, and the RHS, is contiguous so */
+    int halves[2];   /* the nodes of f16 or bf16 that they extend, for tiles on matrices */
     kw_gpu_tile tiles[KW_MAX_TILINGS];
     int tile_count;
 } kw_kernel_plan;
+
+static inline kw_matrix_type kw_matrix_type_of(MlirType half) {
+    return mlirTypeIsABF16(half) ? KW_MATRIX_BF16 : KW_MATRIX_F16;
+}
 
 void kw_fuse_for_gpu(const kw_nest_run *run);
 

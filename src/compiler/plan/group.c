@@ -3,10 +3,11 @@
 
 #include "compiler/graph/dependence.h"
 #include "compiler/ir/map.h"
+#include "compiler/plan/band.h"
 
 enum { MOST_VIEWS = 14 }; /* the software device binds 16 buffers, and a kernel may need 2 more */
 
-static void add_phases(kw_group *group, const kw_nest *nest) {
+static void add_phases(kw_group *group, kw_nest *nest) {
     int own = 0;
     while (own < nest->output_count && !nest->outputs[own].epilogue)
         own++;
@@ -52,6 +53,8 @@ static size_t count_views(const kw_group *group) {
 static kw_nest *rename_nest(kw_arena *arena, const kw_nest *nest, const int *renamed) {
     kw_nest *copy = kw_arena_alloc(arena, 1, sizeof *copy);
     copy->location = nest->location;
+    copy->argmax = nest->argmax;
+    copy->argmax.dim = renamed[nest->argmax.dim];
     KW_EACH_DIM (dim, KW_ALL_DIMS) {
         copy->extents[renamed[dim]] = nest->extents[dim];
         copy->reductions |= nest->reductions & KW_DIM(dim) ? KW_DIM(renamed[dim]) : 0;
@@ -62,6 +65,8 @@ static kw_nest *rename_nest(kw_arena *arena, const kw_nest *nest, const int *ren
             node.which = renamed[node.which];
         if (node.access)
             node.access = kw_access_rename(arena, node.access, renamed);
+        if (node.table)
+            node.table = kw_access_rename(arena, node.table, renamed);
         node.dims = 0;
         KW_EACH_DIM (dim, original->dims)
             node.dims |= KW_DIM(renamed[dim]);
@@ -100,7 +105,7 @@ static bool join(kw_arena *arena, kw_group *group, const kw_nest *original, bool
     if (group->phase_count + 2 > KW_MAX_PHASES || overwrites_inputs(group, false) ||
         !align(group, original, renamed))
         return false;
-    const kw_nest *nest = rename_nest(arena, original, renamed);
+    kw_nest *nest = rename_nest(arena, original, renamed);
     kw_dims dims = kw_nest_dims(nest);
     if (!(dims == group->rows || (dims == (group->rows | group->columns) && !rows_only)) ||
         (nest->reductions && nest->reductions != group->columns))
@@ -128,9 +133,30 @@ static bool is_needed_after(const kw_group *group, int phase, const kw_memref_vi
     return needed;
 }
 
-kw_group kw_gather_group(kw_arena *arena, const kw_nests *nests, size_t *next, bool extend,
+static void collapse(kw_builder *b, kw_group *group, int outer, int inner) {
+    kw_dims pair = KW_DIM(outer) | KW_DIM(inner);
+    if ((group->rows & pair) != pair && (group->columns & pair) != pair)
+        return;
+    const kw_group_phase *end = group->phases + group->phase_count;
+    for (const kw_group_phase *phase = group->phases; phase < end; phase++)
+        if ((kw_nest_dims(phase->nest) & pair) && !kw_can_collapse(phase->nest, outer, inner))
+            return;
+    kw_index extent = kw_multiply(b, group->first->extents[outer], group->first->extents[inner]);
+    for (const kw_group_phase *phase = group->phases; phase < end; phase++) {
+        if (!(kw_nest_dims(phase->nest) & pair))
+            continue;
+        phase->nest->extents[inner] = extent;
+        phase->nest->extents[outer] = kw_known(1);
+    }
+    group->rows &= ~KW_DIM(outer);
+    group->columns &= ~KW_DIM(outer);
+}
+
+kw_group kw_gather_group(const kw_nest_run *run, kw_builder *b, size_t *next, bool extend,
                          bool rows_only) {
-    const kw_nest *first = nests->items[(*next)++];
+    kw_arena *arena = &run->unit->arena;
+    const kw_nests *nests = run->nests;
+    kw_nest *first = nests->items[(*next)++];
     kw_group group = {first, kw_nest_dims(first) & ~first->reductions, first->reductions};
     add_phases(&group, first);
     while (extend && *next < nests->count && join(arena, &group, nests->items[*next], rows_only))
@@ -141,5 +167,27 @@ kw_group kw_gather_group(kw_arena *arena, const kw_nests *nests, size_t *next, b
             phase->stored[j] =
                 is_needed_after(&group, i, phase->outputs[j].access->view, nests, *next);
     }
+    KW_EACH_DIM (outer, KW_ALL_DIMS)
+        KW_EACH_DIM (inner, KW_ALL_DIMS & ~KW_DIM(outer))
+            collapse(b, &group, outer, inner);
     return group;
+}
+
+bool kw_moves_quads(const kw_group *group, const kw_flat_dims *line, const kw_access *access) {
+    const kw_memref_view *view = access->view;
+    if (!line->count || !view->rank || mlirTypeIsAIndex(view->element) ||
+        kw_bits_of(view->element) == 1)
+        return false;
+    int along = line->dims[line->count - 1], last = view->rank - 1;
+    bool suits = view->axes[last].position == kw_rank_of(view->memref) - 1 &&
+                 view->axes[last].stride == 1 && access->subscripts[last].steps[along] == 1;
+    for (int axis = 0; axis <= last; axis++) {
+        const kw_subscript *subscript = &access->subscripts[axis];
+        int64_t stride = view->axes[axis].stride;
+        suits &=
+            (axis == last || !subscript->steps[along]) && stride * subscript->offset % KW_QUAD == 0;
+        KW_EACH_DIM (dim, (group->rows | group->columns) & ~KW_DIM(along))
+            suits &= stride * subscript->steps[dim] % KW_QUAD == 0;
+    }
+    return suits;
 }

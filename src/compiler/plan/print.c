@@ -192,19 +192,26 @@ void kw_describe_kernel(kw_unit *unit, const kw_kernel_plan *plan) {
                 {kw_location_of(phase->nest->location).line});
     if (plan->kind == KW_POINTWISE)
         SAY(&text,
-            plan->columns.count ? "\n  points a thread: #, in transposed squares"
-                                : "\n  points a thread: #",
+            plan->columns.count   ? "\n  points a thread: #, in transposed squares"
+            : plan->rows.in_quads ? "\n  points a thread: #, in quads"
+                                  : "\n  points a thread: #",
             {plan->points});
-    if (plan->kind == KW_REDUCTION)
+    if (plan->kind == KW_REDUCTION) {
         SAY(&text, "\n  threads a row: #\n  workgroups a row: #\n  columns in registers: #",
-            {plan->lanes.count}, {plan->splits}, {plan->lanes.held});
+            plan->lanes.count, {plan->splits}, {plan->lanes.held});
+        kw_text_put(&text, plan->columns.in_quads ? "\n  columns in quads" : "");
+    }
     for (const kw_gpu_tile *t = plan->tiles; t < plan->tiles + plan->tile_count; t++) {
-        kw_index side = kw_known(t->side * t->quads * KW_QUAD);
-        SAY(&text, "\n  tiles: # of #x#, each on # threads, # of K at a time", t->count, side, side,
-            {t->side * t->side}, {t->k});
+        SAY(&text, "\n  tiles: # of #x#, each on # threads, # of K at a time", t->count, {t->side},
+            {t->side}, {t->threads}, {t->k});
+        if (t->splits > 1)
+            SAY(&text, ", K split # ways", {t->splits});
+        kw_text_put(&text, t->on_matrices ? ", as cooperative matrices" : "");
         kw_text_put(&text,
                     kw_is_known(t->suits) ? "" : ", if that suits the device and the sizes; or");
     }
+    if (!kw_is(plan->on_host, 0))
+        kw_text_put(&text, "\n  on the host, if a software device would cut its loops short");
     kw_remark(unit, kw_location_of(plan->group.first->location), "%s", text.data);
     kw_text_destroy(&text);
 }

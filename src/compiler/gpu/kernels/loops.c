@@ -4,8 +4,6 @@
 #include "compiler/gpu/indexes.h"
 #include "compiler/ir/require.h"
 
-#define STAND_IN "kw.stand_in" /* marks the host's copy of a loop that is also a kernel */
-
 #define FOR_THE_DEVICE                                                                             \
     "arith. math. index. complex. affine. ub.poison cf.assert scf.for scf.while scf.condition "    \
     "scf.if scf.index_switch scf.parallel scf.reduce scf.reduce.return scf.yield "                 \
@@ -77,7 +75,7 @@ static void spare_software_device(MlirOperation loop) {
     MlirValue is_long = kw_compare_to(&b, "ugt", repeats.value, KW_SAFE_REPEATS);
     kw_scope choice = kw_open_if(&b, kw_both(&b, kw_when(is_long), kw_is_software(&b)));
     MlirOperation copy = mlirOperationClone(loop);
-    kw_set_attribute(copy, STAND_IN, mlirUnitAttrGet(b.context));
+    kw_set_attribute(copy, KW_STAND_IN, mlirUnitAttrGet(b.context));
     kw_build_insert(&b, copy);
     kw_otherwise(&b, &choice);
     mlirOperationRemoveFromParent(loop);
@@ -136,7 +134,8 @@ void kw_report_host_loops(kw_unit *unit) {
     KW_EACH_UNDER (loop, unit->module, LOOPS) {
         MlirOperation outer = kw_enclosing(*loop, LOOPS);
         if (kw_runs_on_device(*loop) || kw_contains(*loop, "gpu.launch") ||
-            kw_attribute(*loop, STAND_IN).ptr || (outer.ptr && !kw_contains(outer, "gpu.launch")))
+            kw_attribute(*loop, KW_STAND_IN).ptr ||
+            (outer.ptr && !kw_contains(outer, "gpu.launch")))
             continue;
         if (kw_contains(*loop, "memref.load memref.store vector."))
             kw_warn(unit, kw_op_location(*loop),

@@ -17,8 +17,15 @@ static void launch_groups(const kw_nest_run *run) {
         kw_kernel_plan plan = kw_plan_kernel(run, &b, &next);
         if (kw_stops_at(run->unit, "plan"))
             kw_describe_kernel(run->unit, &plan);
-        launchers[plan.kind](&b, &plan,
-                             &(kw_gpu_point){&run->unit->arena, &plan.group, .inside = {1}});
+        const kw_gpu_point origin = {&run->unit->arena, &plan.group, .inside = {1}};
+        kw_scope choice = {0};
+        if (!kw_is(plan.on_host, 0)) {
+            choice = kw_open_if(&b, plan.on_host);
+            kw_run_serially(&b, &plan, &origin);
+            kw_otherwise(&b, &choice);
+        }
+        launchers[plan.kind](&b, &plan, &origin);
+        kw_close(&b, &choice);
     }
 }
 

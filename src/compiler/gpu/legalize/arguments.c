@@ -104,15 +104,20 @@ static void take_workgroup_size(const kw_gpu_kernel *kernel, words *from) {
         kw_replace(*use, KW_VALUES(sizes[kw_axis_of(*use)]));
 }
 
-static void declare_interface(const kw_gpu_kernel *kernel) {
-    MlirOperation function = kernel->function;
-    MlirContext context = kernel->unit->context;
-    MlirType types[MOST_ARRAYS + 2];
+static void declare_type(MlirOperation function) {
+    MlirContext context = mlirOperationGetContext(function);
+    MlirType types[2 * MOST_ARRAYS + 2];
     intptr_t count = mlirBlockGetNumArguments(kw_body(function));
     for (intptr_t i = 0; i < count; i++)
         types[i] = mlirValueGetType(mlirBlockGetArgument(kw_body(function), i));
     kw_set_attribute(function, "function_type",
                      mlirTypeAttrGet(mlirFunctionTypeGet(context, count, types, 0, NULL)));
+}
+
+static void declare_interface(const kw_gpu_kernel *kernel) {
+    MlirOperation function = kernel->function;
+    MlirContext context = kernel->unit->context;
+    declare_type(function);
     const int64_t *threads = kernel->threads;
     kw_set_attribute(function, "spirv.entry_point_abi",
                      kw_parse_attribute(context,
@@ -169,4 +174,14 @@ kw_error *kw_kernel_take_arguments(kw_gpu_kernel *kernel) {
         mlirBlockEraseArgument(entry, all);
     declare_interface(kernel);
     return NULL;
+}
+
+MlirValue kw_kernel_quad_array(kw_gpu_kernel *kernel, MlirValue flat, MlirType element) {
+    MlirValue quads = {kw_map_get(&kernel->quad_arrays, flat.ptr)};
+    if (quads.ptr)
+        return quads;
+    quads = add_array(kernel, kw_vector_of(element, KW_QUAD), KW_DYNAMIC, "StorageBuffer");
+    kw_map_put(&kernel->quad_arrays, flat.ptr, (void *)quads.ptr);
+    declare_type(kernel->function);
+    return quads;
 }

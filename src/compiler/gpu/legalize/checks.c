@@ -36,13 +36,10 @@ static void check_division(kw_unit *unit, MlirOperation op) {
                      KW_RT_DIVISION_OVERFLOW);
 }
 
-/* Of math.c's loop, for the largest quotient of f64 in each lane. */
-enum { REMAINDER_REPEATS = 200 * KW_MAX_LANES };
-
 /* The most times that the loops in and under `op` can repeat. */
 static double repeats_of(MlirOperation op) {
     if (kw_op_is(op, "arith.remf"))
-        return REMAINDER_REPEATS;
+        return KW_REMAINDER_REPEATS * KW_MAX_LANES;
     if (kw_op_is(op, "memref.atomic_rmw") && kw_needs_swap_loop(op))
         return INFINITY;
     double inner = 0;

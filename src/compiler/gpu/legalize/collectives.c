@@ -28,7 +28,7 @@ static void lower_reduction(const kw_gpu_kernel *kernel, MlirOperation op) {
     MlirValue total = kw_load_flat(&b, shared, kw_build_index(&b, 0));
     kw_index others =
         threads ? kw_known(threads - 1) : (kw_index){.value = kw_shifted(&b, count, -1)};
-    kw_scope loop = kw_open_index_loop(&b, others, 1, (kw_carried){&total, 1});
+    kw_scope loop = kw_open_index_loop(&b, others, kw_known(1), (kw_carried){&total, 1});
     kw_values pair =
         KW_VALUES(total, kw_load_flat(&b, shared, kw_shifted(&b, loop.index.value, 1)));
     if (kw_attribute(op, "op").ptr)

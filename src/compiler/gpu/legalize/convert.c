@@ -4,13 +4,24 @@
 
 #include <mlir-c/Dialect/GPU.h>
 
-/* All that a kernel may use. It ends up declaring only what it does use. */
+/* All that a kernel may use, for a version of SPIR-V. It ends up declaring only what it does use.
+ */
 #define EVERY_CAPABILITY                                                                           \
-    "#spirv.vce<v1.3, [Shader, Float16, Float64, Int8, Int16, Int64, Int64Atomics,"                \
+    "#spirv.vce<%s, [Shader, Float16, Float64, Int8, Int16, Int64, Int64Atomics,"                  \
     "  StorageBuffer8BitAccess, StorageBuffer16BitAccess, GroupNonUniform, GroupNonUniformVote,"   \
     "  GroupNonUniformArithmetic, GroupNonUniformBallot, GroupNonUniformShuffle,"                  \
-    "  GroupNonUniformClustered],"                                                                 \
-    " [SPV_KHR_storage_buffer_storage_class, SPV_KHR_8bit_storage, SPV_KHR_16bit_storage]>"
+    "  GroupNonUniformClustered, VulkanMemoryModel, CooperativeMatrixKHR,"                         \
+    "  BFloat16CooperativeMatrixKHR],"                                                             \
+    " [SPV_KHR_storage_buffer_storage_class, SPV_KHR_8bit_storage, SPV_KHR_16bit_storage,"         \
+    "  SPV_KHR_vulkan_memory_model, SPV_KHR_cooperative_matrix, SPV_KHR_bfloat16]>"
+
+static bool has_matrices(const kw_gpu_kernel *kernel) {
+    return kw_contains(kernel->module, "spirv.KHR.CooperativeMatrixMulAdd");
+}
+
+static const char *version_of(const kw_gpu_kernel *kernel) {
+    return has_matrices(kernel) ? "v1.6" : "v1.3";
+}
 
 /* MLIR's barrier orders only workgroup memory, where the source's may order arrays too. */
 static void strengthen_barriers(const kw_gpu_kernel *kernel) {
@@ -36,10 +47,30 @@ static void declare_subgroups(const kw_gpu_kernel *kernel) {
                  {"execution_scope", kw_parse_attribute(b.context, "#spirv.scope<Subgroup>")}});
 }
 
+typedef struct bindings {
+    uint8_t numbers[UINT8_MAX]; /* of each argument. An array of quads shares another's. */
+    uint64_t written;           /* bit n is for binding n */
+} bindings;
+
+static bindings bindings_of(const kw_gpu_kernel *kernel) {
+    MlirBlock entry = kw_body(kernel->function);
+    bindings all = {0};
+    for (intptr_t i = mlirBlockGetNumArguments(entry) - 1; i >= 0; i--) {
+        const void *argument = mlirBlockGetArgument(entry, i).ptr;
+        MlirValue quads = {kw_map_get(&kernel->quad_arrays, argument)};
+        all.numbers[i] = i;
+        if (quads.ptr)
+            all.numbers[mlirBlockArgumentGetArgNumber(quads)] = i;
+        if (kw_map_get(&kernel->written, argument))
+            all.written |= (uint64_t)1 << i;
+    }
+    return all;
+}
+
 /* MLIR gives every argument a binding, push constants too, and says nothing of how arrays are
  * shared. The source's own may overlap, a nest's output may be its input, and a barrier shows a
- * thread what others wrote only in those that are coherent. Bit n of `written` is for binding n. */
-static void decorate_bindings(MlirOperation module, uint64_t written, kw_kernel_origin origin) {
+ * thread what others wrote only in those that are coherent. */
+static void decorate_bindings(MlirOperation module, const bindings *all, kw_kernel_origin origin) {
     bool has_barriers = kw_contains(module, "spirv.ControlBarrier");
     MlirAttribute present = mlirUnitAttrGet(mlirOperationGetContext(module));
     KW_EACH_UNDER (variable, module, "spirv.GlobalVariable") {
@@ -52,11 +83,14 @@ static void decorate_bindings(MlirOperation module, uint64_t written, kw_kernel_
             mlirOperationRemoveAttributeByName(*variable, kw_ref("binding"));
             mlirOperationRemoveAttributeByName(*variable, kw_ref("descriptor_set"));
         } else {
+            int number = all->numbers[mlirIntegerAttrGetValueInt(binding)];
+            kw_set_attribute(*variable, "binding",
+                             mlirIntegerAttrGet(mlirAttributeGetType(binding), number));
             if (origin != KW_FROM_LOOPS)
                 kw_set_attribute(*variable, "aliased", present);
-            if (origin == KW_FROM_SOURCE && has_barriers && written)
+            if (origin == KW_FROM_SOURCE && has_barriers && all->written)
                 kw_set_attribute(*variable, "coherent", present);
-            if (origin != KW_FROM_SOURCE && !(written >> mlirIntegerAttrGetValueInt(binding) & 1))
+            if (origin != KW_FROM_SOURCE && !(all->written >> number & 1))
                 kw_set_attribute(*variable, "non_writable", present);
         }
         kw_text_destroy(&type);
@@ -70,13 +104,27 @@ static void forbid_regrouping(MlirOperation module) {
         kw_set_attribute(*op, "no_contraction", mlirUnitAttrGet(mlirOperationGetContext(module)));
 }
 
-static uint64_t written_bindings(const kw_gpu_kernel *kernel) {
-    MlirBlock entry = kw_body(kernel->function);
-    uint64_t written = 0;
-    for (intptr_t i = 0; i < mlirBlockGetNumArguments(entry); i++)
-        written |= (uint64_t)!!kw_map_get(&kernel->written, mlirBlockGetArgument(entry, i).ptr)
-                   << i;
-    return written;
+/* Cooperative matrices need it. Threads of one queue are all that share a kernel's atomics. */
+static void follow_vulkan_memory_model(MlirOperation module) {
+    MlirContext context = mlirOperationGetContext(module);
+    kw_set_attribute(module, "memory_model",
+                     kw_parse_attribute(context, "#spirv.memory_model<Vulkan>"));
+    KW_EACH_UNDER (atomic, module, "spirv.AtomicOr")
+        kw_set_attribute(*atomic, "memory_scope",
+                         kw_parse_attribute(context, "#spirv.scope<QueueFamily>"));
+}
+
+/* A kernel's only bf16 numbers are those of its matrices, whose capability MLIR leaves out. */
+static void declare_bf16_matrices(MlirOperation module) {
+    kw_text needs = {0};
+    mlirAttributePrint(kw_attribute(module, "vce_triple"), kw_append_ref, &needs);
+    const char *rest = strstr(needs.data, "BFloat16TypeKHR");
+    if (rest)
+        kw_set_attribute(module, "vce_triple",
+                         kw_parse_attribute(mlirOperationGetContext(module),
+                                            "%.*sBFloat16CooperativeMatrixKHR, %s",
+                                            (int)(rest - needs.data), needs.data, rest));
+    kw_text_destroy(&needs);
 }
 
 /* MLIR names the operation that it could not convert, at its place. */
@@ -102,8 +150,8 @@ static kw_error *convert(kw_gpu_kernel *kernel) {
                      kw_parse_attribute(unit->context,
                                         "#spirv.target_env<" EVERY_CAPABILITY
                                         ", api=Vulkan, #spirv.resource_limits<subgroup_size = %d>>",
-                                        KW_ASSUMED_SUBGROUP_SIZE));
-    uint64_t written = written_bindings(kernel);
+                                        version_of(kernel), KW_ASSUMED_SUBGROUP_SIZE));
+    bindings all = bindings_of(kernel);
     kw_error *error = kw_run_passes(unit, kernel->module,
                                     kernel->wide_indexes ? "convert-gpu-to-spirv{use-64bit-index}"
                                                          : "convert-gpu-to-spirv");
@@ -112,12 +160,17 @@ static kw_error *convert(kw_gpu_kernel *kernel) {
     KW_EACH_OP (op, kw_body(kernel->module))
         if (!kw_op_is(op, "spirv.module"))
             mlirOperationDestroy(op);
+    MlirOperation converted = mlirBlockGetFirstOperation(kw_body(kernel->module));
+    kw_declare_marked(converted);
+    if (has_matrices(kernel))
+        follow_vulkan_memory_model(converted);
     KW_TRY(kw_run_passes(unit, kernel->module,
                          "spirv.module(spirv-lower-abi-attrs, spirv-update-vce)"));
+    declare_bf16_matrices(converted);
     kw_finish_atomics(kernel->module);
     if (!unit->options->fast_math)
         forbid_regrouping(kernel->module);
-    decorate_bindings(kernel->module, written, kernel->origin);
+    decorate_bindings(kernel->module, &all, kernel->origin);
     return kw_verify(unit, kernel->module);
 }
 
@@ -129,16 +182,19 @@ static kw_error *serialize(const kw_gpu_kernel *kernel) {
     kw_builder b = kw_build_at_end(kw_body(module), location);
     MlirOperation holder = KW_BUILD(
         &b, "gpu.module", .regions = 1,
-        .attributes = {
-            {"sym_name", mlirStringAttrGet(b.context, kw_ref("device"))},
-            {"targets", kw_parse_attribute(b.context, "[#spirv.target_env<" EVERY_CAPABILITY
-                                                      ", #spirv.resource_limits<>>]")}});
+        .attributes = {{"sym_name", mlirStringAttrGet(b.context, kw_ref("device"))},
+                       {"targets", kw_parse_attribute(b.context,
+                                                      "[#spirv.target_env<" EVERY_CAPABILITY
+                                                      ", #spirv.resource_limits<>>]",
+                                                      version_of(kernel))}});
     b = kw_build_at_end(kw_add_block(holder, 0, (kw_types){0}), location);
     kw_build_insert(&b, mlirOperationClone(mlirBlockGetFirstOperation(kw_body(kernel->module))));
     KW_TRY(kw_run_passes(unit, module, "gpu-module-to-binary"));
     MlirAttribute objects = kw_attribute(mlirBlockGetFirstOperation(kw_body(module)), "objects");
     kernel->result->spirv =
         kw_span_of_ref(mlirGPUObjectAttrGetObject(mlirArrayAttrGetElement(objects, 0)));
+    if (has_matrices(kernel))
+        kernel->result->spirv = kw_specialize_matrices(&unit->arena, kernel->result->spirv);
     mlirOperationDestroy(module);
     return NULL;
 }

@@ -165,6 +165,21 @@ static int64_t lanes_of(const rewrite *r, MlirType moved) {
     return kw_is_partial_transfer(r->op) ? 0 : mlirShapedTypeGetDimSize(moved, 0);
 }
 
+/* Makes the access one to a single element of the array of quads. */
+static void move_whole_quad(rewrite *r) {
+    kw_builder *b = &r->b;
+    MlirValue quads = kw_kernel_quad_array(r->kernel, r->place->flat, r->element);
+    MlirValue index = kw_with_number(b, "arith.shrui", address(r, 0), __builtin_ctz(KW_QUAD));
+    if (kw_op_is(r->op, "vector.load")) {
+        MlirValue stored = kw_load_flat(b, quads, index);
+        kw_replace(r->op, KW_VALUES(from_stored(b, kw_result_type(r->op, 0), stored)));
+        return;
+    }
+    kw_store_flat(b, to_stored(b, kw_lane_type(quads), operand(r, 0)), quads, index);
+    kw_map_add(&r->kernel->written, r->place->flat.ptr);
+    mlirOperationDestroy(r->op);
+}
+
 static bool rewrite_load(rewrite *r) {
     MlirType type = kw_result_type(r->op, 0);
     if (mlirTypeEqual(type, r->element)) {
@@ -300,6 +315,10 @@ static kw_error *rewrite_op(kw_gpu_kernel *kernel, MlirOperation op) {
             break;
         r.element = kw_element_of(type);
         r.rank = mlirShapedTypeGetRank(type);
+        if (kernel->origin == KW_FROM_NESTS && kw_attribute(op, KW_WHOLE_QUAD).ptr) {
+            move_whole_quad(&r);
+            return NULL;
+        }
         if (rules[i].apply(&r))
             return NULL;
     }

@@ -30,6 +30,7 @@ typedef struct kw_gpu_kernel {
     bool wide_indexes;   /* of 64 bits */
     kw_map placements;   /* of memref values */
     kw_map written;      /* the flat arrays that it writes */
+    kw_map quad_arrays;  /* for a flat array, the argument that sees its binding as quads */
     bool floats_as_bits; /* its arrays of f32 and f64 hold integers, for the sake of atomics */
     MlirValue failure;   /* its kw_device_failure, as words */
     MlirValue stopped;   /* a private word: whether a requirement has failed. See checks.c */
@@ -69,6 +70,15 @@ MlirValue kw_build_running_test(const kw_gpu_kernel *kernel, kw_builder *b);
 
 /* arithmetic.c: a number, in such a way that no driver knows what it is. */
 MlirValue kw_build_opaque(kw_builder *b, MlirValue x);
+
+/* arguments.c: `flat`, which is an argument of `element`s, as an array of their quads. */
+MlirValue kw_kernel_quad_array(kw_gpu_kernel *kernel, MlirValue flat, MlirType element);
+
+/* declarations.c: acts on the marks of grid.h, once MLIR has converted the kernel. */
+void kw_declare_marked(MlirOperation module);
+
+/* declarations.c: makes the sizes of cooperative matrices specialization constants. */
+kw_span kw_specialize_matrices(kw_arena *arena, kw_span spirv);
 
 /* flatten.c: the type of a flat array. `count` may be KW_DYNAMIC. */
 MlirType kw_flat_type(const kw_gpu_kernel *kernel, MlirType element, int64_t count,

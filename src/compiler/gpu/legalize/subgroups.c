@@ -4,8 +4,7 @@
 #include "compiler/ir/require.h"
 
 static MlirValue ask(kw_builder *b, const char *name) {
-    return kw_convert(b, "arith.index_cast", kw_int_type(b, 32),
-                      kw_build_typed(b, name, mlirIndexTypeGet(b->context), (kw_values){0}));
+    return kw_convert(b, "arith.index_cast", kw_int_type(b, 32), kw_build_builtin(b, name));
 }
 
 static void require_lanes(const kw_gpu_kernel *kernel, kw_builder *b, MlirValue count) {

@@ -163,7 +163,9 @@ kw_error *kw_kernel_lower_complex(kw_gpu_kernel *kernel) {
 
 static kw_error *settle(kw_gpu_kernel *kernel, MlirValue value) {
     MlirType type = mlirValueGetType(value), scalar = kw_element_of(type);
-    if (kw_is_memref(type) || !kw_bits_of(scalar))
+    bool is_matrix = mlirTypeIsAShaped(type) && !mlirTypeIsAVector(type) && !kw_is_memref(type) &&
+                     !mlirTypeIsATensor(type);
+    if (kw_is_memref(type) || is_matrix || !kw_bits_of(scalar))
         return NULL;
     if (is_bf16(type))
         mlirValueSetType(value, kw_integers_like(type, 16));
