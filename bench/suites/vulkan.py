@@ -1,143 +1,211 @@
 """Vulkan, on the default device
 
-On a machine with no GPU that is Mesa's software device, so the kernels' times say little about a
-GPU. A launch is `y += a * x` on 1,024 floats through the C API, beside the same with its device,
-pipeline and buffers made anew, as MLIR's runner did; those times are minima. Calls are from Python,
-straight to IREE's virtual machine for the peer, and are medians. IREE compiles the same files at
-`O3` for its default Vulkan target. On the software device its runtime keeps two threads spinning
-from the moment it starts, so Kernwright is timed before that. With few cores, those threads take a
-large part of IREE's own times.
+On a machine with no GPU that is Mesa's software device. Its times say little about a GPU, so there
+the arrays are small, kernels have no goals, and the kernel suite and the models are left out. A
+launch is `y += a * x` on 1,024 floats through the C API, beside the same with its device, pipeline
+and buffers made anew, as MLIR's runner did; those times are minima. Shares of a copy and of cuBLAS
+are by the device's own timestamps, and the copy is the faster of ours and CUDA's. Calls are from
+Python, with their arrays on the device, straight to IREE's virtual machine for the peer, and are
+medians. IREE compiles the same files at `O3`. On the software device its runtime keeps two threads
+spinning from the moment it starts, so Kernwright is timed before that. With few cores, those
+threads take a large part of IREE's own times. Every result is held to the CPU's or to PyTorch's.
 """
 
-import functools
+import argparse
+import dataclasses
+import operator
+import os
+import re
 import subprocess
-import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import iree.runtime as iree
 import kernwright
 import numpy as np
 
-from bench.gpu import for_iree, one_op
-from bench.harness import BUILD, ROOT, Row, attempt, built, duration, race, timed_row
+from bench import page
+from bench.harness import BUILD, Row, attempt, built, duration, race, timed_row
+from bench.vulkan import cases, peers
 
-SHAPES: dict[str, list[tuple[int, ...]]] = {
-    "chain": [(1 << 20,)] * 2,
-    "conv2d": [(1, 56, 56, 64), (3, 3, 64, 64)],
-    "layernorm": [(512, 1024), (1024,), (1024,)],
-    "matmul": [(512, 512)] * 2,
-    "matmul500": [(500, 500)] * 2,
-    "mlp": [(64, 784), (784, 256), (256,), (256, 10), (10,)],
-    "softmax": [(512, 1024)],
-    "stencil": [(512, 512)] * 2,
-}
+RESIDENT_CALL = 30e-6
+SECONDS = 0.3
 
 
-def launch_rows() -> Iterator[Row]:
-    output = subprocess.check_output([built("vulkan_launch"), BUILD / "tests/saxpy.spv"])
-    anew, waited, batched = map(float, output.split())
-    yield timed_row("Launch, with its copies and its wait", waited, "all made anew", anew, goal=300)
-    yield timed_row("Launch, one of 1,000 in a row", batched, "all made anew", anew, goal=300)
+def assert_close(got: Any, want: Any, tolerance: float) -> None:
+    got, want = np.asarray(got, np.float32), np.asarray(want, np.float32)
+    error = np.abs(got.reshape(want.shape) - want).max() / np.abs(want).max()
+    if not error <= tolerance:
+        raise AssertionError(f"a result is wrong by {error:.1e} of its scale")
 
 
-@functools.cache
-def iree_device() -> Any:
-    """It is kept for good, since IREE crashes if a buffer outlives its device."""
-    return iree.get_driver("vulkan").create_default_device()
+class Run:
+    """A case, compiled for the device and checked."""
 
-
-class Iree:
-    """A function in IREE's runtime, with one result of f32."""
-
-    def __init__(self, compiled: bytes, entry: str) -> None:
-        self.device = iree_device()
-        config = iree.Config(device=self.device)
-        module = iree.VmModule.copy_buffer(config.vm_instance, compiled)
-        self.context = iree.VmContext(config.vm_instance, [*config.default_vm_modules, module])
-        self.function = module.lookup_function(entry)
-        self.staging: Any = None
-
-    def send(self, arrays: list[Any]) -> Any:
-        inputs = iree.VmVariantList(len(arrays))
-        for array in arrays:
-            inputs.push_ref(iree.asdevicearray(self.device, array)._buffer_view)
-        return inputs
-
-    def call(self, inputs: Any) -> Any:
-        results = iree.VmVariantList(1)
-        self.context.invoke(self.function, inputs, results)
-        return results.get_as_object(0, iree.HalBufferView)
-
-    def fetch(self, view: Any) -> Any:
-        """IREE's own `to_host` fails on the software device, which wants its memory aligned."""
-        self.staging = self.staging or self.device.allocator.allocate_buffer(
-            memory_type=int(iree.MemoryType.HOST_LOCAL | iree.MemoryType.DEVICE_VISIBLE),
-            allowed_usage=int(iree.BufferUsage.TRANSFER_TARGET | iree.BufferUsage.MAPPING_SCOPED),
-            allocation_size=view.get_buffer().byte_length(),
-        )
-        semaphore = self.device.create_semaphore(0)
-        before, after = (iree.HalFence.create_at(semaphore, value) for value in (0, 1))
-        self.device.queue_copy(view.get_buffer(), self.staging, before, after)
-        after.wait()
-        return self.staging.map().asarray(view.shape, np.dtype(np.float32))
-
-
-@dataclass
-class Call:
-    """A function, as Kernwright has run it."""
-
-    case: str
-    source: str
-    arrays: list[Any]
-    resident: bool = True
-    goal: float | None = None
-    group: str = ""
-
-    def __post_init__(self) -> None:
+    def __init__(self, case: cases.Case) -> None:
+        self.case, self.source, self.arrays = case, case.source(), case.arguments()
         module = kernwright.compile(self.source, device="vulkan")
         (self.entry,) = module
-        function = module[self.entry]
-        arguments = list(map(kernwright.to_device, self.arrays)) if self.resident else self.arrays
-        self.result = function(*self.arrays)
-        (self.seconds,) = race(lambda: function(*arguments), rounds=3)
+        self.function = module[self.entry]
+        self.kept = list(map(kernwright.to_device, self.arrays))
+        self.result = np.array(self.function(*self.kept))
+        if case.expected:
+            want = case.expected()
+        else:
+            want = kernwright.compile(self.source)[self.entry](*self.arrays)
+        assert_close(self.result, want, case.tolerance)
+
+    def device_seconds(self) -> float:
+        return kernwright.bench(self.function, *self.kept, seconds=SECONDS).device_seconds
+
+    def bytes_moved(self) -> int:
+        return sum(array.nbytes for array in [*self.arrays, self.result])
 
 
-def beside_iree(call: Call) -> Iterator[Row]:
-    flags = ["--iree-hal-target-device=vulkan", "--iree-opt-level=O3"]
-    command = [f"{sys.prefix}/bin/iree-compile", "-", *flags]
-    source = for_iree(call.source).encode()
-    done = subprocess.run(command, input=source, capture_output=True, check=False)
-    if done.returncode:
-        yield Row(call.case, duration(call.seconds), "IREE cannot compile it")
-        return
-    peer = Iree(done.stdout, call.entry)
-    inputs = peer.send(call.arrays)
-    np.testing.assert_allclose(call.result, peer.fetch(peer.call(inputs)), rtol=1e-3, atol=1e-3)
+@dataclasses.dataclass
+class Call:
+    """A run that Kernwright has timed, and IREE has yet to."""
+
+    run: Run
+    goal: float | None
+    group: str = ""
+    resident: bool = True
+
+    def __post_init__(self) -> None:
+        arguments = self.run.kept if self.resident else self.run.arrays
+        (self.seconds,) = race(lambda: self.run.function(*arguments), budget=SECONDS, rounds=3)
+
+
+class Suite:
+    """`only` is a pattern for the names of the cases to measure, even on the software device."""
+
+    def __init__(self, only: str | None) -> None:
+        (self.device,) = (device for device in kernwright.devices() if device.preferred)
+        self.is_gpu, self.only = self.device.kind != "software", only
+        self.calls: list[Call] = []
+
+    def goal(self, ratio: float) -> float | None:
+        return ratio if self.is_gpu else None
+
+    def chosen(self, every: Iterable[cases.Case]) -> list[cases.Case]:
+        return [case for case in every if re.search(self.only or "", case.name)]
+
+    def launches(self) -> Iterator[Row]:
+        output = subprocess.check_output([built("vulkan_launch"), BUILD / "tests/saxpy.spv"])
+        anew, waited, batched = map(float, output.split())
+        for how, seconds in (
+            ("with its copies and its wait", waited),
+            ("one of 1,000 in a row", batched),
+        ):
+            yield timed_row(f"Launch, {how}", seconds, "all made anew", anew, goal=300)
+
+    def small_calls(self) -> Iterator[Row]:
+        for case in self.chosen([cases.small_sum("Call on 1,024 floats, with its copies")]):
+            self.calls.append(Call(Run(case), 2, resident=False))
+        for case in self.chosen([cases.small_sum("Call on 1,024 floats that stay on the device")]):
+            self.calls.append(Call(run := Run(case), 2))
+            seconds = kernwright.bench(run.function, *run.kept, seconds=SECONDS).median_seconds
+            yield timed_row(
+                "A resident call, from C", seconds, "allowed", RESIDENT_CALL, self.goal(1)
+            )
+
+    def bandwidth(self) -> Iterator[Row]:
+        side = 512
+        while (
+            self.is_gpu
+            and side < 8192
+            and 16 * side**2 <= min(self.device.max_array, self.device.memory / 16)
+        ):
+            side *= 2
+        if not (streams := self.chosen(cases.streams(side))):
+            return
+        copy = Run(cases.copy(side))
+        theirs = peers.cuda_seconds(self.device, lambda x: x.clone(), copy.arrays)
+        best = copy.bytes_moved() / min(copy.device_seconds(), theirs or np.inf)
+
+        def share(case: cases.Case) -> Iterator[Row]:
+            run = Run(case)
+            rate = run.bytes_moved() / run.device_seconds()
+            ours, peer = f"{rate / 1e9:.4g} GB/s", f"a copy {best / 1e9:.4g} GB/s"
+            yield Row(f"Bandwidth: {case.name}", ours, peer, rate / best, self.goal(0.85))
+
+        yield from attempt(*map(share, streams))
+
+    def product(self, element: str, goal: float) -> Iterator[Row]:
+        side = 4096 if self.is_gpu else 256
+        for run in map(Run, self.chosen([cases.product(side, element)])):
+            ours = run.device_seconds()
+            theirs = peers.cuda_seconds(self.device, operator.matmul, run.arrays)
+            rates = [f"{2 * side**3 / each / 1e12:.3g} TFLOP/s" for each in (ours, theirs) if each]
+            if theirs:
+                yield Row(run.case.name, rates[0], f"cuBLAS {rates[1]}", theirs / ours, goal)
+            else:
+                yield Row(run.case.name, rates[0], "no cuBLAS here")
+
+    def time(self, every: Iterable[cases.Case], group: str) -> Iterator[Row]:
+        """Only failures have rows yet."""
+        for case in self.chosen(every):
+            try:
+                self.calls.append(Call(Run(case), self.goal(2), group))
+            except Exception as error:
+                yield Row.failure(f"{case.name}: {error}")
+
+    def beside_iree(self) -> Iterator[Row]:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            modules = list(
+                pool.map(
+                    lambda call: peers.compile_for_iree(call.run.source, self.device), self.calls
+                )
+            )
+        for call, module in zip(self.calls, modules, strict=True):
+            name, ours = call.run.case.name, duration(call.seconds)
+            if not module:
+                yield Row(name, ours, "IREE cannot compile it")
+                continue
+            try:
+                theirs = iree_seconds(call, peers.Iree(module.read_bytes(), call.run.entry))
+            except AssertionError:
+                yield Row(name, ours, "IREE's result is wrong")
+            except Exception:
+                yield Row(name, ours, "IREE cannot run it")
+            else:
+                yield timed_row(name, call.seconds, "IREE", theirs, call.goal, call.group)
+
+
+def iree_seconds(call: Call, peer: peers.Iree) -> float:
+    run = call.run
+    inputs = peer.send(run.arrays)
+    assert_close(peer.fetch(peer.call(inputs), run.result.dtype), run.result, 1e-3)
 
     def theirs() -> Any:
-        return peer.call(inputs) if call.resident else peer.fetch(peer.call(peer.send(call.arrays)))
+        if call.resident:
+            return peer.call(inputs)
+        return peer.fetch(peer.call(peer.send(run.arrays)), run.result.dtype)
 
-    yield timed_row(
-        call.case, call.seconds, "IREE", race(theirs, rounds=1)[0], call.goal, call.group
+    return race(theirs, budget=SECONDS, rounds=1)[0]
+
+
+def rows(only: str | None = None) -> Iterator[Row]:
+    suite = Suite(only)
+    yield Row("Device", suite.device.name)
+    parts = [] if only else [suite.launches()]
+    parts += [suite.small_calls(), suite.bandwidth()]
+    parts += [suite.product("f32", 0.7), suite.product("f16", 0.5)]
+    parts.append(suite.time(cases.examples(), "Large kernels"))
+    if suite.is_gpu or only:
+        parts.append(suite.time(cases.kernel_suite(), "The kernel suite"))
+        parts.append(suite.time(map(cases.model, cases.MODELS), "Models"))
+    yield from attempt(*parts, suite.beside_iree())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "python -m bench.suites.vulkan", description="Prints some rows, and records none."
     )
+    parser.add_argument("only", nargs="?", metavar="PATTERN", help="of the cases' names")
+    for row in rows(parser.parse_args().only):
+        print(page.table_line(row, f", missed {row.goal:g}x" if row.missed else ""), flush=True)
 
 
-def rows() -> Iterator[Row]:
-    (device,) = (device for device in kernwright.devices() if device.preferred)
-    yield Row("Device", device.name)
-    yield from launch_rows()
-
-    random = np.random.default_rng(0)
-    small = one_op(["1024"] * 2, "1024", "linalg.add")
-    pair = list(random.random((2, 1024), np.float32))
-    calls = [
-        Call("Call on 1,024 floats, with its copies", small, pair, resident=False, goal=2),
-        Call("Call on 1,024 floats that stay on the device", small, pair, goal=2),
-    ]
-    for name, shapes in SHAPES.items():
-        arrays = [random.random(shape, np.float32) - 0.5 for shape in shapes]
-        source = (ROOT / f"examples/{name}.mlir").read_text()
-        calls.append(Call(name, source, arrays, group="Large kernels"))
-    yield from attempt(*map(beside_iree, calls))
+if __name__ == "__main__":
+    main()

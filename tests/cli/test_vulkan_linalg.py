@@ -18,7 +18,7 @@ from vulkan_checks import (  # noqa: F401
 # Each example's shapes, and how many launches fusion leaves of it.
 EXAMPLES = {
     "chain": ([100_003, 100_003], 1),
-    "conv2d": ([(1, 56, 56, 64), (3, 3, 64, 64)], 3),
+    "conv2d": ([(1, 56, 56, 64), (3, 3, 64, 64)], 1),
     "layernorm": ([(512, 1024), 1024, 1024], 1),
     "matmul": ([(512, 512)] * 2, 1),
     "matmul500": ([(500, 500)] * 2, 1),

@@ -2,6 +2,9 @@
 
 Products are of small whole numbers, whose sums are exact in any order."""
 
+import re
+from pathlib import Path
+
 import kernwright as kw
 import numpy as np
 import pytest
@@ -9,6 +12,7 @@ from conftest import BUILD, run
 from vulkan_checks import (  # noqa: F401
     TYPES,
     assert_close,
+    needs,
     on_device,
     random_array,
     tensor,
@@ -23,8 +27,7 @@ def generic(equation, types, body, outputs=1):
     dims = sorted(set("".join(operands)))
     maps = [f"affine_map<({', '.join(dims)}) -> ({', '.join(each)})>" for each in operands]
     kinds = ['"parallel"' if dim in operands[-1] else '"reduction"' for dim in dims]
-    elements = [type_[:-1].split("<")[1].replace("index", "I").split("x")[-1] for type_ in types]
-    elements = [element.replace("I", "index") for element in elements]
+    elements = [re.search(r"(b?f|i)\d+(?=>)", type_)[0] for type_ in types]
     first = len(types) - outputs
 
     def listed(pattern, items, start=0):
@@ -89,6 +92,7 @@ def test_sums_of_rows_of_any_length():
         ("minimumf", "bf16", (9, 132), 1),
     ],
 )
+@needs("element")
 def test_lanes_join_values_of_every_type(operation, element, shape, axis):
     source = reduction(operation, element, shape, axis)
     arguments = whole_numbers(shape, element), whole_numbers(shape[1 - axis], element, 1)
@@ -177,6 +181,7 @@ def check_product(function, equation, sizes, half="f32", sums="f32"):
         ("ki,jk->ij", {"i": 30, "j": 27, "k": 1001}, "f32", "f32", "split 7 ways"),
     ],
 )
+@needs("half")
 def test_products_of_static_sizes(equation, sizes, half, sums, plan):
     shapes = [[sizes[dim] for dim in each] for each in equation.replace("->", ",").split(",")]
     source = product(equation, shapes, half, sums)
@@ -184,19 +189,19 @@ def test_products_of_static_sizes(equation, sizes, half, sums, plan):
     check_product(on_device(source).f, equation, sizes, half, sums)
 
 
+@needs("f16")
 def test_products_of_halves_of_any_size():
     function = on_device(product("bik,bkj->bij", ["???"] * 3, "f16")).f
     for sizes in ((1, 70, 36, 40), (2, 9, 67, 35), (1, 5, 5, 0), (96, 66, 68, 4)):
         check_product(function, "bik,bkj->bij", dict(zip("bijk", sizes, strict=True)), "f16")
 
 
-def test_a_device_without_subgroups_or_matrices_runs_the_same_code(monkeypatch):
+def test_a_device_without_subgroups_runs_the_same_code(monkeypatch):
     monkeypatch.setenv("KERNWRIGHT_VULKAN_DISABLE", "subgroups")
     x = whole_numbers((40, 1200))
     np.save("x.npy", x)
     np.save("start.npy", x[:, 0])
-    with open("sum.mlir", "w") as file:
-        file.write(reduction("addf", "f32", "??"))
+    Path("sum.mlir").write_text(reduction("addf", "f32", "??"))
     flags = ["--device", "vulkan", "--in", "x.npy", "--in", "start.npy", "--out", "y.npy"]
     run(BUILD / "bin/kernwright", "run", "sum.mlir", *flags)
     np.testing.assert_array_equal(np.load("y.npy"), x.sum(1) + x[:, 0])

@@ -1,0 +1,1 @@
+"""What the Vulkan suite measures, and its peers."""
