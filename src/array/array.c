@@ -103,23 +103,15 @@ kw_error *kw_array_clone(const kw_array *array, kw_array *clone) {
     return NULL;
 }
 
-/* SplitMix64. */
-static uint64_t next_random(uint64_t *state) {
-    uint64_t bits = *state += 0x9e3779b97f4a7c15U;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
-    return bits ^ bits >> 31;
-}
-
 /* One of the multiples of 2^-digits in [-1, 1), so that narrowing does not round it. */
 static double random_real(uint64_t *state, int digits) {
-    return (double)((int64_t)next_random(state) >> (63 - digits)) / (double)(1ULL << digits);
+    return (double)((int64_t)kw_next_random(state) >> (63 - digits)) / (double)(1ULL << digits);
 }
 
 void kw_array_randomize(const kw_array *array, uint64_t seed) {
     kw_element element = array->element;
     int64_t count = kw_array_count(array) * (kw_elements[element].family == KW_COMPLEX ? 2 : 1);
-    uint64_t state = next_random(&seed);
+    uint64_t state = kw_next_random(&seed);
     size_t size = kw_elements[element].size;
     for (int64_t i = 0; i < count; i++) {
         if (element == KW_F32 || element == KW_C64) {
@@ -130,7 +122,7 @@ void kw_array_randomize(const kw_array *array, uint64_t seed) {
             double real = random_real(&state, element == KW_F16 ? 11 : 8);
             ((uint16_t *)array->data)[i] = kw_scalar_from_real(element, real).u16;
         } else {
-            uint64_t bits = next_random(&state),
+            uint64_t bits = kw_next_random(&state),
                      value = element == KW_BOOL ? bits & 1 : 1 + bits % 9;
             memcpy((char *)array->data + i * size, &value, size);
         }
@@ -144,7 +136,7 @@ void kw_array_randomize_between(const kw_array *array, uint64_t seed, kw_scalar 
                       : array->element == KW_C128 ? KW_F64
                                                   : array->element;
     int64_t count = kw_array_count(array) * (family == KW_COMPLEX ? 2 : 1);
-    uint64_t state = next_random(&seed), span = high.u64 - low.u64 + 1;
+    uint64_t state = kw_next_random(&seed), span = high.u64 - low.u64 + 1;
     double least = kw_scalar_real(&low), bound = kw_scalar_real(&high);
     size_t size = kw_elements[part].size;
     for (int64_t i = 0; i < count; i++) {
@@ -155,7 +147,7 @@ void kw_array_randomize_between(const kw_array *array, uint64_t seed, kw_scalar 
             if (kw_scalar_real(&number) >= bound || kw_scalar_real(&number) < least)
                 number = kw_scalar_from_real(part, least); /* it was rounded out of the range */
         } else {
-            number.u64 = span ? low.u64 + next_random(&state) % span : next_random(&state);
+            number.u64 = span ? low.u64 + kw_next_random(&state) % span : kw_next_random(&state);
         }
         memcpy((char *)array->data + i * size, &number.u64, size);
     }

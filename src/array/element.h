@@ -49,4 +49,12 @@ void kw_array_describe(const kw_array *array, kw_text *text);
 /* The size of a dense array of this shape. False if a size is negative, or the whole too large. */
 bool kw_shape_bytes(kw_element element, int32_t rank, const int64_t *shape, size_t *bytes);
 
+/* SplitMix64, from which random elements are drawn. */
+static inline uint64_t kw_next_random(uint64_t *state) {
+    uint64_t bits = *state += 0x9e3779b97f4a7c15U;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
+    return bits ^ bits >> 31;
+}
+
 #endif

@@ -26,27 +26,19 @@ static const style styles[KW_STYLE_COUNT] = {
     {POSITIVE, 1, 12, -3}, {WIDE, -1, 19, 0}, {WHOLE, 1, 130, 0}, {WIDE, 2, 2, 1},
 };
 
-/* SplitMix64. */
-static uint64_t next_random(uint64_t *state) {
-    uint64_t z = *state += 0x9e3779b97f4a7c15;
-    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-    z = (z ^ z >> 27) * 0x94d049bb133111eb;
-    return z ^ z >> 31;
-}
-
 static uint64_t draw_integer(spread how, bool at_edge, int bits, uint64_t *state) {
-    uint64_t random = next_random(state), sign = 1ULL << (bits - 1);
+    uint64_t random = kw_next_random(state), sign = 1ULL << (bits - 1);
     const uint64_t edges[] = {
         0, 1, -1, sign, sign - 1, sign + 1, bits, bits - 1, (1ULL << bits / 2) + 3};
     if (at_edge)
         return edges[random % KW_COUNT(edges)];
     if (how == WIDE)
-        return (uint64_t)((int64_t)next_random(state) >> (64 - bits + random % bits));
+        return (uint64_t)((int64_t)kw_next_random(state) >> (64 - bits + random % bits));
     return how == UNIT ? 1 + random % 3 : how == WHOLE ? random % 9 - 4 : random % 2;
 }
 
 static double draw_real(spread how, uint64_t *state) {
-    uint64_t random = next_random(state);
+    uint64_t random = kw_next_random(state);
     double unit = (double)(random >> 11) * 0x1p-53;
     if (how == WIDE)
         return ldexp(2 * unit - 1, (int)(random % 27) - 13);
@@ -59,7 +51,7 @@ static uint64_t draw_real_edge(kw_element element, int bits, uint64_t *state) {
     uint64_t normal = 1ULL << fraction_bits, infinity = (1ULL << (bits - 1)) - normal;
     const uint64_t edges[] = {infinity,  infinity + normal / 2, 0, infinity - 1, normal, 1,
                               normal - 1};
-    uint64_t random = next_random(state);
+    uint64_t random = kw_next_random(state);
     return edges[random % KW_COUNT(edges)] | random >> 63 << (bits - 1);
 }
 
@@ -70,11 +62,11 @@ static void fill(const style *s, uint64_t state, kw_dense *dense) {
                                                      : dense->element;
     size_t size = kw_element_size(element), count = dense->bytes.size / size;
     for (size_t i = 0; i < count; i++) {
-        bool at_edge = s->edges && next_random(&state) % (s->edges < 0 ? 2 : count + 1) <
+        bool at_edge = s->edges && kw_next_random(&state) % (s->edges < 0 ? 2 : count + 1) <
                                        (uint64_t)abs(s->edges);
         uint64_t bits;
         if (family == KW_LOGICAL)
-            bits = next_random(&state) % 2;
+            bits = kw_next_random(&state) % 2;
         else if (kw_element_is_integer(element))
             bits = draw_integer(s->spread, at_edge, 8 * (int)size, &state);
         else if (at_edge)
@@ -93,8 +85,8 @@ static kw_error *draw_elements(const kw_draw *draw, size_t call, size_t argument
                                   argument + 1, draw->entry->name);
     dense->bytes.data = kw_arena_alloc(draw->arena, dense->bytes.size, 1);
     uint64_t state = draw->options->seed;
-    state = next_random(&state) + (call << 32) + argument;
-    fill(&styles[call % KW_STYLE_COUNT], next_random(&state), dense);
+    state = kw_next_random(&state) + (call << 32) + argument;
+    fill(&styles[call % KW_STYLE_COUNT], kw_next_random(&state), dense);
     return NULL;
 }
 

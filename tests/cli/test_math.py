@@ -35,6 +35,7 @@ ORACLES = {
     "acosh": np.arccosh,
     "atanh": np.arctanh,
     "log10": np.log10,
+    "cbrt": np.cbrt,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "powf": np.power,
 }
@@ -142,3 +143,24 @@ def test_pow(dtype, flags):
     special = np.reshape(np.meshgrid(edges(dtype), edges(dtype)), (2, -1))
     pairs = np.hstack([any_bits, usual, near_one, [bases, powers], negative, special]).astype(dtype)
     assert_accurate("powf", *pairs, flags=flags)
+
+
+@pytest.mark.parametrize("flags", [[], *BASELINE])
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4"])
+def test_division_of_vectors_is_exact(dtype, flags):
+    info, random = np.iinfo(dtype), np.random.default_rng(4)
+    y = random.integers(info.min, info.max, 60_000, endpoint=True)
+    y >>= random.integers(0, info.bits, y.size)
+    y[(y == 0) | (y == -1)] = info.max
+    # Dividends beside a multiple, and at the ends of the type.
+    x = random.integers(info.min, info.max, y.size) // y * y + random.integers(-1, 2, y.size)
+    x = np.concatenate([[info.min] * 100, [info.max] * 100, x[200:]]).clip(info.min, info.max)
+    type_, sign = f"tensor<?xi{info.bits}>", "s" if info.min else "u"
+    source = f"""func.func @main(%x: {type_}, %y: {type_}) -> ({type_}, {type_}) {{
+      %q = arith.div{sign}i %x, %y : {type_}
+      %r = arith.rem{sign}i %x, %y : {type_}
+      return %q, %r : {type_}, {type_}
+    }}"""
+    q, r = call(source, x.astype(dtype), y.astype(dtype), outputs=2, flags=flags)
+    np.testing.assert_array_equal(r.view(dtype), np.fmod(x, y))
+    np.testing.assert_array_equal(q.view(dtype), (x - np.fmod(x, y)) // y)

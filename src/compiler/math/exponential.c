@@ -311,7 +311,7 @@ const kw_math_function kw_exponentials[] = {
     {"asinh", build_asinh},
     {"acosh", build_acosh},
     {"atanh", build_atanh},
-    {"cbrt", build_cbrt, KW_MATH_DEVICE_ONLY},
+    {"cbrt", build_cbrt},
     {"powf", build_powf, KW_MATH_F64_NEEDS_FMA},
     {NULL},
 };

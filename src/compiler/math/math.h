@@ -15,6 +15,10 @@
 kw_error *kw_choose_inline_math(kw_unit *unit);
 void kw_define_inline_math(LLVMModuleRef module, const kw_target *target);
 
+/* Builds a faster form of an instruction that divides vectors of integers; NULL for any other. It
+ * comes after the optimizer, which knows more of the plain one. */
+LLVMValueRef kw_divide_in_floats(LLVMBuilderRef builder, LLVMValueRef division);
+
 /* Whether a fused multiply-add is one instruction. */
 bool kw_has_fma(const kw_target *target);
 
