@@ -7,9 +7,11 @@
 
 #include <llvm-c/Core.h>
 
+/* Following variables by instruction takes 4% of a compile, though there are none to follow. */
 void kw_keep_lines(void) {
     static const char *const words[] = {"LLVM", "-use-unknown-locations=Disable",
-                                        "-pick-merged-source-locations"};
+                                        "-pick-merged-source-locations",
+                                        "-experimental-debug-variable-locations=false"};
     free(kw_bridge_set_llvm_options(words, KW_COUNT(words)));
 }
 
