@@ -24,7 +24,7 @@ struct kw_vulkan_device {
     VkDevice handle;
     kw_pool pool;
     kw_stream stream;
-    kw_recordings recordings;
+    kw_recorded_lists recordings;
     kw_device_usage usage;
     bool timed;              /* the times in `usage` are being taken */
     _Atomic VkResult broken; /* why commands were dropped, after which nothing is trusted */

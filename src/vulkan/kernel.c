@@ -187,7 +187,7 @@ void kw_vulkan_kernel_destroy(kw_vulkan_kernel *kernel) {
     if (kw_vulkan_device_lock_to_destroy(device)) {
         if (kernel->pipeline)
             kw_error_destroy(kw_vulkan_device_finish(device));
-        kw_recordings_forget(device, kernel);
+        kw_recorded_lists_forget(device, kernel);
         device->vk.DestroyPipeline(device->handle, kernel->pipeline, NULL);
         device->vk.DestroyPipelineLayout(device->handle, kernel->layout, NULL);
         device->vk.DestroyDescriptorSetLayout(device->handle, kernel->set_layout, NULL);

@@ -100,7 +100,7 @@ static VkResult place(kw_vulkan_buffer *buffer, const wishes wanted) {
 void kw_pool_destroy_buffer(kw_vulkan_buffer *buffer) {
     kw_vulkan_device *device = buffer->device;
     kw_memory_block *block = buffer->block;
-    kw_recordings_forget(device, buffer);
+    kw_recorded_lists_forget(device, buffer);
     device->vk.DestroyBuffer(device->handle, buffer->handle, NULL);
     free(buffer);
     if (!block || --block->buffer_count)

@@ -7,7 +7,7 @@
 enum { BEGAN, ENDED, TIMESTAMP_COUNT };
 
 /* Makes what the recording has not needed before. */
-static VkResult equip(kw_vulkan_device *device, kw_recording *recording) {
+static VkResult equip(kw_vulkan_device *device, kw_recorded_list *recording) {
     VkCommandPool *pool = &device->recordings.pool;
     const VkCommandPoolCreateInfo resettable = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                                 .flags =
@@ -36,7 +36,7 @@ static VkResult equip(kw_vulkan_device *device, kw_recording *recording) {
     return result;
 }
 
-static void erase(const kw_vulkan_device *device, kw_recording *recording) {
+static void erase(const kw_vulkan_device *device, kw_recorded_list *recording) {
     if (recording->commands)
         device->vk.ResetCommandBuffer(recording->commands, 0);
     if (recording->descriptors)
@@ -45,7 +45,7 @@ static void erase(const kw_vulkan_device *device, kw_recording *recording) {
     recording->last_taken = recording->barriers = recording->objects.count = 0;
 }
 
-static void record_barrier(const kw_vulkan_device *device, const kw_recording *recording,
+static void record_barrier(const kw_vulkan_device *device, const kw_recorded_list *recording,
                            VkPipelineStageFlags next_stages, VkAccessFlags next_access) {
     const VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, .srcAccessMask = WRITES,
                                      .dstAccessMask = next_access};
@@ -53,7 +53,7 @@ static void record_barrier(const kw_vulkan_device *device, const kw_recording *r
                                   NULL, 0, NULL);
 }
 
-static void record_time(const kw_vulkan_device *device, const kw_recording *recording,
+static void record_time(const kw_vulkan_device *device, const kw_recorded_list *recording,
                         uint32_t number) {
     if (!recording->timed)
         return;
@@ -64,14 +64,14 @@ static void record_time(const kw_vulkan_device *device, const kw_recording *reco
                                  recording->timestamps, number);
 }
 
-static void record_copy(const kw_vulkan_device *device, const kw_recording *recording,
+static void record_copy(const kw_vulkan_device *device, const kw_recorded_list *recording,
                         const kw_command *copy, const kw_buffer_use *use) {
     VkBuffer staging = copy->staging->handle, other = use->buffer->handle;
     device->vk.CmdCopyBuffer(recording->commands, use->writes ? staging : other,
                              use->writes ? other : staging, 1, &copy->region);
 }
 
-static VkResult record_bindings(const kw_vulkan_kernel *kernel, const kw_recording *recording,
+static VkResult record_bindings(const kw_vulkan_kernel *kernel, const kw_recorded_list *recording,
                                 const kw_buffer_use *uses) {
     const kw_vulkan_device *device = kernel->device;
     size_t count = kernel->shader.bindings.count;
@@ -104,7 +104,7 @@ static VkResult record_bindings(const kw_vulkan_kernel *kernel, const kw_recordi
 }
 
 /* Moves `constants` past the launch's own. */
-static VkResult record_launch(const kw_recording *recording, const kw_command *launch,
+static VkResult record_launch(const kw_recorded_list *recording, const kw_command *launch,
                               const kw_buffer_use *uses, const char **constants) {
     const kw_vulkan_kernel *kernel = launch->kernel;
     const kw_driver *vk = &kernel->device->vk;
@@ -131,7 +131,7 @@ static bool conflict(const kw_buffer_use *earliest, const kw_buffer_use *uses, s
     return false;
 }
 
-static VkResult record_commands(const kw_vulkan_device *device, kw_recording *recording,
+static VkResult record_commands(const kw_vulkan_device *device, kw_recorded_list *recording,
                                 const kw_command_list *list) {
     const kw_buffer_use *uses = list->uses, *since_barrier = uses;
     const char *constants = list->constants.data;
@@ -156,7 +156,7 @@ static VkResult record_commands(const kw_vulkan_device *device, kw_recording *re
     return result;
 }
 
-static VkResult record(kw_vulkan_device *device, kw_recording *recording,
+static VkResult record(kw_vulkan_device *device, kw_recorded_list *recording,
                        const kw_command_list *list) {
     const VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
     VkResult result = equip(device, recording);
@@ -184,8 +184,8 @@ static kw_key key_of(const kw_command_list *list, bool timed) {
 
 /* One of this key, or else the best to record over. Some drivers are slow with a command buffer
  * that may be pending twice, so a list that comes again so soon gets a second. */
-static kw_recording *find(kw_recordings *all, kw_key key) {
-    kw_recording *oldest = all->items;
+static kw_recorded_list *find(kw_recorded_lists *all, kw_key key) {
+    kw_recorded_list *oldest = all->items;
     KW_EACH (recording, all) {
         if (!recording->pending && kw_key_equal(recording->key, key))
             return recording;
@@ -196,11 +196,11 @@ static kw_recording *find(kw_recordings *all, kw_key key) {
     return is_full || (all->count && !oldest->last_taken) ? oldest : &all->items[all->count++];
 }
 
-VkResult kw_recording_take(kw_vulkan_device *device, const kw_command_list *list,
-                           kw_recording **taken) {
+VkResult kw_recorded_list_take(kw_vulkan_device *device, const kw_command_list *list,
+                               kw_recorded_list **taken) {
     bool timed = device->timed && device->adapter.timestamp_bits;
     kw_key key = key_of(list, timed);
-    kw_recording *recording = *taken = find(&device->recordings, key);
+    kw_recorded_list *recording = *taken = find(&device->recordings, key);
     if (!kw_key_equal(recording->key, key)) {
         erase(device, recording);
         recording->timed = timed;
@@ -217,7 +217,7 @@ VkResult kw_recording_take(kw_vulkan_device *device, const kw_command_list *list
     return VK_SUCCESS;
 }
 
-VkResult kw_recording_retire(kw_vulkan_device *device, kw_recording *recording) {
+VkResult kw_recorded_list_retire(kw_vulkan_device *device, kw_recorded_list *recording) {
     recording->pending = false;
     if (!recording->timed)
         return VK_SUCCESS;
@@ -235,14 +235,14 @@ VkResult kw_recording_retire(kw_vulkan_device *device, kw_recording *recording) 
     return VK_SUCCESS;
 }
 
-void kw_recordings_forget(kw_vulkan_device *device, const void *object) {
+void kw_recorded_lists_forget(kw_vulkan_device *device, const void *object) {
     KW_EACH (recording, &device->recordings)
         for (size_t i = 0; i < recording->objects.count; i++)
             if (recording->objects.items[i] == object)
                 erase(device, recording);
 }
 
-void kw_recordings_close(kw_vulkan_device *device) {
+void kw_recorded_lists_close(kw_vulkan_device *device) {
     device->vk.DestroyCommandPool(device->handle, device->recordings.pool, NULL);
     KW_EACH (recording, &device->recordings) {
         device->vk.DestroyDescriptorPool(device->handle, recording->descriptors, NULL);

@@ -42,7 +42,7 @@ typedef struct kw_command_list {
 
 /* Within it, a barrier stands only before a command that conflicts with one since the last. It ends
  * with one, so it may come before anything. */
-typedef struct kw_recording {
+typedef struct kw_recorded_list {
     kw_key key;
     uint64_t last_taken;
     bool pending, timed, copies;
@@ -51,25 +51,25 @@ typedef struct kw_recording {
     VkCommandBuffer commands;
     VkDescriptorPool descriptors;
     VkQueryPool timestamps;
-} kw_recording;
+} kw_recorded_list;
 
-typedef struct kw_recordings {
+typedef struct kw_recorded_lists {
     VkCommandPool pool;
-    kw_recording items[KW_MOST_RECORDINGS];
+    kw_recorded_list items[KW_MOST_RECORDINGS];
     size_t count;
     uint64_t clock;
-} kw_recordings;
+} kw_recorded_lists;
 
 /* Gives a recording of the list, to be submitted once and then retired. */
-VkResult kw_recording_take(kw_vulkan_device *device, const kw_command_list *list,
-                           kw_recording **taken);
+VkResult kw_recorded_list_take(kw_vulkan_device *device, const kw_command_list *list,
+                               kw_recorded_list **taken);
 
 /* The device has run it. */
-VkResult kw_recording_retire(kw_vulkan_device *device, kw_recording *recording);
+VkResult kw_recorded_list_retire(kw_vulkan_device *device, kw_recorded_list *recording);
 
 /* Before a kernel or a buffer is destroyed, since another may get its address. */
-void kw_recordings_forget(kw_vulkan_device *device, const void *object);
+void kw_recorded_lists_forget(kw_vulkan_device *device, const void *object);
 
-void kw_recordings_close(kw_vulkan_device *device);
+void kw_recorded_lists_close(kw_vulkan_device *device);
 
 #endif

@@ -28,7 +28,7 @@ void kw_stream_close(kw_vulkan_device *device) {
         kw_vec_destroy(&batch->estimates);
     }
     kw_text_destroy(&device->stream.launches.constants);
-    kw_recordings_close(device);
+    kw_recorded_lists_close(device);
 }
 
 static kw_command_batch *batch_numbered(kw_stream *stream, uint64_t number) {
@@ -82,7 +82,7 @@ static kw_error *retire(kw_vulkan_device *device) {
     KW_TRY(check(device, await(device, batch->done, &waited)));
     correct_estimates(&device->stream, batch, waited);
     KW_EACH (recording, &batch->recordings)
-        KW_TRY(check(device, kw_recording_retire(device, *recording)));
+        KW_TRY(check(device, kw_recorded_list_retire(device, *recording)));
     if (batch->deliveries.count)
         KW_TRY(check(device, kw_pool_sync_staging(batch->staging, batch->staged_bytes, false)));
     KW_EACH (delivery, &batch->deliveries)
@@ -100,8 +100,8 @@ static kw_error *append(kw_vulkan_device *device, kw_command_list *list) {
     if (!list->command_count)
         return NULL;
     double start = kw_vulkan_device_clock(device);
-    kw_recording *recording;
-    KW_TRY(check(device, kw_recording_take(device, list, &recording)));
+    kw_recorded_list *recording;
+    KW_TRY(check(device, kw_recorded_list_take(device, list, &recording)));
     kw_vec_push(&current_batch(&device->stream)->recordings, recording);
     list->command_count = list->use_count = list->constants.size = 0;
     device->usage.submit_seconds += kw_vulkan_device_clock(device) - start;

@@ -41,7 +41,7 @@ typedef struct kw_command_batch {
     VkFence done;
     kw_vulkan_buffer *staging; /* both are made on first use */
     size_t staged_bytes;
-    KW_VEC(kw_recording *) recordings;
+    KW_VEC(kw_recorded_list *) recordings;
     KW_VEC(kw_delivery) deliveries;
     KW_VEC(kw_launch_cost) estimates;
     double expected_ns;

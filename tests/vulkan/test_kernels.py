@@ -38,7 +38,7 @@ def on_every_core(function, items):
 def test_each_is_valid(kernels):
     def validate(path):
         version = "1.3" if path.read_bytes()[4:8] == SPIRV_1_6 else "1.2"
-        done = run("spirv-val", f"--target-env=vulkan{version}", path, status=None)
+        done = run("spirv-val", "--target-env", f"vulkan{version}", path, status=None)
         assert not done.returncode, f"{path}: {done.stderr}"
 
     on_every_core(validate, kernels)
