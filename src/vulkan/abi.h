@@ -50,6 +50,9 @@ KW_API void kw_vk_note_stride(size_t elements);
 /* Waits for the launches so far. */
 KW_API void kw_vk_wait(void);
 
+/* The next launch's threads would run on after an earlier launch had failed a check. */
+KW_API void kw_vk_ignore_failures(void);
+
 /* A launch is its arrays and its scalars in order, and then the launch itself. `first` is the
  * element whose indexes are all zero, of `count`. A scalar is `bytes` wide, and an index has 0
  * there. */

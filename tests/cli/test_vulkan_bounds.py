@@ -51,3 +51,25 @@ def test_a_checked_loop_stays_on_the_device(name, checked_in):
     assert b[:100].tolist() == a[::2].tolist()
     with pytest.raises(FaultError, match="index 200 is out of bounds for dimension 0 of size 199"):
         kernel(a, b, 101)
+
+
+def test_nothing_after_a_failed_check_reaches_a_kept_array():
+    source = """!M = memref<4xf32>
+    func.func @f(%table: !M, %where: memref<4xi32>, %total: !M) {
+      %found = memref.alloc() : !M
+      linalg.map ins(%where : memref<4xi32>) outs(%found : !M) (%at: i32, %old: f32) {
+        %i = arith.index_cast %at : i32 to index
+        %x = memref.load %table[%i] : !M
+        linalg.yield %x : f32
+      }
+      linalg.add ins(%table, %total : !M, !M) outs(%total : !M)
+      linalg.add ins(%found, %total : !M, !M) outs(%total : !M)
+      return
+    }"""
+    add = kernwright.compile(source, device="vulkan").f
+    table, where = np.arange(4, dtype="f4"), np.arange(4, dtype="i4")
+    total = kernwright.to_device(table)
+    with pytest.raises(FaultError, match="index 4 is out of bounds"):
+        add(table, where + 1, total)
+    add(table, where, total)
+    assert total.numpy().tolist() == [0, 3, 6, 9]

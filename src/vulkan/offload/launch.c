@@ -37,6 +37,10 @@ void kw_vk_bind(char *data, size_t size, const char *first, size_t count, size_t
                                                       count * element_size < size});
 }
 
+void kw_vk_ignore_failures(void) {
+    kw_session_current()->ignores_failures = true;
+}
+
 void kw_vk_push(int64_t bits, size_t bytes) {
     kw_session *session = kw_session_current();
     if (!bytes && bits != (int32_t)bits)
@@ -134,6 +138,20 @@ static kw_error *bind_all(launch *l) {
     return NULL;
 }
 
+/* What a launch writes to a kept or exposed array is seen even if the call fails. */
+static bool could_spoil_arrays(const launch *l) {
+    const kw_session *session = l->session;
+    if (!session->may_have_failed || !session->ignores_failures)
+        return false;
+    for (size_t i = 0; i < session->arrays.count; i++) {
+        kw_range range = session->arrays.items[i].range;
+        const kw_mirror *own = kw_mirrors_find(&session->mirrors, range);
+        if (kw_range_size(range) && kw_vulkan_kernel_writes(l->kernel, i) && (!own || own->exposed))
+            return true;
+    }
+    return false;
+}
+
 static kw_error *run(launch *l, size_t number, const uint64_t groups[3],
                      const uint64_t threads[3]) {
     for (size_t i = 0; i < 3; i++)
@@ -148,6 +166,11 @@ static kw_error *run(launch *l, size_t number, const uint64_t groups[3],
             groups[i] * threads[i] > KW_MOST_THREADS_ALONG_AXIS)
             return kw_error_create(KW_ERROR_LIMIT, "a launch can have at most %d threads along %c",
                                    KW_MOST_THREADS_ALONG_AXIS, "xyz"[i]);
+    bool failed = false;
+    if (could_spoil_arrays(l))
+        KW_TRY(kw_session_has_failed(l->session, &failed));
+    if (failed)
+        return NULL;
     KW_TRY(bind_all(l));
     const kw_span constants = {(const char *)l->words.items, l->words.count * sizeof(uint32_t)};
     KW_TRY(kw_vulkan_kernel_launch(
@@ -175,5 +198,6 @@ void kw_vk_launch(size_t kernel, uint64_t groups_x, uint64_t groups_y, uint64_t 
     kw_vulkan_buffer_destroy(l.spilled);
     kw_vec_destroy(&l.words);
     session->arrays.count = session->scalars.count = session->strides = 0;
+    session->ignores_failures = false;
     kw_host_raise(kw_error_locate(kw_vulkan_device_unlock(device, error), l.description->location));
 }

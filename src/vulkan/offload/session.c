@@ -158,6 +158,14 @@ static kw_error *read_failure(kw_session *session, bool with_results, kw_device_
     return kw_vulkan_buffer_finish_reads(session->program->device, error);
 }
 
+kw_error *kw_session_has_failed(kw_session *session, bool *failed) {
+    kw_device_failure failure = {0};
+    if (session->may_have_failed)
+        KW_TRY(read_failure(session, false, &failure));
+    *failed = session->may_have_failed = failure.claimed;
+    return NULL;
+}
+
 /* Fails as a kernel did, if one has. Whatever the host has taken from the device may then be
  * garbage, so this comes before the host sees any of it. */
 static void raise_device_failure(kw_session *session, bool with_results) {

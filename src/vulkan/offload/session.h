@@ -27,6 +27,7 @@ typedef struct kw_session {
     /* The arguments of the next launch. */
     KW_VEC(kw_array_argument) arrays;
     KW_VEC(uint32_t) scalars;
+    bool ignores_failures;
     size_t strides; /* the bits that any of kw_vk_note_stride's had */
 } kw_session;
 
@@ -39,6 +40,10 @@ kw_error *kw_session_mirror(kw_session *session, kw_range range, kw_mirror **mir
 
 /* Sees to it that the session has its `failure`. The caller holds the device's lock. */
 kw_error *kw_session_expect_failure(kw_session *session);
+
+/* Waits to learn whether a kernel has failed, which is left to be raised later. The caller holds
+ * the device's lock. */
+kw_error *kw_session_has_failed(kw_session *session, bool *failed);
 
 /* As kw_device_keep_results. */
 void kw_session_keep_results(bool keep);

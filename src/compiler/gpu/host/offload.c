@@ -16,7 +16,7 @@ typedef struct variant {
     struct variant *next;
     int64_t threads[3];
     size_t number;
-    bool wide_indexes;
+    bool wide_indexes, can_stop;
 } variant;
 
 typedef struct offloader {
@@ -52,6 +52,7 @@ static kw_error *compile(offloader *o, MlirOperation function, variant *wanted) 
     memcpy(kernel.threads, wanted->threads, sizeof kernel.threads);
     KW_TRY(kw_kernel_compile(&kernel, function));
     wanted->wide_indexes = kernel.wide_indexes;
+    wanted->can_stop = kernel.stopped.ptr;
     kw_vec_push(&o->kernels, result);
     if (kw_stops_at(o->unit, "spirv"))
         kw_vec_push(&o->listings, kernel.module);
@@ -150,6 +151,8 @@ static kw_error *lower_launch(offloader *o, MlirOperation launch) {
                                   kw_operand(launch, first_operand(launch, GROUPS + i)));
     for (intptr_t i = 0; i < 3 && !kernel->threads[0]; i++)
         push(&b, words[4 + i]);
+    if (!kernel->can_stop)
+        call(&b, "kw_vk_ignore_failures", (kw_values){0});
     call(&b, "kw_vk_launch", (kw_values){words, KW_COUNT(words)});
     return NULL;
 }
