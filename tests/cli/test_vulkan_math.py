@@ -151,6 +151,18 @@ def test_halves_round_after_each_operation(half):
     np.testing.assert_allclose(on_device(source).f(x, y), kw.compile(source).f(x, y), tolerance)
 
 
+@pytest.mark.parametrize("element", ["f32", "f64"])
+@needs("element")
+def test_quotients_and_roots_are_exact_where_they_can_be(element):
+    lines = f"""%product = arith.mulf %x0, %x1 : {element}
+                %quotient = arith.divf %product, %x1 : {element}
+                %square = arith.mulf %x0, %x0 : {element}
+                %root = math.sqrt %square : {element}"""
+    source = elementwise(element, 2, lines, {"quotient": element, "root": element})
+    x, y = np.mgrid[0:200, 1:200].reshape(2, -1).astype(TYPES[element])
+    np.testing.assert_array_equal(on_device(source).f(x, y), [x, x])
+
+
 def test_complex_numbers():
     source = each_op("complex<f32>", ["complex.mul", "complex.add"], 2)
     x, y = (random_array(2000, seed=seed).view("c8") for seed in (0, 1))
