@@ -3,6 +3,7 @@
 #include "compiler/llvm/values.h"
 
 #include "compiler/answer.h"
+#include "compiler/math/math.h"
 #include "compiler/weights/records.h"
 
 #include <kernwright/opt.h>
@@ -97,11 +98,27 @@ kw_error *kw_optimize_code(kw_codegen *g) {
     return NULL;
 }
 
+static void speed_up_divisions(kw_codegen *g) {
+    KW_EACH_OF (function, kw_definitions_of(g->module))
+        KW_EACH_OF (instruction, kw_instructions_of(*function)) {
+            if (!LLVMIsABinaryOperator(*instruction))
+                continue;
+            kw_insert_before(g->builder, *instruction);
+            LLVMValueRef faster = kw_divide_in_floats(g->builder, *instruction);
+            if (faster) {
+                LLVMReplaceAllUsesWith(*instruction, faster);
+                LLVMInstructionEraseFromParent(*instruction);
+            }
+        }
+}
+
 kw_error *kw_emit_code(kw_codegen *g, LLVMCodeGenFileType kind, kw_text *output) {
     kw_set_activity("generating machine code");
     kw_explain_fatal_errors(explain_fatal_error, g->unit);
     LLVMContextSetDiagnosticHandler(g->context, on_diagnostic, g->unit);
     kw_cut_long_blocks(g->module);
+    if (g->unit->module.ptr)
+        speed_up_divisions(g);
     kw_avoid_x86_faults(g);
     char *message;
     LLVMMemoryBufferRef code;
