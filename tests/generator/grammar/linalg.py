@@ -192,6 +192,23 @@ def search(s):
     return nest.finish(select(body, wins, here, where), select(body, wins, x, best))
 
 
+@rule()
+def paired_search(s):
+    """The same as JAX writes it: of two values with their places, the better or else the first."""
+    dice, value = s.dice, some_array(s, ranks=(1, 2, 3), fits=is_sized)
+    nest = Nest(s, value.type.kind, value.dims)
+    x, body, kept = nest.read(value, nest.all), nest.body, nest.all[:-1]
+    best = nest.write(start(s, nest.kind, value.element, nest.dims(kept)), kept)
+    where = nest.write(filled(s, nest.kind, "i32", nest.dims(kept), dice.choice([0, 0, 5])), kept)
+    (a, i), (b, j) = dice.shuffled([(best, where), (x, cast(body, nest.index(len(kept)), "i32"))])
+    has_nan = is_float(x.element)
+    wins = compare(body, a, b, ("o" if has_nan else dice.choice("su")) + dice.choice(["gt", "lt"]))
+    wins = body.apply("ori", wins, compare(body, a, a, "une")) if has_nan else wins
+    equal = compare(body, a, b, "oeq" if has_nan else "eq")
+    goes = body.apply("ori", wins, body.apply("andi", equal, compare(body, i, j, "slt")))
+    return nest.finish(select(body, wins, a, b), select(body, goes, i, j))
+
+
 @rule(2)
 def gather(s):
     """Reads a table at indexes that are the loops' own, rotated or loaded."""
