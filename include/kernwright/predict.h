@@ -1,9 +1,9 @@
 /* The cycles that a block takes on real hardware, and what limits it.
  *
  *     kw_predictor_create(target, &predictor);
- *     kw_reader_create(kw_predictor_model(predictor), &(kw_reader_options){.encode = true},
- * &reader); kw_reader_decode(reader, machine_code, &block); kw_predict(predictor, block, NULL,
- * &prediction);
+ *     kw_reader_create(kw_predictor_model(predictor), NULL, &reader);
+ *     kw_reader_decode(reader, machine_code, &block);
+ *     kw_predict(predictor, block, NULL, &prediction);
  *
  * A prediction is of the steady state, with all data in the first-level cache and every branch
  * foreseen. Every call here is safe from any thread. To read a file of blocks, see batch.h. */
