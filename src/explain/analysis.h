@@ -52,6 +52,7 @@ typedef struct kw_finding {
     uint64_t operations;  /* a hash of those that do its work, in any order */
     uint32_t bytes;       /* that it accesses outside the stack frame */
     uint32_t unused_step; /* its iterations for one of the version that never ran; 0 if unknown */
+    bool is_sum;          /* of a function's loops, with little time of its own */
     bool reassociates;    /* its compiler was allowed to reorder floating point */
     double rank;          /* the share by which it ranks */
     double weight;        /* a guess at its time, by which it ranks where the profile is silent */
@@ -142,8 +143,8 @@ void kw_find_loops(kw_cpu_analysis *analysis);
 
 /* versions.c */
 
-/* Makes one finding of a loop's copies, and notes the vector versions that never ran. The findings
- * of a function must be together. */
+/* Makes one finding of a loop's copies, and notes the vector versions that never ran. Drops the sum
+ * of a function that one loop stands for well. The findings of a function must be together. */
 void kw_relate_versions(kw_cpu_analysis *analysis);
 
 /* verdict/judge.c */

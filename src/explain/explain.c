@@ -116,8 +116,8 @@ static int hottest_first(const void *left, const void *right) {
     return COMPARE(a->loop.instructions->address, b->loop.instructions->address);
 }
 
-/* A program's hottest function may spread its time over loops that stand side by side, and still be
- * the place to start. So the hottest loop of each function ranks by the time of all of it. */
+/* A program's hottest function is the place to start, even if another's first loop is a little
+ * hotter. So the hottest loop of each function ranks by the time of all of it. */
 static void rank(kw_cpu_analysis *analysis) {
     kw_finding *leader = NULL;
     KW_EACH (each, &analysis->findings) {

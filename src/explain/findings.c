@@ -405,8 +405,8 @@ static void describe_sampled(kw_cpu_analysis *analysis, const kw_function_body *
         loop.small_loops = nest->small_loops;
         if (nest->has_entry)
             find_ranges(analysis, graph, nest->extent, &loop);
-        describe(analysis, body, cycle ? kw_cycle_path(graph, cycle) : kw_straight_path(graph),
-                 loop);
+        kw_path path = cycle ? kw_cycle_path(graph, cycle) : kw_straight_path(graph);
+        describe(analysis, body, path, loop)->is_sum = nest->is_sum;
     }
     free(nests);
 }

@@ -6,6 +6,10 @@
 
 enum { NEARBY_BYTES = 1024, FEWEST_SAMPLES = 20 };
 
+/* Outside a function's hottest loop, for which the function gets an entry: as a share of the run,
+ * and of the function. */
+static const double least_gap = 0.04, least_spread = 0.12;
+
 static bool are_from_one_loop(const kw_finding *a, const kw_finding *b) {
     const kw_loop *x = &a->loop, *y = &b->loop;
     if (a->routine != b->routine || x->object != y->object || x->kind != y->kind ||
@@ -77,6 +81,26 @@ static void find_unused_version(const kw_cpu_analysis *analysis, kw_finding *hot
     hot->unused_step = hot->bytes ? unused->bytes / hot->bytes : 0;
 }
 
+/* A sum that stays is placed where most of its time is. `first` starts its function's findings. */
+static bool settle_sum(kw_loop *sum, kw_finding *const *first, kw_finding *const *end) {
+    const kw_loop *hottest = &(kw_loop){0};
+    for (kw_finding *const *each = first; each < end; each++)
+        if (kw_loop_holds(sum, &(*each)->loop) && (*each)->loop.share > hottest->share)
+            hottest = &(*each)->loop;
+    if (sum->share - hottest->share < KW_MAX(least_gap, least_spread * sum->share))
+        return false;
+    if (hottest->location.line) {
+        sum->location = hottest->location;
+        sum->first_line = hottest->first_line;
+        sum->last_line = hottest->last_line;
+        sum->source = hottest->source;
+        sum->source_count = hottest->source_count;
+        sum->inlining = hottest->inlining;
+        sum->inlining_count = hottest->inlining_count;
+    }
+    return true;
+}
+
 void kw_relate_versions(kw_cpu_analysis *analysis) {
     __typeof__(analysis->findings) *all = &analysis->findings;
     KW_EACH (each, all)
@@ -92,6 +116,8 @@ void kw_relate_versions(kw_cpu_analysis *analysis) {
             continue;
         if (kept && all->items[kept - 1]->routine != next->routine)
             earlier = all->items + (first_of_routine = kept);
+        if (next->is_sum && !settle_sum(&next->loop, earlier, all->items + kept))
+            continue;
         while (earlier < all->items + kept && !are_copies(*earlier, next))
             earlier++;
         if (earlier == all->items + kept) {

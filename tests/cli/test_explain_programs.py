@@ -101,9 +101,11 @@ def test_a_function_with_no_loop_is_explained(busy):
 
 
 def test_the_hottest_function_comes_first_though_its_time_is_spread(busy):
-    first, second = explain(busy, "spread")["loops"][:2]
-    assert (first["function"], second["function"]) == ("spread", "total")
-    assert first["share"] < first["function_share"] / 2
+    whole, second, part = explain(busy, "spread")["loops"][:3]
+    assert [loop["function"] for loop in (whole, second, part)] == ["spread", "total", "spread"]
+    assert (whole["kind"], whole["line"]) == ("straight", part["line"])
+    assert whole["share"] == pytest.approx(whole["function_share"])
+    assert part["share"] < whole["share"] / 2
 
 
 def test_a_nest_has_the_time_of_the_loops_inside_it(busy):

@@ -119,6 +119,12 @@ MECHANISMS = {
     "nor does one other flag": ("znver5", "cmp %rdx, %rax; cmove %rdx, %rax", 2, CHAIN),
     "a line of two fetches": ("znver5", "1: " + "nop; " * 12 + "jne 1b", 3, "micro-op cache"),
     "two jumps in a cycle": ("znver5", "1: jmp 2f; 2: jmp 3f; 3: jmp 4f; 4: jne 1b", 2, "ports"),
+    "writers of masks": (
+        "znver5",
+        "vcmpltps %zmm0, %zmm1, %k1; kunpckwd %k2, %k3, %k4",
+        1.04,
+        "ports",
+    ),
     "no vector result in one cycle": ("znver5", "vpaddd (%rdi), %zmm0, %zmm0", 2, CHAIN),
     "failed forwarding": ("znver3", "mov %eax, (%rdi); mov (%rdi), %rbx", 18, CHAIN),
     "stores to one granule": ("znver3", "mov %rax, (%rdi); mov %rax, 8(%rdi)", 1, "ports"),

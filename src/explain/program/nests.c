@@ -1,7 +1,7 @@
 #include "explain/program/nests.h"
 
 /* Shares of the whole run. */
-static const double small_share = 0.1, minor_share = 0.05;
+static const double small_share = 0.1;
 static const double least_outer_share = 0.03, least_straight_share = 0.005;
 
 /* Of a loop's time. */
@@ -10,7 +10,6 @@ static const double most_setup = 0.25;
 typedef struct tally {
     double body;      /* the time outside its cycles */
     double inclusive; /* and with them */
-    double major;     /* of that, in entries that are not minor */
     size_t entries;   /* the outermost inside it */
     size_t latest;    /* of those */
 } tally;
@@ -26,7 +25,7 @@ static size_t index_of(const kw_cfg *graph, const kw_cycle *cycle) {
 }
 
 /* Code that does little but start one loop is a part of that loop's cost. Code that does little but
- * start several is no place to look, though a function may be needed to sum up minor ones. */
+ * start several is no place to look, though a function may be needed to sum them up. */
 static void settle(const nests *all, const kw_cycle *cycle) {
     kw_nest *nest = &all->items[index_of(all->graph, cycle)];
     tally *t = &all->tallies[index_of(all->graph, cycle)];
@@ -35,14 +34,12 @@ static void settle(const nests *all, const kw_cycle *cycle) {
         all->items[t->latest].extent = cycle;
         all->items[t->latest].share = t->inclusive;
         *nest = (kw_nest){0};
-    } else if (nest->own_share > least || (!cycle && t->inclusive - t->major > minor_share)) {
-        *nest = (kw_nest){true, cycle, t->inclusive, nest->own_share, nest->small_loops};
+    } else if (nest->own_share > least || (!cycle && t->entries)) {
+        *nest = (kw_nest){true,         nest->own_share <= least, cycle,
+                          t->inclusive, nest->own_share,          nest->small_loops};
         t->entries = 1;
         t->latest = nest - all->items;
-    } else {
-        return;
     }
-    t->major = t->inclusive > minor_share ? t->inclusive : 0;
 }
 
 /* The long loop of a decoder or an interpreter is strewn with short ones, and its time with them.
@@ -54,7 +51,6 @@ static void add_cycle(const nests *all, const kw_cycle *cycle) {
     if (from->entries || from->inclusive >= KW_MIN(small_share, to->body))
         settle(all, cycle);
     to->inclusive += from->inclusive;
-    to->major += from->major;
     to->entries += from->entries;
     to->latest = from->entries ? from->latest : to->latest;
     if (!inner->has_entry && inner->own_share > 0) {

@@ -10,6 +10,7 @@
 /* A cycle, or the whole function. */
 typedef struct kw_nest {
     bool has_entry;
+    bool is_sum;            /* of a function's loops, with little time of its own */
     const kw_cycle *extent; /* it or one around it, whose time is `share`; NULL for the function */
     double share;
     double own_share;     /* in its own code, and that of the cycles inside it that have no entry */

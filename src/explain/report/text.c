@@ -187,7 +187,6 @@ static void put_title(printer *p, const kw_loop *loop, size_t index) {
         put(p, PLAIN,
             kw_arena_format(&p->arena, "; its function has %.0f%%", 100 * loop->function_share));
     end_line(p);
-    put_source(p, loop);
 }
 
 static void put_loop(printer *p, const kw_loop *loop) {
@@ -308,6 +307,8 @@ static void put_report(printer *p, const kw_explanation *explanation) {
     size_t leaders = count_leaders(p, report);
     for (size_t i = 0; i < leaders; i++) {
         put_title(p, &report->loops[i], i);
+        if (!is_shell(p, &report->loops[i]))
+            put_source(p, &report->loops[i]);
         put_inner_loops(p, report, &report->loops[i]);
         if (!is_shell(p, &report->loops[i]))
             put_loop(p, &report->loops[i]);
@@ -391,6 +392,7 @@ static void put_comparison(printer *p, const kw_explanation *explanation) {
     put_layers(p, &explanation->layers);
     for (size_t i = 0; i < count_leaders(p, report); i++) {
         put_title(p, &report->loops[i], i);
+        put_source(p, &report->loops[i]);
         for (size_t first = 0; first < total; first += abreast) {
             end_line(p);
             put_table(p, explanation, i, first, KW_MIN(abreast, total - first));

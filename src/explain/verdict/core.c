@@ -208,6 +208,8 @@ static void tell_of_ports(kw_diagnosis *v) {
     kw_text_put(&v->bottleneck, users.kinds.count ? " with " : "");
     put_crowd(&v->bottleneck, &users);
     kw_text_put(&v->bottleneck, ".");
+    if (is_mostly(&users, users.of_flops) && users.of_stores > 0)
+        kw_text_put(&v->bottleneck, " On this CPU, that arithmetic and the stores share them.");
     if (is_mostly(&users, users.of_divisions))
         kw_text_put(&v->advice, " A divisor that does not change can become a multiplication.");
     else

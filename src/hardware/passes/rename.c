@@ -219,6 +219,11 @@ static bool divides(const kw_model_step *step) {
     return kw_pattern_matches("{V,}{DIV,SQRT}*", step->instruction->opcode_name);
 }
 
+static bool writes_mask(const kw_model_steps *steps, const kw_model_step *step) {
+    uint8_t whole = kw_step_operand(steps, step, 0).whole;
+    return step->instruction->write_count && whole >= KW_X86_MASK && whole < KW_X86_TILE;
+}
+
 static bool is_microcoded(const kw_model_step *step) {
     enum { MOST_DIRECT = 4 }; /* slots */
     return step->cost->measured && step->slots > MOST_DIRECT && !divides(step);
@@ -233,7 +238,7 @@ double kw_steps_bound_microcode(const kw_model_steps *steps) {
 
 kw_port_bound kw_steps_bound_hidden(const kw_model_steps *steps) {
     const kw_hardware *hardware = steps->hardware;
-    float cycles[KW_MAX_RESOURCES] = {0}, divider = 0;
+    float cycles[KW_MAX_RESOURCES] = {0}, divider = 0, masks = 0;
     kw_port_bound bound = {0};
     for (const kw_model_step *step = steps->items; step < steps->items + steps->count; step++) {
         if (!step->cost->hidden_limit || step->eliminated || is_microcoded(step))
@@ -242,7 +247,9 @@ kw_port_bound kw_steps_bound_hidden(const kw_model_steps *steps) {
                               : step->stores   ? &hardware->stores[step->access]
                                                : &hardware->loads[step->access];
         uint8_t resource = work->uses[work->count - 1].resource;
-        float *held = divides(step) ? &divider : &cycles[resource];
+        float *held = divides(step)              ? &divider
+                      : writes_mask(steps, step) ? &masks
+                                                 : &cycles[resource];
         if ((*held += step->cost->throughput) > bound.cycles)
             bound = (kw_port_bound){*held, kw_hardware_units(hardware, resource)};
     }

@@ -79,7 +79,8 @@ double kw_steps_bound_width(const kw_model_steps *steps);
 double kw_steps_bound_microcode(const kw_model_steps *steps);
 
 /* The cycles that forms with a hidden limit need, and the units through which they reach it. Those
- * that have the same ports are taken to share one, and so are divisions and square roots. */
+ * that have the same ports are taken to share one. So are divisions and square roots, and so are
+ * the writers of masks. */
 kw_port_bound kw_steps_bound_hidden(const kw_model_steps *steps);
 
 /* What the measured rate of chained arithmetic allows, or with no table the family's `crowding`. */
