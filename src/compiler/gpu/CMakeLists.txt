@@ -6,6 +6,7 @@ target_sources(compiler PRIVATE
   kernels/point.c kernels/pointwise.c kernels/reductions.c kernels/schedule.c kernels/serial.c
   legalize/arguments.c legalize/arithmetic.c legalize/checks.c legalize/collectives.c
   legalize/control.c legalize/convert.c legalize/declarations.c legalize/flatten.c
-  legalize/formula.c legalize/kernel.c legalize/math.c legalize/subgroups.c legalize/types.c
+  legalize/formula.c legalize/kernel.c legalize/math.c legalize/rounding.c
+  legalize/subgroups.c legalize/types.c
 )
 kw_embed(compiler host/program.mlir)

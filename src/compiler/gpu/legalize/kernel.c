@@ -98,6 +98,7 @@ static const struct step {
     {KW_MATH_OPS, .run = kw_kernel_expand_math},
     {.run = kw_kernel_settle_types},
     {.run = kw_kernel_legalize_arithmetic},
+    {KW_ROUGH_OPS, .run = kw_kernel_correct_rounding},
     {"scf.for", .run = kw_kernel_legalize_loops},
     {.passes = "simplify, cse, loop-invariant-code-motion"},
     {.run = kw_kernel_widen_bits},

@@ -39,8 +39,9 @@ typedef struct kw_gpu_kernel {
 /* Compiles the `gpu.func`, and leaves it as it is. Afterwards `module` holds the `spirv.module`. */
 kw_error *kw_kernel_compile(kw_gpu_kernel *kernel, MlirOperation function);
 
-/* What math.c and subgroups.c replace. */
+/* What math.c, rounding.c and subgroups.c replace. */
 #define KW_MATH_OPS "math. arith.remf vector.fma"
+#define KW_ROUGH_OPS "arith.divf spirv.GL.Sqrt"
 #define KW_SUBGROUP_OPS "gpu.shuffle gpu.rotate gpu.subgroup_reduce"
 
 /* MLIR converts only shuffles of the width that it takes for the device's. */
@@ -61,6 +62,7 @@ kw_kernel_step kw_kernel_hide_from_driver;    /* arithmetic.c */
 kw_kernel_step kw_kernel_expand_math;         /* math.c */
 kw_kernel_step kw_kernel_settle_types;        /* types.c */
 kw_kernel_step kw_kernel_legalize_arithmetic; /* arithmetic.c */
+kw_kernel_step kw_kernel_correct_rounding;    /* rounding.c */
 kw_kernel_step kw_kernel_legalize_loops;      /* control.c */
 kw_kernel_step kw_kernel_widen_bits;          /* types.c */
 kw_kernel_step kw_kernel_convert;             /* convert.c */
@@ -112,6 +114,9 @@ MlirValue kw_build_formula(kw_builder *b, const char *name, kw_values operands);
 
 /* One of SPIR-V's own operations, which no driver may regroup or fuse, even with --fast-math. */
 MlirValue kw_build_exact(kw_builder *b, const char *name, kw_values operands);
+
+/* rounding.c: whether the device's multiply-add of this scalar type rounds only once. */
+MlirValue kw_build_fusing_test(kw_builder *b, MlirType type);
 
 /* Whether the sign bit of a float is set. */
 MlirValue kw_build_sign_test(kw_builder *b, MlirValue x);

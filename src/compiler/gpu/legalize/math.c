@@ -96,11 +96,7 @@ static int fraction_bits(MlirType type) {
 /* Vulkan lets its own round twice, so the kernel tries whether this device's does. */
 static MlirValue fused_multiply_add(kw_builder *b, const MlirValue *operands) {
     MlirType type = mlirValueGetType(operands[0]);
-    double epsilon = ldexp(1, -fraction_bits(type));
-    MlirValue probe = kw_build_opaque(b, kw_build_float(b, type, 1 + epsilon)), result;
-    probe = kw_build_exact(b, "spirv.GL.Fma",
-                           KW_VALUES(probe, probe, kw_build_float(b, type, -1 - 2 * epsilon)));
-    MlirValue fuses = kw_build_compare(b, "ogt", probe, kw_build_float(b, type, 0));
+    MlirValue fuses = kw_build_fusing_test(b, type), result;
     kw_scope choice = kw_open_choice(b, kw_when(fuses), type, (kw_carried){&result, 1});
     result = kw_build_exact(b, "spirv.GL.Fma", (kw_values){operands, 3});
     kw_otherwise(b, &choice);
