@@ -112,16 +112,74 @@ static bool follows(const kw_nest *nest, int output, int condition, kw_argmax *s
                               : !uses_running(nest, node->operands[1]));
 }
 
+/* Whether the node is `name` of these two, and for a comparison by that predicate. */
+static bool applies(const kw_node *node, const char *name, int predicate, int x, int y) {
+    return kw_op_is(node->op, name) && node->operands[0] == x && node->operands[1] == y &&
+           predicate_of(node) == predicate;
+}
+
+/* Whether the node counts along `dim`, in a type that no searched row outgrows. */
+static bool is_position(const kw_nest *nest, const kw_node *node, int dim) {
+    const kw_node *index = &nest->nodes.items[node->operands[0]];
+    return kw_op_is(node->op, "arith.index_cast") && kw_bits_of(node->type) >= 32 &&
+           index->kind == KW_NODE_INDEX && index->which == dim;
+}
+
+/* JAX's is symmetric in two pairs of a value and its position, (a, i) and (b, j):
+ *
+ *     wins = a > b || a != a;    value = wins ? a : b;    place = wins || (a == b && i < j) ? i : j
+ *
+ * Where the place starts as 0, that is the first greatest term's. */
+static bool match_paired_argmax(const kw_nest *nest, kw_argmax *s) {
+    const kw_node *nodes = nest->nodes.items;
+    const kw_node *value = &nodes[nest->outputs[0].value], *place = &nodes[nest->outputs[1].value];
+    if (!kw_op_is(value->op, "arith.select") || !kw_op_is(place->op, "arith.select"))
+        return false;
+    int a = value->operands[1], b = value->operands[2];
+    int i = place->operands[1], j = place->operands[2];
+    const kw_node *wins = &nodes[value->operands[0]], *goes = &nodes[place->operands[0]];
+    if (kw_op_is(wins->op, "arith.ori") &&
+        applies(&nodes[wins->operands[1]], "arith.cmpf", KW_F_UNE, a, a))
+        wins = &nodes[wins->operands[0]];
+    if (!kw_op_is(goes->op, "arith.ori") || goes->operands[0] != value->operands[0])
+        return false;
+    const kw_node *tie = &nodes[goes->operands[1]];
+    s->tells_zeros = mlirTypeIsAFloat(value->type);
+    if (!kw_op_is(tie->op, "arith.andi") ||
+        !applies(&nodes[tie->operands[0]], "arith.cmpf arith.cmpi",
+                 s->tells_zeros ? KW_F_OEQ : KW_EQ, a, b) ||
+        !applies(&nodes[tie->operands[1]], "arith.cmpi", KW_SLT, i, j))
+        return false;
+
+    bool term_first = is_running(nest, b, 0);
+    s->term = term_first ? a : b;
+    s->best = 0;
+    const kw_node *start = &nodes[nest->outputs[1].start];
+    if (!is_running(nest, term_first ? b : a, 0) || !is_running(nest, term_first ? j : i, 1) ||
+        uses_running(nest, s->term) || !is_position(nest, &nodes[term_first ? i : j], s->dim) ||
+        start->kind != KW_NODE_CONSTANT || mlirIntegerAttrGetValueInt(start->constant))
+        return false;
+    for (const struct kw_ordering *c = orderings; c < orderings + KW_COUNT(orderings); c++)
+        if (!c->last && applies(wins, c->comparison, c->code, a, b))
+            s->ordering = c;
+    return s->ordering != NULL;
+}
+
 static bool match_argmax(const kw_nest *nest, kw_argmax *s) {
     kw_dims reductions = nest->reductions & kw_nest_dims(nest);
+    if (__builtin_popcount(reductions) != 1)
+        return false;
+    kw_argmax paired = {.dim = s->dim = __builtin_ctz(reductions)};
+    if (nest->output_count == 2 && match_paired_argmax(nest, &paired)) {
+        *s = paired;
+        return true;
+    }
     int condition = KW_NONE;
     for (int i = 0; i < nest->output_count; i++)
         if (kw_op_is(nest->nodes.items[nest->outputs[i].value].op, "arith.select"))
             condition = nest->nodes.items[nest->outputs[i].value].operands[0];
-    if (__builtin_popcount(reductions) != 1 || condition == KW_NONE ||
-        !read_condition(nest, condition, s))
+    if (condition == KW_NONE || !read_condition(nest, condition, s))
         return false;
-    s->dim = __builtin_ctz(reductions);
     for (int i = 0; i < nest->output_count; i++)
         if (!follows(nest, i, condition, s))
             return false;
