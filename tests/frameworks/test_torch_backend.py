@@ -248,6 +248,16 @@ def test_a_part_of_an_input_is_updated_in_place(update, dtype, order):
     assert any(isinstance(argument, torch.Tensor) for argument in call.arguments)
 
 
+def test_the_parts_of_a_split_are_slices():
+    def gated(x):
+        return torch.mul(*x.split([3, 0, 3], 1)[::2])
+
+    fast, x = compiled(gated), torch.randn(4, 6)
+    close(fast(x), gated(x))
+    (call,) = kernwright.kernels(fast, x)
+    assert '"tensor.extract"' not in call.standalone().text
+
+
 def test_linear_systems():
     def solve(a, b):
         return *torch.linalg.slogdet(a), torch.linalg.solve(a, b), a.inverse(), a.det()

@@ -69,6 +69,17 @@ def test_inputs_that_were_not_exported_are_refused(program, x, keywords):
         kernwright.torch.compile(program).main(x, **keywords)
 
 
+def test_an_input_is_updated_whatever_its_strides():
+    class Put(torch.nn.Module):
+        def forward(self, x, at):
+            return x.index_fill_(0, at, 7).sum()
+
+    at = torch.tensor([2])
+    module = kernwright.torch.compile(torch.export.export(Put(), (torch.zeros(4, 3), at)))
+    for x in (torch.zeros(4, 3), torch.zeros(3, 8).T[::2]):
+        assert module.main(x, at) == x[2].sum() == 21
+
+
 def test_a_module_is_told_the_way():
     with pytest.raises(ArgumentError, match=r"torch\.export\.export"):
         kernwright.torch.compile(Counter())

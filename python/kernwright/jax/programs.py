@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import jax
 import numpy as np
@@ -14,8 +14,6 @@ from ..frameworks import calls, mlir
 from . import kernel, stablehlo
 
 if TYPE_CHECKING:
-    from typing import Unpack
-
     from ..options import Options, Source
 
 

@@ -7,7 +7,7 @@ import functools
 import inspect
 import types
 from collections.abc import Callable, Hashable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import jax
 import numpy as np
@@ -20,8 +20,6 @@ from . import primitive
 from .kernel import Kernel
 
 if TYPE_CHECKING:
-    from typing import Unpack
-
     from ..options import Options
 
 _flatten = jax.tree_util.default_registry.flatten

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import io
+import operator
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import torch
@@ -18,8 +19,6 @@ from ..frameworks import calls
 from .graphs import Roles, compile_graph
 
 if TYPE_CHECKING:
-    from typing import Unpack
-
     from ..module import Module
     from ..options import Options
 
@@ -37,6 +36,8 @@ class _ExportedModule(calls.AdaptedModule):
             if spec.kind not in (*_STATE, InputKind.USER_INPUT):
                 raise UnsupportedError(f"the input {spec.arg.name} is a {spec.kind.name.lower()}")
         self._state = [spec.target for spec in signature.input_specs if spec.kind in _STATE]
+        holders = program.state_dict, program.constants, self._functional.constants
+        self._holders = [next(each for each in holders if name in each) for name in self._state]
         names = [spec.target or spec.arg.name for spec in signature.input_specs]
         self._updated = [
             names.index(spec.target)
@@ -50,11 +51,12 @@ class _ExportedModule(calls.AdaptedModule):
         weights = {i: name for i, name in enumerate(self._state) if i not in self._updated}
         roles = Roles(weights, self._updated)
         self._function = compile_graph(self._functional.graph_module, roles, options)
+        self._takes, self._gives = self._functional.call_spec  # which makes a class each time
         self._accepted: set[tuple[Any, ...]] = set()
 
     def _leaves(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """The user's inputs, checked against the types and sizes that were exported."""
-        wanted = self._functional.call_spec.in_spec
+        wanted = self._takes
         try:
             leaves, tree = pytree.tree_flatten((args, reorder_kwargs(kwargs, wanted)))
         except ValueError as error:
@@ -79,18 +81,14 @@ class _ExportedModule(calls.AdaptedModule):
         return leaves
 
     def main(self, /, *args: Any, **kwargs: Any) -> Any:
-        state = {
-            **self._functional.constants,
-            **self._program.constants,
-            **self._program.state_dict,
-        }
-        inputs = [*map(state.__getitem__, self._state), *self._leaves(args, kwargs)]
+        state = map(operator.getitem, self._holders, self._state)
+        inputs = [*state, *self._leaves(args, kwargs)]
         with torch.no_grad():
             outputs = self._function(inputs)
             for position, value in zip(self._updated, outputs, strict=False):
                 inputs[position].copy_(value)
         returned = [value for value, is_own in zip(outputs, self._returned, strict=True) if is_own]
-        return self._functional.call_spec.out_spec.unflatten(returned)
+        return self._gives.unflatten(returned)
 
     def __reduce__(self) -> tuple[Any, ...]:
         file = io.BytesIO()

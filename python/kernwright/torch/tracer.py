@@ -155,6 +155,8 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if self._predicting or operation.namespace == "prim":
             return operation(*args, **kwargs)
+        if operation is aten.to.dtype and args[1:] == (args[0].dtype,) and not kwargs:
+            return args[0]  # as in eager mode; rules ask for it all the time
         # A primitive's definition may be the operation that decomposed to it.
         if self._active[operation] > 4:
             raise Refused(f"nothing converts {operation}")

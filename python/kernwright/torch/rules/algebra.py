@@ -96,7 +96,7 @@ def _attention(
     if is_unused(operation, 1):
         return result, filled(query.shape[:3], 0, wider(query.dtype))
     query, key = widened(query), widened(key)
-    sums = _scores(query, *_share_heads(query, key), causal, attn_mask, scale).logsumexp(-1)
+    sums = _scores(query, _share_heads(query, key)[0], causal, attn_mask, scale).logsumexp(-1)
     return result, torch.where(sums == -math.inf, 0, sums)
 
 

@@ -1,5 +1,6 @@
 """Making tensors, and moving their elements."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -214,6 +215,13 @@ def _slice(
         return filled(shape, 0, x.dtype)
     like = current().predict(torch.empty, shape, dtype=x.dtype)
     return current().record(operation, (x, axis % x.ndim, start, end, step), {}, like)
+
+
+@rule(aten.split_with_sizes.default)
+def _split(_: Any, x: Tensor, sizes: Sequence[Any], axis: int = 0) -> list[Tensor]:
+    """PyTorch's decomposition goes by addresses, which would make each part a gather."""
+    ends = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+    return [aten.slice(x, axis, start, end) for start, end in ends]
 
 
 @rule(aten.select.int)
