@@ -66,12 +66,15 @@ __attribute__((noinline)) static void flush_micro_op_cache(void) {
     __asm__ volatile(".fill 7168, 2, 0x9066");
 }
 
+/* Equal code at two addresses may be fetched at different rates, which the difference of the runs
+ * would magnify. So runs that differ only in their trips share their code. */
 static double time_run(const timer *t, unsigned slot) {
+    unsigned code = t->runs[0].copies == t->runs[1].copies ? 1 : slot;
     if (t->program->shape == KW_SHAPE_UNROLLED)
         flush_micro_op_cache();
     double start = kw_gauges_now(&t->gauges);
     for (size_t i = 0; i < t->repeats; i++) {
-        kw_sandbox_run(slot, t->program, t->runs[slot].trips);
+        kw_sandbox_run(code, t->program, t->runs[slot].trips);
         _mm_lfence();
     }
     return kw_gauges_now(&t->gauges) - start;
