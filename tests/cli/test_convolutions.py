@@ -1,5 +1,6 @@
 """Networks as frameworks write them: their layouts, windows, halos and Winograd's algorithm."""
 
+import platform
 import re
 
 import kernwright
@@ -8,6 +9,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 AVX512 = "llvm -mtriple=x86_64-linux-gnu -mcpu=x86-64-v4"
+SSE = "llvm -mtriple=x86_64-linux-gnu -mcpu=x86-64-v2"
 EACH = "affine_map<(n, c, y, x) -> (n, c, y, x)>"
 
 
@@ -196,6 +198,11 @@ def convolution(image, filter_, margin=1):
     return net.source(result), net.values[result]
 
 
+def differs_from_plain_sum(kernel, image):
+    """The guard refuses an image so large, which changes nothing but the order of the sums."""
+    return kernel(image * np.float32(2.0**70)) * 2.0**-70 != kernel(image)
+
+
 def check_bound(kernel, image, filter_):
     """The manual's: `n u` times the sum of the terms' magnitudes."""
     exact, magnitudes = (convolution(f(image), f(filter_))[1] for f in (np.asarray, np.abs))
@@ -207,7 +214,8 @@ def check_bound(kernel, image, filter_):
 
 
 @pytest.mark.parametrize(
-    ("channels", "features", "height", "width"), [(64, 64, 14, 14), (34, 40, 7, 71)]
+    ("channels", "features", "height", "width"),
+    [(64, 64, 14, 14), (50, 40, 7, 71), (130, 48, 9, 9), (390, 20, 7, 7)],
 )
 def test_winograd_runs_on_ordinary_data(channels, features, height, width):
     image, filter_ = normal(2, channels, height, width).clip(0), normal(features, channels, 3, 3)
@@ -216,8 +224,7 @@ def test_winograd_runs_on_ordinary_data(channels, features, height, width):
     one, three = (kernwright.compile(source, threads=n).main for n in (1, 3))
     check_bound(one, image, filter_)
     np.testing.assert_array_equal(one(image), three(image))
-    # The guard refuses an image so large, which changes nothing but the order of the sums.
-    assert np.mean(one(image * np.float32(2.0**70)) * 2.0**-70 != one(image)) > 0.5
+    assert np.mean(differs_from_plain_sum(one, image)) > 0.5
 
 
 def hard_images(shape):
@@ -244,9 +251,9 @@ def hard_filters(shape):
     yield infinite
 
 
-@pytest.mark.parametrize("filter_", list(hard_filters((32, 32, 3, 3))))
+@pytest.mark.parametrize("filter_", list(hard_filters((32, 64, 3, 3))))
 def test_winograd_keeps_the_bound_of_a_plain_sum(filter_):
-    shape = (1, 32, 13, 12)
+    shape = (1, 64, 13, 12)
     kernel = kernwright.compile(convolution(normal(*shape), filter_)[0]).main
     for image in hard_images(shape):
         check_bound(kernel, image, filter_)
@@ -263,10 +270,52 @@ def test_winograd_keeps_the_bound_where_all_errors_go_one_way(least):
         check_bound(kernel, image * (np.arange(6) % 4 == 2), filter_)
 
 
+def lopsided(channels, random):
+    """For each result, its large pixels meet only small taps, yet its planes multiply them by large
+    ones. The features cross the guard's limit. Equal channels all round the same way."""
+    for copies in (1, channels):
+        taps = random.uniform(1, 2, (16, channels // copies, 3, 3)).repeat(copies, 1)
+        pixels = random.uniform(1, 2, (1, channels // copies, 6, 8)).repeat(copies, 1)
+        for exponent in np.arange(2, 15, 1.5):
+            small = 2.0 ** -(exponent + np.linspace(0, 0.3, 16))[:, None, None, None]
+            image = np.where(np.outer(np.arange(6) % 2, np.arange(8) % 2), pixels, 0)
+            yield np.float32(image), np.float32(taps * np.where(np.arange(3) == 1, 1, small))
+
+
+@pytest.mark.parametrize(("channels", "fused"), [(48, True), (64, False), (256, True), (384, True)])
+def test_winograd_keeps_the_bound_up_to_the_limit_of_its_guard(channels, fused):
+    cases = list(lopsided(channels, np.random.default_rng(channels)))
+    type_ = type_of(cases[0][1].shape)
+    source = f"ml_program.global private @w(#ml_program.extern<{type_}>) : {type_}\n" + re.sub(
+        r'arith.constant dense<"0x\w+">',
+        "ml_program.global_load_const @w",
+        convolution(*cases[0])[0],
+    )
+    options = {} if fused or platform.machine() != "x86_64" else {"target": SSE}
+    module, taken = kernwright.compile(source, weights={"w": cases[0][1]}, **options), []
+    for image, filter_ in cases:
+        module.set_weights({"w": filter_})
+        check_bound(module.main, image, filter_)
+        taken.append(differs_from_plain_sum(module.main, image).any())
+    assert any(taken)
+    assert not all(taken)
+
+
+def test_a_padded_array_serves_the_other_readers_of_its_middle():
+    net = Network(normal(1, 8, 12, 12))
+    x = net.relu(net.convolve("%x", net.normal(32, 8, 1, 1)))
+    wide = net.convolve(net.pad(x, 1), net.normal(16, 32, 3, 3), 2)
+    plan = check(net, net.relu(wide, net.convolve(x, net.normal(16, 32, 1, 1), 2)))
+    assert not re.search(r"buffer .*x12x12x32xf32>", plan)
+
+
 def test_winograd_is_exact_where_every_order_is():
-    shape, filter_ = (1, 32, 8, 8), 1 + abs(normal(32, 32, 3, 3))
+    shape, filter_ = (1, 64, 8, 8), 1 + abs(normal(32, 64, 3, 3))
     impulse = np.zeros(shape, np.float32)
     impulse[0, 7, 0, 0] = 1
     source, exact = convolution(impulse, filter_)
     np.testing.assert_array_equal(kernwright.compile(source).main(impulse), exact)
     assert kernwright.verify(source, calls=6)
+    whole = np.rint(100 * normal(*shape))
+    source, exact = convolution(whole, np.rint(100 * filter_))
+    np.testing.assert_array_equal(kernwright.compile(source).main(whole), exact)

@@ -1,7 +1,7 @@
 # Code for the CPU, written from a plan.
 target_sources(compiler PRIVATE
   attention/attention.c attention/panels.c attention/softmax.c
-  conv/filter.c conv/transforms.c conv/winograd.c
+  conv/filter.c conv/patches.c conv/sums.c conv/transforms.c conv/winograd.c
   gemm/amx.c gemm/gemm.c gemm/matvec.c gemm/microkernel.c gemm/packing.c
   gemm/subnormals.c gemm/thin.c
   launch/functions.c launch/launch.c launch/outline.c launch/parallel.c

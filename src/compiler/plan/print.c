@@ -79,9 +79,11 @@ static void describe_matvec(kw_text *text, const kw_matvec *m) {
 
 static void describe_winograd(kw_text *text, const kw_winograd *w) {
     SAY(text,
-        "\n  microkernel: # patches by # x # lanes of d#\n  blocks: # by # patches of d# and d#",
+        "\n  microkernel: # patches by # x # lanes of d#\n  blocks: # by # patches of d# and d#\n  "
+        "groups: # of d#",
         {w->rows}, {w->vectors}, {w->lanes}, {w->feature}, {w->patches[0]}, {w->patches[1]},
-        {w->places[0]}, {w->places[1]});
+        {w->places[0]}, {w->places[1]}, {w->group}, {w->channel});
+    kw_text_put(text, w->is_late ? ", whose filter is transformed in the call" : "");
 }
 
 static void describe_buffer(kw_text *text, const kw_buffer_plan *buffer) {

@@ -116,6 +116,13 @@ def residual(s, x):
     return activation(s, x, s.dice.choice(earlier) if earlier else s.fresh(x.type))
 
 
+def branches(s, x):
+    """A padded copy of an image, and another reader of it."""
+    x = activation(s, x)
+    s.offer(convolution(s, x, (3,)))
+    return s.dice.choice([pointwise, pool, activation])(s, x)
+
+
 def concatenation(s, x):
     axis = s.dice.choice([1, 1, 1, 0, 2, 3])
     pieces = s.dice.shuffled([x, s.dice.choice([activation, residual])(s, x), *s.dice.some([x])])
@@ -175,6 +182,7 @@ LAYERS = {
     grouped: 0.7,
     pool: 2,
     residual: 2,
+    branches: 1.5,
     concatenation: 1,
     crop: 0.7,
     detour: 0.7,
@@ -204,8 +212,10 @@ def smooth_convolution(s):
     """One for Winograd's algorithm, or for the plain sum that stands in where that would not do.
     No term is negative, so the manual's bound is a share of the result."""
     dice, draw = s.dice, s.dice.arrays
-    channels, features = (Dim(dice.choice([16, 32, 40, 64, 80])) for _ in range(2))
-    area = [Dim(dice.randint(5, 15), dice.chance(dice.dynamic_share / 3)) for _ in range(2)]
+    channels = Dim(dice.choice([48, 50, 64, 64, 80, 131, 256, 390]))
+    features = Dim(dice.choice([16, 32, 40, 64, 80][: 2 if channels.size > 128 else None]))
+    most = 8 if channels.size > 128 else 13
+    area = [Dim(dice.randint(5, most), dice.chance(dice.dynamic_share / 3)) for _ in range(2)]
     dims = [dice.dim(dice.choice([1, 1, 2])), channels, *area]
     image = (
         draw.random([dim.size for dim in dims]) * (draw.random(channels.size) < 0.7)[:, None, None]

@@ -1,19 +1,27 @@
-/* The code of Winograd's convolution (plan/conv/winograd.h).
+/* The code of Winograd's convolution (plan/conv/winograd.h), and the proof of its guard.
  *
- * The guard. With `n` terms and the unit roundoff `u`, the manual allows an error of `n u` times
- * the sum of the terms' magnitudes. Each of a patch's four results has a term for each of its four
- * inner pixels, so that sum is at least
+ * A result has K channels, and the manual allows it an error of `9 K u (S + |start|)`, where `u` is
+ * the unit roundoff and S the sum of its terms' magnitudes. Let U and V be the transformed filter
+ * and patch, and y the result of each of the J groups of channels.
  *
- *     L = the sum over the channels of (the inner pixels' magnitudes) * (the least tap's magnitude)
+ * 1. Each product U V in a result's nine planes meets `r` roundings: one in U, which is made in
+ *    f64; one in V's last step; those left in its group's sum; and up to four on the way to y.
+ *    V's first step adds at most `u W |V|`, where W is the transform of the taps' magnitudes, with
+ *    no subtraction, and so does each rounding of a U that is made late, in f32. By Cauchy and
+ * Schwarz the errors of all the y thus add up to at most `u N`, where N is the product of the
+ * Euclidean norms of `r |U| + m W` and of V.
+ * 2. Adding the y and the start loses at most `J u (S + |start|)`.
+ * 3. Each y is a sum of the result's own terms, so L, the sum of all |y|, is at most `S + u N`.
  *
- * and it is usually over ten times as much. Winograd's error is a fraction of `u |patch| |filter|`,
- * in Euclidean norms. A block is accepted if `|patch| |filter| <= 2 n L` throughout.
+ * So the result is within the bound if `N <= 0.99 (9 K - J) L`. The hundredth covers the terms of
+ * second order, and the roundings of N and L, as K is at most 4096. Each norm is raised by 2^-52,
+ * which covers all that underflow can lose, and an N near overflow is refused.
  *
- * Equal terms round the same way, so their errors add up instead of cancelling. For those, a small
- * share of each channel's greatest tap is taken off its least.
+ * The manual also promises an exact result where every order of the terms gives one. That is ruled
+ * out by a witness: a channel whose nine taps, and one of whose four inner pixels, have so many
+ * digits that their product must be rounded. Such a product is a term of all four results.
  *
- * The manual also promises an exact result where every order of the terms gives one. So L counts
- * only pixels and taps with so many digits that their product must be rounded. */
+ * A patch or a filter of zeros has an N of zero, and needs no witness. */
 #ifndef KW_COMPILER_CPU_CONV_CONV_H
 #define KW_COMPILER_CPU_CONV_CONV_H
 
@@ -23,32 +31,32 @@
 /* `filter` points to what kw_transform_filter gave. */
 void kw_emit_winograd(kw_frame frame, const kw_winograd *w, MlirValue filter, MlirValue scratch);
 
-/* filter.c: a constant, made once. For each panel of features it has the guard's plane and the 16
- * others. After all those it has the nine plain taps of each panel, which few calls ever read. */
+/* filter.c: a constant, made once. */
 MlirValue kw_transform_filter(MlirSymbolTable symbols, kw_builder *site, const kw_nest *nest,
                               const kw_winograd *w);
 
-static inline kw_index kw_first_plane(kw_builder *b, kw_index panel) {
-    return kw_multiply(b, panel, kw_known(KW_PLANES + 1));
-}
-
-static inline kw_index kw_first_plain_plane(kw_builder *b, const kw_winograd *w, kw_index panel) {
-    return kw_add(b, kw_known(w->panels * (KW_PLANES + 1)),
-                  kw_multiply(b, panel, kw_known((int64_t)KW_TAPS * KW_TAPS)));
-}
-
-/* transforms.c: the three transforms, in place, of a square of KW_PLANES values in row-major order.
- * A filter starts, and results end, in its first rows and columns. Each result is its own corner
- * of the sums, give or take some that are no corner. */
+/* transforms.c: in place, on a square of KW_PLANES values in row-major order. A filter starts in
+ * its first rows and columns. */
 void kw_winograd_of_filter(kw_builder *b, MlirValue *square);
 void kw_winograd_of_patch(kw_builder *b, MlirValue *square);
-void kw_winograd_results(kw_builder *b, MlirValue *square);
 
-/* What a pixel counts for in L, and what the nine taps of one channel count for. */
-MlirValue kw_guard_pixel(kw_builder *b, MlirValue x);
-MlirValue kw_guard_taps(kw_builder *b, const MlirValue *taps, int spread);
+/* Whether a pixel, or a tap, has the digits of a witness. */
+MlirValue kw_is_long_pixel(kw_builder *b, MlirValue x);
+MlirValue kw_is_long_tap(kw_builder *b, MlirValue x);
 
 /* An upper bound on a norm, from a sum of squares that may have underflowed. */
 MlirValue kw_guard_norm(kw_builder *b, MlirValue squares, MlirValue is_nonzero);
+
+/* Whether a plane is among the nine of a result. */
+static inline bool kw_plane_reaches(int plane, int result) {
+    return plane / KW_PATCH != (result / 2 ? 0 : KW_PATCH - 1) &&
+           plane % KW_PATCH != (result % 2 ? 0 : KW_PATCH - 1);
+}
+
+/* In memory the planes go column by column, and inner columns and rows come before outer ones. */
+static inline int64_t kw_plane_place(int plane) {
+    static const int places[KW_PATCH] = {2, 0, 1, 3};
+    return places[plane % KW_PATCH] * KW_PATCH + places[plane / KW_PATCH];
+}
 
 #endif

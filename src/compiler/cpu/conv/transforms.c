@@ -30,13 +30,8 @@ static void patch_line(kw_builder *b, MlirValue *d) {
     d[3] = subtract(b, d[3], second);
 }
 
-static void result_line(kw_builder *b, MlirValue *m) {
-    m[0] = add(b, add(b, m[0], m[1]), m[2]);
-    m[1] = add(b, subtract(b, m[1], m[2]), m[3]);
-}
-
-/* From a square of side `from` to one of side `to`. */
-static void transform(kw_builder *b, line_transform *each, int from, int to, MlirValue *square) {
+/* From a square of side `from`. */
+static void transform(kw_builder *b, line_transform *each, int from, MlirValue *square) {
     for (int x = 0; x < from; x++) {
         MlirValue column[KW_PATCH];
         for (int y = 0; y < KW_PATCH; y++)
@@ -45,48 +40,31 @@ static void transform(kw_builder *b, line_transform *each, int from, int to, Mli
         for (int y = 0; y < KW_PATCH; y++)
             square[y * KW_PATCH + x] = column[y];
     }
-    for (ptrdiff_t y = 0; y < to; y++)
+    for (ptrdiff_t y = 0; y < KW_PATCH; y++)
         each(b, &square[y * KW_PATCH]);
 }
 
 void kw_winograd_of_filter(kw_builder *b, MlirValue *square) {
-    transform(b, filter_line, KW_TAPS, KW_PATCH, square);
+    transform(b, filter_line, KW_TAPS, square);
 }
 
 void kw_winograd_of_patch(kw_builder *b, MlirValue *square) {
-    transform(b, patch_line, KW_PATCH, KW_PATCH, square);
+    transform(b, patch_line, KW_PATCH, square);
 }
 
-void kw_winograd_results(kw_builder *b, MlirValue *square) {
-    transform(b, result_line, KW_PATCH, 2, square);
+static MlirValue is_long(kw_builder *b, MlirValue x, int last_bits) {
+    MlirValue bits = kw_convert(b, "arith.bitcast", kw_integers_like(mlirValueGetType(x), 0), x);
+    return kw_compare_to(b, "ne", kw_with_number(b, "arith.andi", bits, (1 << last_bits) - 1), 0);
 }
 
-static MlirValue magnitude_if_long(kw_builder *b, MlirValue x, int last_bits) {
-    MlirType type = mlirValueGetType(x);
-    MlirValue bits = kw_convert(b, "arith.bitcast", kw_integers_like(type, 0), x);
-    MlirValue is_long =
-        kw_compare_to(b, "ne", kw_with_number(b, "arith.andi", bits, (1 << last_bits) - 1), 0);
-    return kw_select(b, is_long, kw_build_same(b, "math.absf", KW_VALUES(x)), kw_zeros(b, type));
+MlirValue kw_is_long_pixel(kw_builder *b, MlirValue x) {
+    return is_long(b, x, PIXEL_BITS);
 }
 
-MlirValue kw_guard_pixel(kw_builder *b, MlirValue x) {
-    return magnitude_if_long(b, x, PIXEL_BITS);
+MlirValue kw_is_long_tap(kw_builder *b, MlirValue x) {
+    return is_long(b, x, TAP_BITS);
 }
 
-MlirValue kw_guard_taps(kw_builder *b, const MlirValue *taps, int spread) {
-    MlirValue least = {0}, most = {0};
-    for (int i = 0; i < KW_TAPS * KW_TAPS; i++) {
-        MlirValue counted = magnitude_if_long(b, taps[i], TAP_BITS);
-        MlirValue size = kw_build_same(b, "math.absf", KW_VALUES(taps[i]));
-        least =
-            i ? kw_select(b, kw_build_compare(b, "olt", counted, least), counted, least) : counted;
-        most = i ? kw_select(b, kw_build_compare(b, "ogt", size, most), size, most) : size;
-    }
-    MlirValue share = kw_build_float(b, mlirValueGetType(most), 1.0 / spread);
-    return subtract(b, least, kw_apply(b, "arith.mulf", most, share));
-}
-
-/* The product of two such floors is normal, so an accepted L is far above what underflow loses. */
 MlirValue kw_guard_norm(kw_builder *b, MlirValue squares, MlirValue is_nonzero) {
     MlirType type = mlirValueGetType(squares);
     MlirValue root = kw_build_same(b, "math.sqrt", KW_VALUES(squares));

@@ -120,16 +120,38 @@ void kw_measure_flip(kw_builder *b, kw_microkernel *kernel, kw_index used_rows) 
         kernel->flip[row] = kw_reduce_lanes(b, "arith.addi", kernel->flip[row]);
 }
 
+static MlirOperation build_empty_assembly(kw_builder *b, const char *constraints,
+                                          kw_values operands, kw_types results) {
+    return KW_BUILD(b, "llvm.inline_asm", operands, results,
+                    {{"asm_string", mlirStringAttrGet(b->context, kw_ref(""))},
+                     {"constraints", mlirStringAttrGet(b->context, kw_ref(constraints))},
+                     {"has_side_effects", mlirUnitAttrGet(b->context)}});
+}
+
 MlirValue kw_fence(kw_builder *b, const kw_machine *machine, MlirValue sum) {
     if (!machine->vector_register || kw_bytes_of(kw_lane_type(sum)) < 4)
         return sum;
     char *constraints = kw_format("=%s,0,~{memory}", machine->vector_register);
-    sum = KW_BUILD_VALUE(b, "llvm.inline_asm", KW_VALUES(sum), KW_TYPES(mlirValueGetType(sum)),
-                         {{"asm_string", mlirStringAttrGet(b->context, kw_ref(""))},
-                          {"constraints", mlirStringAttrGet(b->context, kw_ref(constraints))},
-                          {"has_side_effects", mlirUnitAttrGet(b->context)}});
+    MlirOperation fence =
+        build_empty_assembly(b, constraints, KW_VALUES(sum), KW_TYPES(mlirValueGetType(sum)));
     free(constraints);
-    return sum;
+    return mlirOperationGetResult(fence, 0);
+}
+
+/* Constants that LLVM has hoisted for other loops would stay in registers, and the sums would spill
+ * instead. */
+static void evict_vectors(kw_builder *b, const kw_machine *machine) {
+    if (!machine->vector_register)
+        return;
+    kw_text clobbers = {0};
+    for (int i = 0; i < machine->registers; i++)
+        kw_text_printf(&clobbers, "%s~{xmm%d}", i ? "," : "", i);
+    build_empty_assembly(b, clobbers.data, (kw_values){0}, (kw_types){0});
+    kw_text_destroy(&clobbers);
+}
+
+static bool is_crowded(const emitter *e) {
+    return (e->kernel->rows + 1) * (e->kernel->vectors + 1) > e->frame->machine->registers;
 }
 
 static MlirValue add_product(kw_builder *b, const kw_gemm *g, MlirValue x, MlirValue y,
@@ -149,7 +171,6 @@ static void step(emitter *e, const MlirValue *lhs_rows, kw_index lhs_offset, Mli
         vectors[i] = kw_load(b, &panel, kw_advance(b, rhs, g->type, kw_known(i * g->lanes)),
                              lanes_of(kernel, i));
     MlirValue *sum = e->sums;
-    bool crowded = (kernel->rows + 1) * (kernel->vectors + 1) > e->frame->machine->registers;
     for (int row = 0; row < kernel->rows; row++) {
         MlirValue element = kw_peek(b, kw_advance(b, lhs_rows[row], g->type, lhs_offset), g->type,
                                     kw_bytes_of(g->type));
@@ -158,7 +179,7 @@ static void step(emitter *e, const MlirValue *lhs_rows, kw_index lhs_offset, Mli
             *sum = e->unpacks ? dot_product_by_halves(b, g, element, vectors[i], *sum)
                    : g->dot   ? dot_product(b, g, element, vectors[i], *sum)
                               : add_product(b, g, element, vectors[i], *sum);
-        for (int i = 1; i <= kernel->vectors && crowded; i++)
+        for (int i = 1; i <= kernel->vectors && is_crowded(e); i++)
             sum[-i] = kw_fence(b, e->frame->machine, sum[-i]);
     }
 }
@@ -292,6 +313,8 @@ void kw_emit_microkernel(const kw_frame *frame, const kw_microkernel *kernel) {
         e.rows[row] = kw_min(frame->b, kw_known(row), last);
     if (frame->stores[0].plan->streams)
         prefetch_below(&e);
+    if (is_crowded(&e))
+        evict_vectors(frame->b, frame->machine);
     if (kw_dot_flushes(kernel->gemm)) {
         run_k_keeping_subnormals(&e);
         add_to_result(&e);

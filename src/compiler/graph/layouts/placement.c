@@ -1,5 +1,6 @@
 /* A part of a concatenation that has other readers too, such as a skip connection, is a temporary
- * and then a copy. It can live in its place from the start, and be read from there. */
+ * and then a copy. It can live in its place from the start, and be read from there. So can the
+ * middle of a padded array. Fusion may have made the copy a second output of the same value. */
 #include "compiler/graph/fuse.h"
 
 static int64_t entry_of(MlirOperation subview, const char *list, intptr_t axis) {
@@ -66,15 +67,12 @@ static void move(kw_arena *arena, const kw_access **access, const kw_memref_view
     *access = moved;
 }
 
-static bool place(kw_arena *arena, const kw_nests *nests, size_t copy) {
-    const kw_access *source = kw_copied_by(nests->items[copy]);
-    const kw_memref_view *to = nests->items[copy]->outputs[0].access->view;
-    if (!source || !source->view->temporary ||
-        !kw_op_is(kw_definer(to->memref), "memref.subview") ||
+static bool place(kw_arena *arena, const kw_nests *nests, size_t copy, const kw_memref_view *from,
+                  const kw_memref_view *to) {
+    if (!from->temporary || !kw_op_is(kw_definer(to->memref), "memref.subview") ||
         !kw_op_is(kw_definer(to->root), "memref.alloc") || !has_long_rows(to) ||
-        !can_share(nests, copy, source->view, to))
+        !can_share(nests, copy, from, to))
         return false;
-    const kw_memref_view *from = source->view;
     KW_EACH (nest, nests) {
         for (int i = 0; i < (*nest)->output_count; i++)
             move(arena, &(*nest)->outputs[i].access, from, to);
@@ -84,9 +82,45 @@ static bool place(kw_arena *arena, const kw_nests *nests, size_t copy) {
     return true;
 }
 
+/* Whether the two outputs end equal, and the nest has no other use for the first. */
+static bool are_twins(const kw_nest *nest, const kw_output *x, const kw_output *y) {
+    kw_access moved = *x->access;
+    moved.view = y->access->view;
+    bool twins = x != y && x->value == y->value && x->start == KW_NONE && y->start == KW_NONE &&
+                 x->access->view->rank == moved.view->rank && kw_access_equal(&moved, y->access) &&
+                 !kw_nest_reads(nest, x->access->view);
+    for (int i = 0; i < nest->output_count; i++) {
+        const kw_output *other = &nest->outputs[i];
+        const void *root = other->access->view->root.ptr;
+        bool holds_sums = i == 0 && y->epilogue && kw_access_equal(other->access, y->access);
+        twins &= (other == x || root != x->access->view->root.ptr) &&
+                 (other == y || holds_sums || root != moved.view->root.ptr);
+    }
+    return twins;
+}
+
+static void merge_twins(kw_arena *arena, const kw_nests *nests, size_t position) {
+    kw_nest *nest = nests->items[position];
+    kw_output *end = nest->outputs + nest->output_count;
+    kw_nests rest = {nests->items + position, nests->count - position};
+    for (kw_output *x = nest->outputs; x < end; x++)
+        for (const kw_output *y = nest->outputs; y < end; y++)
+            if (are_twins(nest, x, y) && place(arena, &rest, 0, x->access->view, y->access->view)) {
+                memmove(x, x + 1, (end - x - 1) * sizeof *x);
+                nest->output_count--;
+                KW_EACH (node, &nest->nodes)
+                    node->which -= node->kind == KW_NODE_RUNNING && node->which > x - nest->outputs;
+                kw_match(nest);
+                return;
+            }
+}
+
 void kw_place_parts(kw_arena *arena, kw_nests *nests) {
     for (size_t copy = 0; copy < nests->count;) {
-        if (!place(arena, nests, copy)) {
+        const kw_access *source = kw_copied_by(nests->items[copy]);
+        if (!source ||
+            !place(arena, nests, copy, source->view, nests->items[copy]->outputs[0].access->view)) {
+            merge_twins(arena, nests, copy);
             copy++;
             continue;
         }

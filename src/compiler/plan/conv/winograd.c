@@ -1,12 +1,19 @@
 #include "compiler/plan/conv/winograd.h"
 
+#include "target/target.h"
+
 enum {
-    FEWEST_CHANNELS = 16, /* and features, which repay the transforms */
+    FEWEST_CHANNELS = 48, /* with fewer, the bound on a sum is too tight for the guard */
+    FEWEST_FEATURES = 16, /* which repay the transforms */
     MOST_CHANNELS = 4096,
     FEWEST_PIXELS = 36, /* with fewer, reading the larger filter takes longer than it saves */
     SHORTEST_SIDE = 4,
     BLOCK_PATCHES = 32,
-    LONG_SUM = 128,    /* channels, from where the errors of equal terms are seen to grow faster */
+    FEWEST_GROUPS = 16, /* whose results are seldom all small by chance */
+    SMALLEST_GROUP = 4,
+    LATE_CHANNELS = 384, /* with fewer, the guard cannot spare the roundings */
+    LATE_PIXELS = 256,   /* with more, the filter would be transformed for several blocks */
+    TILE = 8, /* sums, which hide their latency; three such tiles are in registers at once */
     DYNAMIC_WIDTH = 8, /* patches */
 };
 
@@ -41,6 +48,10 @@ static bool match_image(const kw_nest *nest, const kw_node *node, kw_winograd *w
            nest->reductions == (KW_DIM(w->taps[0]) | KW_DIM(w->taps[1]) | KW_DIM(w->channel));
 }
 
+static double count_pixels(const kw_nest *nest, const kw_winograd *w) {
+    return kw_nest_volume(nest, KW_DIM(w->places[0]) | KW_DIM(w->places[1]));
+}
+
 static bool match_convolution(const kw_machine *machine, const kw_nest *nest, kw_winograd *w) {
     const kw_contraction *c = &nest->contraction;
     if (!c->found || !mlirTypeIsAF32(c->type) || !nest->outputs[0].combiner)
@@ -53,8 +64,8 @@ static bool match_convolution(const kw_machine *machine, const kw_nest *nest, kw
         return false;
     int64_t channels = nest->extents[w->channel].constant;
     return !kw_gains_from_bf16(machine, nest) && channels >= FEWEST_CHANNELS &&
-           channels <= MOST_CHANNELS && nest->extents[w->feature].constant >= FEWEST_CHANNELS &&
-           kw_nest_volume(nest, KW_DIM(w->places[0]) | KW_DIM(w->places[1])) >= FEWEST_PIXELS;
+           channels <= MOST_CHANNELS && nest->extents[w->feature].constant >= FEWEST_FEATURES &&
+           count_pixels(nest, w) >= FEWEST_PIXELS;
 }
 
 bool kw_repays_winograd(const kw_machine *machine, const kw_nest *nest) {
@@ -84,34 +95,64 @@ static void choose_tile(const kw_machine *machine, const kw_nest *nest, kw_winog
     w->vectors = vectors == 1 ? 1 : vectors % 2 && vectors % 3 == 0 ? 3 : 2;
     w->width = (int64_t)w->vectors * w->lanes;
     w->panels = (vectors - 1) / w->vectors + 1;
-    int most = KW_MIN((machine->registers - w->vectors - 1) / w->vectors, KW_MAX_ROWS);
-    w->rows = even_share(w->patches[0] * w->patches[1], most);
+    int most = (machine->registers - w->vectors - 1) / (2 * w->vectors);
+    int patches = w->patches[0] * w->patches[1];
+    w->rows = even_share(patches, KW_MIN(most, (TILE - 1) / w->vectors + 1));
 }
 
-/* An extra line keeps the planes out of each other's sets in the cache. */
-static void lay_out(const kw_nest *nest, kw_winograd *w) {
-    int64_t line = KW_LINE / sizeof(float);
+/* A late filter has a whole line of channels in a group. */
+static void choose_groups(const kw_nest *nest, kw_winograd *w) {
+    w->channels = nest->extents[w->channel].constant;
+    w->group = SMALLEST_GROUP;
+    while (w->group < KW_LINE_CHANNELS && w->channels >= 2 * w->group * FEWEST_GROUPS)
+        w->group *= 2;
+    w->is_late = w->channels >= LATE_CHANNELS && count_pixels(nest, w) <= LATE_PIXELS;
+}
+
+static kw_row_table add_table(kw_winograd *w, int64_t rows, int64_t row) {
+    kw_row_table table = {w->scratch_bytes / (int64_t)sizeof(float), row};
+    w->scratch_bytes += kw_round_up(rows * row * (int64_t)sizeof(float), KW_LINE);
+    return table;
+}
+
+/* An extra line of the cache keeps a patch's channels out of each other's sets. */
+static void lay_out_scratch(kw_winograd *w) {
     int64_t patches = kw_round_up((int64_t)w->patches[0] * w->patches[1], w->rows);
-    w->depth = kw_round_up(nest->extents[w->channel].constant, KW_WINOGRAD_UNROLL);
-    w->filter_plane = (w->depth + 1) * w->width;
-    w->image_row = kw_round_up(w->depth, line);
-    w->image_plane = patches * w->image_row + line;
-    w->sums_plane = kw_round_up(patches * w->width, line) + line;
-    w->sums = (KW_PLANES + 1) * w->image_plane;
-    w->norms = w->sums + KW_PLANES * w->sums_plane;
-    w->filler = w->norms + kw_round_up(patches, line);
-    w->plain_patches = w->filler + w->image_row;
-    w->scratch_bytes = (w->plain_patches + KW_PLANES * w->image_plane) * (int64_t)sizeof(float);
+    int64_t padded = kw_round_up(w->channels, KW_LINE_CHANNELS);
+    w->strip_size = (int64_t)KW_PLANES * w->rows * KW_LINE_CHANNELS;
+    w->lines = add_table(w, padded / KW_LINE_CHANNELS,
+                         patches / w->rows * w->strip_size + KW_LINE_CHANNELS);
+    w->sums = add_table(w, patches, KW_SUMS * w->width);
+    w->columns = add_table(w, w->rows, KW_RESULTS * w->width).start;
+    w->pixels = add_table(w, patches, (int64_t)KW_PLANES * KW_POINTER);
+    w->norms = add_table(w, patches, KW_RESULTS);
+    w->witnesses = add_table(w, patches, (w->channels - 1) / w->lanes + 1);
+    w->filler = add_table(w, 1, padded).start;
+    w->late_planes = add_table(w, w->is_late ? KW_LINE_CHANNELS : 0, KW_PLANES * w->width).start;
+}
+
+static void lay_out_filter(kw_winograd *w) {
+    int64_t strips = (w->patches[0] * w->patches[1] - 1) / w->rows + 1;
+    int64_t plain = KW_ALL_TAPS * w->channels * w->width;
+    w->guard_size = (KW_RESULTS + w->witnesses.row) * w->width;
+    w->channel_size = (w->is_late ? KW_ALL_TAPS : KW_PLANES) * w->width;
+    w->prefetched = (w->channel_size - 1) / (KW_PLANES * strips) + 1;
+    w->panel_size = w->guard_size + kw_round_up(w->channels, w->group) * w->channel_size;
+    w->taps_table = w->is_late ? (kw_row_table){w->guard_size, w->panel_size}
+                               : (kw_row_table){w->panels * w->panel_size, plain};
+    w->filter_size = w->panels * (w->panel_size + (w->is_late ? 0 : plain));
 }
 
 const kw_winograd *kw_plan_winograd(kw_arena *arena, const kw_machine *machine, kw_nest *nest) {
     kw_winograd w;
     if (!match_convolution(machine, nest, &w))
         return NULL;
-    w.spread = nest->extents[w.channel].constant < LONG_SUM ? 64 : 42;
+    w.fuses = kw_target_enables(machine->target, "fma");
+    choose_groups(nest, &w);
     choose_block(machine, nest, &w);
     choose_tile(machine, nest, &w);
-    lay_out(nest, &w);
+    lay_out_scratch(&w);
+    lay_out_filter(&w);
     kw_node *filter = &nest->nodes.items[nest->contraction.rhs];
     MlirAttribute zero = mlirFloatAttrDoubleGet(mlirTypeGetContext(filter->type), filter->type, 0);
     *filter = (kw_node){KW_NODE_CONSTANT, filter->type, .constant = zero};
