@@ -7,12 +7,15 @@ import pty
 import struct
 import subprocess
 import sys
+import tempfile
 import threading
 from pathlib import Path
 
 import kernwright as kw
+import ml_dtypes
 import numpy as np
 import pytest
+import safetensors.numpy
 from conftest import BUILD, LLVM, ROOT, call, kernwright, run, slow_source
 from kernwright import errors
 from numpy.testing import assert_allclose, assert_array_equal
@@ -168,6 +171,17 @@ def test_files_as_tools_write_them():
     check(kw.compile(MODEL, weights=encode(FIRST)).main(X), FIRST)
 
 
+def test_files_of_the_safetensors_package():
+    """It sorts the tensors by alignment, pads its header, and takes any text as metadata."""
+    others = [bool, np.uint16, np.int64, np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn]
+    extra = {f"\u00e9/{i}": np.ones([3][: i % 2], kind) for i, kind in enumerate(others)}
+    metadata = {"format": "np", "notes": '\0"{[,\\' * 400_000}
+    safetensors.numpy.save_file(FIRST | extra, "w.safetensors", metadata)
+    index = json.dumps({"weight_map": dict.fromkeys(FIRST, "w.safetensors")}, indent=2)
+    Path("w.index.json").write_text(index, encoding="utf-8-sig", newline="\r\n")
+    check(kw.compile(MODEL, weights="w.index.json").main(X), FIRST)
+
+
 def test_arrays_are_a_snapshot_until_they_are_set():
     weights = {name: array.copy() for name, array in FIRST.items()}
     weights["fc.weight"] = np.asfortranarray(weights["fc.weight"])
@@ -234,14 +248,30 @@ def test_a_changed_file_never_gives_the_old_results(change, interpret):
     check(kw.compile(MODEL, weights="w.safetensors").main(X), FIRST)
 
 
-def test_a_change_through_a_mapping_leaves_no_trace_in_the_times():
-    save("w.safetensors", SECOND)
-    mapped = np.memmap("w.safetensors", mode="r+")
+@pytest.fixture(params=["disk", "tmpfs"])
+def weights_path(request):
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if request.param == "tmpfs" else ".") as folder:
+        yield f"{folder}/w.safetensors"
+
+
+def test_a_change_through_a_mapping_is_seen(weights_path):
+    """It need not show in the file's times. The writer may come before or after the load."""
+    save(weights_path, SECOND)
+    earlier = kw.compile(MODEL, weights=weights_path)
+    mapped = np.memmap(weights_path, mode="r+")
     mapped[:] = np.frombuffer(encode(FIRST), np.uint8)
-    loaded = kw.compile(MODEL, weights="w.safetensors")
-    mapped[:] = np.frombuffer(encode(SECOND), np.uint8)
-    check(kw.compile(MODEL, weights="w.safetensors").main(X), SECOND)
-    check(loaded.main(X), SECOND)
+    later = kw.compile(MODEL, weights=weights_path)
+    for weights in (SECOND, FIRST):
+        mapped[:] = np.frombuffer(encode(weights), np.uint8)
+        for module in (kw.compile(MODEL, weights=weights_path), earlier, later):
+            check(module.main(X), weights)
+    del mapped
+    for weights in (SECOND, FIRST):
+        mapped = np.memmap(weights_path, mode="r+")
+        assert mapped.any()  # pages that are read first are writable at once in tmpfs
+        mapped[:] = np.frombuffer(encode(weights), np.uint8)
+        del mapped
+        check(later.main(X), weights)
 
 
 def test_a_loaded_module_outlives_its_file():
@@ -283,6 +313,7 @@ REFUSALS = {
     "truncated: it has only 0 bytes": b"",
     "1 bytes follow its last tensor": encode(FIRST) + b"\0",
     "the limit is 100000000": struct.pack("<Q", 1 << 62) + b"{}",
+    "limit of 1000000 values": with_header(b'{"a": [' + b"[]," * 500_000 + b"0]}"),
     "a zip archive": b"PK\3\4" + bytes(40),
     "Git LFS": b"version https://git-lfs.github.com/spec/v1\n",
     "in its header, duplicate": with_header(b'{"a": {}, "a": {}}'),

@@ -21,14 +21,22 @@ static void add_offers(kw_supply *supply, kw_stored_tensors *tensors, kw_offer o
     kw_vec_destroy(tensors);
 }
 
+/* The caller frees the bytes, also after an error. */
+static kw_error *read_head(const kw_watched_file *file, size_t size, char **head) {
+    if (!(*head = malloc(size + 1)))
+        return kw_error_create_at(KW_ERROR_LIMIT, (kw_location){file->name},
+                                  "out of memory for its %zu MiB of JSON", size >> 20);
+    return kw_watched_read(file, 0, *head, size);
+}
+
 static kw_error *add_tensors(kw_supply *supply, const kw_watched_file *file) {
     char start[KW_SAFETENSORS_START];
     size_t size = KW_MIN(file->size, sizeof start);
     KW_TRY(kw_watched_read(file, 0, start, size));
     KW_TRY(kw_safetensors_measure((kw_span){start, size}, file->size, file->name, &size));
     size = KW_MAX(size, KW_MIN(file->size, sizeof start));
-    char *head = kw_realloc(NULL, size, 1);
-    kw_error *error = kw_watched_read(file, 0, head, size);
+    char *head;
+    kw_error *error = read_head(file, size, &head);
     kw_stored_tensors tensors = {0};
     if (!error)
         error = kw_safetensors_parse((kw_span){head, size}, file->size, file->name, &supply->arena,
@@ -54,7 +62,7 @@ static kw_error *add_shards(kw_supply *supply, const kw_watched_file *index, jso
     json_t *entry;
     if (!json_is_object(shards))
         return kw_error_create_at(KW_ERROR_INPUT, (kw_location){index->name},
-                                  "this is no index of shards: it is not JSON with a weight_map");
+                                  "this is no index of shards: it has no weight_map");
     json_object_foreach(shards, weight, entry) {
         const char *name = json_string_value(entry);
         if (!name || strchr(name, '/'))
@@ -71,11 +79,23 @@ static kw_error *add_shards(kw_supply *supply, const kw_watched_file *index, jso
 }
 
 static kw_error *add_index(kw_supply *supply, const kw_watched_file *index) {
-    size_t size = KW_MIN(index->size, KW_LARGEST_HEADER);
-    char *text = kw_realloc(NULL, size + 1, 1);
-    kw_error *error = kw_watched_read(index, 0, text, size);
-    json_t *json = error ? NULL : json_loadb(text, size, 0, NULL);
-    free(text);
+    if (index->size > KW_LARGEST_HEADER)
+        return kw_error_create_at(KW_ERROR_LIMIT, (kw_location){index->name},
+                                  "an index of shards may take at most %d bytes",
+                                  KW_LARGEST_HEADER);
+    char *bytes;
+    kw_error *error = read_head(index, index->size, &bytes);
+    kw_span text = error ? (kw_span){0} : kw_span_without_bom((kw_span){bytes, index->size});
+    if (!error)
+        error = kw_safetensors_check_json(text, index->name);
+    json_error_t fault;
+    json_t *json = error ? NULL : json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &fault);
+    free(bytes);
+    if (!error && !json)
+        error = kw_error_create_at(
+            KW_ERROR_INPUT,
+            (kw_location){index->name, KW_MAX(fault.line, 0), KW_MAX(fault.column, 0)},
+            "this index of shards is not JSON: %s", fault.text);
     if (!error)
         error = add_shards(supply, index, json_object_get(json, "weight_map"));
     json_decref(json);

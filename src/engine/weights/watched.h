@@ -13,10 +13,10 @@ typedef struct kw_watched_file {
     const char *path; /* the same, from any working folder */
     int fd;
     uint64_t size;
-    kw_key status;   /* a hash of its number, size and times */
-    kw_key identity; /* equal only for equal contents; `status`, until kw_watched_settle */
-    _Atomic bool
-        has_writer; /* so it can change through a mapping, which its times would not show */
+    kw_key status;    /* a hash of its number, size and times */
+    kw_key identity;  /* equal only for equal contents; `status`, until kw_watched_settle */
+    bool is_timeless; /* it is in memory, where a write through a mapping leaves its times alone */
+    int closings;     /* of such a file by writers, as an inotify instance; or -1 */
 } kw_watched_file;
 
 /* `path` may be NULL for `name` in the working folder. */

@@ -61,6 +61,23 @@ kw_error *kw_safetensors_measure(kw_span start, uint64_t file_size, const char *
     return NULL;
 }
 
+kw_error *kw_safetensors_check_json(kw_span text, const char *path) {
+    size_t values = 0;
+    bool in_string = false;
+    for (size_t i = 0; i < text.size && values <= KW_MOST_JSON_VALUES; i++) {
+        char c = text.data[i];
+        in_string ^= c == '"';
+        i += in_string && c == '\\';
+        values += !in_string && (c == ',' || c == '[' || c == '{');
+    }
+    return values <= KW_MOST_JSON_VALUES
+               ? NULL
+               : kw_error_create_at(KW_ERROR_LIMIT, (kw_location){path},
+                                    "its JSON has more than the limit of %d values; split the "
+                                    "weights into more files",
+                                    KW_MOST_JSON_VALUES);
+}
+
 static bool read_counts(const json_t *list, int64_t *counts) {
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *count = json_array_get(list, i);
@@ -161,8 +178,11 @@ kw_error *kw_safetensors_parse(kw_span head, uint64_t file_size, const char *pat
                                kw_stored_tensors *tensors) {
     size_t data, first = tensors->count;
     KW_TRY(kw_safetensors_measure(head, KW_MIN(file_size, head.size), path, &data));
+    kw_span text = {head.data + PREFIX, data - PREFIX};
+    KW_TRY(kw_safetensors_check_json(text, path));
     json_error_t fault;
-    json_t *header = json_loadb(head.data + PREFIX, data - PREFIX, JSON_REJECT_DUPLICATES, &fault);
+    json_t *header =
+        json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
     if (!header)
         return REFUSE(path, "this weights file is malformed: in its header, %s", fault.text);
     kw_error *error = read_tensors(header, data, path, arena, tensors);

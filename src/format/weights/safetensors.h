@@ -10,7 +10,11 @@
 
 #include <kernwright/type.h>
 
-enum { KW_LARGEST_HEADER = 100000000 /* bytes, as the format says */ };
+enum {
+    KW_LARGEST_HEADER = 100000000, /* bytes, as the format says */
+    KW_MOST_JSON_VALUES =
+        1000000, /* each takes some hundred bytes to parse; a tensor has about 8 */
+};
 
 typedef struct kw_stored_tensor {
     const char *name;
@@ -30,6 +34,9 @@ kw_error *kw_safetensors_measure(kw_span start, uint64_t file_size, const char *
 /* Appends the tensors. `head` is at least what comes before the data. Any bytes are safe. */
 kw_error *kw_safetensors_parse(kw_span head, uint64_t file_size, const char *path, kw_arena *arena,
                                kw_stored_tensors *tensors);
+
+/* Refuses a header, or an index of shards, that has too many values to parse. */
+kw_error *kw_safetensors_check_json(kw_span text, const char *path);
 
 const char *kw_dtype_of(kw_element element);
 
