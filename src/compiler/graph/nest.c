@@ -195,7 +195,9 @@ const kw_access *kw_nest_allocate(kw_arena *arena, kw_builder *b, const kw_nest 
     }
     MlirType type = mlirMemRefTypeContiguousGet(element, rank, shape, (MlirAttribute){0});
     kw_memref_view *view = kw_arena_alloc(arena, 1, sizeof *view);
-    kw_view_describe(b, (MlirSymbolTable){0}, kw_allocate(b, type, (kw_values){sizes, dynamic}),
+    kw_builder here = *b;
+    here.location = nest->location;
+    kw_view_describe(b, (MlirSymbolTable){0}, kw_allocate(&here, type, (kw_values){sizes, dynamic}),
                      view);
     view->temporary = true;
     access->view = view;

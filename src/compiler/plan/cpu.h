@@ -69,6 +69,9 @@ typedef kw_nest *kw_rewrite(kw_arena *arena, const kw_machine *machine, kw_build
  * The number of parts follows from the sizes, so threads do not change the order of terms. */
 kw_rewrite kw_split_reduction;
 
+/* products/precision.c: with `--precision bf16`, rounds a convolution's image beforehand. */
+kw_rewrite kw_round_image;
+
 kw_split kw_plan_split(const kw_nest *nest);
 
 /* Narrows the ranges, which have one index along the parts, to that part's share. */

@@ -96,6 +96,29 @@ static bool may_be_thin(const kw_nest *nest, const kw_gemm *g, int dim) {
            nest->nodes.items[g->rhs].access && (dim == g->column || lies_along_k(nest, g, g->rhs));
 }
 
+bool kw_lies_in_pairs(const kw_nest *nest, const kw_access *access) {
+    int last = kw_access_last_dim(access);
+    if (last == KW_NONE || !(nest->reductions & KW_DIM(last)))
+        return false;
+    bool suits = kw_is_even(nest->extents[last]) &&
+                 kw_is_even(access->view->axes[access->view->rank - 1].size);
+    for (int axis = 0; axis < access->view->rank; axis++)
+        KW_EACH_DIM (dim, KW_ALL_DIMS)
+            suits &= access->subscripts[axis].steps[dim] >= 0 &&
+                     (dim != last || !access->subscripts[axis].steps[dim] ||
+                      axis == access->view->rank - 1);
+    return suits;
+}
+
+/* Each pair of a dense temporary's bf16 is a lane as it lies. */
+static bool has_lanes_in_place(const kw_nest *nest, const kw_gemm *g) {
+    if (!g->may_flush || g->dot->lhs != KW_AS_BF16 || kw_uses_amx(g))
+        return false;
+    const kw_access *load = nest->nodes.items[nest->nodes.items[g->lhs].operands[0]].access;
+    return load && load->view->temporary && load->view->dense && kw_lies_in_pairs(nest, load) &&
+           kw_access_last_dim(load) == g->k_dims[g->k_rank - 1];
+}
+
 kw_gemm *kw_plan_gemm(kw_arena *arena, const kw_machine *machine, const kw_nest *nest) {
     if (!kw_is_gemm(nest, machine->narrow_bytes))
         return NULL;
@@ -118,8 +141,10 @@ kw_gemm *kw_plan_gemm(kw_arena *arena, const kw_machine *machine, const kw_nest 
     g->may_skip_packing = !g->dot && rhs && kw_access_stride(rhs, g->column, &exact) == 1 && exact;
     g->lhs_by_columns = !g->dot && kw_node_stride(nest, g->lhs, g->k_dims[g->k_rank - 1]) >
                                        kw_node_stride(nest, g->lhs, g->row);
-    g->packs_lhs = g->dot || !nest->nodes.items[g->lhs].access ||
-                   (g->lhs_by_columns && kw_estimate_of(nest->extents[g->column]) > 2 * width);
+    g->packs_lhs =
+        g->dot ? !has_lanes_in_place(nest, g)
+               : !nest->nodes.items[g->lhs].access ||
+                     (g->lhs_by_columns && kw_estimate_of(nest->extents[g->column]) > 2 * width);
     g->lhs_streams = !g->packs_lhs && !g->lhs_by_columns && g->k_rank == 1 &&
                      kw_nest_may_exceed(nest, nest->nodes.items[g->lhs].dims,
                                         (double)machine->block_bytes / (double)bytes);

@@ -78,6 +78,14 @@ bool kw_gains_from_bf16(const kw_machine *machine, const kw_nest *nest);
 /* products/precision.c: makes such a nest round them. It leaves unused operations at `b`. */
 void kw_round_operands(kw_builder *b, const kw_machine *machine, kw_nest *nest);
 
+static inline bool kw_is_even(kw_index extent) {
+    return kw_is_known(extent) && extent.constant % 2 == 0;
+}
+
+/* Whether an access runs through its last axis with a reduction of even extent, and never
+ * backwards. */
+bool kw_lies_in_pairs(const kw_nest *nest, const kw_access *access);
+
 /* weights.c: if the RHS is a constant, packs it now, into a new global that the run fetches. */
 void kw_prepack_weights(const kw_nest_run *run, kw_nest *nest, kw_gemm *g);
 

@@ -121,6 +121,7 @@ static bool wants_padded_copy(const void *context, const kw_nest *reader) {
 
 void kw_fuse_for_cpu(const kw_nest_run *run, const kw_machine *machine) {
     kw_arena *arena = &run->unit->arena;
+    rewrite_each(run, machine, kw_round_image, BEFORE);
     kw_forward_padding(
         arena, &(kw_padding_rules){machine->masked_bytes, wants_padded_copy, machine}, run->nests);
     kw_fuse_elementwise(arena, machine->narrow_bytes, run->nests);

@@ -38,10 +38,6 @@ kw_predicate kw_patch_is_whole(const kw_patch_block *e, const kw_frame *block, c
 /* sums.c: leaves the results of each patch for one panel of features. */
 void kw_sum_patches(const kw_patch_block *e, const kw_frame *panel);
 
-static inline bool kw_is_even(kw_index extent) {
-    return kw_is_known(extent) && extent.constant % 2 == 0;
-}
-
 static inline MlirValue kw_row_of(const kw_patch_block *e, MlirValue first, kw_index row,
                                   int64_t length) {
     return kw_stride(e->b, first, e->f32, row, kw_known(length));

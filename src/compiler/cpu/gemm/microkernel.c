@@ -199,7 +199,7 @@ static void unroll(const kw_microkernel *kernel, int level, const kw_scope *loop
     bool main =
         kernel->rows == g->rows && kernel->vectors == g->vectors && kw_is_known(kernel->last_lanes);
     /* LLVM would take a chain of `vpdpwssd` apart again, to shorten it. */
-    if (g->dot && g->dot->form == KW_DOT_ACCUMULATES)
+    if (g->dot && g->dot->form == KW_DOT_ACCUMULATES && g->packs_lhs)
         return;
     int64_t count = kw_estimate_of(kernel->loops[level].count), steps = 1;
     for (int i = level; i < kernel->loop_count; i++)

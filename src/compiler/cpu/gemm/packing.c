@@ -136,10 +136,15 @@ static void prepare_dot_strip(const kw_frame *strip, const kw_gemm *g, kw_microk
             &(kw_packed_area){kernel->lhs, strip->ranges[g->row].count, kernel->lhs_row, lanes});
 }
 
+static kw_index in_lanes(kw_builder *b, const kw_gemm *g, kw_index elements) {
+    return g->dot ? kw_divide(b, elements, kw_known(g->group)) : elements;
+}
+
 kw_microkernel kw_prepare_strip(const kw_frame *strip, const kw_gemm *g, MlirValue scratch,
                                 kw_predicate in_place) {
     kw_builder *b = strip->b;
-    const kw_place *lhs = &strip->loads[g->lhs], *rhs = &strip->loads[g->rhs];
+    int load = g->dot ? strip->nest->nodes.items[g->lhs].operands[0] : g->lhs;
+    const kw_place *lhs = &strip->loads[load], *rhs = &strip->loads[g->rhs];
     kw_microkernel kernel = {g};
     if (g->packs_lhs) {
         kernel.lhs = kw_advance(b, scratch, kw_int_type(b, 8), kw_known(g->rhs_bytes));
@@ -147,10 +152,10 @@ kw_microkernel kw_prepare_strip(const kw_frame *strip, const kw_gemm *g, MlirVal
         kw_emit_packing(*strip, &g->strip, kernel.lhs);
     } else {
         kernel.lhs = kw_address(b, lhs, kw_corner(strip).at);
-        kernel.lhs_row = lhs->strides[g->row];
+        kernel.lhs_row = in_lanes(b, g, lhs->strides[g->row]);
     }
 
-    if (g->dot) {
+    if (g->dot && g->packs_lhs) {
         prepare_dot_strip(strip, g, &kernel);
         return kernel;
     }
@@ -158,7 +163,11 @@ kw_microkernel kw_prepare_strip(const kw_frame *strip, const kw_gemm *g, MlirVal
         int dim = g->k_dims[i];
         kw_index in_lhs = g->packs_lhs ? g->strip.to.strides[dim] : lhs->strides[dim];
         kw_index in_rhs = kw_choose(b, in_place, rhs->strides[dim], g->panel.to.strides[dim]);
-        add_k_loop(b, &kernel, (kw_k_loop){strip->ranges[dim].count, in_lhs, in_rhs});
+        kw_index count = strip->ranges[dim].count;
+        add_k_loop(b, &kernel,
+                   i == g->k_rank - 1
+                       ? (kw_k_loop){in_lanes(b, g, count), in_lhs, in_rhs}
+                       : (kw_k_loop){count, in_lanes(b, g, in_lhs), in_lanes(b, g, in_rhs)});
     }
     return kernel;
 }

@@ -52,9 +52,10 @@ static MlirValue store_once(const kw_nest_run *run, const kw_memref_view *view, 
     MlirValue source = kw_once_input(&once, view->memref);
     kw_builder in =
         kw_build_in_generic(kw_build_generic(&once.b, KW_VALUES(source, once.result), maps, 1));
-    KW_BUILD(
-        &in, "linalg.yield",
-        KW_VALUES(kw_convert(&in, "arith.truncf", element, mlirBlockGetArgument(in.block, 0))));
+    MlirValue x = mlirBlockGetArgument(in.block, 0);
+    if (mlirTypeIsABF16(element)) /* LLVM would round with a call */
+        x = kw_round_to_bf16(&in, x, kw_build_compare(&in, "uno", x, x));
+    KW_BUILD(&in, "linalg.yield", KW_VALUES(x));
     return kw_once_end(&once);
 }
 
