@@ -9,6 +9,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 AVX512 = "llvm -mtriple=x86_64-linux-gnu -mcpu=x86-64-v4"
+ZEN4 = "llvm -mtriple=x86_64-linux-gnu -mcpu=znver4"
 SSE = "llvm -mtriple=x86_64-linux-gnu -mcpu=x86-64-v2"
 EACH = "affine_map<(n, c, y, x) -> (n, c, y, x)>"
 
@@ -299,6 +300,19 @@ def test_winograd_keeps_the_bound_up_to_the_limit_of_its_guard(channels, fused):
         taken.append(differs_from_plain_sum(module.main, image).any())
     assert any(taken)
     assert not all(taken)
+
+
+@pytest.mark.parametrize(
+    ("batch", "channels", "stride"), [(None, 32, 1), ("?", 18, 2), (None, 17, 1)]
+)
+def test_an_image_is_rounded_to_bf16_once(batch, channels, stride):
+    net = Network(normal(2, 4, 9, 11), batch)
+    x = net.relu(net.convolve("%x", net.normal(channels, 4, 1, 1)))
+    source = net.source(net.convolve(net.pad(x, 1), net.normal(40, channels, 3, 3), stride))
+    plan = kernwright.emit(source, "plan", target=ZEN4, precision="bf16").decode()
+    assert bool(re.search(r"dpbf16ps.*\n.*\n  LHS read in place", plan)) == (channels % 2 == 0)
+    verdict = kernwright.verify(source, [net.image], precision="bf16", calls=1)
+    assert verdict.agrees, verdict.report
 
 
 def test_a_padded_array_serves_the_other_readers_of_its_middle():

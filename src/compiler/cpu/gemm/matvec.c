@@ -2,9 +2,11 @@
  *
  *     for each batch
  *         pack the vectors
- *         for each row
- *             for each group, stretch along it, and piece: a multiply-add for each vector
- *             join the lanes */
+ *         for each block of rows
+ *             for each row, group, stretch along it, and piece: a multiply-add for each vector
+ *             for each row: join the lanes
+ *
+ * Joining is a long chain of steps, which would hold up the next row's loads. */
 #include "compiler/cpu/gemm/gemm.h"
 
 enum { LOOKAHEAD = 8 << 10 /* bytes */, TABLE = 16 };
@@ -132,7 +134,15 @@ static void cross_group(emitter *e, kw_point point) {
         step(e, &point, kw_known(done), KW_MIN(m->lanes, length - done));
 }
 
-static void multiply_row(emitter *e) {
+/* Where a row's sums for one vector wait to be joined. */
+static MlirValue waiting_sums(const emitter *e, kw_index row, int vector) {
+    kw_builder *b = e->frame.b;
+    MlirValue first = kw_advance(b, e->scratch, kw_int_type(b, 8), kw_known(e->plan->sums_start));
+    kw_index number = kw_add(b, kw_multiply(b, row, kw_known(e->vectors)), kw_known(vector));
+    return kw_stride(b, first, e->frame.stores->element, number, kw_known(e->plan->lanes));
+}
+
+static void multiply_row(emitter *e, kw_index row) {
     kw_builder *b = e->frame.b;
     const kw_matvec *m = e->plan;
     const kw_output *output = e->frame.nest->outputs;
@@ -163,12 +173,28 @@ static void multiply_row(emitter *e) {
         for (int half = e->sums_each / 2; half > 0; half /= 2)
             for (int j = 0; j < half; j++)
                 own[j] = kw_apply(b, "arith.addf", own[j], own[j + half]);
-        point = kw_corner(&e->frame);
-        move(e, &point, m->vectors, kw_known(i));
-        MlirValue start = kw_evaluate(&e->frame, &point, output->start);
-        kw_store_at(&e->frame, &point, e->frame.stores,
-                    kw_apply(b, "arith.addf", start, kw_reduce_lanes(b, "arith.addf", own[0])));
+        kw_poke(b, waiting_sums(e, row, i), own[0], sizeof(float));
     }
+}
+
+static void join_lanes(emitter *e, kw_index row) {
+    kw_builder *b = e->frame.b;
+    MlirType type = kw_vector_of(e->frame.stores->element, e->plan->lanes);
+    for (int i = 0; i < e->vectors; i++) {
+        kw_point point = kw_corner(&e->frame);
+        move(e, &point, e->plan->vectors, kw_known(i));
+        MlirValue start = kw_evaluate(&e->frame, &point, e->frame.nest->outputs->start);
+        MlirValue sums = kw_peek(b, waiting_sums(e, row, i), type, sizeof(float));
+        kw_store_at(&e->frame, &point, e->frame.stores,
+                    kw_apply(b, "arith.addf", start, kw_reduce_lanes(b, "arith.addf", sums)));
+    }
+}
+
+static void each_row(emitter e, int dim, void (*action)(emitter *e, kw_index row)) {
+    kw_index first = e.frame.ranges[dim].start;
+    kw_scope loop = kw_open_each(&e.frame, dim);
+    action(&e, kw_subtract(e.frame.b, e.frame.ranges[dim].start, first));
+    kw_close(e.frame.b, &loop);
 }
 
 void kw_emit_matvec(kw_frame frame, const kw_matvec *m, MlirValue scratch) {
@@ -179,7 +205,10 @@ void kw_emit_matvec(kw_frame frame, const kw_matvec *m, MlirValue scratch) {
     int depth =
         kw_open_all(&e.frame, batches & ~(m->vectors == KW_NONE ? 0 : KW_DIM(m->vectors)), loops);
     e.vector = kw_emit_packing(e.frame, &m->packing, scratch_after(&e, m->scale_count));
-    depth += kw_open_all(&e.frame, m->rows, loops + depth);
-    multiply_row(&e);
+    int last = 31 - __builtin_clz(m->rows);
+    depth += kw_open_all(&e.frame, m->rows & ~KW_DIM(last), loops + depth);
+    loops[depth++] = kw_open_blocks(&e.frame, last, kw_known(KW_MATVEC_ROWS), 1, false);
+    each_row(e, last, multiply_row);
+    each_row(e, last, join_lanes);
     kw_close_all(frame.b, loops, depth);
 }

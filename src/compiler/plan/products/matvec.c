@@ -151,7 +151,6 @@ kw_matvec *kw_plan_matvec(kw_arena *arena, const kw_machine *machine, const kw_n
         find_code(nest, &m);
     if (kw_extent_or_one(nest, m.groups) >= FEWEST_SCALES)
         find_scales(nest, &m, m.matrix);
-    m.scratch_bytes = m.scale_count * m.scale_bytes;
 
     const int order[] = {m.along, m.pieces, m.groups, m.vectors};
     int64_t size = 1;
@@ -162,7 +161,10 @@ kw_matvec *kw_plan_matvec(kw_arena *arena, const kw_machine *machine, const kw_n
             m.packing.to.likely[order[i]] = size;
             size *= kw_extent_or_one(nest, order[i]);
         }
-    m.scratch_bytes += kw_round_up(size * (int64_t)sizeof(float), KW_LINE);
+    m.sums_start =
+        m.scale_count * m.scale_bytes + kw_round_up(size * (int64_t)sizeof(float), KW_LINE);
+    m.scratch_bytes = m.sums_start + (int64_t)KW_MATVEC_ROWS * kw_extent_or_one(nest, m.vectors) *
+                                         machine->vector_bits / 8;
     return kw_arena_copy(arena, &m, 1, sizeof m);
 }
 

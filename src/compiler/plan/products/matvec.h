@@ -8,6 +8,7 @@
 #include "compiler/plan/vector.h"
 
 enum { KW_MATVEC_SUMS = 4 /* for each vector */, KW_MOST_MATVEC_VECTORS = 8, KW_MOST_SCALES = 2 };
+enum { KW_MATVEC_ROWS = 8 /* whose lanes are joined together */ };
 
 /* In elements: what repays the joining of lanes, for a matrix that needs no widening. */
 enum { KW_SHORTEST_PLAIN_ROW = 384 };
@@ -37,7 +38,7 @@ typedef struct kw_matvec {
     int64_t scale_bytes; /* of each; the packed vector follows them */
 
     kw_packing packing; /* of the vectors, which then lie as the matrix does, and are aligned */
-    int64_t scratch_bytes;
+    int64_t sums_start, scratch_bytes;
 } kw_matvec;
 
 /* NULL if the nest is to run in another way. kw_plan_matvec_loops completes it. */
