@@ -90,8 +90,11 @@ static void end_run(scheduler *s) {
 
 /* A run that is nearly full is best cut before a fill, which begins a sum or a padded copy. */
 static bool begins_new_run(const scheduler *s, MlirOperation op) {
+    bool is_good_cut = s->consumer->cuts_after_products
+                           ? s->nests.items[s->nests.count - 1]->contraction.found
+                           : kw_op_is(op, "linalg.fill");
     return kw_attribute(op, KW_OWN_RUN).ptr != kw_attribute(s->ops.items[0], KW_OWN_RUN).ptr ||
-           (s->ops.count > KW_LONGEST_RUN * 7 / 8 && kw_op_is(op, "linalg.fill"));
+           (s->ops.count > KW_LONGEST_RUN * 7 / 8 && is_good_cut);
 }
 
 static void add_to_run(scheduler *s, MlirOperation op) {

@@ -24,6 +24,9 @@ typedef struct kw_run_consumer {
      * operation fails in those calls instead. */
     bool refuses_overlap;
 
+    /* A long run is cut there, and so never between a weight's transposition and its use. */
+    bool cuts_after_products;
+
     bool reads_tables;       /* it takes GATHER nodes */
     bool leaves_block_moves; /* a run that only fills and copies blocks of memory stays as it is */
 } kw_run_consumer;
