@@ -54,6 +54,8 @@ def settings_for(mode, dice):
         flags.append(f"--target=llvm {'' if '-mcpu' in target else '-mcpu=native '}{target}")
     if mode == "vulkan":
         flags.append("--device=vulkan")
+    elif mode == "verify" and dice.random() < 0.5:  # no other mode allows for its roundings
+        flags.append("--precision=bf16")
     elif dice.random() < 0.05:
         flags.append("--check")
     dialects = dice.choices([(), ("tosa",), ("sparse",)], [88, 8, 4 * (mode == "cpu")])[0]

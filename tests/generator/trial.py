@@ -108,6 +108,7 @@ def try_by_verify(machine, programs, settings):
     """The same through `kernwright.verify`, a program at a time, which also tests that."""
     failures, level = {}, settings.flags[0][2:]
     options = {"level": int(level) if level.isdigit() else level, "threads": settings.threads}
+    options["precision"] = "bf16" if "--precision=bf16" in settings.flags else "f32"
     for program in programs:
         if program.may_fail:  # `verify` gives no verdict on a call that the source leaves undefined
             continue
