@@ -71,6 +71,17 @@ def call_rows() -> Iterator[Row]:
         yield timed_row(case, times[0], "Numba", times[1], goal=0.5)
 
 
+def strided_rows() -> Iterator[Row]:
+    import numba
+
+    ours, theirs = kernwright.compile(KERNELS).add_into, numba.njit(add_into)
+    for count in (16_000, 1_000_000):
+        for layout, step in [("every other", 2), ("reversed", -1)]:
+            a, b = np.ones((2, count * abs(step)), np.float32)[:, ::step]
+            times = best("f(a, b)", "g(a, b)", number=5, f=ours, g=theirs, a=a, b=b)
+            yield timed_row(f"In place, {count:,} floats, {layout}", times[0], "Numba", times[1])
+
+
 def pickle_rows() -> Iterator[Row]:
     import numba
 
@@ -136,5 +147,11 @@ def batch_rows() -> Iterator[Row]:
 
 def rows() -> Iterator[Row]:
     return attempt(
-        call_rows(), start_rows(), pickle_rows(), target_rows(), simulator_rows(), batch_rows()
+        call_rows(),
+        strided_rows(),
+        start_rows(),
+        pickle_rows(),
+        target_rows(),
+        simulator_rows(),
+        batch_rows(),
     )

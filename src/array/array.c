@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "runtime/copy/copy.h"
 #include "runtime/heap.h"
-#include "runtime/helpers/memref.h"
 
 #include <inttypes.h>
 

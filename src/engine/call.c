@@ -123,7 +123,7 @@ static kw_error *pass_copy(frame *call, size_t index, kw_rt_memref *memref) {
         }
     }
     KW_TRY(kw_error_locate(kw_array_create_for(array, &types[index], copy), signature->location));
-    kw_array_copy(array, copy);
+    kw_copy_argument(call->function->module, array, copy);
     describe_array(copy, &types[index], memref);
     return NULL;
 }
@@ -280,7 +280,7 @@ static void end_copies(const frame *call, bool succeeded) {
     const kw_signature *signature = call->function->signature;
     for (size_t i = 0; succeeded && i < signature->argument_count; i++)
         if (call->copies[i].data && is_written(&signature->arguments[i]))
-            kw_array_copy(&call->copies[i], &call->arguments[i].array);
+            kw_copy_argument(call->function->module, &call->copies[i], &call->arguments[i].array);
     for (size_t i = 0; i < signature->argument_count; i++)
         kw_array_destroy(&call->copies[i]);
     free(call->copies);

@@ -2,7 +2,8 @@
 
 #include "array/element.h"
 #include "base/error.h"
-#include "runtime/helpers/memref.h"
+#include "runtime/copy/copy.h"
+#include "runtime/parallel/threads.h"
 
 /* Takes the axes with fixed strides from the smallest stride up, and then the others from the last
  * axis. Each must step over all that came before it. False if the fixed strides cannot. */
@@ -40,6 +41,45 @@ kw_error *kw_array_create_for(const kw_array *array, const kw_type *type, kw_arr
     copy->data = room.data;
     copy->memory = room.memory;
     return NULL;
+}
+
+enum { BYTES_FOR_A_THREAD = 128 << 10, TILES_FOR_A_THREAD = 4, LONG_AXIS = 64 };
+
+typedef struct shared_copy {
+    const kw_array *from, *to;
+    int32_t axis;
+    int64_t tiles;
+} shared_copy;
+
+static void copy_tiles(void *context, int64_t begin, int64_t end, int64_t worker) {
+    (void)worker;
+    const shared_copy *copy = context;
+    kw_array sides[] = {*copy->from, *copy->to};
+    int64_t length = copy->from->shape[copy->axis], tile = (length + copy->tiles - 1) / copy->tiles;
+    int64_t first = KW_MIN(begin * tile, length);
+    for (kw_array *side = sides; side < sides + KW_COUNT(sides); side++) {
+        side->shape[copy->axis] = KW_MIN(end * tile, length) - first;
+        side->data = (char *)side->data +
+                     first * side->strides[copy->axis] * kw_elements[side->element].size;
+    }
+    kw_array_copy(&sides[0], &sides[1]);
+}
+
+void kw_copy_argument(const kw_module *module, const kw_array *from, const kw_array *to) {
+    int64_t workers = kw_array_count(from) * kw_elements[from->element].size / BYTES_FOR_A_THREAD;
+    /* In a kernel's callback the loop would be that kernel's, whose failure jumps out of it. */
+    if (workers < 2 || kw_rt_current_call()) {
+        kw_array_copy(from, to);
+        return;
+    }
+    workers = KW_MIN(workers, module->threads ? KW_MIN(module->threads, KW_RT_MAX_THREADS)
+                                              : kw_rt_threads());
+    /* Kernels mostly share out their first axis too, so each thread finds its part in its cache. */
+    shared_copy copy = {from, to, .tiles = workers * TILES_FOR_A_THREAD};
+    for (int32_t i = 1; i < from->rank && from->shape[copy.axis] < LONG_AXIS; i++)
+        if (from->shape[i] > from->shape[copy.axis])
+            copy.axis = i;
+    kw_rt_parallel(copy_tiles, &copy, copy.tiles, workers);
 }
 
 static void find_bounds(const kw_array *array, uintptr_t *low, uintptr_t *high) {

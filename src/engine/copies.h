@@ -12,6 +12,9 @@ static inline bool kw_may_write_through(const kw_type *type) {
 /* Makes room for a copy of `array` in the layout that `type` demands. */
 kw_error *kw_array_create_for(const kw_array *array, const kw_type *type, kw_array *copy);
 
+/* As kw_array_copy, on the module's threads where that pays. */
+void kw_copy_argument(const kw_module *module, const kw_array *from, const kw_array *to);
+
 /* Whether they span some of the same addresses, as two columns of one matrix do. */
 bool kw_arrays_overlap(const kw_array *a, const kw_array *b);
 

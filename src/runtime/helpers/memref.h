@@ -1,4 +1,4 @@
-/* MLIR's descriptors of arrays, and copying between strided ones. */
+/* MLIR's descriptors of arrays. */
 #ifndef KW_RUNTIME_HELPERS_MEMREF_H
 #define KW_RUNTIME_HELPERS_MEMREF_H
 
@@ -21,9 +21,5 @@ typedef struct kw_rt_unranked {
 static inline char *kw_rt_memref_data(const kw_rt_memref *memref, size_t element_size) {
     return memref->aligned + memref->offset * (int64_t)element_size;
 }
-
-/* Strides are in elements of `size` bytes. */
-void kw_rt_copy(size_t size, int64_t rank, const int64_t *shape, const void *from,
-                const int64_t *from_strides, void *to, const int64_t *to_strides);
 
 #endif
