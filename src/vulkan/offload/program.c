@@ -65,6 +65,6 @@ kw_error *kw_program_kernel(kw_vk_program *program, size_t number, const uint64_
                                      (kw_kernel_options){NULL, threads, program->no_cache}, kernel);
     kw_text_destroy(&spirv);
     if (!error)
-        kw_vec_push(variants, (kw_variant){*kernel, aligned});
+        kw_vec_push(variants, (kw_pipeline_variant){*kernel, aligned});
     return error;
 }

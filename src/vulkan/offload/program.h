@@ -7,12 +7,12 @@
 #include "vulkan/kernel.h"
 
 /* A kernel has one pipeline for each workgroup size and alignment that it is launched with. */
-typedef struct kw_variant {
+typedef struct kw_pipeline_variant {
     kw_vulkan_kernel *kernel;
     bool aligned; /* as KW_ALIGNED */
-} kw_variant;
+} kw_pipeline_variant;
 
-typedef KW_VEC(kw_variant) kw_variants;
+typedef KW_VEC(kw_pipeline_variant) kw_variants;
 
 struct kw_vk_program {
     kw_vulkan_device *device;

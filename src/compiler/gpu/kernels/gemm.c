@@ -1,5 +1,7 @@
 #include "compiler/gpu/kernels/gemm.h"
 
+#include "compiler/ir/map.h"
+
 enum { MOST_SUMS = 16 }; /* vectors of them */
 
 int64_t kw_gemm_k_step(const kw_gemm_kernel *k) {
@@ -21,6 +23,25 @@ static void fetch(const kw_gemm_kernel *k, const kw_gemm_steps *steps, MlirValue
     size_t each = incoming.count / 2;
     for (size_t i = 0; i < incoming.count; i++)
         incoming.items[i] = steps->fetch(k, i >= each, (int)(i % each), start);
+}
+
+/* A thread waits for a load at its first use. So whatever between these two operations depends on
+ * a load moves to `b`, and the wait with it. */
+static void postpone_uses_of_loads(kw_builder *b, MlirOperation first, MlirOperation last) {
+    kw_map loaded = {0};
+    for (MlirOperation op = first, next; op.ptr != last.ptr; op = next) {
+        next = mlirOperationGetNextInBlock(op);
+        bool waits = false;
+        for (intptr_t i = 0; i < mlirOperationGetNumOperands(op); i++)
+            waits |= kw_map_get(&loaded, kw_owner(kw_operand(op, i)).ptr) != NULL;
+        if (waits || kw_op_is(op, "memref.load scf.if"))
+            kw_map_add(&loaded, op.ptr);
+        if (waits) {
+            mlirOperationRemoveFromParent(op);
+            kw_build_insert(b, op);
+        }
+    }
+    kw_map_destroy(&loaded);
 }
 
 void kw_gemm_walk_k(const kw_gemm_kernel *k, const kw_gemm_steps *steps, kw_carried sums) {
@@ -50,7 +71,9 @@ void kw_gemm_walk_k(const kw_gemm_kernel *k, const kw_gemm_steps *steps, kw_carr
     MlirValue next = kw_shifted(b, loop.index.value, tile->k);
     MlirValue more = kw_build_compare(b, "ult", next, length);
     fetch(k, steps, kw_select(b, more, next, loop.index.value), incoming);
+    MlirOperation fetched = kw_definer(kw_build_index(b, 0));
     steps->multiply(k, carried);
+    postpone_uses_of_loads(b, kw_definer(more), fetched);
     steps->barrier(b);
     kw_close(b, &loop);
     for (size_t i = 0; i < sums.count; i++)

@@ -181,15 +181,18 @@ static void store(kw_builder *b, kw_gpu_points points, const kw_access *access,
 }
 
 /* One element, or a quad from there on. */
-static MlirValue load_as(kw_builder *b, kw_gpu_point *point, int phase, const kw_node *node,
+static MlirValue load_as(kw_builder *b, const kw_gpu_point *point, const kw_node *node,
                          MlirType type) {
     element e = locate(b, point, kw_node_source(node), node->padded_axes);
-    MlirValue loaded = move(b, &e, type);
+    return move(b, &e, type);
+}
+
+static MlirValue pad(kw_builder *b, kw_gpu_point *point, int phase, const kw_node *node,
+                     MlirValue loaded) {
     if (!node->padded_axes)
         return loaded;
-    /* It is the same everywhere, and is kept out of `point` since this may be inside a branch. */
-    MlirValue padding = kw_point_value(b, kw_point_like(point), phase, node->operands[0]);
-    return kw_select(b, e.exists.value, loaded, kw_convert(b, "vector.broadcast", type, padding));
+    return kw_select(b, locate(b, point, node->table, node->padded_axes).exists.value, loaded,
+                     kw_point_value(b, point, phase, node->operands[0]));
 }
 
 /* Gives all the quad's points their values of the node. */
@@ -198,14 +201,15 @@ static void load_quad(kw_builder *b, const kw_point_quad *quad, int phase, int n
     MlirType type = kw_vector_of(node->type, KW_QUAD);
     MlirValue whole, lanes[KW_QUAD];
     kw_scope choice = kw_open_choice(b, kw_when(is_aligned(b)), type, (kw_carried){&whole, 1});
-    whole = load_as(b, quad->points[0], phase, node, type);
+    whole = load_as(b, quad->points[0], node, type);
     kw_otherwise(b, &choice);
     for (int lane = 0; lane < KW_QUAD; lane++)
-        lanes[lane] = load_as(b, quad->points[lane], phase, node, node->type);
+        lanes[lane] = load_as(b, quad->points[lane], node, node->type);
     whole = kw_build_quad(b, lanes);
     kw_close(b, &choice);
     for (int lane = 0; lane < KW_QUAD; lane++)
-        quad->points[lane]->nodes[phase][number] = kw_lane(b, whole, lane);
+        quad->points[lane]->nodes[phase][number] =
+            pad(b, quad->points[lane], phase, node, kw_lane(b, whole, lane));
 }
 
 /* What an earlier phase has written there, or has loaded; or null. */
@@ -237,7 +241,7 @@ static MlirValue load(kw_builder *b, kw_gpu_point *point, int phase, int number)
         return known;
     const kw_access *source = kw_node_source(node);
     if (!moves_quads(point, source) || (node->padded_axes & KW_DIM(source->view->rank - 1)))
-        return load_as(b, point, phase, node, node->type);
+        return pad(b, point, phase, node, load_as(b, point, node, node->type));
     load_quad(b, point->quad, phase, number);
     return point->nodes[phase][number];
 }
