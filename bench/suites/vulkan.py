@@ -17,7 +17,7 @@ import operator
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -39,6 +39,12 @@ def assert_close(got: Any, want: Any, tolerance: float) -> None:
         raise AssertionError(f"a result is wrong by {error:.1e} of its scale")
 
 
+def outcome(function: Callable[..., Any], arguments: list[Any]) -> Any:
+    """A function with no result writes its last argument."""
+    result = function(*arguments)
+    return np.array(arguments[-1] if result is None else result)
+
+
 class Run:
     """A case, compiled for the device and checked."""
 
@@ -48,11 +54,11 @@ class Run:
         (self.entry,) = module
         self.function = module[self.entry]
         self.kept = list(map(kernwright.to_device, self.arrays))
-        self.result = np.array(self.function(*self.kept))
+        self.result = outcome(self.function, self.kept)
         if case.expected:
             want = case.expected()
         else:
-            want = kernwright.compile(self.source)[self.entry](*self.arrays)
+            want = outcome(kernwright.compile(self.source)[self.entry], self.arrays)
         assert_close(self.result, want, case.tolerance)
 
     def device_seconds(self) -> float:

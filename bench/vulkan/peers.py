@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import iree.runtime as iree
-import kernwright
 import numpy as np
+from kernwright.device import Device
 
 from bench.harness import BUILD
 
@@ -25,7 +25,7 @@ COMPILE_SECONDS = 150
 IREE_TARGETS = {"NVIDIA": "ampere", "RX [79]|NAVI3|GFX1[12]": "rdna3", "AMD|RADV": "rdna2"}
 
 
-def compile_for_iree(source: str, device: kernwright.Device) -> Path | None:
+def compile_for_iree(source: str, device: Device) -> Path | None:
     """The module, which is kept from run to run; None if IREE fails or takes too long."""
     flags = ["--iree-hal-target-device=vulkan", "--iree-opt-level=O3"]
     known = [target for pattern, target in IREE_TARGETS.items() if re.search(pattern, device.name)]
@@ -88,7 +88,7 @@ class Iree:
 
 
 @functools.cache
-def torch_on(device: kernwright.Device) -> Any:
+def torch_on(device: Device) -> Any:
     """PyTorch, if it has CUDA on the same GPU."""
     if "NVIDIA" not in device.name:
         return None
@@ -101,9 +101,7 @@ def torch_on(device: kernwright.Device) -> Any:
     )
 
 
-def cuda_seconds(
-    device: kernwright.Device, work: Callable[..., Any], arrays: list[Any]
-) -> float | None:
+def cuda_seconds(device: Device, work: Callable[..., Any], arrays: list[Any]) -> float | None:
     """On the device, for `work` on tensors that hold the arrays."""
     if not (torch := torch_on(device)):
         return None

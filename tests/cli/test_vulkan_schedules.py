@@ -2,6 +2,7 @@
 
 Products are of small whole numbers, whose sums are exact in any order."""
 
+import pickle
 import re
 from pathlib import Path
 
@@ -11,7 +12,6 @@ import pytest
 from conftest import BUILD, run
 from vulkan_checks import (  # noqa: F401
     TYPES,
-    assert_close,
     needs,
     on_device,
     random_array,
@@ -154,6 +154,35 @@ def test_an_argmax_is_split_among_workgroups(element, predicate):
     assert_same((best, place), (x.max(1), x.argmax(1)))
 
 
+def test_a_row_is_overwritten_by_what_its_argmax_found():
+    maps = ["affine_map<(i, j) -> (i)>", "affine_map<(i, j) -> (i, j)>"]
+    source = f"""func.func @f(%x: memref<9x900xi32>, %best: memref<9xi32>, %at: memref<9xi32>) {{
+      linalg.generic {{indexing_maps = [{maps[1]}, {maps[0]}, {maps[0]}],
+                       iterator_types = ["parallel", "reduction"]}}
+          ins(%x : memref<9x900xi32>) outs(%best, %at : memref<9xi32>, memref<9xi32>) {{
+      ^bb0(%e: i32, %b: i32, %a: i32):
+        %j = linalg.index 1 : index
+        %here = arith.index_cast %j : index to i32
+        %wins = arith.cmpi sgt, %e, %b : i32
+        %0 = arith.select %wins, %e, %b : i32
+        %1 = arith.select %wins, %here, %a : i32
+        linalg.yield %0, %1 : i32, i32
+      }}
+      linalg.generic {{indexing_maps = [{maps[0]}, {maps[1]}],
+                       iterator_types = ["parallel", "parallel"]}}
+          ins(%best : memref<9xi32>) outs(%x : memref<9x900xi32>) {{
+      ^bb0(%b: i32, %e: i32):
+        %0 = arith.subi %e, %b : i32
+        linalg.yield %0 : i32
+      }}
+      return
+    }}"""
+    x, best, at = random_array((9, 900), np.int32), np.full(9, -200, "i4"), np.zeros(9, "i4")
+    want = x - x.max(1, keepdims=True), x.argmax(1)
+    on_device(source).f(x, best, at)
+    assert_same((x, at), want)
+
+
 def product(equation, shapes, half="f32", sums="f32"):
     types = [tensor(shape, type_) for shape, type_ in zip(shapes, (half, half, sums), strict=True)]
     body = f"%p = arith.mulf %x0, %x1 : {sums}"
@@ -174,7 +203,6 @@ def check_product(function, equation, sizes, half="f32", sums="f32"):
 @pytest.mark.parametrize(
     ("equation", "sizes", "half", "sums", "plan"),
     [
-        ("ik,kj->ij", {"i": 64, "j": 64, "k": 64}, "f16", "f16", "cooperative"),
         ("ik,jk->ij", {"i": 33, "j": 21, "k": 45}, "f16", "f32", "cooperative"),
         ("bki,bkj->bij", {"b": 3, "i": 20, "j": 72, "k": 9}, "bf16", "f32", "cooperative"),
         ("ik,kj->ij", {"i": 20, "j": 24, "k": 500}, "f16", "f32", "split 3 ways, as coop"),
@@ -194,6 +222,16 @@ def test_products_of_halves_of_any_size():
     function = on_device(product("bik,bkj->bij", ["???"] * 3, "f16")).f
     for sizes in ((1, 70, 36, 40), (2, 9, 67, 35), (1, 5, 5, 0), (96, 66, 68, 4)):
         check_product(function, "bik,bkj->bij", dict(zip("bijk", sizes, strict=True)), "f16")
+
+
+@needs("f16")
+def test_the_same_code_takes_matrices_only_where_the_device_has_them():
+    source = product("ik,kj->ij", [(64, 64)] * 3, "f16", "f16")
+    listing = kw.emit(source, "spirv", device="vulkan").decode()
+    kernels = listing.split("spirv.module")[1:]
+    assert ["CooperativeMatrixMulAdd" in kernel for kernel in kernels] == [True, False, False]
+    copy = pickle.loads(pickle.dumps(on_device(source)))
+    check_product(copy.f, "ik,kj->ij", dict.fromkeys("ijk", 64), "f16", "f16")
 
 
 def test_a_device_without_subgroups_runs_the_same_code(monkeypatch):
@@ -275,10 +313,14 @@ def test_work_too_long_for_the_software_devices_loops_still_runs():
     arguments = random_array(700_000, np.int32), np.array(1, "i4")
     assert on_device(in_order).f(*arguments) == kw.compile(in_order).f(*arguments)
 
-    sizes = {"i": 4, "j": 9, "k": 400_000}
-    shapes = [(4, "?"), ("?", 9), (4, 9)]
-    check_product(on_device(product("ik,kj->ij", shapes)).f, "ik,kj->ij", sizes)
+    long_product = on_device(product("ik,kj->ij", [(4, "?"), ("?", 9), (4, 9)])).f
+    for k in (119_000, 400_000):  # just short enough for the device, and too long
+        check_product(long_product, "ik,kj->ij", {"i": 4, "j": 9, "k": k})
 
-    x = whole_numbers((4_000_000, 2))
-    total = on_device(reduction("addf", "f32", "??", axis=0)).f
-    np.testing.assert_array_equal(total(x, np.zeros(2, "f4")), x.sum(0))
+    array, x = tensor("??"), np.zeros((1 << 21, 2), "f4")
+    softmax = f"""func.func @f(%x: {array}) -> {array} {{
+      %y = linalg.softmax dimension(0) ins(%x : {array}) outs(%x : {array}) -> {array}
+      return %y : {array}
+    }}"""
+    x[: 1 << 20, 1] = -np.inf
+    np.testing.assert_array_equal(on_device(softmax).f(x), np.exp(x) / [1 << 21, 1 << 20])

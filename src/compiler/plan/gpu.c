@@ -293,37 +293,58 @@ static bool has_many_sums(const struct tiling *t) {
     return t->side * t->side > t->threads * KW_QUAD * KW_QUAD;
 }
 
-/* The largest that lie mostly inside the result and are enough to fill the device. */
+/* Whether the tiles lie mostly inside the result, and so many workgroups fill a device. */
+static kw_predicate suits_device(kw_builder *b, const kw_kernel_plan *p, const struct tiling *t,
+                                 kw_index groups, bool software) {
+    if (!t->fewest_tiles)
+        return kw_known(1);
+    /* On a GPU, so many sums of 64 bits would not fit in a thread's registers. */
+    bool spills = kw_bytes_of(p->group.first->contraction.type) == 8 && has_many_sums(t);
+    kw_predicate fills = software && t->for_software ? kw_known(1)
+                         : t->fewest_tiles == NEVER || spills
+                             ? kw_known(0)
+                             : kw_less(b, kw_known(t->fewest_tiles - 1), groups);
+    kw_index half = kw_known(t->side / 2);
+    return kw_both(
+        b, fills,
+        kw_both(b, kw_less(b, half, p->rows.length), kw_less(b, half, p->columns.length)));
+}
+
+static kw_gpu_tile tile_of(kw_builder *b, const kw_kernel_plan *p, const struct tiling *t) {
+    bool wide = kw_bytes_of(p->group.first->contraction.type) == 8;
+    kw_index count = kw_multiply(b, kw_ceil_divide(b, p->rows.length, t->side),
+                                 kw_ceil_divide(b, p->columns.length, t->side));
+    kw_gpu_tile tile = {t->side, t->threads, wide && t->k > 8 ? t->k / 2 : t->k, t->on_matrices,
+                        .count = kw_multiply(b, p->batch.length, count)};
+    choose_splits(p, t, &tile);
+    return tile;
+}
+
+/* Keeps each tiling that a GPU or a software device may come to. */
 static void choose_tiles(kw_builder *b, kw_kernel_plan *p) {
     _Static_assert(KW_COUNT(tilings) <= KW_MAX_TILINGS, "raise KW_MAX_TILINGS");
-    bool wide = kw_bytes_of(p->group.first->contraction.type) == 8;
-    kw_predicate software = kw_is_software(b), matrices = find_halves(b, p), suits = kw_known(0);
-    for (const struct tiling *t = tilings; !kw_is(suits, 1); t++) {
-        kw_gpu_tile tile = {t->side, t->threads, wide && t->k > 8 ? t->k / 2 : t->k, t->on_matrices,
-                            .count = p->batch.length};
-        kw_predicate inside = kw_known(1);
-        for (int i = 0; i < 2; i++) {
-            kw_index length = i ? p->columns.length : p->rows.length;
-            inside = kw_both(b, inside, kw_less(b, kw_known(t->side / 2), length));
-            tile.count = kw_multiply(b, tile.count, kw_ceil_divide(b, length, t->side));
+    kw_predicate software = kw_is_software(b), matrices = find_halves(b, p);
+    bool gpu_is_open = true, software_is_open = true;
+    for (const struct tiling *t = tilings; gpu_is_open || software_is_open; t++) {
+        kw_gpu_tile tile = tile_of(b, p, t);
+        kw_index groups = kw_multiply(b, tile.count, kw_known(tile.splits));
+        kw_predicate on_gpu = suits_device(b, p, t, groups, false);
+        kw_predicate on_software = suits_device(b, p, t, tile.count, true);
+        on_gpu = gpu_is_open ? on_gpu : on_software;
+        on_software = software_is_open ? on_software : on_gpu;
+        bool always = kw_is(on_gpu, 1) && kw_is(on_software, 1);
+        tile.suits = always ? kw_known(1)
+                            : kw_either(b, kw_both(b, software, on_software),
+                                        kw_both(b, kw_not(b, software), on_gpu));
+        if (t->on_matrices) {
+            tile.suits = kw_both(b, tile.suits, matrices);
+            matrices = always ? kw_known(0) : matrices;
+        } else {
+            gpu_is_open &= !kw_is(on_gpu, 1);
+            software_is_open &= !kw_is(on_software, 1);
         }
-        choose_splits(p, t, &tile);
-        kw_index least = kw_known(t->fewest_tiles - 1);
-        kw_predicate fills = kw_less(b, least, tile.count);
-        if (tile.splits > 1 && tile.count.constant * tile.splits >= t->fewest_tiles)
-            fills = kw_either(b, fills, kw_not(b, software));
-        /* On a GPU, so many sums of 64 bits would not fit in a thread's registers. */
-        suits = t->fewest_tiles == NEVER || (wide && has_many_sums(t)) ? kw_known(0) : fills;
-        suits = kw_both(b, inside, t->for_software ? kw_either(b, suits, software) : suits);
-        suits = t->fewest_tiles ? suits : kw_known(1);
-        tile.suits = suits = t->on_matrices ? kw_both(b, suits, matrices) : suits;
-        if (t->for_software && kw_is(inside, 1))
-            software = kw_known(0);
-        if (kw_is(suits, 0))
-            continue;
-        p->tiles[p->tile_count++] = tile;
-        if (t->on_matrices && suits.value.ptr == matrices.value.ptr)
-            matrices = kw_known(0);
+        if (!kw_is(tile.suits, 0))
+            p->tiles[p->tile_count++] = tile;
     }
 }
 

@@ -103,7 +103,7 @@ static bool join(kw_arena *arena, kw_group *group, const kw_nest *original, bool
     int renamed[KW_MAX_DIMS];
     /* Values along the columns may be computed again, so their inputs must still be there. */
     if (group->phase_count + 2 > KW_MAX_PHASES || overwrites_inputs(group, false) ||
-        !align(group, original, renamed))
+        overwrites_inputs(group, true) || !align(group, original, renamed))
         return false;
     kw_nest *nest = rename_nest(arena, original, renamed);
     kw_dims dims = kw_nest_dims(nest);

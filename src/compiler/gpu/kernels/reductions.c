@@ -191,6 +191,9 @@ static kw_partial finish_search(const kernel *k, int phase, const kw_partial *fo
     point->at[argmax->dim] = kw_plus(b, first, loop.index.value);
     kw_reduce_column(b, point, phase, values.items);
     kw_close(b, &loop);
+    /* A later phase may write over the columns that other lanes are still reading. */
+    if (phase + 1 < k->group->phase_count)
+        KW_BUILD(b, "gpu.barrier");
     if (argmax->tells_zeros)
         values.items[argmax->best] =
             kw_select(b, in_order, values.items[argmax->best], found->items[BEST]);

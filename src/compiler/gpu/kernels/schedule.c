@@ -52,7 +52,8 @@ kw_error *kw_schedule_launches(kw_unit *unit) {
             if (!kw_runs_on_device(*op))
                 kw_mark_wide_indexes(*op, NULL);
         kw_replace_runs(unit,
-                        &(kw_run_consumer){launch_groups, KW_LONGEST_RUN, .refuses_overlap = true});
+                        &(kw_run_consumer){launch_groups, KW_LONGEST_RUN, .refuses_overlap = true,
+                                           .cuts_after_products = true});
         kw_replace_runs(unit, &(kw_run_consumer){launch_groups, 1, .refuses_overlap = true});
     }
     return has_launches && !kw_contains(unit->module, "linalg.") ? NULL : launch_loops(unit);
