@@ -392,10 +392,10 @@ static void find_ranges(kw_cpu_analysis *analysis, const kw_cfg *graph, const kw
 /* An innermost loop that never ran is described too, as it may be the vector version of another. */
 static void describe_sampled(kw_cpu_analysis *analysis, const kw_function_body *body) {
     const kw_cfg *graph = &body->graph;
-    kw_nest *nests = kw_find_nests(graph);
+    kw_sampled_nest *nests = kw_find_sampled_nests(graph);
     for (size_t i = 0; i <= graph->cycles.count; i++) {
         const kw_cycle *cycle = i < graph->cycles.count ? &graph->cycles.items[i] : NULL;
-        const kw_nest *nest = &nests[i];
+        const kw_sampled_nest *nest = &nests[i];
         if (!nest->has_entry && (!cycle || cycle->inner_count || nest->own_share > 0))
             continue;
         kw_loop loop =
