@@ -126,7 +126,9 @@ int kw_py_read_strings(PyObject *object, void *address) {
     size_t count = PyList_Size(list);
     const char **items = PyMem_Calloc(count, sizeof *items);
     *strings = (kw_py_strings){{items, count}, list};
-    bool read = items || PyErr_NoMemory();
+    bool read = items != NULL;
+    if (!read)
+        PyErr_NoMemory();
     for (size_t i = 0; read && i < count; i++) {
         PyObject *bytes;
         if ((read = PyUnicode_FSConverter(PyList_GetItem(list, i), &bytes))) {
