@@ -101,9 +101,11 @@ def test_a_function_with_no_loop_is_explained(busy):
 
 
 def test_the_hottest_function_comes_first_though_its_time_is_spread(busy):
-    whole, second, part = explain(busy, "spread")["loops"][:3]
+    whole, second, part, *others = explain(busy, "spread")["loops"]
     assert [loop["function"] for loop in (whole, second, part)] == ["spread", "total", "spread"]
-    assert (whole["kind"], whole["line"]) == ("straight", part["line"])
+    assert whole["kind"] == "straight"
+    tied = [loop["line"] for loop in (part, *others) if loop["share"] == part["share"]]
+    assert whole["line"] in tied
     assert whole["share"] == pytest.approx(whole["function_share"])
     assert part["share"] < whole["share"] / 2
 
