@@ -346,6 +346,25 @@ def test_bad_weights_are_refused_by_name():
         assert message in kernwright(*command, "--weights", *flags, status=1).stderr
 
 
+def test_a_header_that_outgrows_the_memory_is_refused():
+    Path("model.mlir").write_text(MODEL)
+    save("w.safetensors", FIRST)
+    command = [
+        "run",
+        "model.mlir",
+        "--in",
+        "random",
+        "--out",
+        "y.npy",
+        "--weights",
+        "w.safetensors",
+    ]
+    kernwright(*command)  # so that no compiler runs under the cap
+    save("w.safetensors", FIRST, {"notes": "x" * 40_000_000})
+    capped = run("prlimit", "--as=120000000", BUILD / "bin/kernwright", *command, status=1)
+    assert "w.safetensors: error: out of memory" in capped.stderr
+
+
 @pytest.mark.parametrize("form", [None, "hex"])
 def test_pickles_and_exports_hold_weights_once(form):
     source = embedded(form) if form else MODEL

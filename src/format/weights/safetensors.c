@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { PREFIX = sizeof(uint64_t) };
+enum { PREFIX = sizeof(uint64_t), BYTES_OF_VALUE = 256 /* at most, once it is parsed */ };
 
 static const struct {
     const char *name;
@@ -70,12 +70,21 @@ kw_error *kw_safetensors_check_json(kw_span text, const char *path) {
         i += in_string && c == '\\';
         values += !in_string && (c == ',' || c == '[' || c == '{');
     }
-    return values <= KW_MOST_JSON_VALUES
-               ? NULL
-               : kw_error_create_at(KW_ERROR_LIMIT, (kw_location){path},
-                                    "its JSON has more than the limit of %d values; split the "
-                                    "weights into more files",
-                                    KW_MOST_JSON_VALUES);
+    if (values > KW_MOST_JSON_VALUES)
+        return kw_error_create_at(
+            KW_ERROR_LIMIT, (kw_location){path},
+            "its JSON has more than the limit of %d values; split the weights into more files",
+            KW_MOST_JSON_VALUES);
+
+    /* Once memory runs out, Jansson asks for it again at each remaining byte. */
+    size_t needed = 4 * text.size + BYTES_OF_VALUE * values;
+    void *volatile room = malloc(needed + 1);
+    bool fits = room;
+    free(room);
+    return fits ? NULL
+                : kw_error_create_at(KW_ERROR_LIMIT, (kw_location){path},
+                                     "out of memory: parsing its JSON may take %zu MiB",
+                                     needed >> 20);
 }
 
 static bool read_counts(const json_t *list, int64_t *counts) {

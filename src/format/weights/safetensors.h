@@ -12,8 +12,7 @@
 
 enum {
     KW_LARGEST_HEADER = 100000000, /* bytes, as the format says */
-    KW_MOST_JSON_VALUES =
-        1000000, /* each takes some hundred bytes to parse; a tensor has about 8 */
+    KW_MOST_JSON_VALUES = 1000000, /* a tensor has about 8 */
 };
 
 typedef struct kw_stored_tensor {
@@ -35,7 +34,8 @@ kw_error *kw_safetensors_measure(kw_span start, uint64_t file_size, const char *
 kw_error *kw_safetensors_parse(kw_span head, uint64_t file_size, const char *path, kw_arena *arena,
                                kw_stored_tensors *tensors);
 
-/* Refuses a header, or an index of shards, that has too many values to parse. */
+/* Refuses a header, or an index of shards, that has too many values, or takes too much memory to
+ * parse. */
 kw_error *kw_safetensors_check_json(kw_span text, const char *path);
 
 const char *kw_dtype_of(kw_element element);
