@@ -6,10 +6,10 @@
  *
  * 1. Each product U V in a result's nine planes meets `r` roundings: one in U, which is made in
  *    f64; one in V's last step; those left in its group's sum; and up to four on the way to y.
- *    V's first step adds at most `u W |V|`, where W is the transform of the taps' magnitudes, with
- *    no subtraction, and so does each rounding of a U that is made late, in f32. By Cauchy and
- * Schwarz the errors of all the y thus add up to at most `u N`, where N is the product of the
- * Euclidean norms of `r |U| + m W` and of V.
+ *    V's first step adds at most `u W |V|`, where W is the transform of the taps' magnitudes with
+ *    no subtraction. So does each rounding of a U that is made late, in f32: `m` such in all.
+ *    By Cauchy and Schwarz the errors of all the y thus add up to at most `u N`, where N is the
+ *    product of the Euclidean norms of `r |U| + m W` and of V, over those planes.
  * 2. Adding the y and the start loses at most `J u (S + |start|)`.
  * 3. Each y is a sum of the result's own terms, so L, the sum of all |y|, is at most `S + u N`.
  *
@@ -19,7 +19,8 @@
  *
  * The manual also promises an exact result where every order of the terms gives one. That is ruled
  * out by a witness: a channel whose nine taps, and one of whose four inner pixels, have so many
- * digits that their product must be rounded. Such a product is a term of all four results.
+ * digits that their product must be rounded. Such a product is a term of all four results. With a
+ * subnormal factor it may be exact, but is then far too small beside any L that is accepted.
  *
  * A patch or a filter of zeros has an N of zero, and needs no witness. */
 #ifndef KW_COMPILER_CPU_CONV_CONV_H

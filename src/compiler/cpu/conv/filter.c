@@ -45,7 +45,7 @@ static void transform(kw_builder *b, const MlirValue *taps, bool magnitudes, Mli
     kw_winograd_of_filter(b, square);
 }
 
-/* Adds the squares of `r |U| + W` (conv.h) to those of each result. `in_sum` is the part of `r`
+/* Adds the squares of `r |U| + m W` (conv.h) to those of each result. `in_sum` is the part of `r`
  * that the group's sum has. An inner row or column of U is added twice on its way to a result. */
 static void add_squares(const step *s, const MlirValue *taps, const MlirValue *square,
                         kw_index in_sum, MlirValue *squares) {

@@ -49,7 +49,6 @@ static MlirValue has_witness(const kw_patch_block *e, kw_index patch, MlirValue 
     MlirType words = kw_integers_like(e->vector, 0);
     MlirValue shared = kw_zeros(b, words), own = kw_scratch_row(e, w->witnesses, patch);
     kw_scope loop = kw_open_steps(b, kw_known(w->witnesses.row), 1, (kw_carried){&shared, 1});
-    kw_unroll(&loop, UNROLLED_STEPS);
     MlirValue taps = kw_after(e, kw_row_of(e, guard, loop.index, w->width), KW_RESULTS * w->width);
     MlirValue both =
         kw_apply(b, "arith.andi", kw_peek(b, taps, words, sizeof(float)),
@@ -155,15 +154,15 @@ static cursor advance(const kw_patch_block *e, cursor at, kw_index planes, kw_in
                     kw_row_of(e, ahead, steps, KW_PATCH * w->prefetched)};
 }
 
-/* Sums `count` planes of a column, from the one at `place` on. The first two prefetch for all four.
- */
+/* Sums `count` planes of a column, from `place` on. The first two prefetch for all four. */
 static void multiply_planes(const kw_patch_block *e, cursor column, kw_index steps, int place,
                             int count, MlirValue *sums) {
     const kw_winograd *w = e->w;
     int64_t tile = (int64_t)w->rows * w->vectors;
     clear_tile(e, sums, count * tile);
     kw_scope loop = kw_open_steps(e->b, steps, 1, (kw_carried){sums, count * tile});
-    kw_unroll(&loop, UNROLLED_STEPS / count);
+    /* The loop of a short group would be felt. */
+    kw_unroll(&loop, (w->group > UNROLLED_STEPS ? 2 : UNROLLED_STEPS) / count);
     for (int i = 0; i < count; i++) {
         cursor at = advance(e, column, kw_known(place + i), loop.index);
         MlirValue rows[KW_MAX_ROWS];
@@ -341,8 +340,7 @@ void kw_sum_patches(const kw_patch_block *e, const kw_frame *panel) {
 
     strip s = open_strips(e);
     kw_scope refused = kw_open_if(b, kw_not(b, is_accepted(e, &s)));
-    sum_plainly(
-        e, &s,
-        kw_row_of(e, kw_after(e, e->filter, w->taps_table.start), number, w->taps_table.row));
+    MlirValue taps = kw_after(e, e->filter, w->taps_table.start);
+    sum_plainly(e, &s, kw_row_of(e, taps, number, w->taps_table.row));
     kw_close_all(b, (kw_scope[]){s.loop, refused}, 2);
 }

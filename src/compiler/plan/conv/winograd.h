@@ -39,9 +39,8 @@ typedef struct kw_winograd {
     int rows, vectors, lanes; /* of a plane's tile in registers, whose rows are a strip's patches */
     int64_t width, panels;    /* of the features, which are padded with zeros */
     int64_t channels, group;
-    bool fuses;   /* each product with its sum */
-    bool is_late; /* the filter stays plain, and each line of channels is transformed as it is used
-                   */
+    bool fuses;         /* each product with its sum */
+    bool is_late;       /* the call itself transforms the filter, a line of channels at a time */
     int64_t prefetched; /* elements of the filter that a strip asks for with each step */
 
     /* In elements. A panel of the filter starts with the guard's rows: each result's norms, and
