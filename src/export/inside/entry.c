@@ -39,9 +39,8 @@ static kw_error *refuse_cpu(kw_manifests all) {
     kw_text text = {0};
     kw_text_put(&text, "the code was compiled ");
     for (size_t i = 0; all.count > 1 && i < all.count; i++)
-        kw_text_printf(&text, "for %s, %s", all.items[i].cpu,
-                       i + 1 < all.count ? "" : "and even the first ");
-    kw_text_put(&text, "to use ");
+        kw_text_printf(&text, "%s%s, ", i ? "" : "for ", all.items[i].cpu);
+    kw_text_put(&text, all.count > 1 ? "and even the first needs " : "to use ");
     KW_EACH (feature, &all.items->features)
         if (kw_cpu_lacks(*feature))
             kw_text_printf(&text, "%s, ", *feature);
