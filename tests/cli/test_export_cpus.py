@@ -5,12 +5,11 @@ import shutil
 import sys
 from pathlib import Path
 
+import kernwright as kw
 import numpy as np
 import pytest
 from conftest import BUILD, kernwright, run
 from safetensors_files import save
-
-import kernwright as kw
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86's CPUs")
 

@@ -6,11 +6,10 @@ import sys
 import tarfile
 from pathlib import Path
 
+import kernwright as kw
 import numpy as np
 import pytest
 from conftest import ROOT, kernwright, run
-
-import kernwright as kw
 from kernwright import errors
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86's CPUs")

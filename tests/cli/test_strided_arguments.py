@@ -3,10 +3,9 @@
 import ctypes
 import mmap
 
+import kernwright as kw
 import numpy as np
 import pytest
-
-import kernwright as kw
 
 TYPES = {"i8": "i1", "i16": "i2", "i32": "i4", "i64": "i8", "complex<f64>": "c16"}
 

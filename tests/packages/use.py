@@ -7,11 +7,10 @@ import sys
 import weakref
 from pathlib import Path
 
-import numpy as np
-from programs import use_programs
-
 import kernwright as kw
+import numpy as np
 from kernwright import errors
+from programs import use_programs
 
 # It spends its time in the C library, so a stop must unwind through a library of the system's.
 ENDLESS = """

@@ -13,6 +13,8 @@ static void *add(void *sum) {
     return NULL;
 }
 
+long total(long n);
+
 long total(long n) {
     long sum = start;
     pthread_t thread;

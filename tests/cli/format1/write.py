@@ -10,9 +10,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
 import kernwright as kw
+import numpy as np
 
 BASELINE = "-mcpu=x86-64"
 
