@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import iree.runtime as iree
-import numpy as np
 from kernwright.device import Device
 
 from bench.harness import BUILD

@@ -78,6 +78,15 @@ def test_sums_of_rows_of_any_length():
         np.testing.assert_array_equal(total(x, start), x.sum(1) + start)
 
 
+@pytest.mark.parametrize(("shape", "axis"), [((3, 70_001), 1), ((4_000_000, 2), 0)])
+def test_few_long_rows_of_dynamic_sizes_are_split(shape, axis):
+    total = on_device(reduction("addi", "i32", "??", axis)).f
+    x, start = whole_numbers(shape, "i32"), whole_numbers(shape[1 - axis], "i32")
+    before = kw.device.usage().launches
+    np.testing.assert_array_equal(total(x, start), x.sum(axis) + start)
+    assert kw.device.usage().launches - before == 2
+
+
 @pytest.mark.parametrize(
     ("operation", "element", "shape", "axis"),
     [
@@ -100,7 +109,7 @@ def test_lanes_join_values_of_every_type(operation, element, shape, axis):
 
 
 def awkward_rows(columns):
-    """Ties, zeros of both signs, infinities and NaNs, early and late; and starts to go with them."""
+    """Ties, zeros of both signs, infinities and NaNs, early and late; and their starts."""
     random = np.random.default_rng(columns)
     pools = [[1, 2, 3], [-0.0, 0.0], [-0.0], [-1, -0.0, 0.0], [1, -0.0, 0.0], [-np.inf], [np.nan]]
     x = np.array([random.choice(pool, columns) for pool in [*pools, *[range(-99, 99)] * 7]], "f4")

@@ -91,6 +91,12 @@ MlirValue kw_build_quad(kw_builder *b, const MlirValue *lanes) {
                           (kw_values){lanes, KW_QUAD});
 }
 
+MlirValue kw_allocate_flat(kw_builder *b, MlirType element, MlirValue count) {
+    int64_t size = mlirShapedTypeGetDynamicSize();
+    return kw_allocate(b, mlirMemRefTypeContiguousGet(element, 1, &size, (MlirAttribute){0}),
+                       KW_VALUES(count));
+}
+
 MlirValue kw_build_shared(kw_builder *b, MlirType element, int64_t count) {
     mlirContextGetOrLoadDialect(b->context, kw_ref("gpu"));
     MlirAttribute space = kw_parse_attribute(b->context, "#gpu.address_space<workgroup>");

@@ -55,6 +55,9 @@ kw_bounded kw_clamp_index(kw_builder *b, MlirValue index, kw_index extent, int64
 /* The vector of KW_QUAD scalars. */
 MlirValue kw_build_quad(kw_builder *b, const MlirValue *lanes);
 
+/* In host code: an array for launches to pass values in. */
+MlirValue kw_allocate_flat(kw_builder *b, MlirType element, MlirValue count);
+
 MlirValue kw_build_shared(kw_builder *b, MlirType element, int64_t count);
 MlirValue kw_load_flat(kw_builder *b, MlirValue array, MlirValue index);
 void kw_store_flat(kw_builder *b, MlirValue value, MlirValue array, MlirValue index);

@@ -5,11 +5,13 @@
 enum {
     FEW_POINTS = 64 * 1024,      /* below this, more threads are better than more points each */
     ENOUGH_THREADS = 128 * 1024, /* to keep a large GPU busy */
-    COLUMNS_A_LANE = 16,         /* that repay the joining of the lanes */
+    FEW_THREADS = ENOUGH_THREADS / 8,
+    COLUMNS_A_LANE = 16, /* that repay the joining of the lanes */
     WARP = 32,
     DYNAMIC_COLUMNS = 4096,
     LONG_ROW = 32 * 1024,
     WORKGROUP_MEMORY = 16 * 1024, /* that Vulkan promises */
+    SOFTWARE_ARRAY = 128 << 20,   /* bytes, at most, on the device that cuts loops short */
     NEVER = -1,
 };
 
@@ -169,24 +171,31 @@ static int count_splits(const kw_nest *nest) {
     int lanes = (int)choose_lanes(nest, true).count.constant, splits = 2;
     double threads = kw_nest_volume(nest, ~nest->reductions) * lanes;
     double columns = volume_or(nest, nest->reductions, 1e9);
-    if (threads >= ENOUGH_THREADS / 8.0 || columns * KW_GROUP_THREADS / lanes < LONG_ROW)
+    if (threads >= FEW_THREADS || columns * KW_GROUP_THREADS / lanes < LONG_ROW)
         return 1;
     while (threads * splits < 2 * ENOUGH_THREADS && splits * lanes * COLUMNS_A_LANE < columns)
         splits *= 2;
     return splits;
 }
 
+/* As kw_choose, which would make i64s of two constants. */
+static kw_index choose_index(kw_builder *b, kw_predicate condition, kw_index yes, kw_index no) {
+    if (kw_is_known(condition))
+        return condition.constant ? yes : no;
+    return kw_choose(b, condition, (kw_index){.value = kw_as_index(b, yes)}, no);
+}
+
 /* The fewest that take the whole row in one round, so that later phases find it in the cache. */
 static kw_index count_dynamic_lanes(kw_builder *b, kw_index columns) {
     kw_index lanes = kw_known(KW_FEWEST_LANES);
-    for (int64_t fewer = KW_FEWEST_LANES; fewer < KW_GROUP_THREADS; fewer *= 2) {
-        MlirValue too_few = kw_less(b, kw_known(fewer * KW_UNROLLED_COLUMNS), columns).value;
-        lanes.value = kw_select(b, too_few, kw_build_index(b, 2 * fewer), kw_as_index(b, lanes));
-    }
+    for (int64_t fewer = KW_FEWEST_LANES; fewer < KW_GROUP_THREADS; fewer *= 2)
+        lanes = choose_index(b, kw_less(b, kw_known(fewer * KW_UNROLLED_COLUMNS), columns),
+                             kw_known(2 * fewer), lanes);
     return lanes;
 }
 
-static kw_index count_row_repeats(kw_builder *b, const kw_kernel_plan *p) {
+static kw_index count_row_repeats(kw_builder *b, const kw_kernel_plan *p, kw_predicate is_split,
+                                  kw_index columns) {
     int64_t a_point = repeats_a_point(&p->group), walks = 0, replays = 0;
     for (const kw_group_phase *phase = p->group.phases;
          phase < p->group.phases + p->group.phase_count; phase++) {
@@ -197,10 +206,34 @@ static kw_index count_row_repeats(kw_builder *b, const kw_kernel_plan *p) {
             argmax->ordering && mlirTypeIsAFloat(phase->nest->nodes.items[argmax->term].type);
     }
     /* A row long enough to matter has all the lanes that it may. */
-    int64_t lanes = kw_is_known(p->lanes.count) ? p->lanes.count.constant : KW_GROUP_THREADS;
-    kw_index rounds = kw_ceil_divide(b, p->columns.length, lanes * p->splits * KW_UNROLLED_COLUMNS);
+    kw_index rounds =
+        kw_ceil_divide(b, columns, p->part_lanes.count.constant * KW_UNROLLED_COLUMNS);
+    rounds = choose_index(b, is_split, kw_ceil_divide(b, rounds, p->splits), rounds);
     return kw_add(b, kw_multiply(b, rounds, kw_known(walks * (1 + KW_UNROLLED_COLUMNS * a_point))),
-                  kw_multiply(b, p->columns.length, kw_known(replays * (1 + a_point))));
+                  kw_multiply(b, columns, kw_known(replays * (1 + a_point))));
+}
+
+/* Where the rows are dynamic, the call decides. The second launch can only finish rows. */
+static void split_dynamic_rows(kw_builder *b, kw_kernel_plan *p) {
+    enum { SPLITS = 128 };
+    for (int i = 1; i < p->group.phase_count; i++)
+        if (p->group.phases[i].has_columns)
+            return;
+    int64_t lanes = p->part_lanes.count.constant;
+    p->is_split = kw_less(b, kw_known(2 * lanes * SPLITS), p->columns.length);
+    if (kw_is(p->is_split, 0))
+        return;
+    p->is_split =
+        kw_both(b, p->is_split, kw_less(b, p->rows.length, kw_known(FEW_THREADS / lanes)));
+    p->splits = SPLITS;
+}
+
+static bool holds_whole_rows(const kw_group *group, const kw_access *load) {
+    kw_dims lacking = group->columns;
+    for (int axis = 0; load && load->view->dense && axis < load->view->rank; axis++)
+        if (load->subscripts[axis].whole != KW_NONE)
+            lacking &= ~KW_DIM(load->subscripts[axis].whole);
+    return load && !lacking;
 }
 
 static kw_index plan_reduction(kw_builder *b, kw_kernel_plan *p) {
@@ -208,8 +241,7 @@ static kw_index plan_reduction(kw_builder *b, kw_kernel_plan *p) {
     bool reorderable = true;
     for (int i = 0; i < p->group.phase_count; i++)
         reorderable &= is_reorderable(p->group.phases[i].nest);
-    p->lanes = choose_lanes(nest, reorderable);
-    p->joining = (kw_row_lanes){kw_known(KW_MIN(p->splits, KW_GROUP_THREADS)), true};
+    p->lanes = p->part_lanes = choose_lanes(nest, reorderable);
 
     /* The terms of a reduction that cannot be reordered come in the order of the source's loops. */
     const kw_access *load = largest_load(nest, nest->outputs[0].value);
@@ -219,17 +251,28 @@ static kw_index plan_reduction(kw_builder *b, kw_kernel_plan *p) {
     if (p->lanes.adjoin &&
         (!kw_is_known(columns) || columns.constant >= KW_QUAD * p->lanes.count.constant))
         choose_quads(&p->group, &p->columns);
-    if (p->lanes.adjoin && reorderable && p->splits == 1 && !kw_is_known(columns))
-        p->lanes.count = count_dynamic_lanes(b, columns);
 
-    if (p->splits > 1) {
-        p->joining.held = p->splits / (int)p->joining.count.constant;
-    } else if (kw_is_known(columns)) {
+    p->is_split = kw_known(p->splits > 1);
+    if (reorderable && !kw_is_known(p->rows.length))
+        split_dynamic_rows(b, p);
+    int joining = KW_MIN(p->splits, KW_GROUP_THREADS);
+    p->joining = (kw_row_lanes){kw_known(joining), true, p->splits / joining};
+
+    if (kw_is_known(columns)) {
         kw_index each = kw_ceil_divide(NULL, columns, p->lanes.count.constant);
         each = kw_align_up(NULL, each, p->columns.in_quads ? KW_QUAD : 1);
         p->lanes.held = each.constant <= KW_MOST_HELD ? (int)each.constant : 0;
+    } else if (p->lanes.adjoin && reorderable && !kw_is(p->is_split, 1)) {
+        p->lanes.count = count_dynamic_lanes(b, columns);
     }
-    return count_row_repeats(b, p);
+    /* A row that lies in one array is no longer than that can be, which often saves a test. */
+    if (!kw_is_known(columns) && holds_whole_rows(&p->group, load)) {
+        kw_index longest = kw_known(SOFTWARE_ARRAY / kw_bytes_of(load->view->element));
+        kw_index most = count_row_repeats(NULL, p, kw_known(0), longest);
+        if (most.constant <= KW_SAFE_REPEATS)
+            return most;
+    }
+    return count_row_repeats(b, p, p->is_split, columns);
 }
 
 /* The dimensions that only the RHS has. */

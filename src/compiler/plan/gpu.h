@@ -86,8 +86,10 @@ typedef struct kw_kernel_plan {
     int points;                 /* of each of its threads */
     int staged[KW_MAX_STAGED], staged_count; /* the loads that workgroup memory transposes */
 
-    int splits;                  /* workgroups that share a reduction's row */
-    kw_row_lanes lanes, joining; /* the latter in a second launch, which joins the splits */
+    kw_row_lanes lanes;    /* of a reduction's row, where it is not split */
+    kw_predicate is_split; /* rows are so few that each is shared among `splits` workgroups */
+    int splits;
+    kw_row_lanes part_lanes, joining; /* of a split, and of the second launch that joins those */
 
     kw_flat_dims batch, k;
     bool along_k[2]; /* whether the LHS, and the RHS, is contiguous so */

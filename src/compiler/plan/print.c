@@ -200,7 +200,8 @@ void kw_describe_kernel(kw_unit *unit, const kw_kernel_plan *plan) {
             {plan->points});
     if (plan->kind == KW_REDUCTION) {
         SAY(&text, "\n  threads a row: #\n  workgroups a row: #\n  columns in registers: #",
-            plan->lanes.count, {plan->splits}, {plan->lanes.held});
+            plan->lanes.count, kw_is_known(plan->is_split) ? kw_known(plan->splits) : kw_dynamic(),
+            {kw_is(plan->is_split, 1) ? 0 : plan->lanes.held});
         kw_text_put(&text, plan->columns.in_quads ? "\n  columns in quads" : "");
     }
     for (const kw_gpu_tile *t = plan->tiles; t < plan->tiles + plan->tile_count; t++) {

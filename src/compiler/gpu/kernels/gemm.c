@@ -165,12 +165,10 @@ static void launch(kw_builder *b, const kw_kernel_plan *plan, const kw_gpu_tile 
                         tile,
                         {{&plan->rows, plan->along_k[0]}, {&plan->columns, plan->along_k[1]}},
                         .origin = kw_point_like(origin)};
-    if (tile->splits > 1) {
-        int64_t count = tile->splits * all_results(plan).length.constant;
-        k.partials = kw_build_alloc(b, "memref.alloc",
-                                    mlirMemRefTypeContiguousGet(plan->group.first->contraction.type,
-                                                                1, &count, (MlirAttribute){0}));
-    }
+    if (tile->splits > 1)
+        k.partials =
+            kw_allocate_flat(b, plan->group.first->contraction.type,
+                             kw_build_index(b, tile->splits * all_results(plan).length.constant));
     kw_note_strides(b, &plan->group, &plan->rows);
     kw_note_strides(b, &plan->group, &plan->columns);
     if (tile->on_matrices)

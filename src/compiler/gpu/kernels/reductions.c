@@ -33,6 +33,10 @@ static bool is_shared(const kernel *k) {
     return !kw_is(k->lanes.count, 1) || k->role != WHOLE;
 }
 
+static int splits_of(const kernel *k) {
+    return k->role == PARTIAL ? k->plan->splits : 1;
+}
+
 static bool searches(const kernel *k, int phase) {
     return k->group->phases[phase].nest->argmax.ordering && is_shared(k);
 }
@@ -157,7 +161,7 @@ static MlirValue times_lanes(const kernel *k, int64_t count) {
 
 static void walk(const kernel *k, int phase, kw_partial *running) {
     kw_builder *b = k->b;
-    int64_t each = (int64_t)KW_UNROLLED_COLUMNS * k->plan->splits;
+    int64_t each = (int64_t)KW_UNROLLED_COLUMNS * splits_of(k);
     kw_index step = kw_multiply(b, k->lanes.count, kw_known(each));
     kw_scope loop = kw_open_index_loop(b, k->columns.length, step,
                                        (kw_carried){running->items, running->count});
@@ -227,7 +231,7 @@ static void hold_columns(kernel *k) {
 static kw_grid open_rows(kernel *k) {
     kw_builder *b = k->b;
     kw_index rows_a_group = kw_divide(b, kw_known(KW_GROUP_THREADS), k->lanes.count);
-    kw_index splits = kw_known(k->role == PARTIAL ? k->plan->splits : 1);
+    kw_index splits = kw_known(splits_of(k));
     kw_note_strides(b, k->group, &k->columns);
     kw_grid grid =
         kw_open_grid(b, KW_NESTS_MODULE,
@@ -260,12 +264,10 @@ static void launch_parts(kernel *k) {
     kw_grid grid = open_rows(k);
     const kw_partial values = reduce_row(k, 0);
     kw_builder host = kw_build_before(kw_enclosing(kw_owner(k->lane), "gpu.launch"));
-    int64_t count = k->plan->rows.length.constant * k->plan->splits;
+    MlirValue count = kw_scaled(&host, kw_as_index(&host, k->plan->rows.length), k->plan->splits);
     kw_scope leader = open_leader(k);
     for (size_t i = 0; i < values.count; i++) {
-        MlirType type = mlirMemRefTypeContiguousGet(mlirValueGetType(values.items[i]), 1, &count,
-                                                    (MlirAttribute){0});
-        k->partials[i] = kw_build_alloc(&host, "memref.alloc", type);
+        k->partials[i] = kw_allocate_flat(&host, mlirValueGetType(values.items[i]), count);
         kw_store_flat(b, values.items[i], k->partials[i], partial_index(k, k->split));
     }
     kw_close(b, &leader);
@@ -291,14 +293,26 @@ static void launch_rows(kernel *k) {
     kw_close_grid(b, &grid);
 }
 
+static void launch_split(kernel k) {
+    k.role = PARTIAL;
+    k.lanes = k.plan->part_lanes;
+    launch_parts(&k);
+    k.role = JOINING;
+    k.lanes = k.plan->joining;
+    k.columns = (kw_flat_dims){{k.columns.dims[0]}, 1, kw_known(k.plan->splits)};
+    launch_rows(&k);
+}
+
 void kw_launch_reduction(kw_builder *b, const kw_kernel_plan *plan, const kw_gpu_point *origin) {
     kernel k = {origin, b, plan, &plan->group, WHOLE, plan->lanes, plan->columns};
-    if (plan->splits > 1) {
-        k.role = PARTIAL;
-        launch_parts(&k);
-        k.role = JOINING;
-        k.columns = (kw_flat_dims){{plan->columns.dims[0]}, 1, kw_known(plan->splits)};
-        k.lanes = plan->joining;
+    kw_scope choice = {0};
+    if (!kw_is(plan->is_split, 0)) {
+        choice = kw_open_if(b, plan->is_split);
+        launch_split(k);
+        if (!choice.op.ptr)
+            return;
+        kw_otherwise(b, &choice);
     }
     launch_rows(&k);
+    kw_close(b, &choice);
 }
