@@ -20,9 +20,10 @@ static void fetch(const kw_gemm_kernel *k, const kw_gemm_steps *steps, MlirValue
     kw_builder *b = k->b;
     MlirValue start =
         kw_plus(b, kw_times(b, k->split, kw_as_index(b, k->tile->k_a_split)), distance);
-    size_t each = incoming.count / 2;
-    for (size_t i = 0; i < incoming.count; i++)
-        incoming.items[i] = steps->fetch(k, i >= each, (int)(i % each), start);
+    for (int operand = 0; operand < 2; operand++)
+        for (size_t nth = 0; nth < incoming.count / 2; nth++)
+            incoming.items[operand * (incoming.count / 2) + nth] =
+                steps->fetch(k, operand, (int)nth, start);
 }
 
 /* A thread waits for a load at its first use. So whatever between these two operations depends on
@@ -64,8 +65,9 @@ void kw_gemm_walk_k(const kw_gemm_kernel *k, const kw_gemm_steps *steps, kw_carr
 
     kw_scope loop = kw_open_index_loop(b, tile->k_a_split, kw_known(tile->k),
                                        (kw_carried){state, incoming.count + sums.count});
-    for (size_t i = 0; i < incoming.count; i++)
-        steps->deposit(k, i >= each, (int)(i % each), incoming.items[i]);
+    for (int operand = 0; operand < 2; operand++)
+        for (size_t nth = 0; nth < each; nth++)
+            steps->deposit(k, operand, (int)nth, incoming.items[operand * each + nth]);
     steps->barrier(b);
     /* The last round fetches its own slab again, which is cheaper than a branch. */
     MlirValue next = kw_shifted(b, loop.index.value, tile->k);

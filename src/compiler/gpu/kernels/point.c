@@ -168,7 +168,7 @@ static void store(kw_builder *b, kw_gpu_points points, const kw_access *access,
     for (size_t i = 0; i < points.count;) {
         size_t end = i + 1;
         kw_scope choice = {0};
-        if (moves_quads(points.items[i], access)) {
+        if (i + KW_QUAD <= points.count && moves_quads(points.items[i], access)) {
             end = i + KW_QUAD;
             choice = kw_open_if(b, kw_when(is_aligned(b)));
             store_one(b, points.items[i], access, kw_build_quad(b, values + i));

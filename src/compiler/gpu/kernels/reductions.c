@@ -151,8 +151,8 @@ static void visit(const kernel *k, int phase, kw_gpu_points points, kw_partial *
 static void take_columns(const kernel *k, MlirValue base, int64_t step, kw_gpu_points points) {
     kw_take_share(k->b, k->row, &k->columns, (kw_line_share){base, k->lane, k->lanes.count, step},
                   points);
-    KW_EACH (point, &points)
-        (*point)->row = k->row;
+    for (size_t i = 0; i < points.count; i++)
+        points.items[i]->row = k->row;
 }
 
 static MlirValue times_lanes(const kernel *k, int64_t count) {
