@@ -26,6 +26,9 @@ typedef struct kw_gpu_points {
 /* A new point with the place of `from`, and none of its values. */
 kw_gpu_point *kw_point_like(const kw_gpu_point *from);
 
+/* The same, for a column that can see what `row` has finished. */
+kw_gpu_point *kw_point_in_row(const kw_gpu_point *row);
+
 void kw_point_move(kw_builder *b, kw_gpu_point *point, const kw_flat_dims *line,
                    kw_bounded position);
 

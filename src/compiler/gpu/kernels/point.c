@@ -9,7 +9,12 @@ typedef struct kw_point_quad {
 kw_gpu_point *kw_point_like(const kw_gpu_point *from) {
     kw_gpu_point *point = kw_arena_alloc(from->arena, 1, sizeof *point);
     memcpy(point, from, offsetof(kw_gpu_point, running));
-    point->row = NULL;
+    return point;
+}
+
+kw_gpu_point *kw_point_in_row(const kw_gpu_point *row) {
+    kw_gpu_point *point = kw_point_like(row);
+    point->row = row;
     return point;
 }
 

@@ -149,10 +149,8 @@ static void visit(const kernel *k, int phase, kw_gpu_points points, kw_partial *
 
 /* The lane's next columns from `base` on, in a walk that takes `step` columns at a time. */
 static void take_columns(const kernel *k, MlirValue base, int64_t step, kw_gpu_points points) {
-    kw_take_share(k->b, k->row, &k->columns, (kw_line_share){base, k->lane, k->lanes.count, step},
-                  points);
-    for (size_t i = 0; i < points.count; i++)
-        points.items[i]->row = k->row;
+    kw_take_share(k->b, kw_point_in_row(k->row), &k->columns,
+                  (kw_line_share){base, k->lane, k->lanes.count, step}, points);
 }
 
 static MlirValue times_lanes(const kernel *k, int64_t count) {
@@ -190,8 +188,7 @@ static kw_partial finish_search(const kernel *k, int phase, const kw_partial *fo
     kw_partial values = starts_of(k, phase);
     kw_scope loop = kw_open_index_loop(b, (kw_index){.value = count}, kw_known(1),
                                        (kw_carried){values.items, values.count});
-    kw_gpu_point *point = kw_point_like(k->row);
-    point->row = k->row;
+    kw_gpu_point *point = kw_point_in_row(k->row);
     point->at[argmax->dim] = kw_plus(b, first, loop.index.value);
     kw_reduce_column(b, point, phase, values.items);
     kw_close(b, &loop);

@@ -22,8 +22,7 @@ static void walk_columns(kw_builder *b, kw_gpu_point *row, int phase) {
     for (size_t i = 0; i < values.count; i++)
         running[i] = kw_point_value(b, row, phase, own->outputs[i].start);
 
-    kw_gpu_point *column = kw_point_like(row);
-    column->row = row;
+    kw_gpu_point *column = kw_point_in_row(row);
     kw_scope loops[KW_MAX_DIMS];
     int count = open_loops(b, column, row->group->columns, values, loops);
     kw_reduce_column(b, column, phase, running);
