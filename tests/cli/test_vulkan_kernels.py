@@ -230,6 +230,21 @@ def test_subgroup_operations():
         on_device(launching("%m: memref<4xi32>", body.replace("4 : i32", "256 : i32"))).f(x)
 
 
+def test_a_cluster_must_fit_in_a_subgroup():
+    body = """%v = memref.load %m[%t] : memref<4xi32>
+              %sum = gpu.subgroup_reduce add %v cluster(size = 256) : (i32) -> i32
+              memref.store %sum, %m[%t] : memref<4xi32>"""
+    with pytest.raises((FaultError, UnsupportedError), match=r"must be 256|Clustered, which"):
+        on_device(launching("%m: memref<4xi32>", body)).f(np.zeros(4, "i4"))
+
+
+def test_arrays_that_may_be_one_are_aliased():
+    body = """%v = memref.load %m[%t] : memref<4xi32>
+              memref.store %v, %r[%t] : memref<4xi32>"""
+    (kernel,) = spirv_of(launching("%m: memref<4xi32>, %r: memref<4xi32>", body))
+    assert run("spirv-dis", "-", input=kernel, text=False).stdout.count(b" Aliased") >= 2
+
+
 def test_vectors_and_private_memory():
     body = """%v = vector.load %m[%c1] : memref<6xi32>, vector<4xi32>
               %w = vector.shuffle %v, %v [3, 0, 5] : vector<4xi32>, vector<4xi32>

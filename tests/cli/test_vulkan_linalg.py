@@ -116,6 +116,15 @@ def test_softmax_of_any_shape(declared, shape, axis):
     assert_close(got, grown / grown.sum(axis, keepdims=True))
 
 
+@pytest.mark.parametrize("axes", [(1,), (1, 2), (1, 2, 3)])
+def test_a_reduction_whose_sizes_are_all_dynamic(axes):
+    x = random_array((1, 256, 33, 8), np.int32)
+    types = [tensor("????", "i32")], tensor("?" * (4 - len(axes)), "i32")
+    source = one_op("linalg.reduce { arith.addi }", *types, f"dimensions = {list(axes)}")
+    want = x.sum(axes, "i4")
+    np.testing.assert_array_equal(on_device(source).f(x, np.zeros_like(want)), want)
+
+
 def test_a_large_transpose():
     source = one_op("linalg.transpose", [tensor("??")], tensor("??"), "permutation = [1, 0]")
     x = random_array((301, 1000))
