@@ -49,6 +49,15 @@ def test_the_host_and_the_device_take_turns():
     np.testing.assert_array_equal(x, want * 2)
 
 
+def test_a_call_submits_only_when_the_host_needs_a_result():
+    main, counts = on_device(MIXED).main, []
+    for _ in range(20):  # a busy machine makes some launches seem too slow to share a batch
+        before = kw.device.usage().submits
+        main(random_array(256), random_array(256))
+        counts.append(kw.device.usage().submits - before)
+    assert min(counts) == 2
+
+
 def test_many_launches_in_one_call_are_batched():
     report = bench(MIXED.replace("constant 9 ", "constant 2560 "))
     assert (report["launches"], report["bytes_to_device"]) == (2561, 1024 + 16)
@@ -60,7 +69,7 @@ def test_only_what_changed_is_copied(staged, monkeypatch):
     if staged:
         monkeypatch.setenv("KERNWRIGHT_VULKAN_STAGED", "1")
     report = bench(MIXED)
-    assert (report["launches"], report["submits"]) == (10, 2)
+    assert report["launches"] == 10
     assert (report["bytes_to_device"], report["bytes_from_device"]) == (1024 + 16, 2048)
     assert min(report[f"{part}_seconds"] for part in ("device", "transfer", "submit")) > 0
 

@@ -2,10 +2,11 @@
 
 import re
 import sys
+from pathlib import Path
 
 import pytest
 from conftest import BUILD, ROOT
-from vulkan_checks import LACKS, device_types, validated  # noqa: F401
+from vulkan_checks import LACKS, SUITE_CACHE, device_types, validated  # noqa: F401
 
 sys.path.append(str(ROOT))
 from tests.generator.dice import MEDIUM
@@ -24,7 +25,9 @@ BATCHES = {
 def test_programs_agree_with_the_interpreter(name, tmp_path):
     seeds, budget, family = BATCHES[name]
     programs = [generate(seed, True, (), budget, family) for seed in seeds]
-    machine = Machine(BUILD, build_runner("vulkan", BUILD, tmp_path), tmp_path, caches=True)
+    folder = Path(SUITE_CACHE or tmp_path, name)  # which is part of a compile's key
+    folder.mkdir(parents=True, exist_ok=True)
+    machine = Machine(BUILD, build_runner("vulkan", BUILD, tmp_path), folder, caches=True)
     failures = try_batch(machine, programs, Settings(("-O0", "--device=vulkan"), 1, ()))
 
     lacks_types = len(device_types()) < 8

@@ -4,7 +4,6 @@ import kernwright as kw
 import numpy as np
 import pytest
 from conftest import ROOT
-from kernwright.errors import LimitError
 from vulkan_checks import (  # noqa: F401
     TYPES,
     assert_close,
@@ -147,15 +146,11 @@ ARGMAX = """func.func @f(%x: tensor<?xf32>, %v: tensor<f32>, %p: tensor<i64>) ->
 }"""
 
 
-@needs("i64")
-def test_a_reduction_that_cannot_be_reordered_is_right_or_refused():
+def test_a_reduction_that_cannot_be_reordered_is_right_at_any_length():
     argmax, start = on_device(ARGMAX).f, (np.array(-9, "f4"), np.array(0))
     x = np.round(random_array(100_000), 2)
     assert argmax(x, *start) == x.argmax()
-    try:
-        assert argmax(np.arange(1_000_000, dtype="f4"), *start) == 999_999
-    except LimitError as error:
-        assert "cut this kernel's loops short" in str(error)
+    assert argmax(np.arange(1_000_000, dtype="f4"), *start) == 999_999
 
 
 @needs("bf16")
