@@ -65,7 +65,7 @@ static void record_time(const kw_vulkan_device *device, const kw_recorded_list *
 }
 
 static void record_copy(const kw_vulkan_device *device, const kw_recorded_list *recording,
-                        const kw_command *copy, const kw_buffer_use *use) {
+                        const kw_device_command *copy, const kw_buffer_use *use) {
     VkBuffer staging = copy->staging->handle, other = use->buffer->handle;
     device->vk.CmdCopyBuffer(recording->commands, use->writes ? staging : other,
                              use->writes ? other : staging, 1, &copy->region);
@@ -104,7 +104,7 @@ static VkResult record_bindings(const kw_vulkan_kernel *kernel, const kw_recorde
 }
 
 /* Moves `constants` past the launch's own. */
-static VkResult record_launch(const kw_recorded_list *recording, const kw_command *launch,
+static VkResult record_launch(const kw_recorded_list *recording, const kw_device_command *launch,
                               const kw_buffer_use *uses, const char **constants) {
     const kw_vulkan_kernel *kernel = launch->kernel;
     const kw_driver *vk = &kernel->device->vk;
@@ -137,7 +137,7 @@ static VkResult record_commands(const kw_vulkan_device *device, kw_recorded_list
     const char *constants = list->constants.data;
     VkResult result = VK_SUCCESS;
     for (size_t i = 0; !result && i < list->command_count; i++) {
-        const kw_command *command = &list->commands[i];
+        const kw_device_command *command = &list->commands[i];
         size_t count = command->kernel ? command->kernel->shader.bindings.count : 1;
         if (conflict(since_barrier, uses, count)) {
             record_barrier(device, recording, WORK_STAGES, READS | WRITES);

@@ -23,18 +23,18 @@ typedef struct kw_buffer_use {
     uint32_t writes;
 } kw_buffer_use;
 
-typedef struct kw_command {
+typedef struct kw_device_command {
     kw_vulkan_kernel *kernel;  /* of a launch, which has a use for each binding */
     kw_vulkan_buffer *staging; /* of a copy, which has one use: the other buffer */
     union {
         uint64_t groups[3];
         VkBufferCopy region;
     };
-} kw_command;
+} kw_device_command;
 
 /* All launches, or all copies. */
 typedef struct kw_command_list {
-    kw_command commands[KW_LIST_COMMANDS];
+    kw_device_command commands[KW_LIST_COMMANDS];
     kw_buffer_use uses[KW_LIST_USES];
     size_t command_count, use_count;
     kw_text constants; /* of each launch in turn, in whole words */

@@ -135,14 +135,14 @@ static kw_error *submit(kw_vulkan_device *device) {
     return stream->filling - stream->finished > KW_BATCH_COUNT ? retire(device) : NULL;
 }
 
-static double groups_of(const kw_command *launch) {
+static double groups_of(const kw_device_command *launch) {
     return (double)(launch->groups[0] * launch->groups[1] * launch->groups[2]);
 }
 
 /* Kernels that have not been timed fill a batch with one list. */
-static double expected_ns(const kw_command *launches, size_t count) {
+static double expected_ns(const kw_device_command *launches, size_t count) {
     double total = 0;
-    for (const kw_command *launch = launches; launch < launches + count; launch++)
+    for (const kw_device_command *launch = launches; launch < launches + count; launch++)
         total += launch->kernel->ns_per_group ? launch->kernel->ns_per_group * groups_of(launch)
                                               : (double)KW_BATCH_NS / KW_LIST_COMMANDS;
     return total;
@@ -160,8 +160,8 @@ static kw_error *close_launches(kw_vulkan_device *device) {
         KW_TRY(submit(device));
 
     batch = current_batch(stream);
-    for (const kw_command *launch = list->commands; launch < list->commands + list->command_count;
-         launch++) {
+    for (const kw_device_command *launch = list->commands;
+         launch < list->commands + list->command_count; launch++) {
         double ns = expected_ns(launch, 1);
         batch->expected_ns += ns;
         kw_vec_push(&batch->estimates, (kw_launch_cost){launch->kernel, ns / groups_of(launch)});
@@ -172,7 +172,7 @@ static kw_error *close_launches(kw_vulkan_device *device) {
     return append(device, list);
 }
 
-static bool has_room(const kw_command_list *list, const kw_command *launch) {
+static bool has_room(const kw_command_list *list, const kw_device_command *launch) {
     return list->command_count < KW_LIST_COMMANDS &&
            list->use_count + launch->kernel->shader.bindings.count <= KW_LIST_USES &&
            expected_ns(list->commands, list->command_count) + expected_ns(launch, 1) <= KW_BATCH_NS;
@@ -181,7 +181,7 @@ static bool has_room(const kw_command_list *list, const kw_command *launch) {
 kw_error *kw_stream_launch(kw_vulkan_kernel *kernel, const kw_vulkan_launch *launch) {
     kw_vulkan_device *device = kernel->device;
     kw_command_list *list = &device->stream.launches;
-    const kw_command command = {
+    const kw_device_command command = {
         kernel, .groups = {launch->groups[0], launch->groups[1], launch->groups[2]}};
     if (!groups_of(&command))
         return NULL;
@@ -223,7 +223,8 @@ static kw_error *copy_piece(kw_vulkan_buffer *buffer, size_t offset, char *data,
     else
         kw_vec_push(&batch->deliveries, (kw_delivery){data, batch->staging->mapped + staged, size});
     const VkBufferCopy region = {to_device ? staged : offset, to_device ? offset : staged, size};
-    list->commands[list->command_count++] = (kw_command){NULL, batch->staging, .region = region};
+    list->commands[list->command_count++] =
+        (kw_device_command){NULL, batch->staging, .region = region};
     list->uses[list->use_count++] = (kw_buffer_use){buffer, .writes = to_device};
     buffer->last_batch = stream->filling;
     return NULL;
