@@ -146,7 +146,7 @@ static void evict_vectors(kw_builder *b, const kw_machine *machine) {
     kw_text clobbers = {0};
     for (int i = 0; i < machine->registers; i++)
         kw_text_printf(&clobbers, "%s~{xmm%d}", i ? "," : "", i);
-    build_empty_assembly(b, clobbers.data, (kw_values){0}, (kw_types){0});
+    build_empty_assembly(b, kw_text_string(&clobbers), (kw_values){0}, (kw_types){0});
     kw_text_destroy(&clobbers);
 }
 
