@@ -112,7 +112,7 @@ framework's own compiler. The compiler was tuned on these.""",
         """\
 [Nests of loops](loops.md) on one thread, with their bounds checks, against the fastest of Clang,
 GCC and Polly on each one's twin in C. The results have the same bits. The compiler was not tuned on
-the half of PolyBench that is held out.""",
+the half of PolyBench that is held out, but for looking at nussinov and jacobi_1d.""",
         {
             "loops": [
                 *(
