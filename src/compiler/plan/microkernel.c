@@ -7,7 +7,7 @@ enum {
     AMX_AREA = 256,       /* elements in use in a tile of the LHS */
     AMX_VOLUME = 1 << 14, /* products */
     SHORTEST_ROUNDED_RUN = 16,
-    SHORTEST_ROUNDED_K = 32, /* with fewer steps, storing the sums takes the time */
+    SHORTEST_ROUNDED_K = 32, /* under which storing to a lasting array takes the time */
 };
 
 typedef struct interval {
@@ -75,7 +75,8 @@ bool kw_gains_from_bf16(const kw_machine *machine, const kw_nest *nest) {
     return machine->allows_bf16 && kw_is_gemm(nest, machine->narrow_bytes) &&
            mlirTypeIsAF32(nest->contraction.type) && nest->outputs[0].combiner &&
            longest_run(nest) >= SHORTEST_ROUNDED_RUN &&
-           kw_nest_volume(nest, nest->reductions) >= SHORTEST_ROUNDED_K &&
+           (kw_nest_volume(nest, nest->reductions) >= SHORTEST_ROUNDED_K ||
+            nest->outputs[0].access->view->temporary) &&
            kw_nest_volume(nest, KW_DIM(nest->contraction.column)) > machine->vector_bits / 32.0 &&
            kw_find_dot(machine, KW_AS_BF16, KW_AS_BF16, repays_amx(nest));
 }
