@@ -144,16 +144,16 @@ static bool match_paired_argmax(const kw_nest *nest, kw_argmax *s) {
     if (!kw_op_is(goes->op, "arith.ori") || goes->operands[0] != value->operands[0])
         return false;
     const kw_node *tie = &nodes[goes->operands[1]];
-    s->tells_zeros = mlirTypeIsAFloat(value->type);
+    bool is_float = mlirTypeIsAFloat(value->type);
     if (!kw_op_is(tie->op, "arith.andi") ||
-        !applies(&nodes[tie->operands[0]], "arith.cmpf arith.cmpi",
-                 s->tells_zeros ? KW_F_OEQ : KW_EQ, a, b) ||
+        !applies(&nodes[tie->operands[0]], "arith.cmpf arith.cmpi", is_float ? KW_F_OEQ : KW_EQ, a,
+                 b) ||
         !applies(&nodes[tie->operands[1]], "arith.cmpi", KW_SLT, i, j))
         return false;
 
     bool term_first = is_running(nest, b, 0);
     s->term = term_first ? a : b;
-    s->best = 0;
+    s->keeps_last_zero = is_float && !term_first;
     const kw_node *start = &nodes[nest->outputs[1].start];
     if (!is_running(nest, term_first ? b : a, 0) || !is_running(nest, term_first ? j : i, 1) ||
         uses_running(nest, s->term) || !is_position(nest, &nodes[term_first ? i : j], s->dim) ||

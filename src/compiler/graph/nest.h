@@ -102,8 +102,9 @@ typedef struct kw_argmax {
         bool last;                     /* of equal terms */
     } *ordering;                       /* NULL if the nest is no argmax */
     int dim, term;
-    int best;         /* the output that keeps the term */
-    bool tells_zeros; /* which that does by an operation that puts -0 below +0 */
+    int best;             /* the output that keeps the term */
+    bool tells_zeros;     /* which that does by an operation that puts -0 below +0 */
+    bool keeps_last_zero; /* of any sign, though it keeps the first one's index */
 } kw_argmax;
 
 /* A reduction over a window that slides across an image whose channels are last, and that keeps

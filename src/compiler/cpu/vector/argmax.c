@@ -48,7 +48,7 @@ static kw_predicate needs_order(kw_builder *b, const kw_argmax *s, const MlirVal
     kw_predicate any = kw_not(b, kw_all_lanes(b, ordered));
     kw_predicate zero = {.value =
                              kw_build_compare(b, "oeq", top, kw_zeros(b, mlirValueGetType(top)))};
-    return kw_either(b, any, s->tells_zeros ? zero : kw_known(0));
+    return kw_either(b, any, s->tells_zeros || s->keeps_last_zero ? zero : kw_known(0));
 }
 
 /* Narrows the frame, which is one row, to the terms that the body must see. */

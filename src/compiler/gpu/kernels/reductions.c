@@ -178,7 +178,11 @@ static void walk(const kernel *k, int phase, kw_partial *running) {
 static kw_partial finish_search(const kernel *k, int phase, const kw_partial *found) {
     kw_builder *b = k->b;
     const kw_argmax *argmax = &k->group->phases[phase].nest->argmax;
-    MlirValue in_order = is_nan(b, found->items[TERM]), zero = kw_build_index(b, 0);
+    MlirValue winner = found->items[TERM];
+    MlirValue in_order = is_nan(b, winner), zero = kw_build_index(b, 0);
+    if (argmax->keeps_last_zero) /* this comparison holds for a NaN too */
+        in_order =
+            kw_build_compare(b, "ueq", winner, kw_build_float(b, mlirValueGetType(winner), 0));
     MlirValue place =
         kw_convert(b, "arith.index_castui", mlirValueGetType(zero), found->items[PLACE]);
     MlirValue first = kw_select(b, in_order, zero, kw_shifted(b, place, -1));
