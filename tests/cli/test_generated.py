@@ -68,4 +68,4 @@ def test_a_miscompile_is_found_and_shrunk(tmp_path):
     program = next(filter(is_wrong, long))
     small = shrink(program, is_wrong)
     assert is_wrong(small)
-    assert len(small.text()) < len(program.text()) * 0.7
+    assert len(small.statements) <= len(program.statements) / 2

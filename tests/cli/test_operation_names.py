@@ -13,7 +13,7 @@ FILE = re.compile(r".*\.(c|h|cpp|mlir|lld|onnx|so(\.\d+)?)|libkernwright\.")
 # MLIR 22 does not know these; test_hlo.py runs each of their operations.
 FOREIGN_DIALECTS = "chlo.", "sdy.", "stablehlo.", "tm_tensor.", "vhlo."
 
-# Attributes, metadata, symbols, a prefix and a version.
+# Attributes, metadata, symbols, a prefix and versions.
 OTHER_NAMES = {
     "bufferization.access",
     "bufferization.writable",
@@ -29,6 +29,7 @@ OTHER_NAMES = {
     "spirv.target_env",
     "transform.with_named_sequence",
     "v1.3",
+    "v1.6",
 }
 
 

@@ -16,6 +16,7 @@ the handler of exceptions and a coroutine's cleanup.
 """
 
 import ast
+import ctypes
 import re
 from pathlib import Path
 
@@ -217,6 +218,7 @@ def test_operations_do_what_they_should(group, request, capfd):
                 call(name, program.arguments)
         else:
             assert_wanted(call(name, program.arguments), program)
+            ctypes.CDLL(None).fflush(None)
             assert program.prints in capfd.readouterr().out
 
 
