@@ -5,6 +5,7 @@
 
 #include <kernwright/calibrate.h>
 
+#include <ctype.h>
 #include <stdio.h>
 
 enum { FORMAT = 1, MOST_FORMS = 1 << 20, MOST_ROWS = 1 << 14, USUAL_ROWS = 1024 };
@@ -210,7 +211,7 @@ kw_error *kw_calibration_parse(kw_source text, kw_calibration *table) {
     KW_TRY(kw_error_locate(parse_version(kw_span_trim(line)), at));
     while (kw_span_next(&rest, '\n', &line)) {
         at.line++;
-        while (line.size && memchr(" \t\r", line.data[line.size - 1], 3))
+        while (line.size && isspace((unsigned char)line.data[line.size - 1]))
             line.size--;
         if (kw_span_skip(&line, "end "))
             return kw_error_locate(parse_end(table, line, rest), at);
