@@ -425,3 +425,25 @@ def test_a_stencil_that_tests_for_edges_needs_no_masks_between_them():
     )
     assert b"vector.reduce.or" not in kernwright.emit(source, "buffers")
     assert_same_bits(source, [*MATRICES[:2], N])
+
+
+def test_a_loop_over_a_clipped_window_is_not_taken_for_a_long_one():
+    def scatter(end):
+        return function(
+            "%a: memref<9000xf64>, %at: memref<9000xindex>",
+            f"""%n = arith.constant 9000 : index
+            scf.for %i = %c0 to %n step %c1 {{
+              %first = memref.load %at[%i] : memref<9000xindex>
+              %room = arith.subi %n, %first : index
+              %clipped = arith.minsi %room, %c1 : index
+              scf.for %j = %c0 to {end} step %c1 {{
+                %k = arith.addi %first, %j : index
+                %x = memref.load %a[%k] : memref<9000xf64>
+                %y = arith.addf %x, %x : f64
+                memref.store %y, %a[%k] : memref<9000xf64>
+              }}
+            }}""",
+        )
+
+    assert b"@main.loops" in kernwright.emit(scatter("%room"), "buffers")
+    assert b"@main.loops" not in kernwright.emit(scatter("%clipped"), "buffers")

@@ -41,6 +41,20 @@ static bool read_constant_bound(MlirOperation loop, const char *name, int64_t *b
     return true;
 }
 
+/* What a bound is at most, as that of a window that is clipped or skipped; else `unknown`. */
+static double estimate_bound(MlirValue bound, double unknown, int depth) {
+    MlirOperation op = kw_definer(bound);
+    int64_t constant;
+    if (kw_constant_int(bound, &constant))
+        return KW_MIN((double)constant, unknown);
+    if (!depth || !kw_op_is(op, "arith.select arith.minsi arith.minui arith.maxsi"))
+        return unknown;
+    intptr_t last = mlirOperationGetNumOperands(op) - 1;
+    double x = estimate_bound(kw_operand(op, last - 1), unknown, depth - 1);
+    double y = estimate_bound(kw_operand(op, last), unknown, depth - 1);
+    return kw_op_is(op, "arith.minsi arith.minui") ? KW_MIN(x, y) : KW_MAX(x, y);
+}
+
 /* A loop with other than constant bounds is taken to make `unknown` rounds. */
 static double estimate_trips(MlirOperation op, double unknown) {
     if (!kw_op_is(op, KW_COUNTED_LOOPS))
@@ -57,7 +71,10 @@ static double estimate_trips(MlirOperation op, double unknown) {
                      kw_constant_int(kw_operand(op, i), &lower) &&
                      kw_constant_int(kw_operand(op, rank + i), &upper) &&
                      kw_constant_int(kw_operand(op, 2 * rank + i), &step) && step > 0;
-        trips *= known ? ((double)upper - (double)lower) / (double)step : unknown;
+        trips *= known ? ((double)upper - (double)lower) / (double)step
+                 : kw_op_is(op, "scf.for")
+                     ? estimate_bound(kw_operand(op, 1), unknown, DEEPEST_REMAKE)
+                     : unknown;
     }
     return trips;
 }
