@@ -80,15 +80,14 @@ start is the time from the file to the first result; the peers compile no code."
                     ("bf16's error", "OpenVINO", False),
                     ("Dynamic sizes", "static sizes", True),
                     ("Cold start, weights beside", "the sooner peer", False),
-                    ("Cold start, weights in the source", "the sooner peer", False),
                     ("Warm start", "the sooner peer", False),
                     ("A run's memory", "the leaner peer", False),
                 )
                 for threads in ("1 thread", "2 threads")[: 1 + both]
             ],
             "decoder": [
-                "*, 1 thread: *",
-                Mean("A decoder's step, 2 threads", "the memory's bandwidth"),
+                Mean(f"A decoder's step, {threads}", "the memory's bandwidth")
+                for threads in ("1 thread", "2 threads")
             ],
         },
     ),
@@ -139,7 +138,7 @@ runtime also keeps two threads spinning, which with few cores is a large part of
     Section(
         "The interpreter",
         "The reference that `verify` holds compiled code to. It is written to be plain, not fast.",
-        {"interpreter": ["*"]},
+        {"interpreter": ["Matmul as loops"]},
     ),
     Section(
         "Time to result",
@@ -148,7 +147,7 @@ Whole processes, from start to exit. The programs beside `mlir-runner` are a sam
 integration tests.""",
         {
             "startup": ["Empty cache*", "Warm cache, `-O3`, built-in*", "Peak memory*helpers"],
-            "tools": ["`run`, small*", "*, large", "*`.npy`, 4 KB", "*`.npy`, 100 MB"],
+            "tools": ["`run`, small, from*", "*, large", "*`.npy`, 100 MB"],
         },
     ),
     Section(
@@ -172,10 +171,10 @@ The simulator prints the same report as llvm-mca; its sizes are instructions tim
 An error is the mean absolute one of `predict` against measured cycles, and tau is Kendall's. The
 blocks are the half of BHive that the model was not tuned on.""",
         {
-            "mca": ["*LLVM's tests*", "100 x 100", "2,000 x 100"],
+            "mca": ["*LLVM's tests*", "2,000 x 100"],
             "explain": ["Every loop of matmul*"],
-            "predict": ["Error*, skylake", "Error*[0-9] blocks*", "Error*compiled loops*"],
-            "calibrated": ["*"],
+            "predict": ["Error*, skylake", "Error*[0-9] blocks*"],
+            "calibrated": ["Within*", "Error*"],
             "programs": [
                 Mean("Shares of programs", "perf"),
                 Mean("Slowdown of programs", "not sampled"),

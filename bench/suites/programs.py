@@ -3,7 +3,7 @@
 Debian's own stripped builds, on 12 MB of LLVM's headers. perf's samples are summed by the
 functions that readelf finds in the unwinding tables. The first loop's share is held against that of
 perf's hottest function, and against perf's samples at the loop's own addresses; the ratio is 1 less
-the larger gap. A slowdown compares the least of three runs each way. The errors are those of each
+the larger gap. A slowdown compares the least of five runs each way. The errors are those of each
 program's hottest loops, up to four, against `kernwright measure`.
 """
 
@@ -37,7 +37,7 @@ PROGRAMS = {
     "ripgrep, Rust": ["rg", "-j1", "-c", r"\w{3}\s+\w{12}\s+\w{12}", *["text"] * 20],
     "b3sum, Rust": ["b3sum", "--num-threads=1", *["text"] * 300],
 }
-ROUNDS = 3
+ROUNDS = 5
 
 Loop = dict[str, Any]
 Place = tuple[str, int]  # a file, and an address in it
