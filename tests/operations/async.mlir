@@ -173,3 +173,26 @@ func.func @main(%n: index, %m: memref<4xi64>) -> i64 {
   %r = async.await %value : !async.value<i64>
   return %r : i64
 }
+
+// -----
+// Vectors are stored with their own alignment.
+// in: 3; zeros(1, int64)
+// want: [48]
+func.func @main(%x: i64, %sum: memref<1xi64>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c15 = arith.constant 15 : index
+  %all = vector.broadcast %x : i64 to vector<8xi64>
+  %token, %first = async.execute -> !async.value<vector<8xi64>> { async.yield %all : vector<8xi64> }
+  %last = scf.for %i = %c0 to %c15 step %c1 iter_args(%old = %first) -> !async.value<vector<8xi64>> {
+    %done, %new = async.execute (%old as %v: !async.value<vector<8xi64>>) -> !async.value<vector<8xi64>> {
+      %w = arith.addi %v, %all : vector<8xi64>
+      async.yield %w : vector<8xi64>
+    }
+    scf.yield %new : !async.value<vector<8xi64>>
+  }
+  %v = async.await %last : !async.value<vector<8xi64>>
+  %r = vector.extract %v[7] : i64 from vector<8xi64>
+  affine.store %r, %sum[0] : memref<1xi64>
+  return
+}

@@ -38,7 +38,7 @@ typedef struct future {
     queue waiting;
     bool blocks_threads;
     kw_rt_content content;
-    _Alignas(16) char value[];
+    char *value; /* later in the same block */
 } future;
 
 typedef struct task_group {
@@ -264,8 +264,12 @@ bool kw_rt_has_stray_tasks(void) {
 }
 
 static future *create(int64_t references, int64_t pending, size_t size) {
-    future *created = allocate(sizeof *created + size);
-    *created = (future){references, .pending = pending};
+    /* A type's alignment divides its size, and a vector's is all of it. */
+    size_t alignment = size ? size & -size : 1;
+    future *created = allocate(sizeof *created + alignment + size);
+    char *value = (char *)(created + 1);
+    value += -(uintptr_t)value % alignment;
+    *created = (future){references, .pending = pending, .value = value};
     return created;
 }
 
